@@ -1,0 +1,25 @@
+"""The errors that Tareas raises on purpose. Each message is one a person can act on."""
+
+
+class TareasError(Exception):
+    """An operation could not be done."""
+
+
+class InputError(TareasError, ValueError):
+    """What the caller sent is wrong; nothing was stored."""
+
+
+class ScheduleError(InputError):
+    """A schedule, duration or time zone cannot be understood."""
+
+
+class NotFoundError(InputError):
+    """Nothing has that id or name."""
+
+
+class ConflictError(TareasError):
+    """The request is well formed, but the present state rules it out."""
+
+
+class UnavailableError(TareasError):
+    """The database or the broker cannot be reached."""
