@@ -1,0 +1,128 @@
+"""Keeps secrets out of text that is stored, logged or sent to a model."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from urllib.parse import quote, quote_plus, unquote
+
+HIDDEN = "***"
+SHORTEST_SECRET = 4
+
+_CREDENTIAL_NAME = re.compile(
+    r"(_KEY|APIKEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|_PASS|_PWD|CREDENTIALS|_DSN|BASIC_AUTH)$"
+    r"|(^|_)(DATABASE|POSTGRES|REDIS|REDIS_TLS|BROKER|WEBHOOK)_UR[LI]$"
+    r"|^TAREAS_(?!PUBLIC_URL$).*URL$|^AWS_(ACCESS_KEY_ID|BEARER_TOKEN_.*)$",
+    re.IGNORECASE,
+)
+_HARMLESS = frozenset({"true", "false", "none", "null", "empty", "unset", "enabled", "disabled", "auto"})
+
+_URL = re.compile(r"(?P<scheme>[a-z][a-z0-9+.-]*)://(?P<rest>\S+)", re.IGNORECASE)
+# Up to the last "@", because people paste passwords that hold "@", "/" or "#" unquoted.
+_PASSWORD = re.compile(r"(?P<before>://[^:/]*:)(?P<secret>.+)(?=@)")
+_STRICT_PASSWORD = re.compile(r"(?P<before>://[^:/]*:)(?P<secret>[^/?]+)(?=@)")
+_PARAMETER = re.compile(
+    r"(?P<before>(?:^|[?&;\s])[\w+:-]*(?:pass|password|pwd|token|secret|key|auth|authorization|sig)=)"
+    r"(?P<secret>[^&\s]+)",
+    re.IGNORECASE,
+)
+# The paths in these name a file or a database: ordinary words that output is full of.
+_SCHEMES_WITHOUT_TOKENS = ("sqlite", "postgres", "redis", "valkey", "unix", "file")
+
+
+class Mask:
+    """Replaces each secret, in the spellings it usually leaks in, with `***`."""
+
+    def __init__(self, secrets: Iterable[str]) -> None:
+        self._secrets = frozenset(secrets)
+        parts = {part for secret in self._secrets for part in _parts(secret) if len(part) >= SHORTEST_SECRET}
+        self._spellings = tuple({spelling for part in parts for spelling in _spellings(part)})
+        self.longest: int = max(map(len, self._spellings), default=0)
+
+    def __call__(self, text: str) -> str:
+        return self.excerpt(text, 0, len(text))
+
+    def plus(self, more: Iterable[str]) -> "Mask":
+        return Mask(self._secrets.union(more))
+
+    def excerpt(self, text: str, start: int, end: int) -> str:
+        """`text[start:end]` masked, including a secret that lies only partly inside it."""
+        pieces: list[str] = []
+        position = start
+        for first, last in sorted(self._spans(text)):
+            if first >= end or last <= position:
+                continue
+            if first >= position or not pieces:
+                pieces += [text[position:first], HIDDEN]
+            position = last
+        return "".join([*pieces, text[position:end]])
+
+    def _spans(self, text: str) -> Iterator[tuple[int, int]]:
+        # Replacing one secret after another would leave the rest of one that overlaps an earlier one.
+        for spelling in self._spellings:
+            found = text.find(spelling)
+            while found >= 0:
+                yield found, found + len(spelling)
+                found = text.find(spelling, found + 1)
+
+
+def secrets_in(environ: Mapping[str, str]) -> list[str]:
+    """The values of the variables that are plainly credentials."""
+    return [
+        value
+        for name, value in environ.items()
+        if (_CREDENTIAL_NAME.search(name) or _STRICT_PASSWORD.search(value))
+        and len(value) >= SHORTEST_SECRET
+        and value.lower() not in _HARMLESS
+    ]
+
+
+def hide_password(url: str) -> str:
+    """A database or Redis URL fit for printing."""
+    for pattern in (_PASSWORD, _PARAMETER):
+        url = pattern.sub(rf"\g<before>{HIDDEN}", url)
+    return url
+
+
+def _parts(secret: str) -> Iterator[str]:
+    if secret.strip():
+        yield secret
+    for line in map(str.strip, secret.splitlines()):
+        yield line
+        for credential in _credentials_in_url(line):
+            yield credential
+            yield unquote(credential)
+
+
+def _credentials_in_url(text: str) -> Iterator[str]:
+    url = _URL.fullmatch(text)
+    if url is None:
+        return
+    for pattern in (_PASSWORD, _STRICT_PASSWORD, _PARAMETER):
+        yield from (found["secret"] for found in pattern.finditer(text))
+    if not url["scheme"].lower().startswith(_SCHEMES_WITHOUT_TOKENS):
+        # Chat services put their tokens where the user, the host or a folder would be.
+        yield from filter(_looks_random, re.split(r"[/:@?&=#,]", url["rest"]))
+
+
+def _looks_random(word: str) -> bool:
+    has_capital = word != word.lower()
+    has_digit = any(map(str.isdigit, word))
+    if "." in word:
+        return len(word) >= 20 and has_capital
+    return len(word) >= 20 or (len(word) >= 8 and not word.isdigit() and has_digit)
+
+
+def _spellings(secret: str) -> set[str]:
+    # The environment can hold bytes that are not UTF-8; a command's output shows them replaced.
+    raw = secret.encode(errors="surrogateescape")
+    escaped = json.dumps(secret)[1:-1]
+    return {
+        secret,
+        raw.decode(errors="replace"),
+        quote(raw),
+        quote(raw, safe=""),
+        quote_plus(raw),
+        escaped,
+        escaped.replace("/", "\\/"),
+        json.dumps(secret, ensure_ascii=False)[1:-1],
+    }

@@ -1,0 +1,10 @@
+"""Runs one shell command: bounded in time and output, and never outliving its worker."""
+
+from tareas_workers.terminal.command import Result, run
+from tareas_workers.terminal.errors import TerminalError
+from tareas_workers.terminal.leash import Leash
+from tareas_workers.terminal.sandbox import Sandbox, check_sandbox
+from tareas_workers.terminal.variables import environment
+from tareas_workers.terminal.watchdog import clock
+
+__all__ = ["Leash", "Result", "Sandbox", "TerminalError", "check_sandbox", "clock", "environment", "run"]

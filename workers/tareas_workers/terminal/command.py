@@ -1,0 +1,109 @@
+"""One command, from its start to its result."""
+
+import os
+import signal
+from collections.abc import Mapping
+from contextlib import nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from tareas.masking import Mask
+from tareas_workers.terminal import shell
+from tareas_workers.terminal.errors import TerminalError
+from tareas_workers.terminal.leash import Hold, Leash
+from tareas_workers.terminal.link import link
+from tareas_workers.terminal.output import Output
+from tareas_workers.terminal.process import Process
+from tareas_workers.terminal.sandbox import Sandbox, bubblewrap, unavailable
+from tareas_workers.terminal.watchdog import GRACE_SECS, LONGEST_WAIT_SECS, TAG_VARIABLE, clock
+
+Ending = Literal["exited", "timeout", "stopped", "lease"]
+
+# Lets the `tee` of `exec > >(tee log)` finish. Spent only when something still holds the output open.
+_LINGER_SECS = 0.1
+_KILLED = 128 + signal.SIGKILL
+
+
+@dataclass(frozen=True)
+class Result:
+    """`exit_code` is None unless the command exited; a death by signal N reads 128 + N."""
+
+    exit_code: int | None
+    output: str
+    ending: Ending
+
+
+def run(
+    command: str,
+    *,
+    workdir: Path,
+    env: Mapping[str, str],
+    timeout: float,
+    leash: Leash,
+    mask: Mask,
+    sandbox: Sandbox | None = None,
+) -> Result:
+    """Run `command` to its end. With no time or no leash left, nothing starts and the ending says why."""
+    line = shell.as_line(command)
+    deadline = clock() + timeout
+    if refusal := _reason_to_end(leash, leash.expired, deadline):
+        return Result(None, "", refusal)
+
+    tag = os.urandom(8).hex()
+    output = Output(mask)
+    process = _start(workdir, {**env, TAG_VARIABLE: tag}, sandbox, output)
+    hold = Hold(process.pid, tag, process.wake)
+    try:
+        with leash.holding(hold):
+            try:
+                process.send(line)
+                ending = _follow(process, leash, hold, deadline)
+            finally:
+                process.kill()
+    finally:
+        exit_code = process.close()
+
+    if ending == "exited" and exit_code == _KILLED and leash.has_lost(hold):
+        ending = "lease"
+    if ending == "exited" and not process.started:
+        cause = output.text().strip() or f"exit status {exit_code}"
+        raise unavailable(cause) if sandbox else TerminalError(f"the shell did not start: {cause}")
+    return Result(exit_code if ending == "exited" else None, output.text(), ending)
+
+
+def _start(workdir: Path, env: Mapping[str, str], sandbox: Sandbox | None, output: Output) -> Process:
+    try:
+        with bubblewrap(sandbox, workdir) if sandbox else nullcontext(((), ())) as (prefix, fds):
+            return Process([*prefix, *shell.arguments()], workdir, env, fds, output)
+    except (OSError, ValueError, RuntimeError) as error:
+        if isinstance(error, OSError) and str(error.filename) == str(workdir):
+            raise TerminalError(f'cannot use the working folder "{workdir}": {error.strerror}') from None
+        raise TerminalError(f"the shell did not start: {error}") from None
+
+
+def _follow(process: Process, leash: Leash, hold: Hold, deadline: float) -> Ending:
+    while not process.exited:
+        if ending := _reason_to_end(leash, leash.has_lost(hold), deadline):
+            process.stop_sending()
+            # The watchdog does it, because searching for descendants in many threads at once is slow.
+            link.interrupt(process.pid)
+            _wait_for_silence(process, 2 * GRACE_SECS)
+            return ending
+        process.pump(min(deadline - clock(), LONGEST_WAIT_SECS))
+    _wait_for_silence(process, _LINGER_SECS)
+    return "exited"
+
+
+def _reason_to_end(leash: Leash, lost: bool, deadline: float) -> Ending | None:
+    if leash.stopped.is_set():
+        return "stopped"
+    if lost:
+        return "lease"
+    return "timeout" if clock() >= deadline else None
+
+
+def _wait_for_silence(process: Process, seconds: float) -> None:
+    deadline = clock() + seconds
+    while not (process.exited and process.silent) and (left := deadline - clock()) > 0:
+        process.pump(left)

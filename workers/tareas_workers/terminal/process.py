@@ -1,0 +1,142 @@
+"""A shell in a process group of its own, and the pipes to it."""
+
+import os
+import selectors
+import signal
+import subprocess
+import threading
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from tareas_workers.terminal.output import Output
+from tareas_workers.terminal.shell import STARTING
+from tareas_workers.terminal.watchdog import signal_group
+
+_CHUNK = 65536
+_LARGEST_PIPE = 16 * _CHUNK
+
+
+class Process:
+    def __init__(
+        self,
+        arguments: Sequence[str],
+        workdir: Path,
+        env: Mapping[str, str],
+        fds: Sequence[int],
+        output: Output,
+    ) -> None:
+        self.started = False
+        self.exited = False
+        self.silent = False
+        self._output = output
+        self._unsent = memoryview(b"")
+        self._lock = threading.Lock()
+        self._woken, self._waker = os.pipe()
+        try:
+            self._shell = subprocess.Popen(
+                arguments,
+                bufsize=0,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                cwd=workdir,
+                env=env,
+                pass_fds=fds,
+                start_new_session=True,
+            )
+        except BaseException:
+            self._close_waker()
+            raise
+        assert self._shell.stdin is not None and self._shell.stdout is not None
+        self.pid = self._shell.pid
+        self._stdin, self._stdout = self._shell.stdin, self._shell.stdout
+        # Unlike select, poll takes high descriptors; unlike epoll, it needs none of its own.
+        self._selector = selectors.PollSelector()
+        self._selector.register(self._stdout, selectors.EVENT_READ, self._read)
+        self._selector.register(self._woken, selectors.EVENT_READ, lambda: os.read(self._woken, _CHUNK))
+        try:
+            threading.Thread(target=self._await_exit, name=f"command-{self.pid}", daemon=True).start()
+        except RuntimeError:
+            self.close()
+            raise
+
+    def send(self, line: bytes) -> None:
+        """Queue the command, which `pump` then writes."""
+        self._unsent = memoryview(line)
+        os.set_blocking(self._stdin.fileno(), False)
+        self._selector.register(self._stdin, selectors.EVENT_WRITE, self._write)
+
+    def stop_sending(self) -> None:
+        if not self._stdin.closed:
+            with suppress(KeyError):
+                self._selector.unregister(self._stdin)
+            self._stdin.close()
+
+    def pump(self, timeout: float) -> bool:
+        """Wait for the pipes, the shell's exit or `wake`. False when nothing happened."""
+        ready = self._selector.select(timeout)
+        for key, _ in ready:
+            key.data()
+        return bool(ready)
+
+    def wake(self) -> None:
+        with self._lock:
+            if self._waker >= 0:
+                os.write(self._waker, b".")
+
+    def kill(self) -> None:
+        """Kill whatever is left of the group and read what it had written."""
+        self.stop_sending()
+        signal_group(self.pid, signal.SIGKILL)
+        # Bounded, because a process that left the group may write for ever.
+        for _ in range(_LARGEST_PIPE // _CHUNK):
+            if self.silent or not self.pump(0):
+                break
+
+    def close(self) -> int | None:
+        """The exit status as a shell reports it, or None if the shell could not be ended."""
+        self.stop_sending()
+        self._stdout.close()
+        self._close_waker()
+        try:
+            status = self._shell.wait(None if self.exited else 0.1)
+        except subprocess.TimeoutExpired:
+            return None
+        return status if status >= 0 else 128 - status
+
+    def _read(self) -> None:
+        chunk = os.read(self._stdout.fileno(), _CHUNK)
+        if not chunk:
+            self.silent = True
+            self._selector.unregister(self._stdout)
+        elif not self.started and STARTING in chunk:
+            self.started = True
+            chunk = chunk.replace(STARTING, b"", 1)
+        self._output.add(chunk)
+
+    def _write(self) -> None:
+        try:
+            self._unsent = self._unsent[os.write(self._stdin.fileno(), self._unsent) :]
+        except BlockingIOError:
+            return
+        except BrokenPipeError:
+            self._unsent = memoryview(b"")
+        if not self._unsent:
+            self.stop_sending()
+
+    def _await_exit(self) -> None:
+        if hasattr(os, "waitid"):
+            # Left unreaped, so that its id cannot pass to a stranger while we may still signal it.
+            with suppress(ChildProcessError):
+                os.waitid(os.P_PID, self.pid, os.WEXITED | os.WNOWAIT)
+        else:
+            self._shell.wait()
+        self.exited = True
+        self.wake()
+
+    def _close_waker(self) -> None:
+        with self._lock:
+            os.close(self._woken)
+            os.close(self._waker)
+            self._waker = -1
