@@ -1,0 +1,156 @@
+"""Writes a scripted reply as each provider would."""
+
+import itertools
+import json
+import time
+from collections.abc import Iterator
+
+from .replies import Scripted
+from .requests import Json, Request
+
+JSON = "application/json"
+SIGNATURE = "c2lnbmVkIHRoaW5raW5n"
+ERROR_TYPES = {
+    400: "invalid_request_error",
+    401: "authentication_error",
+    402: "billing_error",
+    403: "permission_error",
+    404: "not_found_error",
+    429: "rate_limit_error",
+    529: "overloaded_error",
+}
+
+_serial = itertools.count(1)
+
+
+def write(request: Request, reply: Scripted) -> tuple[str, str]:
+    """Return the content type and the body."""
+    streamed = request.body.get("stream")
+    if reply.body is not None:
+        return "text/event-stream" if streamed and reply.status == 200 else JSON, reply.body
+    if reply.status != 200:
+        return JSON, json.dumps(_error(request, reply))
+    if request.wire == "anthropic" and streamed:
+        events = _anthropic_events(request, reply)
+        return "text/event-stream", "".join(f"event: {e['type']}\ndata: {json.dumps(e)}\n\n" for e in events)
+    writer = {"chat": _chat, "responses": _responses, "anthropic": _anthropic}[request.wire]
+    return JSON, json.dumps(writer(request, reply))
+
+
+def _id(prefix: str) -> str:
+    return f"{prefix}_{next(_serial):08}"
+
+
+def _call_id(reply: Scripted, prefix: str) -> str:
+    return _id(prefix) if reply.call_id is None else reply.call_id
+
+
+def _error(request: Request, reply: Scripted) -> Json:
+    detail = {"type": ERROR_TYPES.get(reply.status, "api_error"), "message": reply.text}
+    if request.wire == "anthropic":
+        return {"type": "error", "error": detail}
+    return {"error": {**detail, "param": None, "code": reply.code}}
+
+
+def _chat(request: Request, reply: Scripted) -> Json:
+    message: Json = {"role": "assistant", "content": reply.text or None}
+    if reply.thinking:
+        message["reasoning"] = reply.thinking
+    if reply.calls:
+        message["tool_calls"] = [
+            {"id": _call_id(reply, "call"), "type": "function", "function": {"name": name, "arguments": raw}}
+            for name, raw in reply.calls
+        ]
+    finish = "length" if reply.cut_off else "tool_calls" if reply.calls else "stop"
+    sent, written = reply.tokens
+    return {
+        "id": _id("chatcmpl"),
+        "object": "chat.completion",
+        "created": int(time.time()),
+        "model": request.model,
+        "choices": [{"index": 0, "message": message, "finish_reason": finish}],
+        "usage": {"prompt_tokens": sent, "completion_tokens": written, "total_tokens": sent + written},
+    }
+
+
+def _responses(request: Request, reply: Scripted) -> Json:
+    output: list[Json] = []
+    if reply.thinking:
+        summary = [{"type": "summary_text", "text": reply.thinking}]
+        output.append(
+            {"type": "reasoning", "id": _id("rs"), "summary": summary, "encrypted_content": SIGNATURE}
+        )
+    if reply.text:
+        content = [{"type": "output_text", "text": reply.text, "annotations": []}]
+        message = {"type": "message", "id": _id("msg"), "role": "assistant", "content": content}
+        output.append({**message, "status": "completed"})
+    for name, raw in reply.calls:
+        ids = {"id": _id("fc"), "call_id": _call_id(reply, "call")}
+        output.append({"type": "function_call", **ids, "name": name, "arguments": raw, "status": "completed"})
+    sent, written = reply.tokens
+    return {
+        "id": _id("resp"),
+        "object": "response",
+        "created_at": int(time.time()),
+        "model": request.model,
+        "status": "incomplete" if reply.cut_off else "completed",
+        "incomplete_details": {"reason": "max_output_tokens"} if reply.cut_off else None,
+        "output": output,
+        "parallel_tool_calls": True,
+        "tool_choice": "auto",
+        "tools": [],
+        "usage": {
+            "input_tokens": sent,
+            "input_tokens_details": {"cached_tokens": 0},
+            "output_tokens": written,
+            "output_tokens_details": {"reasoning_tokens": 0},
+            "total_tokens": sent + written,
+        },
+    }
+
+
+def _anthropic(request: Request, reply: Scripted) -> Json:
+    content: list[Json] = []
+    if reply.thinking:
+        content.append({"type": "thinking", "thinking": reply.thinking, "signature": SIGNATURE})
+    if reply.text:
+        content.append({"type": "text", "text": reply.text})
+    for name, raw in reply.calls:
+        try:
+            arguments = raw if request.body.get("stream") else json.loads(raw)
+        except ValueError:
+            arguments = raw
+        content.append({"type": "tool_use", "id": _call_id(reply, "toolu"), "name": name, "input": arguments})
+    return {
+        "id": _id("msg"),
+        "type": "message",
+        "role": "assistant",
+        "model": request.model,
+        "content": content,
+        "stop_reason": "max_tokens" if reply.cut_off else "tool_use" if reply.calls else "end_turn",
+        "stop_sequence": None,
+        "usage": {"input_tokens": reply.tokens[0], "output_tokens": reply.tokens[1]},
+    }
+
+
+def _anthropic_events(request: Request, reply: Scripted) -> Iterator[Json]:
+    message = _anthropic(request, reply)
+    opening = {"content": [], "stop_reason": None, "usage": {**message["usage"], "output_tokens": 1}}
+    yield {"type": "message_start", "message": message | opening}
+    for index, block in enumerate(message["content"]):
+        if block["type"] == "text":
+            blank: Json = {"text": ""}
+            deltas = [{"type": "text_delta", "text": block["text"]}]
+        elif block["type"] == "thinking":
+            blank = {"thinking": "", "signature": ""}
+            deltas = [{"type": f"{name}_delta", name: block[name]} for name in blank]
+        else:
+            blank = {"input": {}}
+            deltas = [{"type": "input_json_delta", "partial_json": block["input"]}]
+        yield {"type": "content_block_start", "index": index, "content_block": block | blank}
+        for delta in deltas:
+            yield {"type": "content_block_delta", "index": index, "delta": delta}
+        yield {"type": "content_block_stop", "index": index}
+    ending = {"stop_reason": message["stop_reason"], "stop_sequence": None}
+    yield {"type": "message_delta", "delta": ending, "usage": {"output_tokens": reply.tokens[1]}}
+    yield {"type": "message_stop"}
