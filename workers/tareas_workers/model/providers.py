@@ -1,0 +1,89 @@
+"""Turns a model's name and the environment into a client that never retries by itself."""
+
+import functools
+import inspect
+import os
+from dataclasses import dataclass, field
+from typing import Any
+
+import httpx2
+from pydantic_ai.models import Model, infer_model
+from pydantic_ai.providers import Provider, infer_provider, infer_provider_class
+from pydantic_ai.settings import ModelSettings
+
+from tareas_workers.model.conversation import ModelError
+
+PREFIXES = {
+    "anthropic": "ANTHROPIC",
+    "ollama": "OLLAMA",
+    "openai": "OPENAI",
+    "openai-chat": "OPENAI",
+    "openai-responses": "OPENAI",
+}
+PUBLIC_URLS = {"ANTHROPIC": "https://api.anthropic.com", "OPENAI": "https://api.openai.com/v1"}
+
+
+@dataclass(frozen=True)
+class Access:
+    """Empty for the providers that are left to read their own variables."""
+
+    url: str = ""
+    key: str = field(default="", repr=False)
+
+
+def access_to(model: str) -> Access:
+    prefix = PREFIXES.get(model.partition(":")[0])
+    if prefix is None:
+        return Access()
+    # Compose and systemd pass an unset variable as an empty one, which the SDKs take at its word.
+    url = os.environ.get(f"{prefix}_BASE_URL", "").strip()
+    key = os.environ.get(f"{prefix}_API_KEY", "").strip()
+    if prefix == "OLLAMA" and not url:
+        raise ModelError(f"{model} needs OLLAMA_BASE_URL, such as http://localhost:11434/v1.")
+    if not key and (prefix == "ANTHROPIC" or not url):
+        local = ", or OPENAI_BASE_URL for a local server" if prefix == "OPENAI" else ""
+        raise ModelError(f"{model} needs {prefix}_API_KEY in the worker's environment{local}.")
+    if url and not url.lower().startswith(("http://", "https://")):
+        raise ModelError(f"{model} needs {prefix}_BASE_URL to start with http:// or https://.")
+    if not (key.isascii() and key.isprintable()):
+        raise ModelError(f"{model} cannot use {prefix}_API_KEY: it holds a character that no key has.")
+    # Local servers want no key, but the OpenAI SDK insists on one.
+    return Access(url or PUBLIC_URLS[prefix], key or "no-key")
+
+
+def connect(model: str, access: Access, pid: int) -> tuple[Model, ModelSettings]:
+    try:
+        provider = _provider(model.partition(":")[0], access, pid)
+        connected = infer_model(model, lambda _: provider)
+    except Exception as error:
+        # Pydantic AI names the variable or the package, then suggests its made-up test model.
+        cause = " ".join(str(error).partition(" or pass it")[0].split())
+        raise ModelError(f"{model} cannot be used: {cause}") from None
+    if hasattr(provider.client, "max_retries"):
+        # The setting below would copy the SDK's client on every request.
+        provider.client.max_retries = 0
+        return connected, {}
+    return connected, {"max_retries": 0}
+
+
+def _provider(name: str, access: Access, pid: int) -> Provider[Any]:
+    build: Any = infer_provider_class(name)
+    if access.url:
+        provider: Provider[Any] = build(
+            base_url=access.url, api_key=access.key, http_client=_http_client(pid)
+        )
+    elif "/" not in name and "http_client" in inspect.signature(build).parameters:
+        provider = build(http_client=_http_client(pid))
+    else:
+        provider = infer_provider(name)
+    return provider
+
+
+@functools.cache
+def _http_client(pid: int) -> httpx2.AsyncClient:
+    """One for each process: a forked child must not write to its parent's connections."""
+    return httpx2.AsyncClient(
+        # The caller's deadline bounds the request as a whole.
+        timeout=httpx2.Timeout(None, connect=15),
+        limits=httpx2.Limits(max_connections=None, max_keepalive_connections=32),
+    )

@@ -1,0 +1,80 @@
+"""Reads a provider's response into a Reply that is safe to store."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from pydantic_ai.messages import ModelResponse, ModelResponsePart, TextPart, ThinkingPart, ToolCallPart
+from pydantic_core import from_json
+
+from tareas_workers.model import native
+from tareas_workers.model.conversation import Call, Reply
+
+Mask = Callable[[str], str]
+
+
+def read(response: ModelResponse, mask: Mask) -> Reply:
+    parts = [_masked_part(part, mask) for part in response.parts]
+    masked = replace(response, parts=parts, provider_details=_masked(response.provider_details, mask))
+    text = _masked(response.text or "", mask)
+    calls = tuple(
+        Call(part.tool_name, part.args_as_dict() if isinstance(part.args, dict) else None)
+        for part in parts
+        if isinstance(part, ToolCallPart)
+    )
+    # Altered thinking no longer matches its signature, and the provider would refuse it on every later turn.
+    thinking_altered = any(
+        isinstance(before, ThinkingPart) and before != after
+        for before, after in zip(response.parts, parts, strict=True)
+    )
+    secret_spans_parts = text != (masked.text or "")
+    if thinking_altered or secret_spans_parts:
+        masked = native.rebuild(text, calls)
+    usage = response.usage
+    return Reply(
+        text=text,
+        calls=calls,
+        input_tokens=usage.input_tokens,
+        output_tokens=usage.output_tokens,
+        cost=None if usage.cost is None else float(usage.cost),
+        cut_off=response.finish_reason in ("length", "content_filter"),
+        native=native.dump(masked),
+    )
+
+
+def _masked_part(part: ModelResponsePart, mask: Mask) -> ModelResponsePart:
+    if not isinstance(part, TextPart | ThinkingPart | ToolCallPart):
+        return part
+    details = _masked(part.provider_details, mask)
+    if isinstance(part, ToolCallPart):
+        # Decoded first, because JSON's escapes would hide a secret from the mask.
+        arguments = _masked(_decoded(part.args), mask)
+        return replace(
+            part, tool_name=_masked(part.tool_name, mask), args=arguments, provider_details=details
+        )
+    return replace(part, content=_masked(part.content, mask), provider_details=details)
+
+
+def _decoded(arguments: object) -> dict[str, Any] | str:
+    """The arguments as an object, or as the text that failed to be one."""
+    if arguments is None or arguments == "":
+        return {}
+    if isinstance(arguments, dict):
+        return arguments
+    text = str(arguments)
+    try:
+        decoded = from_json(text.encode(errors="replace"), allow_inf_nan=False)
+    except ValueError:
+        return text
+    return decoded if isinstance(decoded, dict) else text
+
+
+def _masked(value: Any, mask: Mask) -> Any:
+    if isinstance(value, str):
+        # JSON can carry half of a surrogate pair, which no database accepts.
+        return mask(value.encode(errors="replace").decode())
+    if isinstance(value, dict):
+        return {_masked(key, mask): _masked(item, mask) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_masked(item, mask) for item in value]
+    return value
