@@ -1,0 +1,22 @@
+"""Schedules: from the text that people write to the instants at which a task is due."""
+
+from tareas.schedules.durations import format_duration
+from tareas.schedules.parsing import parse, parse_duration, parse_moment
+from tareas.schedules.preview import Preview, host_zone_name, preview
+from tareas.schedules.schedule import PastError, Schedule
+from tareas.schedules.stored import load
+from tareas.schedules.zones import zone_named
+
+__all__ = [
+    "PastError",
+    "Preview",
+    "Schedule",
+    "format_duration",
+    "host_zone_name",
+    "load",
+    "parse",
+    "parse_duration",
+    "parse_moment",
+    "preview",
+    "zone_named",
+]

@@ -1,0 +1,88 @@
+"""Text in; a schedule, a duration or a moment out."""
+
+import re
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+from typing import TypeVar
+from zoneinfo import ZoneInfo
+
+from tareas.errors import ScheduleError
+from tareas.schedules.cron import Cron
+from tareas.schedules.cron_words import surprises
+from tareas.schedules.phrases.amounts import read_duration
+from tareas.schedules.phrases.grammar import read_phrase
+from tareas.schedules.phrases.recurring import recurring_schedule
+from tareas.schedules.phrases.single import is_single, moment, single_schedule
+from tareas.schedules.schedule import Schedule
+from tareas.schedules.text import quoted, tidy
+
+MAX_LENGTH = 500
+
+_T = TypeVar("_T")
+_NICKNAMES = {
+    "@hourly": "0 * * * *",
+    "@daily": "0 0 * * *",
+    "@midnight": "0 0 * * *",
+    "@weekly": "0 0 * * 0",
+    "@monthly": "0 0 1 * *",
+    "@yearly": "0 0 1 1 *",
+    "@annually": "0 0 1 1 *",
+}
+_NICKNAME = re.compile(r"@[a-z]+", re.IGNORECASE)
+# No phrase has a star, or starts with three fields of figures.
+_CRON = re.compile(r".*\*|(?:\d(?:[\d,/-]*\d)? ){2}(?:[\d,/?lw-]+)(?: |$)", re.IGNORECASE)
+
+
+def parse(text: str, zone: ZoneInfo, now: datetime) -> Schedule:
+    """The schedule that `text` means for a task in `zone` that is created at `now`."""
+    return _read("schedule", '"daily at 9am"', text, lambda t: _schedule(t, zone, now.astimezone(UTC)))
+
+
+def parse_duration(text: str) -> timedelta:
+    """A fixed length of time, zero or more, such as "90s", "1h30m" or "2 hours"."""
+    return _read("duration", '"90s" or "2h"', text, read_duration)
+
+
+def parse_moment(text: str, zone: ZoneInfo, now: datetime) -> datetime:
+    """One instant, in UTC. Where the text leaves the day open, it means the latest such moment."""
+    return _read("time", '"yesterday 9am"', text, lambda t: moment(read_phrase(t), zone, now.astimezone(UTC)))
+
+
+def _read(what: str, example: str, text: str, reader: Callable[[str], _T]) -> _T:
+    if not isinstance(text, str):
+        raise ScheduleError(f"a {what} is text such as {example}, not {type(text).__name__}")
+    if len(text) > MAX_LENGTH:
+        raise ScheduleError(f"the {what} has {len(text):,} characters and the limit is {MAX_LENGTH}")
+    tidied = tidy(text)
+    if not tidied:
+        raise ScheduleError(f"the {what} is empty. Write something like {example}.")
+    try:
+        return reader(tidied)
+    except ScheduleError as error:
+        raise type(error)(f"{what} {quoted(text.strip())}: {error}") from None
+    except OverflowError:
+        raise ScheduleError(
+            f"{what} {quoted(text.strip())}: the date is beyond the calendar. Choose a nearer one."
+        ) from None
+
+
+def _schedule(text: str, zone: ZoneInfo, now: datetime) -> Schedule:
+    schedule: Schedule
+    if _NICKNAME.fullmatch(text):
+        if text.lower() not in _NICKNAMES:
+            raise ScheduleError(f"that names no time on the clock. Use one of {', '.join(_NICKNAMES)}.")
+        schedule = Cron([_NICKNAMES[text.lower()]], zone)
+    elif _CRON.match(text):
+        schedule = Cron([text], zone)
+    elif is_single(phrase := read_phrase(text)):
+        schedule = single_schedule(phrase, zone, now)
+    else:
+        schedule = recurring_schedule(phrase, zone, now)
+    if schedule.next_after(now) is None:
+        raise ScheduleError(
+            "it would never run, because no such date and time comes. "
+            'Check the day against the month, or write "last day of the month".'
+        )
+    if isinstance(schedule, Cron):
+        schedule.warnings += tuple(surprises(schedule.lines[0]))
+    return schedule

@@ -1,0 +1,1 @@
+"""Schedules in words: text becomes tokens, tokens a `Phrase`, and a phrase a schedule."""

@@ -1,0 +1,88 @@
+"""Times of day as written, turned into times on the 24-hour clock."""
+
+from collections.abc import Sequence
+from datetime import time
+
+from tareas.errors import ScheduleError
+from tareas.schedules.phrases.phrase import Clock, Phrase
+from tareas.schedules.phrases.words import Part
+
+_HOURS: dict[Part, Sequence[int]] = {
+    Part.AM: range(12),
+    Part.PM: range(12, 24),
+    Part.DAWN: range(8),
+    Part.MORNING: range(12),
+    Part.MORNING_TO_NOON: range(1, 13),
+    Part.MIDDAY: range(11, 16),
+    Part.AFTERNOON: range(12, 22),
+    Part.EVENING: range(16, 24),
+    Part.NIGHT: (*range(18, 24), *range(6)),
+}
+
+
+def times_of_day(phrase: Phrase) -> list[time]:
+    """The phrase's times, sorted; midnight if it gives none."""
+    if phrase.part and not phrase.times:
+        raise ScheduleError('a part of the day is not an exact time. Add one, such as "at 9".')
+    clocks = phrase.times or (Clock(0),)
+    found = _in_order(clocks, phrase.part)
+    for position, clock in enumerate(clocks[1:], 1):
+        previous = clocks[position - 1]
+        twelve_hour = previous.part or (_is_open(previous) and found[position] < found[position - 1])
+        if _is_open(clock) and twelve_hour and not phrase.part and found[position] == _time(clock, None):
+            if found[position] > found[position - 1]:
+                continue
+            raise ScheduleError(
+                f'{clock.hour} could be morning or evening. Write "{clock.hour}am" or "{clock.hour}pm".'
+            )
+    return sorted(set(found))
+
+
+def window_ends(first: Clock, last: Clock) -> tuple[time, time]:
+    start, end = _in_order((first, last), None)
+    # "9 to 5" ends in the afternoon.
+    if _is_open(last) and end <= start < _time(last, Part.PM):
+        end = _time(last, Part.PM)
+    return start, end
+
+
+def _is_open(clock: Clock) -> bool:
+    return clock.part is None and not clock.fixed and 1 <= clock.hour <= 12
+
+
+def _in_order(clocks: Sequence[Clock], whole: Part | None) -> list[time]:
+    """In "2 and 4pm" the first time borrows "pm"; in "9 and 5pm" that would put it after the second."""
+    found: list[time] = []
+    lent: Part | None = None
+    for clock in reversed(clocks):
+        value = _time(clock, clock.part or whole)
+        if whole and value.hour not in _HOURS[whole] and clock.minute >= 0:
+            raise ScheduleError(f"{value:%H:%M} is not in that part of the day. Give the time alone.")
+        if lent and not whole and _is_open(clock) and _hour_in(clock, lent) is not None:
+            borrowed = _time(clock, lent)
+            value = borrowed if borrowed < found[-1] else value
+        lent = clock.part or (lent if _is_open(clock) else None)
+        found.append(value)
+    return found[::-1]
+
+
+def _hour_in(clock: Clock, part: Part) -> int | None:
+    if part in (Part.AM, Part.PM) and not 1 <= clock.hour <= 12:
+        return 0 if clock.hour == 0 and part is Part.AM else None
+    readings = (clock.hour, (clock.hour + 12) % 24) if 1 <= clock.hour <= 12 else (clock.hour,)
+    if clock.fixed and clock.part is None:
+        readings = (clock.hour,)
+    return next((hour for hour in readings if hour in _HOURS[part]), None)
+
+
+def _time(clock: Clock, part: Part | None) -> time:
+    if clock.hour > 23:
+        raise ScheduleError(f'a day has no hour {clock.hour}. Use 0 to 23; midnight is "0:00".')
+    hour = clock.hour if part is None else _hour_in(clock, part)
+    if hour is None:
+        raise ScheduleError(
+            f"hour {clock.hour} does not fit the part of the day given with it. "
+            'Use 1 to 12 with am or pm, or a 24-hour time such as "13:00".'
+        )
+    hour, minute = divmod((hour * 60 + clock.minute) % 1440, 60)
+    return time(hour, minute, clock.second)

@@ -1,0 +1,108 @@
+"""The clauses about days of the week, and about days counted from today."""
+
+from tareas.schedules.phrases.dates import month_names
+from tareas.schedules.phrases.phrase import Amount, Phrase
+from tareas.schedules.phrases.reader import Reader
+from tareas.schedules.phrases.words import DAY, Kind, Part
+
+_DAY_NAMES = (Kind.WEEKDAY, Kind.WEEKDAYS, Kind.DAY_SET)
+
+
+def weekdays(reader: Reader) -> Phrase | None:
+    if between := reader.attempt(_between):
+        return Phrase(weekdays=between, repeats=True)
+    if reader.skip(Kind.FROM):
+        reader.skip(Kind.THE)
+        # "from monday" alone would be a start date.
+        if not (reader.sees(Kind.TO, ahead=1) and reader.sees(*_DAY_NAMES, Kind.THE, ahead=2)):
+            return None
+    on = reader.skip(Kind.ON, Kind.DURING)
+    every = reader.skip(Kind.EVERY, Kind.THE_PLURAL)
+    other = reader.skip(Kind.OTHER)
+    the = not every and reader.skip(Kind.THE)
+    which = _which(reader)
+    plural = reader.sees(Kind.WEEKDAYS, Kind.DAY_SET)
+    days = _day_list(reader)
+    if not days:
+        return None
+    which = which or _which(reader, after=True)
+    repeats = every or other or (not which and (plural or len(days) > 1))
+    if which is None and (on or the) and not repeats:
+        which = Kind.THE
+    return Phrase(
+        weekdays=days, which=which, repeats=repeats or None, every=Amount(days=14) if other else None
+    )
+
+
+def exception(reader: Reader) -> Phrase | None:
+    if not reader.skip(Kind.EXCEPT):
+        return None
+    reader.skip(Kind.ON, Kind.DURING, Kind.FROM)
+    reader.skip(Kind.THE, Kind.THE_PLURAL)
+    if days := _day_list(reader):
+        return Phrase(except_weekdays=days, repeats=True)
+    months = month_names(reader)
+    return Phrase(except_months=months, repeats=True) if months else None
+
+
+def relative_day(reader: Reader) -> Phrase | None:
+    if reader.skip(Kind.NOW):
+        return Phrase(delay=Amount())
+    if (night := reader.take(Kind.RELATIVE_NIGHT)) is not None:
+        return Phrase(relative_day=night, part=Part.NIGHT)
+    day = reader.take(Kind.RELATIVE_DAY)
+    return None if day is None else Phrase(relative_day=day)
+
+
+def _which(reader: Reader, *, after: bool = False) -> Kind | None:
+    kinds = (Kind.NEXT, Kind.PREVIOUS) if after else (Kind.THIS, Kind.NEXT, Kind.PREVIOUS)
+    return next((kind for kind in kinds if reader.skip(kind)), None)
+
+
+def _day_list(reader: Reader) -> frozenset[int]:
+    if reader.sees(*_DAY_NAMES, ahead=1):
+        reader.skip_unit(DAY)
+    days: set[int] = set()
+    # A space is enough between names, as in "mon wed fri".
+    while found := reader.series(_day_range, Kind.ON, Kind.EVERY, Kind.THE, Kind.THE_PLURAL):
+        # In "weekdays monday" the second word narrows the first or adds to it; neither is sure.
+        if days and (len(found[0]) > 1 or len(found[0] | days) == len(days)):
+            return frozenset()
+        days.update(*found)
+    return frozenset(days)
+
+
+def _day(reader: Reader) -> int | None:
+    day = reader.take(Kind.WEEKDAY)
+    return reader.take(Kind.WEEKDAYS) if day is None else day
+
+
+def _day_range(reader: Reader) -> frozenset[int] | None:
+    if mask := reader.take(Kind.DAY_SET):
+        return frozenset(day for day in range(7) if mask >> day & 1)
+    first = _day(reader)
+    if first is None:
+        return None
+    last = reader.attempt(_range_end)
+    # "mon-wed-fri" is a list, which the dashes would turn into a range.
+    if last is not None and (third := reader.attempt(_range_end)) is not None:
+        return frozenset((first, last, third))
+    return _from_to(first, first if last is None else last)
+
+
+def _range_end(reader: Reader) -> int | None:
+    if not reader.skip(Kind.TO):
+        return None
+    reader.skip(Kind.THE)
+    return _day(reader)
+
+
+def _between(reader: Reader) -> frozenset[int] | None:
+    if not reader.skip(Kind.BETWEEN) or (first := _day(reader)) is None or not reader.skip(Kind.AND):
+        return None
+    last = _day(reader)
+    return None if last is None else _from_to(first, last)
+
+
+def _from_to(first: int, last: int) -> frozenset[int]:
+    return frozenset((first + step) % 7 for step in range((last - first) % 7 + 1))

@@ -1,0 +1,118 @@
+"""English vocabulary."""
+
+from tareas.schedules.phrases import words
+from tareas.schedules.phrases.words import Entry, Kind, Part, counted, plain
+
+_ONES = "one,two,three,four,five,six,seven,eight,nine"
+_TEENS = "ten,eleven,twelve,thirteen,fourteen,fifteen,sixteen,seventeen,eighteen,nineteen"
+_TENS = list(counted(Kind.NUMBER, 2, "twenty,thirty,forty,fifty,sixty,seventy,eighty,ninety"))
+_FIRSTS = "first,second,third,fourth,fifth,sixth,seventh,eighth,ninth"
+_TENTHS = "tenth,eleventh,twelfth,thirteenth,fourteenth,fifteenth,sixteenth,seventeenth,eighteenth,nineteenth"
+
+VOCABULARY: list[Entry] = [
+    *counted(Kind.NUMBER, 0, f"zero,{_ONES},{_TEENS}"),
+    *((name, Kind.NUMBER, tens * 10) for name, _, tens in _TENS),
+    *(
+        (f"{name} {one}|{name}-{one}", Kind.NUMBER, tens * 10 + ones)
+        for name, _, tens in _TENS
+        for one, _, ones in counted(Kind.NUMBER, 1, _ONES)
+    ),
+    *counted(Kind.ORDINAL, 1, f"{_FIRSTS},{_TENTHS},twentieth"),
+    *((f"twenty {nth}|twenty-{nth}", kind, n) for nth, kind, n in counted(Kind.ORDINAL, 21, _FIRSTS)),
+    *counted(Kind.ORDINAL, 30, "thirtieth,thirty first|thirty-first"),
+    ("last|final", Kind.ORDINAL, words.LAST),
+    *counted(Kind.FRACTION, 1, "quarter|a quarter,half|a half,three quarters"),
+    ("second|seconds|sec|secs", Kind.UNIT, words.SECOND),
+    ("minute|minutes", Kind.UNIT, words.MINUTE),
+    ("hour|hours", Kind.UNIT, words.HOUR),
+    ("day|days", Kind.UNIT, words.DAY),
+    ("week|weeks|w|wk|wks", Kind.UNIT, words.WEEK),
+    ("fortnight|fortnights", Kind.UNIT, 2 * words.WEEK),
+    ("month|months|mo|mos", Kind.UNIT, words.MONTH),
+    ("year|years|y|yr|yrs", Kind.UNIT, words.YEAR),
+    ("minutely", Kind.ADVERB, words.MINUTE),
+    ("half-hourly|half hourly|every half-hour", Kind.ADVERB, 30 * words.MINUTE),
+    ("hourly", Kind.ADVERB, words.HOUR),
+    ("daily|everyday", Kind.ADVERB, words.DAY),
+    ("weekly", Kind.ADVERB, words.WEEK),
+    ("fortnightly", Kind.ADVERB, 2 * words.WEEK),
+    ("monthly", Kind.ADVERB, words.MONTH),
+    ("quarterly|every quarter|each quarter", Kind.ADVERB, 3 * words.MONTH),
+    ("yearly|annually", Kind.ADVERB, words.YEAR),
+    ("every quarter hour|every quarter-hour|every quarter of an hour", Kind.ADVERB, 15 * words.MINUTE),
+    *counted(Kind.TIMES_PER, 1, "once,twice,thrice"),
+    plain(Kind.TIMES_PER, "times|x"),
+    *counted(
+        Kind.WEEKDAY,
+        0,
+        "sunday|sun,monday|mon,tuesday|tue|tues,wednesday|wed|weds,thursday|thu|thur|thurs,"
+        "friday|fri,saturday|sat",
+    ),
+    *counted(Kind.WEEKDAYS, 0, "sundays,mondays,tuesdays,wednesdays,thursdays,fridays,saturdays"),
+    ("weekday|weekdays|week day|week days|workday|workdays|work day|work days", Kind.DAY_SET, words.WORKDAYS),
+    ("business day|business days|working day|working days|m-f", Kind.DAY_SET, words.WORKDAYS),
+    ("weekend|weekends|weekend day|weekend days", Kind.DAY_SET, words.WEEKEND),
+    *counted(
+        Kind.MONTH_NAME,
+        1,
+        "january|jan,february|feb,march|mar,april|apr,may,june|jun,july|jul,august|aug,"
+        "september|sep|sept,october|oct,november|nov,december|dec",
+    ),
+    ("start|beginning", Kind.MONTH_EDGE, 1),
+    ("end", Kind.MONTH_EDGE, words.LAST),
+    *counted(
+        Kind.RELATIVE_DAY,
+        -2,
+        "day before yesterday|the day before yesterday,yesterday,today,tomorrow|tmrw,"
+        "day after tomorrow|the day after tomorrow",
+    ),
+    *counted(Kind.RELATIVE_NIGHT, -1, "last night,tonight"),
+    ("midnight", Kind.NAMED_HOUR, 0),
+    ("noon|midday", Kind.NAMED_HOUR, 12),
+    ("morning|in the morning", Kind.DAY_PART, Part.MORNING),
+    ("afternoon|in the afternoon", Kind.DAY_PART, Part.AFTERNOON),
+    ("evening|in the evening", Kind.DAY_PART, Part.EVENING),
+    ("night|at night", Kind.DAY_PART, Part.NIGHT),
+    ("mornings", Kind.EACH_DAY_PART, Part.MORNING),
+    ("afternoons", Kind.EACH_DAY_PART, Part.AFTERNOON),
+    ("evenings", Kind.EACH_DAY_PART, Part.EVENING),
+    ("nights|nightly", Kind.EACH_DAY_PART, Part.NIGHT),
+    plain(Kind.EVERY, "every|each|every single"),
+    plain(Kind.OTHER, "other|alternate"),
+    plain(Kind.PER, "a|an|per"),
+    plain(Kind.ONE, "a|an"),
+    plain(Kind.IN, "in|after"),
+    plain(Kind.DURING, "in|during|only in"),
+    plain(Kind.FROM_NOW, "from now|later"),
+    plain(Kind.AGO, "ago"),
+    plain(Kind.NOW, "now|right now"),
+    plain(Kind.AT, "at"),
+    plain(Kind.ON, "on|only on"),
+    plain(Kind.THE, "the"),
+    plain(Kind.OF, "of"),
+    plain(Kind.AND, "and"),
+    plain(Kind.FROM, "from"),
+    plain(Kind.TO, "to|through|thru|until|till"),
+    plain(Kind.BETWEEN, "between"),
+    plain(Kind.EXCEPT, "except|except for|excluding|but|but not"),
+    plain(Kind.THIS, "this|this coming"),
+    plain(Kind.NEXT, "next"),
+    plain(Kind.PAST, "past|after"),
+    plain(Kind.BEFORE, "to|before"),
+    plain(Kind.SHARP, "o'clock|oclock|o clock|sharp"),
+    plain(Kind.ON_THE_HOUR, "on the hour|at the top of the hour"),
+]
+
+# Words that people do write, and that have no one safe reading.
+HINTS = {
+    "biweekly|bi|bimonthly|biannually|semimonthly": (
+        'can mean two things. Write "every 2 weeks", "every 2 months" or "mondays and thursdays".'
+    ),
+    "utc|gmt|z|est|edt|cst|cdt|mst|mdt|pst|pdt|cet|cest|bst|ist|et|pt|eastern|pacific|central|europe|america": (
+        'looks like a time zone. Leave it out and set the task\'s timezone, such as "Europe/Madrid".'
+    ),
+    "starting|starts|ending|for": "sets a start or an end, and a schedule has neither. Leave that part out.",
+    "holiday|holidays|when|if|unless": "is a condition that a clock cannot know. Put it in a precheck.",
+    "business|office|working": 'names no exact hours. Write "every hour from 9am to 5pm on weekdays".',
+    "ms|millisecond|milliseconds": 'is too short. The smallest unit is a second, as in "1s".',
+}

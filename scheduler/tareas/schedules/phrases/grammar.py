@@ -1,0 +1,113 @@
+"""A phrase is a run of clauses in any order. Every token must belong to one."""
+
+from functools import lru_cache
+
+from tareas.errors import ScheduleError
+from tareas.schedules.phrases import dates, days, times
+from tareas.schedules.phrases.amounts import amount, of_unit
+from tareas.schedules.phrases.phrase import Amount, Phrase
+from tareas.schedules.phrases.reader import Reader
+from tareas.schedules.phrases.words import Kind
+from tareas.schedules.text import quoted
+
+
+@lru_cache(maxsize=4096)
+def read_phrase(text: str) -> Phrase:
+    # "@every 5m" is how Go's cron libraries write an interval.
+    reader = Reader(text[1:] if text.lower().startswith("@every ") else text)
+    phrase = _clause(reader)
+    while not reader.done:
+        if reader.token().text in (",", ";") and reader.token(1).text:
+            reader.skip(Kind.COMMA)
+        phrase = phrase.merged(_clause(reader))
+    return phrase
+
+
+def _clause(reader: Reader) -> Phrase:
+    """The clause that explains the most tokens; of two that tie, the earlier in the list."""
+    start = end = reader.position
+    best = None
+    for rule in _CLAUSES:
+        reader.position = start
+        found = rule(reader)
+        if found is not None and reader.position > end:
+            best, end = found, reader.position
+    reader.position = end
+    if best is None:
+        raise ScheduleError(_misplaced(reader))
+    return best
+
+
+def _misplaced(reader: Reader) -> str:
+    rest = reader.rest
+    if reader.position == 0 and reader.attempt(amount) and reader.done:
+        choices = f"{quoted('every ' + rest)} or {quoted('in ' + rest)}"
+        return f"a length of time alone can repeat or run once. Write {choices}."
+    if reader.sees(Kind.IN, Kind.EVERY) and reader.token(1).text == "-":
+        return 'a length of time cannot be negative. Write something like "in 5m" or "every 5m".'
+    if reader.sees(Kind.IN, Kind.EVERY) and reader.sees(Kind.NUMBER, ahead=1) and not reader.token(2).text:
+        return f"{quoted(rest)} has no unit. Write {quoted(rest + ' minutes')} or {quoted(rest + ' hours')}."
+    return (
+        f"{quoted(rest)} is incomplete or out of place. Write something like "
+        '"weekdays at 9am", "every 15m", "monthly on the 1st" or "in 2h".'
+    )
+
+
+def _interval(reader: Reader) -> Phrase | None:
+    count = reader.attempt(_times_per)
+    if period := reader.take(Kind.ADVERB):
+        return Phrase(every=of_unit(period), period=period, times_per=count)
+    if count is not None and reader.skip(Kind.PER):
+        period = reader.take(Kind.UNIT)
+        return Phrase(every=of_unit(period), period=period, times_per=count) if period else None
+    if not reader.skip(Kind.EVERY):
+        return None
+    if reader.sees(Kind.UNIT, ahead=1) and (
+        nth := 2 if reader.skip(Kind.OTHER) else reader.take(Kind.ORDINAL)
+    ):
+        return Phrase(every=of_unit(reader.take(Kind.UNIT) or 0, nth), times_per=count) if nth > 0 else None
+    every = amount(reader, one_implied=True)
+    if every is None:
+        return None
+    unit = reader.token(-1).meanings.get(Kind.UNIT)
+    return Phrase(every=every, period=unit if unit and every == of_unit(unit) else None, times_per=count)
+
+
+def _times_per(reader: Reader) -> int | None:
+    # "times" has the value 0: it takes its count from the number before it.
+    if reader.token(1).meanings.get(Kind.TIMES_PER) == 0 and (count := reader.take(Kind.NUMBER)):
+        reader.skip(Kind.TIMES_PER)
+        return count
+    return reader.take(Kind.TIMES_PER) or None
+
+
+def _once(reader: Reader) -> Phrase | None:
+    return Phrase(times_per=1) if _times_per(reader) == 1 else None
+
+
+def _delay(reader: Reader) -> Phrase | None:
+    ahead = reader.skip(Kind.IN)
+    behind = not ahead and reader.skip(Kind.AGO_BEFORE)
+    delay = amount(reader)
+    if delay is None:
+        return None
+    if behind or (not ahead and reader.skip(Kind.AGO)):
+        return Phrase(delay=Amount(-delay.months, -delay.days, -delay.seconds))
+    return Phrase(delay=delay) if reader.skip(Kind.FROM_NOW) or ahead else None
+
+
+_CLAUSES = (
+    _interval,
+    _delay,
+    _once,
+    dates.iso,
+    days.relative_day,
+    days.weekdays,
+    days.exception,
+    times.window,
+    times.times,
+    times.minutes,
+    times.day_part,
+    dates.day_first,
+    dates.month_first,
+)

@@ -1,0 +1,110 @@
+"""Spanish vocabulary, without accents: they are removed before a word is looked up."""
+
+from tareas.schedules.phrases import words
+from tareas.schedules.phrases.words import Entry, Kind, Part, counted, plain
+
+_ONES = "uno|un|una,dos,tres,cuatro,cinco,seis,siete,ocho,nueve"
+_TEENS = "diez,once,doce,trece,catorce,quince,dieciseis,diecisiete,dieciocho,diecinueve"
+_TWENTIES = (
+    "veinte,veintiuno|veintiun|veintiuna,veintidos,veintitres,veinticuatro,veinticinco,veintiseis,"
+    "veintisiete,veintiocho,veintinueve"
+)
+_TENS = list(counted(Kind.NUMBER, 3, "treinta,cuarenta,cincuenta,sesenta,setenta,ochenta,noventa"))
+
+VOCABULARY: list[Entry] = [
+    *counted(Kind.NUMBER, 0, f"cero,{_ONES},{_TEENS},{_TWENTIES}"),
+    *((name, Kind.NUMBER, tens * 10) for name, _, tens in _TENS),
+    *(
+        (f"{name} y {one}", Kind.NUMBER, tens * 10 + ones)
+        for name, _, tens in _TENS
+        for spellings, _, ones in counted(Kind.NUMBER, 1, _ONES)
+        for one in spellings.split("|")
+    ),
+    *counted(
+        Kind.ORDINAL, 1, "primero|primer|primeros,segundo|segundos,tercero|tercer|terceros,cuarto,quinto"
+    ),
+    ("ultimo|ultimos", Kind.ORDINAL, words.LAST),
+    *counted(Kind.FRACTION, 1, "cuarto|un cuarto,media|medio,tres cuartos"),
+    ("segundo|segundos|seg|segs", Kind.UNIT, words.SECOND),
+    ("minuto|minutos", Kind.UNIT, words.MINUTE),
+    ("hora|horas", Kind.UNIT, words.HOUR),
+    ("dia|dias", Kind.UNIT, words.DAY),
+    ("semana|semanas|sem", Kind.UNIT, words.WEEK),
+    ("mes|meses", Kind.UNIT, words.MONTH),
+    ("ano|anos", Kind.UNIT, words.YEAR),
+    ("diario|diaria|diariamente|a diario", Kind.ADVERB, words.DAY),
+    ("semanal|semanalmente", Kind.ADVERB, words.WEEK),
+    ("mensual|mensualmente", Kind.ADVERB, words.MONTH),
+    ("trimestral|trimestralmente|cada trimestre", Kind.ADVERB, 3 * words.MONTH),
+    ("semestral|semestralmente|cada semestre", Kind.ADVERB, 6 * words.MONTH),
+    ("anual|anualmente", Kind.ADVERB, words.YEAR),
+    ("una vez|una sola vez", Kind.TIMES_PER, 1),
+    plain(Kind.TIMES_PER, "vez|veces"),
+    *counted(
+        Kind.WEEKDAY,
+        0,
+        "domingo|dom,lunes|lun,martes|mar,miercoles|mie|mier|mierc,jueves|jue,viernes|vie|vier,sabado|sab",
+    ),
+    ("domingos", Kind.WEEKDAYS, 0),
+    ("sabados", Kind.WEEKDAYS, 6),
+    (
+        "entre semana|dias entre semana|dia entre semana|dias de semana|dia de semana",
+        Kind.DAY_SET,
+        words.WORKDAYS,
+    ),
+    ("laborable|laborables|dia laborable|dias laborables|dias de diario|l-v", Kind.DAY_SET, words.WORKDAYS),
+    ("dia habil|dias habiles|dia laboral|dias laborales", Kind.DAY_SET, words.WORKDAYS),
+    ("fin de semana|fines de semana|finde|findes", Kind.DAY_SET, words.WEEKEND),
+    *counted(
+        Kind.MONTH_NAME,
+        1,
+        "enero|ene,febrero|feb,marzo|mar,abril|abr,mayo|may,junio|jun,julio|jul,agosto|ago,"
+        "septiembre|setiembre|sep|sept,octubre|oct,noviembre|nov,diciembre|dic",
+    ),
+    ("principio|inicio|comienzo", Kind.MONTH_EDGE, 1),
+    ("fin|final", Kind.MONTH_EDGE, words.LAST),
+    *counted(Kind.RELATIVE_DAY, -2, "anteayer|antier|antes de ayer,ayer,hoy,manana,pasado manana"),
+    *counted(Kind.RELATIVE_NIGHT, -1, "anoche,esta noche"),
+    ("medianoche|media noche", Kind.NAMED_HOUR, 0),
+    ("mediodia", Kind.NAMED_HOUR, 12),
+    ("madrugada|de la madrugada|de madrugada", Kind.DAY_PART, Part.DAWN),
+    ("manana|de la manana|por la manana|en la manana", Kind.DAY_PART, Part.MORNING_TO_NOON),
+    ("del mediodia", Kind.DAY_PART, Part.MIDDAY),
+    ("tarde|de la tarde|por la tarde|en la tarde", Kind.DAY_PART, Part.AFTERNOON),
+    ("noche|de la noche|por la noche|en la noche", Kind.DAY_PART, Part.NIGHT),
+    ("todas las madrugadas", Kind.EACH_DAY_PART, Part.DAWN),
+    ("todas las mananas|por las mananas", Kind.EACH_DAY_PART, Part.MORNING_TO_NOON),
+    ("todas las tardes|por las tardes", Kind.EACH_DAY_PART, Part.AFTERNOON),
+    ("todas las noches|por las noches", Kind.EACH_DAY_PART, Part.NIGHT),
+    plain(Kind.EVERY, "cada|todos los|todas las"),
+    plain(Kind.PER, "al|a la|por"),
+    plain(Kind.IN, "en|dentro de"),
+    plain(Kind.DURING, "en|durante|solo en"),
+    plain(Kind.AGO_BEFORE, "hace"),
+    plain(Kind.NOW, "ahora|ahora mismo"),
+    plain(Kind.AT, "a|a las|a la|al|en"),
+    plain(Kind.ON, "en|solo"),
+    plain(Kind.THE, "el|la|las"),
+    plain(Kind.THE_PLURAL, "los"),
+    plain(Kind.OF, "de|del"),
+    plain(Kind.AND, "y|e"),
+    plain(Kind.FROM, "de|del|desde"),
+    plain(Kind.TO, "a|a las|a la|al|hasta"),
+    plain(Kind.BETWEEN, "entre"),
+    plain(Kind.EXCEPT, "excepto|salvo|menos"),
+    plain(Kind.THIS, "este|esta"),
+    plain(Kind.NEXT, "proximo|proxima|que viene"),
+    plain(Kind.PREVIOUS, "pasado"),
+    plain(Kind.PLUS, "y|con"),
+    plain(Kind.MINUS, "menos"),
+    plain(Kind.SHARP, "en punto"),
+    plain(Kind.ON_THE_HOUR, "en punto"),
+]
+
+HINTS = {
+    "quincenal|quincenalmente|quincena|bimensual|bisemanal": (
+        'can mean two things. Write "cada 2 semanas" or "el 1 y el 15 de cada mes".'
+    ),
+    "partir|empezando": "sets a start, and a schedule has none. Leave that part out.",
+    "festivo|festivos|feriados|cuando|si": "is a condition that a clock cannot know. Put it in a precheck.",
+}

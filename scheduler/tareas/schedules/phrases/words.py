@@ -1,0 +1,111 @@
+"""What a word can mean. Each language maps its spellings to these meanings, and the grammar sees only them."""
+
+from collections.abc import Iterator
+from enum import Enum, IntEnum, auto
+
+SECOND, MINUTE, HOUR, DAY, WEEK = 1, 60, 3600, 86400, 604800
+# As units these two only stand for calendar months; their length in seconds is never used.
+MONTH, YEAR = 30 * DAY, 360 * DAY
+LAST = -1
+# Sets of weekdays are bit masks, with Sunday in bit 0 as in cron.
+WORKDAYS, WEEKEND = 0b0111110, 0b1000001
+
+
+class Kind(Enum):
+    # Figures, found by shape.
+    INSTANT = auto()
+    DATE = auto()
+    CLOCK = auto()
+    MINUTE_MARK = auto()
+    DECIMAL = auto()
+    # Words with a value.
+    NUMBER = auto()
+    ORDINAL = auto()
+    FRACTION = auto()  # in quarters
+    UNIT = auto()
+    ADVERB = auto()  # "hourly": the period
+    TIMES_PER = auto()  # "twice"
+    WEEKDAY = auto()
+    WEEKDAYS = auto()  # plural, so it repeats
+    DAY_SET = auto()
+    MONTH_NAME = auto()
+    MONTH_EDGE = auto()  # "end", as a day of the month
+    RELATIVE_DAY = auto()
+    RELATIVE_NIGHT = auto()
+    NAMED_HOUR = auto()
+    DAY_PART = auto()
+    EACH_DAY_PART = auto()  # "nightly"
+    # Words that give the structure.
+    EVERY = auto()
+    OTHER = auto()
+    PER = auto()
+    ONE = auto()
+    IN = auto()
+    DURING = auto()
+    FROM_NOW = auto()
+    AGO = auto()
+    AGO_BEFORE = auto()
+    NOW = auto()
+    AT = auto()
+    ON = auto()
+    THE = auto()
+    THE_PLURAL = auto()
+    OF = auto()
+    AND = auto()
+    COMMA = auto()
+    FROM = auto()
+    TO = auto()
+    BETWEEN = auto()
+    EXCEPT = auto()
+    THIS = auto()
+    NEXT = auto()
+    PREVIOUS = auto()
+    PAST = auto()  # "ten past nine"
+    BEFORE = auto()  # "ten to nine"
+    PLUS = auto()  # "nueve y diez"
+    MINUS = auto()  # "nueve menos diez"
+    SHARP = auto()
+    ON_THE_HOUR = auto()
+
+    # Enum's own hash is Python code, and the grammar looks a kind up at every step.
+    __hash__ = object.__hash__
+
+
+class Part(IntEnum):
+    AM = auto()
+    PM = auto()
+    DAWN = auto()
+    MORNING = auto()
+    MORNING_TO_NOON = auto()
+    MIDDAY = auto()
+    AFTERNOON = auto()
+    EVENING = auto()
+    NIGHT = auto()
+
+
+# Spellings are separated by "|".
+Entry = tuple[str, Kind, int]
+
+
+def plain(kind: Kind, spellings: str) -> Entry:
+    return spellings, kind, 0
+
+
+def counted(kind: Kind, first: int, spellings: str) -> Iterator[Entry]:
+    """Entries for consecutive values, separated by commas."""
+    for value, spelling in enumerate(spellings.split(","), first):
+        yield spelling, kind, value
+
+
+SHARED: list[Entry] = [
+    ("s", Kind.UNIT, SECOND),
+    ("m|min|mins", Kind.UNIT, MINUTE),
+    ("h|hr|hrs|hs", Kind.UNIT, HOUR),
+    ("d", Kind.UNIT, DAY),
+    ("am|a.m|a. m", Kind.DAY_PART, Part.AM),
+    ("pm|p.m|p. m", Kind.DAY_PART, Part.PM),
+    plain(Kind.AT, "@"),
+    plain(Kind.AND, "&|+"),
+    plain(Kind.COMMA, ",|/|;"),
+    plain(Kind.TO, "-"),
+]
