@@ -59,6 +59,9 @@ def run(
             try:
                 process.send(line)
                 ending = _follow(process, leash, hold, deadline)
+            except BaseException:
+                link.interrupt(process.pid)
+                raise
             finally:
                 process.kill()
     finally:

@@ -1,0 +1,28 @@
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tareas.masking import Mask
+from tareas_workers.terminal import Leash, clock, environment, run
+
+
+@pytest.fixture
+def leash():
+    return Leash(clock() + 600)
+
+
+@pytest.fixture
+def sh(tmp_path, leash):
+    """`run`, with a default for everything but the command."""
+    env = environment([], os.environ)
+    defaults = {"workdir": tmp_path, "env": env, "timeout": 60, "leash": leash, "mask": Mask([])}
+    return lambda command, **options: run(command, **defaults | options)
+
+
+@pytest.fixture
+def start(sh, leash):
+    """`sh` in another thread, giving a future."""
+    with ThreadPoolExecutor(200) as pool:
+        yield lambda command, **options: pool.submit(sh, command, **options)
+        leash.stop()

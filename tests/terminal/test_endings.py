@@ -1,0 +1,107 @@
+import sys
+
+import pytest
+
+from tareas_workers.terminal import Leash, Result, clock
+from tests.terminal.processes import ESCAPE, ends, is_over, process_in, sleeper
+
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's /proc")
+
+
+def test_timeout_ends_children_that_ignore_sigterm_and_keeps_the_output(start, tmp_path):
+    future = start(f"trap '' TERM; echo begun; {sleeper('child')} & wait", timeout=1)
+    child = process_in(tmp_path / "child")
+    assert future.result() == Result(None, "begun\n", "timeout")
+    assert ends(child)
+
+
+def test_stop_ends_a_running_command_and_lets_it_clean_up(start, leash, tmp_path):
+    future = start(f"trap 'echo cleaned; exit' TERM; {sleeper('child')} & wait")
+    child = process_in(tmp_path / "child")
+    leash.stop()
+    assert future.result() == Result(None, "cleaned\n", "stopped")
+    assert ends(child)
+
+
+def test_stop_ends_a_command_that_floods_its_output(start, leash, tmp_path):
+    future = start("echo $$ > shell; yes")
+    process_in(tmp_path / "shell")
+    leash.stop()
+    assert future.result().ending == "stopped"
+
+
+@pytest.mark.parametrize(
+    "escape",
+    [
+        pytest.param("env -i {} & wait", id="child without the environment"),
+        pytest.param("({} &); sleep 60", id="orphan", marks=linux_only),
+    ],
+)
+def test_interruption_ends_a_descendant_that_left_the_group(start, leash, tmp_path, escape):
+    start("trap '' TERM; " + escape.format(f"{ESCAPE} {sleeper('escaped')}"))
+    escaped = process_in(tmp_path / "escaped")
+    leash.stop()
+    assert ends(escaped)
+
+
+def test_interruption_spares_other_commands(start, leash, tmp_path):
+    other = Leash(clock() + 600)
+    start(sleeper("kept"))
+    future = start(sleeper("stopped"), leash=other)
+    kept, _ = process_in(tmp_path / "kept"), process_in(tmp_path / "stopped")
+    other.stop()
+    assert future.result().ending == "stopped"
+    assert not is_over(kept)
+
+
+def test_background_child_neither_holds_the_call_nor_outlives_it(start, tmp_path):
+    future = start(f"{sleeper('child')} & until [ -e go ]; do sleep 0.01; done; echo done")
+    child = process_in(tmp_path / "child")
+    (tmp_path / "go").touch()
+    assert future.result(timeout=20) == Result(0, "done\n", "exited")
+    assert ends(child)
+
+
+def test_daemon_left_by_a_finished_command_lives_on_without_holding_the_call(sh, tmp_path):
+    result = sh(f"{ESCAPE} {sleeper('daemon')} & until [ -s daemon ]; do sleep 0.01; done")
+    daemon = process_in(tmp_path / "daemon")
+    survived = not is_over(daemon)
+    daemon.kill()
+    assert (result.exit_code, survived) == (0, True)
+
+
+def test_nothing_starts_without_leash_or_time(sh, leash, tmp_path):
+    assert sh("touch ran", leash=Leash(clock() - 1)) == Result(None, "", "lease")
+    assert sh("touch ran", timeout=0) == Result(None, "", "timeout")
+    leash.stop()
+    assert sh("touch ran") == Result(None, "", "stopped")
+    assert not (tmp_path / "ran").exists()
+
+
+def test_leash_that_runs_out_ends_the_command(start, leash, tmp_path):
+    future = start(sleeper("child"))
+    child = process_in(tmp_path / "child")
+    leash.extend(clock())
+    assert future.result() == Result(None, "", "lease")
+    assert leash.expired
+    assert ends(child)
+
+
+def test_extended_leash_outlasts_its_earlier_time(start, sh, leash, tmp_path):
+    future = start("echo $$ > shell; until [ -e go ]; do sleep 0.01; done")
+    process_in(tmp_path / "shell")
+    earlier = clock() + 0.5
+    leash.extend(earlier)
+    leash.extend(clock() + 600)
+    assert sh("sleep 60", leash=Leash(earlier + 0.1)).ending == "lease"
+    (tmp_path / "go").touch()
+    assert future.result() == Result(0, "", "exited")
+
+
+def test_late_extension_allows_new_commands_but_does_not_save_the_running_one(start, sh, leash, tmp_path):
+    future = start(sleeper("child"))
+    process_in(tmp_path / "child")
+    leash.extend(clock())
+    leash.extend(clock() + 600)
+    assert future.result().ending == "lease"
+    assert sh("true").exit_code == 0
