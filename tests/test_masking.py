@@ -1,0 +1,110 @@
+import json
+from urllib.parse import quote, quote_plus
+
+import pytest
+
+from tareas.masking import Mask, hide_password, secrets_in
+
+
+def test_every_occurrence_is_replaced():
+    assert Mask(["hunter2"])("a hunter2 b hunter2") == "a *** b ***"
+
+
+def test_nothing_is_left_of_nested_or_overlapping_secrets():
+    mask = Mask(["abcd", "abcdefgh", "ghijkl"])
+    assert mask("<abcdefgh> <abcdefghijkl>") == "<***> <***>"
+
+
+def test_values_too_short_to_be_secrets_are_ignored():
+    mask = Mask(["", "yes", "     "])
+    assert (mask("yes     sir"), mask.longest) == ("yes     sir", 0)
+
+
+@pytest.mark.parametrize(
+    "spell", [quote, quote_plus, lambda text: quote(text, safe=""), lambda text: json.dumps(text)[1:-1]]
+)
+def test_quoted_and_escaped_spellings_are_masked(spell):
+    secret = 'pa ss/"wörd"'
+    mask = Mask([secret])
+    assert mask(f"<{spell(secret)}>") == "<***>"
+    assert mask.longest >= len(spell(secret))
+
+
+@pytest.mark.parametrize(
+    ("url", "part"),
+    [
+        ("postgresql://app:s%40fety@db/tareas", "s@fety"),
+        ("redis://:open/sesame@cache:6379/0", "open/sesame"),
+        ("postgresql://db/tareas?password=sesame&sslmode=require", "sesame"),
+        ("tgram://123456789:AAbbCCdd_ee-ffGGhhIIjjKK/100", "AAbbCCdd_ee-ffGGhhIIjjKK"),
+        ("https://hooks.slack.com/services/T01/B02/Xy12Zw34Ab56", "Xy12Zw34Ab56"),
+        ("ntfy://host/alerts?token=tk_word", "tk_word"),
+    ],
+)
+def test_credential_inside_a_url_is_masked_on_its_own(url, part):
+    assert Mask([url])(f"{url} {part}") == "*** ***"
+
+
+def test_ordinary_parts_of_a_url_are_not_masked():
+    mask = Mask(["postgresql://app:sesame@db1.example.com:5432/tareas", "sqlite:////srv/backups2024/a.db"])
+    text = "tareas on db1.example.com:5432 in /srv/backups2024"
+    assert mask(text) == text
+
+
+def test_each_line_of_a_multi_line_secret_is_masked():
+    assert Mask(["first-line\r\n  second-line\n"])("1 second-line 2 first-line") == "1 *** 2 ***"
+
+
+def test_secret_that_is_not_utf8_is_masked_as_output_shows_it():
+    assert Mask(["pass\udcffword"])(b"pass\xffword".decode(errors="replace")) == "***"
+
+
+def test_plus_leaves_the_original_alone():
+    mask = Mask(["first"])
+    assert (mask.plus(["second"])("first second"), mask("first second")) == ("*** ***", "*** second")
+
+
+def test_excerpt_masks_secrets_that_cross_its_edges():
+    assert Mask(["hunter2"]).excerpt("hunter2 and hunter2", 4, 15) == "*** and ***"
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["OPENAI_API_KEY", "TAREAS_TOKEN", "APP_SECRET", "PGPASSWORD", "TAREAS_REDIS_URL", "DATABASE_URL"],
+)
+def test_credentials_are_found_by_name(name):
+    assert secrets_in({name: "some-value"}) == ["some-value"]
+
+
+def test_url_with_a_password_is_found_under_any_name():
+    assert secrets_in({"HTTPS_PROXY": "http://me:sesame@proxy"}) == ["http://me:sesame@proxy"]
+
+
+def test_harmless_variables_are_not_secrets():
+    environ = {
+        "PWD": "/home/me",
+        "MAX_TOKENS": "4096",
+        "USE_TOKEN": "True",
+        "DB_PASSWORD_FILE": "/run/secrets/db",
+        "TAREAS_PUBLIC_URL": "https://tareas.example.com",
+        "OPENAI_BASE_URL": "http://localhost:11434/v1",
+    }
+    assert secrets_in(environ) == []
+
+
+@pytest.mark.parametrize(
+    ("url", "shown"),
+    [
+        ("postgresql://app:sesame@db:5432/tareas", "postgresql://app:***@db:5432/tareas"),
+        ("postgresql://me@corp:a@b/c#d@db/tareas", "postgresql://me@corp:***@db/tareas"),
+        ("rediss://:x@cache:6379/0", "rediss://:***@cache:6379/0"),
+        (
+            "postgresql://db/x?password=sesame&sslmode=require",
+            "postgresql://db/x?password=***&sslmode=require",
+        ),
+        ("postgresql://app@db:5432/tareas", "postgresql://app@db:5432/tareas"),
+        ("sqlite:////home/me@corp/tareas.db", "sqlite:////home/me@corp/tareas.db"),
+    ],
+)
+def test_hide_password(url, shown):
+    assert hide_password(url) == shown
