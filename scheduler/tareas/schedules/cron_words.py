@@ -22,7 +22,7 @@ def describe(lines: Sequence[CronLine]) -> str:
 
 @lru_cache(maxsize=4096)
 def _descriptor(expression: str) -> str:
-    from cron_descriptor import ExpressionDescriptor, Options
+    from cron_descriptor import ExpressionDescriptor, Options  # type: ignore[import-untyped, unused-ignore]
 
     options = Options()
     options.locale_code = "en_US"

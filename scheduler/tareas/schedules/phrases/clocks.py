@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import time
+from itertools import pairwise
 
 from tareas.errors import ScheduleError
 from tareas.schedules.phrases.phrase import Clock, Phrase
@@ -26,12 +27,11 @@ def times_of_day(phrase: Phrase) -> list[time]:
         raise ScheduleError('a part of the day is not an exact time. Add one, such as "at 9".')
     clocks = phrase.times or (Clock(0),)
     found = _in_order(clocks, phrase.part)
-    for position, clock in enumerate(clocks[1:], 1):
-        previous = clocks[position - 1]
-        twelve_hour = previous.part or (_is_open(previous) and found[position] < found[position - 1])
-        if _is_open(clock) and twelve_hour and not phrase.part and found[position] == _time(clock, None):
-            if found[position] > found[position - 1]:
-                continue
+    for (previous, earlier), (clock, later) in pairwise(zip(clocks, found, strict=True)):
+        # In "9 and 5" or "9am and 5" the list goes backwards unless 5 is in the afternoon.
+        twelve_hour = previous.part or _is_open(previous)
+        unsettled = _is_open(clock) and not phrase.part and not clocks[-1].part
+        if twelve_hour and unsettled and later <= earlier:
             raise ScheduleError(
                 f'{clock.hour} could be morning or evening. Write "{clock.hour}am" or "{clock.hour}pm".'
             )

@@ -39,46 +39,47 @@ def _offset(match: re.Match[str]) -> str:
 
 def month_first(reader: Reader) -> Phrase | None:
     """As in "july 4th", "in july", "from june to august"."""
-    lead_in = reader.skip(Kind.ON, Kind.DURING, Kind.FROM)
-    if lead_in and Kind.FROM in reader.token(-1).meanings and not reader.sees(Kind.TO, ahead=1):
+    span = reader.skip(Kind.FROM)
+    # "from july" alone would be a start date.
+    if span and not reader.sees(Kind.TO, ahead=1):
         return None
+    reader.skip(Kind.ON, Kind.DURING)
     every = reader.skip(Kind.EVERY)
     also_weekday = reader.sees(Kind.WEEKDAY)
     months = month_names(reader)
     if not months or also_weekday:
         return None
-    days = reader.attempt(_days_after_month) or ()
+    days = () if span else reader.attempt(_days_after_month) or ()
     return Phrase(months=months, month_days=days, year=reader.attempt(_year), repeats=every or None)
 
 
 def day_first(reader: Reader) -> Phrase | None:
     """As in "on the 1st and 15th", "el 4 de julio", "first monday of the month", "end of each month"."""
     announced = reader.skip(Kind.ON)
-    only_if_anchored = not announced and reader.skip(Kind.AT, Kind.FROM)
+    at = not announced and reader.skip(Kind.AT)
+    # "from the 4th" would be a start date, but "a las 9 del 4 de julio" is not.
+    span = reader.sees(Kind.FROM) and not reader.sees(Kind.OF)
+    reader.skip(Kind.FROM)
     every = reader.skip(Kind.EVERY)
     plural = reader.skip(Kind.THE_PLURAL)
     announced |= plural | reader.skip(Kind.THE)
     named = reader.skip_unit(DAY)
-    ordinal = reader.sees(Kind.ORDINAL)
+    ordinal, in_figures = reader.sees(Kind.ORDINAL), reader.token().text[:1].isdigit()
+    if span and not reader.sees(Kind.TO, ahead=1):
+        return None
     edge = reader.take(Kind.MONTH_EDGE)
     numbers = (edge,) if edge else _day_numbers(reader)
-    if not numbers:
+    if not numbers or (at and not edge):
         return None
     found = (reader.attempt(lambda r: _nth(r, numbers)) if ordinal else None) or Phrase(month_days=numbers)
-    counts_days = not found.month_days or reader.skip_unit(DAY)
-    if counts_days and not ordinal:
-        return None
+    says_day = ordinal and bool(found.month_days) and reader.skip_unit(DAY)
     anchor = reader.attempt(_which_months)
-    if anchor is None:
-        # "every 2nd day" and "every second week" are intervals.
-        interval = every and found.month_days and (counts_days or reader.sees(Kind.UNIT) or not ordinal)
-        interval = interval and not named and numbers != (LAST,)
-        if interval or edge or only_if_anchored or not (announced or named or ordinal):
+    if anchor is None and found.month_days:
+        is_a_day = announced or named or says_day or (ordinal and in_figures)
+        # "every 2nd day" and "every 2nd week" are intervals.
+        is_interval = every and numbers != (LAST,) and (says_day or reader.sees(Kind.UNIT))
+        if edge or is_interval or not is_a_day:
             return None
-        if every and reader.token(-1).meanings.keys() >= {Kind.UNIT, Kind.ORDINAL}:
-            return None
-    elif only_if_anchored and not edge and len(numbers) == 1 and not ordinal:
-        return None
     if wrong := [day for day in found.month_days if day != LAST and not 1 <= day <= 31]:
         raise ScheduleError(f'a month has no day {wrong[0]}. Use 1 to 31, or "last day of the month".')
     every_nth = every and any(nth > 1 for nth, _ in found.nth_weekdays)
@@ -117,11 +118,12 @@ def _which_months(reader: Reader) -> Phrase | None:
     months = month_names(reader)
     if not months:
         return None
-    if reader.sees(Kind.OF) and reader.sees(Kind.EVERY, ahead=1):
-        if reader.token(2).meanings.get(Kind.UNIT) == YEAR:
-            reader.position += 3
-            every = True
+    every |= bool(reader.attempt(_of_every_year))
     return Phrase(months=months, year=reader.attempt(_year), repeats=every or None)
+
+
+def _of_every_year(reader: Reader) -> bool | None:
+    return (reader.skip(Kind.OF) and reader.skip(Kind.EVERY) and reader.skip_unit(YEAR)) or None
 
 
 def _year(reader: Reader) -> int | None:

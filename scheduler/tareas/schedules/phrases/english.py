@@ -33,7 +33,7 @@ VOCABULARY: list[Entry] = [
     ("minutely", Kind.ADVERB, words.MINUTE),
     ("half-hourly|half hourly|every half-hour", Kind.ADVERB, 30 * words.MINUTE),
     ("hourly", Kind.ADVERB, words.HOUR),
-    ("daily|everyday", Kind.ADVERB, words.DAY),
+    ("daily|everyday|every day of the week|every day of the month", Kind.ADVERB, words.DAY),
     ("weekly", Kind.ADVERB, words.WEEK),
     ("fortnightly", Kind.ADVERB, 2 * words.WEEK),
     ("monthly", Kind.ADVERB, words.MONTH),
@@ -108,7 +108,7 @@ HINTS = {
     "biweekly|bi|bimonthly|biannually|semimonthly": (
         'can mean two things. Write "every 2 weeks", "every 2 months" or "mondays and thursdays".'
     ),
-    "utc|gmt|z|est|edt|cst|cdt|mst|mdt|pst|pdt|cet|cest|bst|ist|et|pt|eastern|pacific|central|europe|america": (
+    "utc|gmt|z|est|edt|cst|cdt|mst|mdt|pst|pdt|cet|cest|bst|ist|et|pt|eastern|pacific|europe|america": (
         'looks like a time zone. Leave it out and set the task\'s timezone, such as "Europe/Madrid".'
     ),
     "starting|starts|ending|for": "sets a start or an end, and a schedule has neither. Leave that part out.",

@@ -1,5 +1,6 @@
 """A phrase is a run of clauses in any order. Every token must belong to one."""
 
+from dataclasses import replace
 from functools import lru_cache
 
 from tareas.errors import ScheduleError
@@ -7,7 +8,7 @@ from tareas.schedules.phrases import dates, days, times
 from tareas.schedules.phrases.amounts import amount, of_unit
 from tareas.schedules.phrases.phrase import Amount, Phrase
 from tareas.schedules.phrases.reader import Reader
-from tareas.schedules.phrases.words import Kind
+from tareas.schedules.phrases.words import DAY, Kind
 from tareas.schedules.text import quoted
 
 
@@ -19,8 +20,26 @@ def read_phrase(text: str) -> Phrase:
     while not reader.done:
         if reader.token().text in (",", ";") and reader.token(1).text:
             reader.skip(Kind.COMMA)
-        phrase = phrase.merged(_clause(reader))
+        phrase = _joined(phrase, _clause(reader))
     return phrase
+
+
+def _joined(first: Phrase, second: Phrase) -> Phrase:
+    """In "every 15 minutes daily" the longer interval only says which days: all of them."""
+    if _is_daily(first) and _is_within_a_day(second):
+        first = replace(first, every=None, period=None)
+    elif _is_daily(second) and _is_within_a_day(first):
+        second = replace(second, every=None, period=None)
+    return first.merged(second)
+
+
+def _is_daily(phrase: Phrase) -> bool:
+    return phrase.period == DAY and not phrase.times_per
+
+
+def _is_within_a_day(phrase: Phrase) -> bool:
+    every = phrase.every
+    return every is not None and not (every.months or every.days) and every.seconds < DAY
 
 
 def _clause(reader: Reader) -> Phrase:
@@ -40,7 +59,12 @@ def _clause(reader: Reader) -> Phrase:
 
 def _misplaced(reader: Reader) -> str:
     rest = reader.rest
-    if reader.position == 0 and reader.attempt(amount) and reader.done:
+    if reader.position and reader.sees(Kind.AND):
+        return f"{quoted(rest)} does not continue a list. For a second schedule, make a second task."
+    start = reader.position
+    length = reader.attempt(amount)
+    whole_text, reader.position = start == 0 and reader.done, start
+    if length and whole_text:
         choices = f"{quoted('every ' + rest)} or {quoted('in ' + rest)}"
         return f"a length of time alone can repeat or run once. Write {choices}."
     if reader.sees(Kind.IN, Kind.EVERY) and reader.token(1).text == "-":
@@ -62,10 +86,10 @@ def _interval(reader: Reader) -> Phrase | None:
         return Phrase(every=of_unit(period), period=period, times_per=count) if period else None
     if not reader.skip(Kind.EVERY):
         return None
-    if reader.sees(Kind.UNIT, ahead=1) and (
-        nth := 2 if reader.skip(Kind.OTHER) else reader.take(Kind.ORDINAL)
-    ):
-        return Phrase(every=of_unit(reader.take(Kind.UNIT) or 0, nth), times_per=count) if nth > 0 else None
+    if reader.sees(Kind.OTHER, Kind.ORDINAL) and reader.sees(Kind.UNIT, ahead=1):
+        nth = 2 if reader.skip(Kind.OTHER) else reader.take(Kind.ORDINAL) or 0
+        unit = reader.take(Kind.UNIT)
+        return Phrase(every=of_unit(unit, nth), times_per=count) if unit and nth > 0 else None
     every = amount(reader, one_implied=True)
     if every is None:
         return None

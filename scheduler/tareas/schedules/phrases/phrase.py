@@ -25,7 +25,8 @@ class Clock(NamedTuple):
     second: int = 0
     part: Part | None = None
     fixed: bool = False  # no part of the day can move it, as in "noon" or "09:00"
-    bare: bool = False  # a lone number
+    bare: bool = False  # nothing but figures, so only "at" makes it a time
+    lone: bool = False  # one number, with no minutes
 
 
 @dataclass(frozen=True)

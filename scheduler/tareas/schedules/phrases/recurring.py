@@ -32,7 +32,7 @@ def recurring_schedule(phrase: Phrase, zone: ZoneInfo, now: datetime) -> Schedul
         return _in_months(phrase, months, zone, now)
     if seconds < 1 or seconds % 1:
         raise ScheduleError('an interval is a whole number of seconds, 1 or more. Write "every 5m", say.')
-    if seconds % DAY or (seconds == DAY and phrase.minutes):
+    if seconds % DAY:
         return _in_seconds(phrase, int(seconds), zone, now)
     return _in_days(phrase, seconds // DAY, zone, now)
 
@@ -55,9 +55,8 @@ def _checked(phrase: Phrase) -> Phrase:
             raise ScheduleError(
                 'say when each run is, as in "daily at 9am and 5pm" or "mondays and thursdays".'
             )
-    if phrase.part is Part.NIGHT and phrase.said() & {*_WEEKDAYS, *_MONTH_DAYS}:
-        if times_of_day(phrase)[0] < time(6):
-            raise ScheduleError('that night ends on the next day. Name that day, as in "saturdays at 1am".')
+    if phrase.part is Part.NIGHT and _names_days(phrase) and times_of_day(phrase)[0] < time(6):
+        raise ScheduleError('that night ends on the next day. Name that day, as in "saturdays at 1am".')
     return phrase
 
 
@@ -90,14 +89,15 @@ def _on_named_days(phrase: Phrase, zone: ZoneInfo) -> Cron:
 
 def _in_seconds(phrase: Phrase, seconds: int, zone: ZoneInfo, now: datetime) -> Schedule:
     days = (*_MONTHS, *_WEEKDAYS, *_MONTH_DAYS)
-    if seconds == HOUR and phrase.times and all(clock.bare and not clock.minute for clock in phrase.times):
-        # In "hourly at 15" the number can only be a minute.
-        if not phrase.minutes and all(clock.hour < 60 for clock in phrase.times):
-            phrase = replace(phrase, times=(), minutes=tuple(clock.hour for clock in phrase.times))
+    # In "hourly at 15" the number can only be a minute.
+    numbers = tuple(clock.hour for clock in phrase.times if clock.bare and clock.lone and clock.hour < 60)
+    if seconds == HOUR and len(numbers) == len(phrase.times) and not phrase.minutes:
+        phrase = replace(phrase, times=(), minutes=numbers)
     if phrase.window and seconds % MINUTE == 0 and seconds < DAY:
         extra = ["minutes"] if seconds % HOUR == 0 else []
         phrase.allow("a range of hours", '"every 30m from 9am to 5pm"', *_EVERY, "window", *days, *extra)
-        return _cron(clock_fields(_window_times(phrase, seconds // MINUTE)), phrase, zone)
+        times = _window_times(phrase, window_ends(*phrase.window), seconds // MINUTE)
+        return _cron(clock_fields(times), phrase, zone)
     if seconds % HOUR == 0 and DAY % seconds == 0 and seconds < DAY:
         phrase.allow("an interval of hours", '"every 2h at :15 on weekdays"', *_EVERY, "minutes", *days)
         hours = "*" if seconds == HOUR else f"*/{seconds // HOUR}"
@@ -109,9 +109,7 @@ def _in_seconds(phrase: Phrase, seconds: int, zone: ZoneInfo, now: datetime) -> 
     return Interval(seconds, now)
 
 
-def _window_times(phrase: Phrase, step: int) -> list[time]:
-    assert phrase.window
-    ends = window_ends(*phrase.window)
+def _window_times(phrase: Phrase, ends: tuple[time, time], step: int) -> list[time]:
     first, last = (end.hour * 60 + end.minute for end in ends)
     if first == last or any(end.second for end in ends):
         raise ScheduleError('a range of hours needs two different minutes, as in "from 9am to 5pm".')

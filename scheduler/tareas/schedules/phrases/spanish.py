@@ -32,7 +32,7 @@ VOCABULARY: list[Entry] = [
     ("semana|semanas|sem", Kind.UNIT, words.WEEK),
     ("mes|meses", Kind.UNIT, words.MONTH),
     ("ano|anos", Kind.UNIT, words.YEAR),
-    ("diario|diaria|diariamente|a diario", Kind.ADVERB, words.DAY),
+    ("diario|diaria|diariamente|a diario|todos los dias de la semana", Kind.ADVERB, words.DAY),
     ("semanal|semanalmente", Kind.ADVERB, words.WEEK),
     ("mensual|mensualmente", Kind.ADVERB, words.MONTH),
     ("trimestral|trimestralmente|cada trimestre", Kind.ADVERB, 3 * words.MONTH),

@@ -175,4 +175,4 @@ def _hour(reader: Reader) -> Clock | None:
             return None
         raise ScheduleError(f'"{text}" is not a time. Minutes and seconds go from 00 to 59, as in "9:05".')
     hour, minute, second = (*map(int, figures), 0, 0)[:3]
-    return Clock(hour, minute, second, fixed=figures[0].startswith("0"), bare=bare)
+    return Clock(hour, minute, second, fixed=figures[0].startswith("0"), bare=bare, lone=len(figures) == 1)

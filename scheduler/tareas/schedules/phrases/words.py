@@ -1,4 +1,4 @@
-"""What a word can mean. Each language maps its spellings to these meanings, and the grammar sees only them."""
+"""What a word can mean. Each language maps its spellings to these; the grammar sees only meanings."""
 
 from collections.abc import Iterator
 from enum import Enum, IntEnum, auto

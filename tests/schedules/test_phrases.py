@@ -1,0 +1,163 @@
+"""Readings that are easy to get wrong. The everyday ones are in the cases and in the docs."""
+
+import re
+from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
+
+import pytest
+
+from tareas import ScheduleError
+from tareas.schedules import PastError, parse, parse_moment
+
+MADRID = ZoneInfo("Europe/Madrid")
+NOW = datetime(2027, 6, 2, 10, 7, tzinfo=UTC)
+
+
+@pytest.mark.parametrize(
+    ("text", "cron"),
+    [
+        ("\ufeff“Daily\u00a0at\u202f９\u200bAM”.", "0 9 * * *"),
+        ("every 3600s", "0 * * * *"),
+        ("every 15 minutes daily", "*/15 * * * *"),
+        ("@every 5m", "*/5 * * * *"),
+        ("hourly at 30", "30 * * * *"),
+        ("every 2h from 9 to 5", "0 9,11,13,15,17 * * *"),
+        ("every hour from 22 to 2", "0 0-2,22,23 * * *"),
+        ("daily at 12:30am", "30 0 * * *"),
+        ("daily at 9am, 12 and 3pm", "0 9,12,15 * * *"),
+        ("daily at 07:00 and 9pm", "0 7,21 * * *"),
+        ("daily at quarter to 12am", "45 23 * * *"),
+        ("every night at 2", "0 2 * * *"),
+        ("Mon., Wed. at 7 a.m.", "0 7 * * 1,3"),
+        ("mon-wed-fri", "0 0 * * 1,3,5"),
+        ("fri-mon at 8", "0 8 * * 0,1,5,6"),
+        ("weekdays except friday", "0 0 * * 1-4"),
+        ("every 2nd tuesday of the month", "0 0 * * 2#2"),
+        ("first monday and last friday of the month", "0 0 * * 1#1,L5"),
+        ("15th and last day of the month", "0 0 15,L * *"),
+        ("monthly on last friday", "0 0 * * L5"),
+        ("cada día a las once", "0 11 * * *"),
+        ("cada día a las 9 y media", "30 9 * * *"),
+        ("cada día a las 9 y 17", "0 9,17 * * *"),
+        ("cada día a las 9 y 30", "30 9 * * *"),
+        ("cada día a las 12 de la mañana", "0 12 * * *"),
+        ("cada día a las 12 de la noche", "0 0 * * *"),
+        ("cada mañana a las 8", "0 8 * * *"),
+        ("a las 9 de mar a vie", "0 9 * * 2-5"),
+        ("every mar 15", "0 0 15 3 *"),
+        ("cada segundo martes del mes", "0 0 * * 2#2"),
+        ("del 1 al 5 de cada mes", "0 0 1-5 * *"),
+        ("cada mes el 1 a las 5", "0 5 1 * *"),
+        ("*/60 * * * *", "*/60 * * * *"),
+    ],
+)
+def test_reading(text, cron):
+    assert parse(text, MADRID, NOW).cron == cron
+
+
+@pytest.mark.parametrize(
+    ("text", "local"),
+    [
+        ("tonight at midnight", "2027-06-03 00:00"),
+        ("mañana por la mañana a las 9", "2027-06-03 09:00"),
+        ("pasado mañana", "2027-06-04 00:00"),
+        ("this wednesday at 5pm", "2027-06-02 17:00"),
+        ("next wednesday at 5pm", "2027-06-09 17:00"),
+        ("on wednesday at 9am", "2027-06-09 09:00"),
+        ("at 12:07", "2027-06-03 12:07"),
+        ("feb 29", "2028-02-29 00:00"),
+        ("monday july 5", "2027-07-05 00:00"),
+        ("a las 9 del 4 de julio", "2027-07-04 09:00"),
+        ("in a day and half an hour", "2027-06-03 12:37"),
+        ("in 200 days", "2027-12-19 12:07"),
+        ("in 4800h", "2027-12-19 11:07"),
+        ("2027-07-01T09:00:00-0500", "2027-07-01 16:00"),
+        ("2027-07-01 09:00 UTC", "2027-07-01 11:00"),
+        ("2028-03-26 02:30", "2028-03-26 03:00"),
+    ],
+)
+def test_single_run(text, local):
+    schedule = parse(text, MADRID, NOW)
+    assert schedule.once
+    assert schedule.next_after(NOW) == datetime.fromisoformat(local).replace(tzinfo=MADRID)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("now", "must lie ahead"),
+        ("every 5", "has no unit"),
+        ("every -5m", "cannot be negative"),
+        ("every 0.5s", "whole number of seconds"),
+        ("every 0th day", "out of place"),
+        ("every 2² hours", "unknown word"),
+        ("every 30m 1h", "large to small"),
+        ("in 1.000 seconds", "two ways"),
+        ("every 5m at 9am", "a time of day cannot go with"),
+        ("hourly at 0900", "a time of day cannot go with"),
+        ("in 2h at 9am", "a time of day cannot go with"),
+        ("daily on the 15th", "a day of the month cannot go with"),
+        ("monthly on monday", "a day of the week cannot go with"),
+        ("monthly 15", "out of place"),
+        ("daily weekly", "an interval twice"),
+        ("every hour from 4th july", "out of place"),
+        ("daily from monday", "out of place"),
+        ("every friday the 13th", "cannot be combined"),
+        ("tuesday july 5", "not that day of the week"),
+        ("every friday night at 1", "ends on the next day"),
+        ("every hour from 22 to 2 on weekdays", "runs into the next day"),
+        ("every morning at 5pm", "not in that part of the day"),
+        ("twice a day at 9am", "say when each run is"),
+        ("weekends except sat and sun", "leaves no day"),
+        ("at 9am and 5pm", "one run has one time"),
+        ("daily at 9:00:30", "cannot have seconds"),
+        ("2027-02-30", "not a real date"),
+        ("2027-07-01 09:00-17:00", "not a real date"),
+        ("0 */25 * * *", 'Write "every 25 hours"'),
+        ("0 0 0 * *", "Use 1 to 31"),
+        ("* 2 * 3 0L", "never run"),
+    ],
+)
+def test_refusal_quotes_the_text_and_gives_the_cause(text, cause):
+    with pytest.raises(ScheduleError, match=f'^schedule "{re.escape(text)}": .*{re.escape(cause)}') as caught:
+        parse(text, MADRID, NOW)
+    assert not isinstance(caught.value, PastError)
+
+
+@pytest.mark.parametrize("text", ["2020-01-01", "today at 12:07", "yesterday", "2h ago", "july 4 2026"])
+def test_an_explicit_past_time_has_its_own_error(text):
+    with pytest.raises(PastError):
+        parse(text, MADRID, NOW)
+
+
+def test_the_limit_is_500_characters():
+    assert parse("daily".ljust(500), MADRID, NOW).cron == "0 0 * * *"
+    with pytest.raises(ScheduleError, match="501 characters and the limit is 500"):
+        parse("daily".ljust(501), MADRID, NOW)
+
+
+def test_a_delay_in_the_second_pass_of_a_repeated_hour_is_elapsed_time():
+    now = datetime(2027, 10, 31, 2, 30, fold=1, tzinfo=MADRID)
+    assert parse("in 10m", MADRID, now).dump() == "once 2027-10-31T01:40:00Z"
+
+
+@pytest.mark.parametrize(
+    ("text", "local"),
+    [
+        ("12:07", "2027-06-02 12:07"),
+        ("last wednesday", "2027-05-26 00:00"),
+        ("wednesday 5pm", "2027-05-26 17:00"),
+        ("july 4", "2026-07-04 00:00"),
+        ("on the 15th at 9", "2027-05-15 09:00"),
+        ("3 days ago at noon", "2027-05-30 12:00"),
+        ("tomorrow 9am", "2027-06-03 09:00"),
+        ("2020-01-01T09:00", "2020-01-01 09:00"),
+    ],
+)
+def test_moment(text, local):
+    assert parse_moment(text, MADRID, NOW) == datetime.fromisoformat(local).replace(tzinfo=MADRID)
+
+
+def test_something_that_repeats_is_not_a_moment():
+    with pytest.raises(ScheduleError, match="that repeats"):
+        parse_moment("every monday", MADRID, NOW)
