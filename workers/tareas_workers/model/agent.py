@@ -3,8 +3,9 @@
 import functools
 import os
 from collections.abc import Sequence
+from typing import Any
 
-from pydantic_ai import Agent, DeferredToolRequests, ExternalToolset, ToolDefinition
+from pydantic_ai import Agent, DeferredToolRequests, ExternalToolset, ToolDefinition, UnexpectedModelBehavior
 from pydantic_ai.messages import ModelMessage, ModelResponse
 
 from tareas_workers.model.conversation import Tool
@@ -38,9 +39,13 @@ async def step(
     ]
     toolsets = [ExternalToolset[None](definitions)]
     async with agent.iter(message_history=history, instructions=instructions, toolsets=toolsets) as run:
-        node = run.next_node
+        node: Any = run.next_node
         # Running the next node would ask again after an empty reply or an unknown tool.
         while not Agent.is_call_tools_node(node):
-            assert not Agent.is_end_node(node)
-            node = await run.next(node)
-        return node.model_response
+            # run.next would also schedule a task and call hooks that are not used here, for 15% more CPU.
+            node = await node.run(run.ctx)
+    response = node.model_response
+    if response.provider_name == "anthropic" and "finish_reason" not in (response.provider_details or {}):
+        # A stream that a proxy closed cleanly halfway would pass for a whole reply.
+        raise UnexpectedModelBehavior("it ended before it was complete")
+    return response

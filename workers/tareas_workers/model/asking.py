@@ -1,5 +1,6 @@
 """The blocking entry points, for worker threads."""
 
+import gc
 import logging
 import os
 import threading
@@ -57,6 +58,8 @@ def warm(model_name: str | None) -> None:
         return
     try:
         _load(model_name)
+        # The libraries' objects live for good, and every full collection would walk them again.
+        gc.freeze()
     except Exception as error:
         log.debug("%s is not ready (%s); a run that uses it will say why", model_name, type(error).__name__)
 
@@ -65,8 +68,8 @@ def _load(model: str) -> "StepAgent":
     provider, _, name = model.partition(":")
     if not provider or not name or provider == "test":
         raise ModelError(
-            f'"{model}" is not a model name. Write provider:model, such as anthropic:claude-sonnet-4-5, '
-            "openai:gpt-5 or ollama:qwen3."
+            f'"{model}" is not a model name. Write provider:model, where the provider is '
+            "anthropic, openai, openai-chat, ollama or another that Pydantic AI knows."
         )
     # Threads that import the same circular modules at once can see them half made.
     with _loading.setdefault(os.getpid(), threading.Lock()):

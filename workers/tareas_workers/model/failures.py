@@ -52,6 +52,9 @@ def _cause(error: Exception, model: str, timeout: float) -> tuple[str, bool]:
         return "refused the request", False
     if isinstance(error, exceptions.ModelAPIError | exceptions.UnexpectedModelBehavior):
         return "sent a broken reply", True
+    if isinstance(error, TypeError | AttributeError):
+        # The SDKs do not validate what they receive, so a missing field surfaces as one of these.
+        return "sent a reply that could not be read", True
     return f"could not be asked ({type(error).__name__})", False
 
 

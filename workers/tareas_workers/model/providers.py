@@ -59,11 +59,26 @@ def connect(model: str, access: Access, pid: int) -> tuple[Model, ModelSettings]
         # Pydantic AI names the variable or the package, then suggests its made-up test model.
         cause = " ".join(str(error).partition(" or pass it")[0].split())
         raise ModelError(f"{model} cannot be used: {cause}") from None
+    if hasattr(connected, "validate_completion"):
+        _accept_calls_without_ids(connected)
     if hasattr(provider.client, "max_retries"):
         # The setting below would copy the SDK's client on every request.
         provider.client.max_retries = 0
         return connected, {}
     return connected, {"max_retries": 0}
+
+
+def _accept_calls_without_ids(chat_model: Any) -> None:
+    """Wraps the hook instead of overriding it, because each chat provider has a subclass of its own."""
+    validate = chat_model.validate_completion
+
+    def repair_and_validate(completion: Any) -> Any:
+        for choice in completion.choices or []:
+            for call in choice.message.tool_calls or []:
+                call.id = getattr(call, "id", None) or ""
+        return validate(completion)
+
+    chat_model.validate_completion = repair_and_validate
 
 
 def _provider(name: str, access: Access, pid: int) -> Provider[Any]:

@@ -17,11 +17,7 @@ def read(response: ModelResponse, mask: Mask) -> Reply:
     parts = [_masked_part(part, mask) for part in response.parts]
     masked = replace(response, parts=parts, provider_details=_masked(response.provider_details, mask))
     text = _masked(response.text or "", mask)
-    calls = tuple(
-        Call(part.tool_name, part.args_as_dict() if isinstance(part.args, dict) else None)
-        for part in parts
-        if isinstance(part, ToolCallPart)
-    )
+    calls = tuple(_call(part, mask) for part in response.tool_calls)
     # Altered thinking no longer matches its signature, and the provider would refuse it on every later turn.
     thinking_altered = any(
         isinstance(before, ThinkingPart) and before != after
@@ -47,26 +43,27 @@ def _masked_part(part: ModelResponsePart, mask: Mask) -> ModelResponsePart:
         return part
     details = _masked(part.provider_details, mask)
     if isinstance(part, ToolCallPart):
-        # Decoded first, because JSON's escapes would hide a secret from the mask.
-        arguments = _masked(_decoded(part.args), mask)
-        return replace(
-            part, tool_name=_masked(part.tool_name, mask), args=arguments, provider_details=details
-        )
+        call = _call(part, mask)
+        # Broken JSON is not kept: it cannot be decoded, so it cannot be masked for certain.
+        changes: dict[str, Any] = {"tool_name": call.tool, "args": call.arguments or {}}
+        return replace(part, provider_details=details, **changes)
     return replace(part, content=_masked(part.content, mask), provider_details=details)
 
 
-def _decoded(arguments: object) -> dict[str, Any] | str:
-    """The arguments as an object, or as the text that failed to be one."""
+def _call(part: ToolCallPart, mask: Mask) -> Call:
+    # Decoded first, because JSON's escapes would hide a secret from the mask.
+    return Call(_masked(part.tool_name, mask), _masked(_decoded(part.args), mask))
+
+
+def _decoded(arguments: object) -> dict[str, Any] | None:
     if arguments is None or arguments == "":
         return {}
-    if isinstance(arguments, dict):
-        return arguments
-    text = str(arguments)
-    try:
-        decoded = from_json(text.encode(errors="replace"), allow_inf_nan=False)
-    except ValueError:
-        return text
-    return decoded if isinstance(decoded, dict) else text
+    if isinstance(arguments, str):
+        try:
+            arguments = from_json(arguments.encode(errors="replace"), allow_inf_nan=False)
+        except ValueError:
+            return None
+    return arguments if isinstance(arguments, dict) else None
 
 
 def _masked(value: Any, mask: Mask) -> Any:
