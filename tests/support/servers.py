@@ -123,7 +123,8 @@ class RedisServer:
 
     def client(self, *, timeout: float = 10) -> redis.Redis:
         trust = {"ssl_ca_certs": str(self.ca_file)} if self.ca_file else {}
-        return redis.Redis.from_url(self.url, socket_timeout=timeout, retry=Retry(NoBackoff(), 0), **trust)
+        limits = {"socket_timeout": timeout, "socket_connect_timeout": timeout}
+        return redis.Redis.from_url(self.url, retry=Retry(NoBackoff(), 0), **limits, **trust)
 
     def _answers(self) -> bool:
         try:
@@ -134,7 +135,7 @@ class RedisServer:
 
     def _certify(self) -> Path:
         certificate = self._key_file.with_suffix(".crt")
-        request = "req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=localhost"
+        request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj /CN=localhost"
         names = "subjectAltName=IP:127.0.0.1,DNS:localhost"
         files = ["-keyout", str(self._key_file), "-out", str(certificate)]
         openssl = need("openssl", "apt install openssl")

@@ -58,6 +58,11 @@ class ModelServer(ThreadingHTTPServer):
         """Answer from the request whenever no reply is queued. It is called from many threads."""
         self._respond = respond
 
+    def reset(self) -> None:
+        self.requests.clear()
+        self._queue.clear()
+        self._respond = None
+
     def reply_to(self, request: Request) -> Scripted:
         self.requests.append(request)
         if fault := request.fault():
