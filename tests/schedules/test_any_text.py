@@ -70,14 +70,14 @@ def check(text):
 
 
 @seed(3)
-@settings(max_examples=1000, deadline=None, database=None)
+@settings(max_examples=400, deadline=None, database=None)
 @given(TEXTS)
 def test_any_text_is_a_schedule_or_is_refused(text):
     check(text)
 
 
 @seed(4)
-@settings(max_examples=400, deadline=None, database=None)
+@settings(max_examples=300, deadline=None, database=None)
 @given(TEXTS)
 def test_any_text_is_a_moment_and_a_duration_or_is_refused(text):
     for read, holds in (

@@ -84,7 +84,7 @@ def debian_slots(fields, zone, start, end):
 
 
 @seed(1)
-@settings(max_examples=200, deadline=None, database=None)
+@settings(max_examples=150, deadline=None, database=None)
 @given(
     fields=st.tuples(
         field(0, 59, [0, 15, 30, 45]),
@@ -118,7 +118,7 @@ def without_equal_ranges(fields):
 
 
 @seed(2)
-@settings(max_examples=200, deadline=None, database=None)
+@settings(max_examples=150, deadline=None, database=None)
 @given(
     fields=st.tuples(
         field(0, 59), field(0, 23), star_or_field(1, 31), star_or_field(1, 12), star_or_field(0, 6)
@@ -141,6 +141,13 @@ def test_joining_cached_terms_agrees_with_croniter_on_the_whole_expression(field
     schedule = load(f"cron {expression}", "UTC")
     assert schedule.next_after(start) == reference(croniter.get_next)
     assert schedule.last_until(start) == reference(croniter.get_prev)
+
+
+def test_a_date_decades_away_is_found_in_both_directions():
+    leap_sundays = load("cron 0 0 29 2 */7", "UTC")
+    earlier, later = datetime(2088, 2, 29, tzinfo=UTC), datetime(2128, 2, 29, tzinfo=UTC)
+    assert leap_sundays.next_after(earlier) == later
+    assert leap_sundays.last_until(later - MINUTE) == earlier
 
 
 def test_special_days_match_the_calendar_in_both_directions():

@@ -116,6 +116,8 @@ def test_single_run(text, local):
         ("0 */25 * * *", 'Write "every 25 hours"'),
         ("0 0 0 * *", "Use 1 to 31"),
         ("* 2 * 3 0L", "never run"),
+        ("0 9 LW * */7", "never run"),
+        ("0 9 1W,10W,20W * *", "at most two"),
     ],
 )
 def test_refusal_quotes_the_text_and_gives_the_cause(text, cause):

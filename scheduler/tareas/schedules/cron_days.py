@@ -1,6 +1,7 @@
 """The dates that the last three cron fields allow."""
 
 from bisect import bisect_left
+from calendar import monthrange
 from datetime import date, datetime, time, timedelta
 from functools import lru_cache
 
@@ -28,8 +29,15 @@ class CronDays:
         """The closest allowed date in one direction, `start` included."""
         closest, farthest = (min, max) if forward else (max, min)
         day = start
+        searched: dict[tuple[int, int], tuple[int, int]] = {}
         while abs(day - start) < HORIZON:
             day = self._in_allowed_month(day, forward)
+            if (month := (day.year, day.month)) != (start.year, start.month):
+                # Months with the same first weekday and length match alike, and one had no date.
+                shape = monthrange(*month)
+                if searched.setdefault(shape, month) != month:
+                    day = day.replace(day=shape[1]) + DAY if forward else day.replace(day=1) - DAY
+                    continue
             by_day = closest([_nearest(term, day, forward) for term in self._by_day])
             by_weekday = closest([_nearest(term, day, forward) for term in self._by_weekday])
             day = (closest if self.either else farthest)(by_day, by_weekday)

@@ -1,18 +1,18 @@
-"""Text in; a schedule, a duration or a moment out."""
+"""Text in; a schedule, a duration or a moment out.
+
+The grammar is imported on first use: every command imports this package, and few of them read a phrase.
+"""
 
 import re
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from typing import TypeVar
 from zoneinfo import ZoneInfo
 
 from tareas.errors import ScheduleError
 from tareas.schedules.cron import Cron
 from tareas.schedules.cron_words import surprises
-from tareas.schedules.phrases.amounts import read_duration
-from tareas.schedules.phrases.grammar import read_phrase
-from tareas.schedules.phrases.recurring import recurring_schedule
-from tareas.schedules.phrases.single import is_single, moment, single_schedule
 from tareas.schedules.schedule import Schedule
 from tareas.schedules.text import quoted, tidy
 
@@ -40,11 +40,16 @@ def parse(text: str, zone: ZoneInfo, now: datetime) -> Schedule:
 
 def parse_duration(text: str) -> timedelta:
     """A fixed length of time, zero or more, such as "90s", "1h30m" or "2 hours"."""
+    from tareas.schedules.phrases.amounts import read_duration
+
     return _read("duration", '"90s" or "2h"', text, read_duration)
 
 
 def parse_moment(text: str, zone: ZoneInfo, now: datetime) -> datetime:
     """One instant, in UTC. Where the text leaves the day open, it means the latest such moment."""
+    from tareas.schedules.phrases.grammar import read_phrase
+    from tareas.schedules.phrases.single import moment
+
     return _read("time", '"yesterday 9am"', text, lambda t: moment(read_phrase(t), zone, now.astimezone(UTC)))
 
 
@@ -66,6 +71,8 @@ def _read(what: str, example: str, text: str, reader: Callable[[str], _T]) -> _T
         ) from None
 
 
+# The tasks of one config file are read at one instant, and many share a schedule.
+@lru_cache(maxsize=4096)
 def _schedule(text: str, zone: ZoneInfo, now: datetime) -> Schedule:
     schedule: Schedule
     if _NICKNAME.fullmatch(text):
@@ -74,10 +81,8 @@ def _schedule(text: str, zone: ZoneInfo, now: datetime) -> Schedule:
         schedule = Cron([_NICKNAMES[text.lower()]], zone)
     elif _CRON.match(text):
         schedule = Cron([text], zone)
-    elif is_single(phrase := read_phrase(text)):
-        schedule = single_schedule(phrase, zone, now)
     else:
-        schedule = recurring_schedule(phrase, zone, now)
+        schedule = _from_phrase(text, zone, now)
     if schedule.next_after(now) is None:
         raise ScheduleError(
             "it would never run, because no such date and time comes. "
@@ -86,3 +91,12 @@ def _schedule(text: str, zone: ZoneInfo, now: datetime) -> Schedule:
     if isinstance(schedule, Cron):
         schedule.warnings += tuple(surprises(schedule.lines[0]))
     return schedule
+
+
+def _from_phrase(text: str, zone: ZoneInfo, now: datetime) -> Schedule:
+    from tareas.schedules.phrases.grammar import read_phrase
+    from tareas.schedules.phrases.recurring import recurring_schedule
+    from tareas.schedules.phrases.single import is_single, single_schedule
+
+    phrase = read_phrase(text)
+    return (single_schedule if is_single(phrase) else recurring_schedule)(phrase, zone, now)

@@ -14,9 +14,8 @@ def wall_time(instant: datetime, zone: ZoneInfo) -> datetime:
 
 def _both_readings(wall: datetime, zone: ZoneInfo) -> tuple[datetime, datetime]:
     """`wall` under the offsets before and after a clock change; equal on any ordinary day."""
-    before = wall.replace(tzinfo=zone, fold=0)
-    after = wall.replace(tzinfo=zone, fold=1)
-    return before.astimezone(UTC), after.astimezone(UTC)
+    before = datetime.combine(wall, (wall.replace(fold=0) if wall.fold else wall).time(), zone)
+    return before.astimezone(UTC), before.replace(fold=1).astimezone(UTC)
 
 
 def passes(wall: datetime, zone: ZoneInfo) -> tuple[datetime, ...]:

@@ -1,7 +1,6 @@
 """The clauses about the calendar: "on the 15th", "last friday of the month", "4 July 2030", ISO dates."""
 
 import re
-from dataclasses import replace
 from datetime import date, datetime, timedelta
 
 from tareas.errors import ScheduleError
@@ -83,7 +82,7 @@ def day_first(reader: Reader) -> Phrase | None:
     if wrong := [day for day in found.month_days if day != LAST and not 1 <= day <= 31]:
         raise ScheduleError(f'a month has no day {wrong[0]}. Use 1 to 31, or "last day of the month".')
     every_nth = every and any(nth > 1 for nth, _ in found.nth_weekdays)
-    found = replace(found, repeats=every or plural or None, every_nth=every_nth or None)
+    found = found._replace(repeats=every or plural or None, every_nth=every_nth or None)
     return found.merged(anchor) if anchor else found
 
 

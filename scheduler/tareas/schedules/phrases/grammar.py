@@ -1,7 +1,7 @@
 """A phrase is a run of clauses in any order. Every token must belong to one."""
 
-from dataclasses import replace
-from functools import lru_cache
+from collections.abc import Callable
+from functools import cache, lru_cache
 
 from tareas.errors import ScheduleError
 from tareas.schedules.phrases import dates, days, times
@@ -27,9 +27,9 @@ def read_phrase(text: str) -> Phrase:
 def _joined(first: Phrase, second: Phrase) -> Phrase:
     """In "every 15 minutes daily" the longer interval only says which days: all of them."""
     if _is_daily(first) and _is_within_a_day(second):
-        first = replace(first, every=None, period=None)
+        first = first._replace(every=None, period=None)
     elif _is_daily(second) and _is_within_a_day(first):
-        second = replace(second, every=None, period=None)
+        second = second._replace(every=None, period=None)
     return first.merged(second)
 
 
@@ -46,7 +46,7 @@ def _clause(reader: Reader) -> Phrase:
     """The clause that explains the most tokens; of two that tie, the earlier in the list."""
     start = end = reader.position
     best = None
-    for rule in _CLAUSES:
+    for rule in _rules_for(tuple(reader.token().meanings)):
         reader.position = start
         found = rule(reader)
         if found is not None and reader.position > end:
@@ -120,18 +120,32 @@ def _delay(reader: Reader) -> Phrase | None:
     return Phrase(delay=delay) if reader.skip(Kind.FROM_NOW) or ahead else None
 
 
-_CLAUSES = (
-    _interval,
-    _delay,
-    _once,
-    dates.iso,
-    days.relative_day,
-    days.weekdays,
-    days.exception,
-    times.window,
-    times.times,
-    times.minutes,
-    times.day_part,
-    dates.day_first,
-    dates.month_first,
-)
+_Rule = Callable[[Reader], Phrase | None]
+_COUNTS = {Kind.NUMBER, Kind.FRACTION}
+_CLOCKS = {*_COUNTS, Kind.CLOCK, Kind.DECIMAL, Kind.NAMED_HOUR}
+_DAY_LEAD_INS = {Kind.ON, Kind.FROM, Kind.EVERY, Kind.THE, Kind.THE_PLURAL, Kind.UNIT}
+_DAY_NAMES = {Kind.WEEKDAY, Kind.WEEKDAYS, Kind.DAY_SET}
+_WHICH = {Kind.THIS, Kind.NEXT, Kind.PREVIOUS, Kind.OTHER}
+_MINUTE_LEAD_INS = {Kind.AT, Kind.ON, Kind.THE, Kind.THE_PLURAL, Kind.UNIT, Kind.PLUS}
+
+# Each rule, and the meanings that its first token can have.
+_CLAUSES: dict[_Rule, set[Kind]] = {
+    _interval: {Kind.EVERY, Kind.ADVERB, Kind.TIMES_PER, Kind.NUMBER},
+    _delay: {*_COUNTS, Kind.DECIMAL, Kind.ONE, Kind.IN, Kind.AGO_BEFORE},
+    _once: {Kind.TIMES_PER, Kind.NUMBER},
+    dates.iso: {Kind.ON, Kind.AT, Kind.THE, Kind.DATE, Kind.INSTANT},
+    days.relative_day: {Kind.NOW, Kind.RELATIVE_DAY, Kind.RELATIVE_NIGHT},
+    days.weekdays: {*_DAY_LEAD_INS, *_DAY_NAMES, *_WHICH, Kind.DURING, Kind.BETWEEN},
+    days.exception: {Kind.EXCEPT},
+    times.window: {*_CLOCKS, Kind.BETWEEN, Kind.FROM, Kind.THE},
+    times.times: {*_CLOCKS, Kind.AT},
+    times.minutes: {*_COUNTS, *_MINUTE_LEAD_INS, Kind.MINUTE_MARK, Kind.ON_THE_HOUR},
+    times.day_part: {Kind.THIS, Kind.EVERY, Kind.DAY_PART, Kind.EACH_DAY_PART},
+    dates.day_first: {*_DAY_LEAD_INS, Kind.AT, Kind.NUMBER, Kind.ORDINAL, Kind.MONTH_EDGE},
+    dates.month_first: {Kind.FROM, Kind.ON, Kind.DURING, Kind.EVERY, Kind.MONTH_NAME},
+}
+
+
+@cache
+def _rules_for(meanings: tuple[Kind, ...]) -> list[_Rule]:
+    return [rule for rule, first in _CLAUSES.items() if not first.isdisjoint(meanings)]

@@ -1,6 +1,5 @@
 """What a text says, before any zone or present moment is applied to it."""
 
-from dataclasses import dataclass, fields, replace
 from datetime import datetime
 from fractions import Fraction
 from typing import NamedTuple
@@ -29,8 +28,7 @@ class Clock(NamedTuple):
     lone: bool = False  # one number, with no minutes
 
 
-@dataclass(frozen=True)
-class Phrase:
+class Phrase(NamedTuple):
     """Each clause of the grammar gives one of these, and `merged` adds them up."""
 
     every: Amount | None = None
@@ -57,17 +55,17 @@ class Phrase:
     every_nth: bool | None = None  # "every second monday"
 
     def said(self) -> set[str]:
-        return {name for name, empty in _EMPTY.items() if getattr(self, name) != empty}
+        return {name for name, value in zip(self._fields, self, strict=True) if value or value == 0}
 
     def merged(self, other: "Phrase") -> "Phrase":
         changes = {name: getattr(other, name) for name in other.said()}
-        for name, value in changes.items():
-            if getattr(self, name) != _EMPTY[name] and (value is not True):
+        for name in sorted(self.said() & changes.keys()):
+            if changes[name] is not True:
                 raise ScheduleError(
                     f"it gives {_LABELS[name]} twice. Put them in one list, as in "
                     '"mon and fri at 9am and 5pm", or make a task for each.'
                 )
-        return replace(self, **changes)
+        return self._replace(**changes)
 
     def allow(self, context: str, example: str, *names: str) -> None:
         """Refuses any clause that the caller is not going to use, so that none is ever ignored."""
@@ -76,7 +74,6 @@ class Phrase:
             raise ScheduleError(f"{label} cannot go with {context}. Write something like {example}.")
 
 
-_EMPTY = {field.name: field.default for field in fields(Phrase)}
 _LABELS = {
     "every": "an interval",
     "period": "an interval",

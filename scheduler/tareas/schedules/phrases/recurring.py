@@ -1,6 +1,5 @@
 """Phrases that repeat: cron where cron says exactly the same, and otherwise a true interval."""
 
-from dataclasses import replace
 from datetime import datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
@@ -40,7 +39,7 @@ def recurring_schedule(phrase: Phrase, zone: ZoneInfo, now: datetime) -> Schedul
 def _checked(phrase: Phrase) -> Phrase:
     # "on friday" stops being one particular day in "weekly on friday".
     if phrase.which is Kind.THE:
-        phrase = replace(phrase, which=None)
+        phrase = phrase._replace(which=None)
     if phrase.every_nth and not (phrase.of_month or phrase.months or phrase.every):
         raise ScheduleError(
             'that can count weeks or days of the month. Write "every 2 weeks on monday" '
@@ -91,8 +90,8 @@ def _in_seconds(phrase: Phrase, seconds: int, zone: ZoneInfo, now: datetime) -> 
     days = (*_MONTHS, *_WEEKDAYS, *_MONTH_DAYS)
     # In "hourly at 15" the number can only be a minute.
     numbers = tuple(clock.hour for clock in phrase.times if clock.bare and clock.lone and clock.hour < 60)
-    if seconds == HOUR and len(numbers) == len(phrase.times) and not phrase.minutes:
-        phrase = replace(phrase, times=(), minutes=numbers)
+    if seconds == HOUR and len(numbers) == len(phrase.times) and not (phrase.minutes or phrase.window):
+        phrase = phrase._replace(times=(), minutes=numbers)
     if phrase.window and seconds % MINUTE == 0 and seconds < DAY:
         extra = ["minutes"] if seconds % HOUR == 0 else []
         phrase.allow("a range of hours", '"every 30m from 9am to 5pm"', *_EVERY, "window", *days, *extra)
@@ -135,7 +134,7 @@ def _in_days(phrase: Phrase, days: int, zone: ZoneInfo, now: datetime) -> Schedu
         return _at_times(phrase, zone)
     if phrase.period == WEEK or (days == 7 and phrase.weekdays):
         phrase.allow("a weekly schedule", '"weekly on friday at 5pm"', *_EVERY, *_TIMES, *_MONTHS, "weekdays")
-        return _at_times(replace(phrase, weekdays=phrase.weekdays or frozenset({0})), zone)
+        return _at_times(phrase._replace(weekdays=phrase.weekdays or frozenset({0})), zone)
     example = '"every 3 days at 9am" or "every 2 weeks on monday"'
     phrase.allow("an interval of days", example, *_EVERY, *_TIMES, *([] if days % 7 else ["weekdays"]))
     wall = wall_time(now, zone).replace(fold=0)
@@ -166,10 +165,10 @@ def _in_months(phrase: Phrase, months: int, zone: ZoneInfo, now: datetime) -> Sc
     if months == 12 and not phrase.months and (_names_days(phrase) or phrase.of_month):
         raise ScheduleError('it does not say which month. Write something like "yearly on july 4th".')
     if not _names_days(phrase):
-        phrase = replace(phrase, month_days=(1,))
+        phrase = phrase._replace(month_days=(1,))
     if months > 1 and not phrase.months:
         first = 1
         if not on_calendar and (upcoming := _at_times(phrase, zone).next_after(now)):
             first = upcoming.astimezone(zone).month
-        phrase = replace(phrase, months=frozenset((first - 1 + n) % 12 + 1 for n in range(0, 12, months)))
+        phrase = phrase._replace(months=frozenset((first - 1 + n) % 12 + 1 for n in range(0, 12, months)))
     return _at_times(phrase, zone)
