@@ -7,12 +7,12 @@ from tareas.masking import Mask, hide_password, secrets_in
 
 
 def test_every_occurrence_is_replaced():
-    assert Mask(["hunter2"])("a hunter2 b hunter2") == "a *** b ***"
+    assert Mask(["hunter2"])("a hunter2 b hunter2") == "a «masked» b «masked»"
 
 
 def test_nothing_is_left_of_nested_or_overlapping_secrets():
     mask = Mask(["abcd", "abcdefgh", "ghijkl"])
-    assert mask("<abcdefgh> <abcdefghijkl>") == "<***> <***>"
+    assert mask("<abcdefgh> <abcdefghijkl>") == "<«masked»> <«masked»>"
 
 
 def test_values_too_short_to_be_secrets_are_ignored():
@@ -26,7 +26,7 @@ def test_values_too_short_to_be_secrets_are_ignored():
 def test_quoted_and_escaped_spellings_are_masked(spell):
     secret = 'pa ss/"wörd"'
     mask = Mask([secret])
-    assert mask(f"<{spell(secret)}>") == "<***>"
+    assert mask(f"<{spell(secret)}>") == "<«masked»>"
     assert mask.longest >= len(spell(secret))
 
 
@@ -42,7 +42,7 @@ def test_quoted_and_escaped_spellings_are_masked(spell):
     ],
 )
 def test_credential_inside_a_url_is_masked_on_its_own(url, part):
-    assert Mask([url])(f"{url} {part}") == "*** ***"
+    assert Mask([url])(f"{url} {part}") == "«masked» «masked»"
 
 
 def test_ordinary_parts_of_a_url_are_not_masked():
@@ -52,20 +52,20 @@ def test_ordinary_parts_of_a_url_are_not_masked():
 
 
 def test_each_line_of_a_multi_line_secret_is_masked():
-    assert Mask(["first-line\r\n  second-line\n"])("1 second-line 2 first-line") == "1 *** 2 ***"
+    assert Mask(["first-line\r\n  second-line\n"])("1 second-line 2 first-line") == "1 «masked» 2 «masked»"
 
 
 def test_secret_that_is_not_utf8_is_masked_as_output_shows_it():
-    assert Mask(["pass\udcffword"])(b"pass\xffword".decode(errors="replace")) == "***"
+    assert Mask(["pass\udcffword"])(b"pass\xffword".decode(errors="replace")) == "«masked»"
 
 
 def test_plus_leaves_the_original_alone():
     mask = Mask(["first"])
-    assert (mask.plus(["second"])("first second"), mask("first second")) == ("*** ***", "*** second")
+    assert (mask.plus(["second"])("first second"), mask("first second")) == ("«masked» «masked»", "«masked» second")
 
 
 def test_excerpt_masks_secrets_that_cross_its_edges():
-    assert Mask(["hunter2"]).excerpt("hunter2 and hunter2", 4, 15) == "*** and ***"
+    assert Mask(["hunter2"]).excerpt("hunter2 and hunter2", 4, 15) == "«masked» and «masked»"
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from urllib.parse import quote, quote_plus, unquote
 
-HIDDEN = "***"
+# A model may copy this into a command, so it must mean nothing to a shell, as stars would.
+HIDDEN = "«masked»"
 SHORTEST_SECRET = 4
 
 _CREDENTIAL_NAME = re.compile(
@@ -30,7 +31,7 @@ _SCHEMES_WITHOUT_TOKENS = ("sqlite", "postgres", "redis", "valkey", "unix", "fil
 
 
 class Mask:
-    """Replaces each secret, in the spellings it usually leaks in, with `***`."""
+    """Replaces each secret, in the spellings it usually leaks in, with `HIDDEN`."""
 
     def __init__(self, secrets: Iterable[str]) -> None:
         self._secrets = frozenset(secrets)
@@ -79,7 +80,7 @@ def secrets_in(environ: Mapping[str, str]) -> list[str]:
 def hide_password(url: str) -> str:
     """A database or Redis URL fit for printing."""
     for pattern in (_PASSWORD, _PARAMETER):
-        url = pattern.sub(rf"\g<before>{HIDDEN}", url)
+        url = pattern.sub(r"\g<before>***", url)
     return url
 
 

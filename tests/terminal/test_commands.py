@@ -108,7 +108,7 @@ def test_cut_never_exposes_part_of_a_secret(middle):
 
 
 def test_output_is_masked(sh):
-    assert sh("printf hun; printf ter2", mask=Mask(["hunter2"])).output == "***"
+    assert sh("printf hun; printf ter2", mask=Mask(["hunter2"])).output == "«masked»"
 
 
 def test_many_threads_get_their_own_results_and_leak_no_descriptor(sh, start):
