@@ -13,6 +13,18 @@ class ScheduleError(InputError):
     """A schedule, duration or time zone cannot be understood."""
 
 
+class ConfigError(InputError):
+    """The config file or the environment has faults, all of which are listed."""
+
+    def __init__(self, faults: list[str]) -> None:
+        super().__init__("\n".join(faults))
+        self.faults = faults
+
+
+class ForbiddenError(InputError):
+    """An agent asked for something that is for people to decide."""
+
+
 class NotFoundError(InputError):
     """Nothing has that id or name."""
 

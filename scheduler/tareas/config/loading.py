@@ -1,0 +1,110 @@
+"""Finds the config file and lays the environment over it."""
+
+import difflib
+import hashlib
+import json
+import os
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+from pydantic import BaseModel, ValidationError
+
+from tareas.config.file import read_document
+from tareas.config.settings import SchedulerTable, Settings, Tables
+from tareas.config.tasks import read_tasks
+from tareas.errors import ConfigError
+from tareas.faults import faults_in
+from tareas.text import quoted
+
+VARIABLES = {
+    "TAREAS_DATABASE_URL": ("database", "url"),
+    "TAREAS_REDIS_URL": ("redis", "url"),
+    "TAREAS_MODEL": ("agent", "model"),
+    "TAREAS_TIMEZONE": ("scheduler", "timezone"),
+    "TAREAS_WEB_HOST": ("web", "host"),
+    "TAREAS_WEB_PORT": ("web", "port"),
+    "TAREAS_PUBLIC_URL": ("web", "public_url"),
+    "TAREAS_TOKEN": ("web", "token"),
+    "TAREAS_AGENT_TOKEN": ("web", "agent_token"),
+    "TAREAS_FLOWER_HOST": ("flower", "host"),
+    "TAREAS_FLOWER_PORT": ("flower", "port"),
+    "TAREAS_LOG_FORMAT": ("log", "format"),
+}
+
+
+def load_settings(config: str | Path | None = None, environ: Mapping[str, str] = os.environ) -> Settings:
+    """Settings from the environment, else the file, else the defaults. Creates nothing on disk."""
+    home = Path(environ.get("TAREAS_HOME") or platformdirs.user_data_dir("tareas")).expanduser().absolute()
+    named = config or environ.get("TAREAS_CONFIG")
+    path = Path(named).expanduser().absolute() if named else home / "config.toml"
+    found = bool(named) or os.path.lexists(path)
+    document = read_document(path) if found else {}
+
+    tables = {name: value for name, value in document.items() if name in Tables.model_fields}
+    place = {"home": home, "config_path": path, "config_digest": _digest(tables) if found else None}
+    origins = _overlay(tables, environ)
+    faults = [f"{path}: {fault}" for fault in _misplaced(document)]
+    try:
+        settings = Settings.model_validate(tables | place)
+    except ValidationError as error:
+        for detail, fault in zip(error.errors(), faults_in(error, Settings), strict=True):
+            faults.append(f"{origins.get(detail['loc'][:2], path)}: {fault}")
+    if faults:
+        raise ConfigError(faults + _task_faults(tables, path, home))
+    return settings
+
+
+def _digest(tables: Mapping[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(tables, sort_keys=True, default=str).encode()).hexdigest()[:16]
+
+
+def _overlay(tables: dict[str, Any], environ: Mapping[str, str]) -> dict[tuple[int | str, ...], str]:
+    origins: dict[tuple[int | str, ...], str] = {}
+    for variable, (table, key) in VARIABLES.items():
+        if (value := environ.get(variable, "").strip()) and isinstance(tables.get(table, {}), dict):
+            tables[table] = tables.get(table, {}) | {key: value}
+            origins[table, key] = variable
+    return origins
+
+
+def _misplaced(document: Mapping[str, Any]) -> Iterator[str]:
+    """What is plainly ours but stands where it would be ignored, which could delete every config task."""
+    for name, value in document.items():
+        if name in Tables.model_fields:
+            continue
+        if isinstance(value, list) and any(_is_task(entry) for entry in value):
+            yield f"tasks under [[{name}]] would be ignored. Did you mean [[scheduler.tasks]]?"
+        elif not isinstance(value, dict | list) and name in SchedulerTable.model_fields:
+            yield f"{quoted(name)} stands outside any table. Put it under [scheduler]."
+        elif isinstance(value, dict) and value:
+            for ours in difflib.get_close_matches(name.lower(), Tables.model_fields, n=1, cutoff=0.75):
+                table = Tables.model_fields[ours].default
+                if isinstance(table, BaseModel) and value.keys() <= type(table).model_fields.keys():
+                    yield f"unknown table [{name}]. Did you mean [{ours}]?"
+
+
+def _is_task(entry: object) -> bool:
+    return isinstance(entry, dict) and {"schedule", "prompt"} <= entry.keys()
+
+
+def _task_faults(tables: Mapping[str, Any], path: Path, home: Path) -> list[str]:
+    """The tasks' own faults, so that one report lists everything even though the settings are broken."""
+    scheduler, channels, mcp = (
+        value if isinstance(value := tables.get(name), dict) else {}
+        for name in ("scheduler", "channels", "mcp")
+    )
+    stand_in = Settings.model_construct(
+        home=home,
+        config_path=path,
+        scheduler=SchedulerTable(timezone="UTC", tasks=scheduler.get("tasks", ())),
+        channels=channels,
+        mcp=mcp,
+    )
+    try:
+        read_tasks(stand_in, datetime.now(UTC))
+    except ConfigError as error:
+        return error.faults
+    return []

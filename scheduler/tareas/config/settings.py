@@ -1,0 +1,187 @@
+"""Every setting, with its default."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+
+from tareas import fields
+from tareas.definition import Options
+from tareas.schedules import host_zone_name
+
+_DEFAULT = {name: field.default for name, field in Options.model_fields.items()}
+
+
+def _url(*schemes: str) -> AfterValidator:
+    def check(value: str) -> str:
+        value = value.strip()
+        # The value is not repeated: it may hold a password.
+        if value.partition("://")[0].partition("+")[0] not in schemes or "://" not in value:
+            raise ValueError(f"expected a URL that starts with {' or '.join(f'{s}://' for s in schemes)}")
+        try:
+            _ = urlsplit(value).port
+        except ValueError:
+            raise ValueError("the URL's host or port is malformed. Percent-encode its password.") from None
+        return value
+
+    return AfterValidator(check)
+
+
+def _token(value: str) -> str:
+    if not (value.isascii() and value.isprintable()) or " " in value or "," in value:
+        raise ValueError("expected printable ASCII without spaces or commas.")
+    return value
+
+
+HttpUrl = Annotated[str, _url("http", "https")]
+Port = Annotated[fields.Count, Field(le=65535)]
+Seconds = Annotated[fields.Amount, Field(le=86400)]
+Token = Annotated[fields.Text, AfterValidator(_token)]
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class AgentRules(Table):
+    """What agents may put in the tasks that they create or edit."""
+
+    max_tasks: fields.Count = 100
+    min_interval: fields.Duration = "1m"
+    env: fields.Variables = ()
+    workdirs: tuple[fields.Folder, ...] = ()
+    queues: fields.Labels = ()
+    models: tuple[fields.ModelName, ...] = ()
+    tools: fields.Labels = ()
+    sandbox: bool = False
+    timeout: fields.Period = _DEFAULT["timeout"]
+    approval_timeout: fields.Period = _DEFAULT["approval_timeout"]
+    max_steps: fields.Count = _DEFAULT["max_steps"]
+    max_tokens: fields.Count = _DEFAULT["max_tokens"]
+    max_daily_tokens: fields.Count = _DEFAULT["max_daily_tokens"]
+    max_daily_cost: fields.Amount = _DEFAULT["max_daily_cost"]
+
+
+class SchedulerTable(Table):
+    enabled: bool = True
+    tick_interval_secs: Seconds = 30
+    timezone: fields.Zone | None = None
+    agents_may_trust: bool = False
+    sync_on_start: bool = True
+    history: fields.Period = "30d"
+    heartbeat_url: HttpUrl | None = Field(None, repr=False)
+    agents: AgentRules = AgentRules()
+    # Checked by `config.tasks`, and only when they are needed: there may be very many.
+    tasks: object = Field((), repr=False)
+
+
+class DatabaseTable(Table):
+    url: Annotated[str, _url("sqlite", "postgresql", "postgres")] | None = Field(None, repr=False)
+
+
+class RedisTable(Table):
+    url: Annotated[str, _url("redis", "rediss", "unix")] | None = Field(None, repr=False)
+
+
+class AgentTable(Table):
+    model: fields.ModelName | None = None
+    max_daily_tokens: fields.Count = 10_000_000
+    max_daily_cost: fields.Amount = 20.0
+
+
+class WorkerTable(Table):
+    concurrency: Annotated[fields.Count, Field(le=10_000)] = 32
+    lease_secs: Annotated[Seconds, Field(ge=1)] = 30
+    grace_secs: Seconds = 20
+
+
+class WebTable(Table):
+    host: fields.Text = "127.0.0.1"
+    port: Port = 8765
+    public_url: HttpUrl | None = None
+    token: Token | None = Field(None, repr=False)
+    agent_token: Token | None = Field(None, repr=False)
+
+    @model_validator(mode="after")
+    def _tokens_differ(self) -> Self:
+        if self.token and self.token == self.agent_token:
+            raise ValueError("token and agent_token must differ, or an agent could approve its own commands.")
+        return self
+
+
+class FlowerTable(Table):
+    host: fields.Text = "127.0.0.1"
+    port: Port = 5555
+    public_url: HttpUrl | None = None
+
+
+class LogTable(Table):
+    format: Literal["text", "json"] = "text"
+
+
+class McpTable(Table):
+    command: fields.Text | None = None
+    args: tuple[str, ...] = ()
+    env: dict[str, str] = Field({}, repr=False)
+    url: HttpUrl | None = Field(None, repr=False)
+    headers: dict[str, str] = Field({}, repr=False)
+    allow: tuple[str, ...] = ()
+
+    @model_validator(mode="after")
+    def _one_transport(self) -> Self:
+        if (self.command is None) == (self.url is None):
+            raise ValueError("set either command or url.")
+        return self
+
+
+def _server_name(name: str) -> str:
+    if name == "scheduler":
+        raise ValueError("that is the name of the built-in tool; choose another.")
+    return name
+
+
+class Tables(Table):
+    """The tables of the config file that are ours."""
+
+    scheduler: SchedulerTable = SchedulerTable()
+    database: DatabaseTable = DatabaseTable()
+    redis: RedisTable = RedisTable()
+    agent: AgentTable = AgentTable()
+    worker: WorkerTable = WorkerTable()
+    web: WebTable = WebTable()
+    flower: FlowerTable = FlowerTable()
+    log: LogTable = LogTable()
+    channels: dict[fields.Label, fields.Text] = Field({}, repr=False)
+    mcp: dict[Annotated[fields.Label, AfterValidator(_server_name)], McpTable] = {}
+
+
+class Settings(Tables):
+    home: Path
+    config_path: Path
+    # None when there is no file.
+    config_digest: str | None = None
+
+    @cached_property
+    def timezone(self) -> str:
+        return self.scheduler.timezone or host_zone_name()
+
+    @property
+    def database_url(self) -> str:
+        return self.database.url or f"sqlite:///{self.home / 'tareas.db'}"
+
+    @property
+    def web_url(self) -> str:
+        return _address(self.web)
+
+    @property
+    def flower_url(self) -> str:
+        return _address(self.flower)
+
+
+def _address(server: WebTable | FlowerTable) -> str:
+    if server.public_url:
+        return server.public_url.rstrip("/")
+    host = "127.0.0.1" if server.host in ("0.0.0.0", "::") else server.host
+    return f"http://[{host}]:{server.port}" if ":" in host else f"http://{host}:{server.port}"

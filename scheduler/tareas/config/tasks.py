@@ -1,0 +1,87 @@
+"""The tasks written in the config file."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from tareas.config.settings import Settings
+from tareas.definition import Definition, Options
+from tareas.errors import ConfigError, ScheduleError
+from tareas.faults import did_you_mean, faults_in
+from tareas.schedules import PastError, Schedule, parse, zone_named
+from tareas.text import quoted
+
+
+@dataclass(frozen=True, slots=True)
+class ConfigTask:
+    definition: Definition
+    # None for a one-shot whose time has passed.
+    schedule: Schedule | None
+
+
+def read_tasks(settings: Settings, now: datetime) -> list[ConfigTask]:
+    """Every task of the file, or a ConfigError that lists every fault."""
+    entries = settings.scheduler.tasks
+    if not isinstance(entries, list | tuple) or not all(isinstance(entry, dict) for entry in entries):
+        raise ConfigError([f"{settings.config_path}: write each task as a [[scheduler.tasks]] table."])
+    tasks, faults, names = [], [], set()
+    for number, entry in enumerate(entries, start=1):
+        task, causes = _read(entry, settings, now)
+        name = entry["name"].strip() if isinstance(entry.get("name"), str) else ""
+        if name in names:
+            causes.append("another task has this name; tasks in the file are told apart by name.")
+        if name:
+            names.add(name)
+        faults += [f"{settings.config_path}, task {quoted(name or number)}: {cause}" for cause in causes]
+        if task:
+            tasks.append(task)
+    if faults:
+        raise ConfigError(faults)
+    return tasks
+
+
+def _read(entry: dict[str, Any], settings: Settings, now: datetime) -> tuple[ConfigTask | None, list[str]]:
+    values = anchor_workdir({"timezone": settings.timezone} | entry, settings.config_path.parent)
+    if isinstance(values.get("schedule"), datetime):
+        values["schedule"] = values["schedule"].isoformat()
+    definition, schedule = None, None
+    causes: list[str] = []
+    try:
+        definition = Definition.model_validate(values)
+        causes += unknown_names(definition, settings)
+    except ValidationError as error:
+        causes += faults_in(error, Definition)
+    if isinstance(text := values.get("schedule"), str) and text.strip():
+        try:
+            schedule = parse(text, zone_named(definition.timezone or "" if definition else "UTC"), now)
+        except PastError:
+            pass
+        except ScheduleError as error:
+            causes.append(str(error))
+    return (ConfigTask(definition, schedule) if definition else None), causes
+
+
+def anchor_workdir(values: dict[str, Any], base: Path) -> dict[str, Any]:
+    """Make a relative `workdir` absolute, since a worker does not share the writer's current folder."""
+    folder = values.get("workdir")
+    if isinstance(folder, Path) or (isinstance(folder, str) and folder.strip()):
+        return values | {"workdir": str(folder if str(folder).startswith("~") else base / folder)}
+    return values
+
+
+def unknown_names(options: Options, settings: Settings) -> Iterator[str]:
+    """Channels and tools that the task names and the config does not have."""
+    for name in options.notify or ():
+        if name not in settings.channels:
+            hint = did_you_mean(name, settings.channels) or " Add it to [channels] in the config file."
+            yield f"notify: no channel is named {quoted(name)}.{hint}"
+    for name in options.tools:
+        if name != "scheduler" and name not in settings.mcp:
+            hint = (
+                did_you_mean(name, ["scheduler", *settings.mcp]) or f" Add [mcp.{name}] to the config file."
+            )
+            yield f"tools: no tool is named {quoted(name)}.{hint}"

@@ -1,0 +1,60 @@
+"""Turns validation failures into lines that name the value and the way out."""
+
+import difflib
+from collections.abc import Iterable
+from typing import get_args
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from tareas.text import quoted
+
+_EXPECTED = {
+    "bool": "true or false",
+    "int": "a whole number",
+    "float": "a number",
+    "finite": "a number",
+    "string": "text",
+    "tuple": "a list",
+    "list": "a list",
+    "dict": "a table",
+    "model": "a table",
+}
+# Other schedulers' words, too far from ours for a spelling match.
+_SYNONYMS = {"cron": "schedule", "when": "schedule", "tz": "timezone", "command": "prompt", "cwd": "workdir"}
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    known = list(known)
+    close = difflib.get_close_matches(word.lower()[:100], known, n=1, cutoff=0.65)
+    guess = close[0] if close else _SYNONYMS.get(word.lower())
+    return f' Did you mean "{guess}"?' if guess in known else ""
+
+
+def faults_in(error: ValidationError, model: type[BaseModel]) -> list[str]:
+    return [_describe(detail, model) for detail in error.errors(include_url=False)]
+
+
+def _describe(detail: ErrorDetails, model: type[BaseModel]) -> str:
+    path = [part for part in detail["loc"] if isinstance(part, str)]
+    key, kind = ".".join(path), detail["type"]
+    if kind == "extra_forbidden":
+        return f"unknown key {quoted(key)}.{did_you_mean(path[-1], _table_at(model, path[:-1]).model_fields)}"
+    if kind == "missing":
+        return f"{key} is missing."
+    if kind == "value_error":
+        cause = str(detail["ctx"]["error"])
+        return f"{key}: {cause}" if key else cause
+    if kind == "string_unicode":
+        return f"{key}: holds bytes that are not text."
+    expected = _EXPECTED.get(kind.split("_")[0]) or detail["msg"].removeprefix("Input should be ")
+    return f"{key}: expected {expected}, got {quoted(detail['input'])}.".removeprefix(": ")
+
+
+def _table_at(model: type[BaseModel], path: list[str]) -> type[BaseModel]:
+    for name in path:
+        if field := model.model_fields.get(name):
+            for candidate in (field.annotation, *get_args(field.annotation)):
+                if isinstance(candidate, type) and issubclass(candidate, BaseModel):
+                    model = candidate
+    return model

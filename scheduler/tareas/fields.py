@@ -1,0 +1,110 @@
+"""The kinds of value that task options and settings share, each with its check."""
+
+import re
+from datetime import timedelta
+from typing import Annotated
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from tareas.schedules import format_duration, parse_duration, zone_named
+from tareas.text import quoted
+
+SCRIPT_MODEL = "script"
+_LONGEST_DURATION = timedelta(days=3650)
+
+
+def _text(value: str) -> str:
+    if "\x00" in value:
+        raise ValueError("holds a NUL character.")
+    if re.search("[\ud800-\udfff]", value):
+        raise ValueError("holds bytes that are not text.")
+    if not value.strip():
+        raise ValueError("is empty.")
+    return value
+
+
+def _duration(value: object) -> str:
+    if isinstance(value, timedelta):
+        length = value
+    elif value in (0, "0") and value is not False:
+        length = timedelta(0)
+    elif isinstance(value, str) and not value.strip().isdigit():
+        length = parse_duration(value)
+    else:
+        raise ValueError(f'expected a duration with its unit, such as "90s" or "2h", got {quoted(value)}.')
+    if not timedelta(0) <= length <= _LONGEST_DURATION:
+        raise ValueError(f"expected a duration between 0s and 3650d, got {quoted(value)}.")
+    return format_duration(length)
+
+
+def _not_zero(value: str) -> str:
+    if not parse_duration(value):
+        raise ValueError("must be longer than 0s.")
+    return value
+
+
+def _number(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError(f"expected a number, got {str(value).lower()}.")
+    return value
+
+
+def _model(value: str) -> str:
+    value = value.strip()
+    if value != SCRIPT_MODEL and not re.fullmatch(r"[\w/-]{1,50}:[!-~]{1,200}", value):
+        raise ValueError(
+            f'expected "provider:name", such as "ollama:qwen3", or "script", got {quoted(value)}.'
+        )
+    return value
+
+
+def _label(value: str) -> str:
+    if "://" in value:
+        raise ValueError("expected a name from the config file, not a URL.")
+    if not re.fullmatch(r"\w[\w.-]{0,63}", value):
+        raise ValueError(
+            f"expected up to 64 letters, digits, dots, dashes or underscores, got {quoted(value)}."
+        )
+    return value
+
+
+def _variable(value: str) -> str:
+    # The rejected text is not repeated: it is likely NAME=secret.
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]{0,199}", value):
+        raise ValueError("expected names of variables, such as GITHUB_TOKEN. Set their values on the worker.")
+    return value
+
+
+def _listed(value: object) -> object:
+    if isinstance(value, dict):
+        raise ValueError('expected a list of names, such as ["a", "b"], got a table.')
+    if isinstance(value, str):
+        return [name.strip() for name in value.split(",") if name.strip()]
+    return value
+
+
+def _distinct(names: tuple[str, ...]) -> tuple[str, ...]:
+    if len(names) > 100:
+        raise ValueError(f"lists {len(names)} names; the limit is 100.")
+    return tuple(sorted(set(names)))
+
+
+def _folder(value: str) -> str:
+    if not value.startswith(("/", "~")) or len(value) > 4096:
+        raise ValueError(f"expected an absolute path, got {quoted(value)}.")
+    return value
+
+
+Text = Annotated[str, AfterValidator(_text)]
+Duration = Annotated[str, BeforeValidator(_duration)]
+Period = Annotated[Duration, AfterValidator(_not_zero)]
+Count = Annotated[int, Field(ge=1, le=10**12), BeforeValidator(_number)]
+Amount = Annotated[float, Field(gt=0, le=10**9, allow_inf_nan=False), BeforeValidator(_number)]
+Zone = Annotated[str, AfterValidator(lambda name: zone_named(name).key)]
+ModelName = Annotated[str, AfterValidator(_model)]
+Label = Annotated[str, AfterValidator(_label)]
+Folder = Annotated[Text, AfterValidator(_folder)]
+Labels = Annotated[tuple[Label, ...], BeforeValidator(_listed), AfterValidator(_distinct)]
+Variables = Annotated[
+    tuple[Annotated[str, AfterValidator(_variable)], ...], BeforeValidator(_listed), AfterValidator(_distinct)
+]

@@ -1,0 +1,170 @@
+"""What Tareas returns. The fields of these objects are also its JSON."""
+
+from datetime import datetime
+from typing import Generic, Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from tareas.definition import Definition
+
+TaskStatus = Literal["active", "paused"]
+Source = Literal["config", "person", "agent"]
+RunStatus = Literal["queued", "running", "waiting", "succeeded", "failed", "cancelled", "skipped"]
+ApprovalKind = Literal["command", "tool", "trust"]
+ApprovalStatus = Literal["pending", "approved", "denied", "expired", "cancelled"]
+StepKind = Literal["reply", "command", "tool", "note", "precheck", "verify"]
+StepStatus = Literal["started", "done", "denied", "refused", "timeout", "interrupted"]
+Permit = Literal["trust", "approval", "grant", "config"]
+Level = Literal["info", "success", "warning", "failure"]
+
+UNFINISHED: tuple[RunStatus, ...] = ("queued", "running", "waiting")
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+class Task(Definition):
+    id: str
+    timezone: str
+    cron: str | None
+    status: TaskStatus
+    source: Source
+    owner: str | None
+    created_at: datetime
+    next_run_at: datetime | None
+    last_run_at: datetime | None
+    last_success_at: datetime | None
+    failures: int = Field(description="Failed runs since the last success.")
+    blocked: bool = Field(description="A run of this task waits for approval.")
+
+
+class Run(Record):
+    id: str
+    task_id: str
+    task_name: str
+    status: RunStatus
+    reason: str | None
+    output: str | None
+    due_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+    manual: bool
+    late: bool
+    quiet: bool = Field(description="It succeeded with nothing to report.")
+    tokens: int
+    cost: float | None = Field(description="US dollars; null when a model's price is unknown.")
+
+    @property
+    def finished(self) -> bool:
+        return self.status not in UNFINISHED
+
+
+class Step(Record):
+    """One entry of a run's journal: a model reply (position 0), or something that it asked for."""
+
+    number: int
+    position: int
+    kind: StepKind
+    status: StepStatus
+    text: str
+    reason: str | None
+    output: str | None
+    exit_code: int | None
+    permit: Permit | None
+    started_at: datetime
+    finished_at: datetime | None
+
+
+class Approval(Record):
+    id: str
+    kind: ApprovalKind
+    status: ApprovalStatus
+    task_id: str
+    task_name: str
+    run_id: str | None
+    step: int | None
+    position: int | None
+    command: str = Field(description="The command, the tool call, or the whole definition to be trusted.")
+    reason: str | None = Field(description="Why the agent says it needs this.")
+    workdir: str | None
+    created_at: datetime
+    expires_at: datetime
+    decided_at: datetime | None
+    decided_by: str | None
+    denial: str | None = Field(description="The reason that came with a denial.")
+
+
+class Grant(Record):
+    id: str
+    task_id: str
+    task_name: str
+    kind: ApprovalKind
+    command: str
+    uses: int
+    created_at: datetime
+    created_by: str
+    expires_at: datetime | None
+
+
+class Delivery(Record):
+    id: str
+    channel: str
+    title: str
+    status: Literal["pending", "sent", "failed", "dropped"]
+    attempts: int
+    error: str | None
+    created_at: datetime
+    sent_at: datetime | None
+
+
+class Event(Record):
+    """One line of the audit trail."""
+
+    at: datetime
+    action: str
+    actor: str
+    door: str
+    task_id: str
+    task_name: str
+    run_id: str | None
+    detail: str | None
+
+
+class Transcript(Run):
+    prompt: str
+    model: str | None
+    worker: str | None
+    steps: list[Step]
+    approvals: list[Approval]
+    deliveries: list[Delivery]
+
+
+class Day(Record):
+    """Outcomes and spend of one UTC day."""
+
+    day: str
+    succeeded: int
+    failed: int
+    cancelled: int
+    skipped: int
+    tokens: int
+    cost: float = Field(description="US dollars, for the calls whose price is known.")
+    unpriced: int = Field(description="Model calls whose price is unknown.")
+
+
+class Process(Record):
+    name: str
+    seen_at: datetime
+    queues: list[str]
+    config_path: str | None
+    config_digest: str | None
+    warning: str | None
+
+
+Item = TypeVar("Item")
+
+
+class Page(Record, Generic[Item]):
+    items: list[Item]
+    next_cursor: str | None

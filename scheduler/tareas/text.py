@@ -1,0 +1,46 @@
+"""Makes stored text safe to show and short enough to keep."""
+
+import re
+import unicodedata
+
+_NOT_PLAIN = re.compile(r"[^\x20-\x7e]")
+_INVISIBLE_CATEGORIES = {"Cc", "Cf", "Cs", "Co", "Zl", "Zp", "Zs"}
+# Letters and marks by category, but drawn as nothing.
+_BLANKS = frozenset("\u034f\u115f\u1160\u17b4\u17b5\u2800\u3164\uffa0")
+_NAMED = {"\n": "\\n", "\r": "\\r", "\t": "\\t"}
+
+
+def visible(text: str, *, lines: bool = False) -> str:
+    """Spell out every character that would hide, move or restyle what a person reads.
+
+    With `lines`, line feeds and tabs are kept.
+    """
+
+    def spell(match: re.Match[str]) -> str:
+        char = match.group()
+        if lines and char in "\n\t":
+            return char
+        if unicodedata.category(char) not in _INVISIBLE_CATEGORIES and char not in _BLANKS:
+            return char
+        return _NAMED.get(char) or char.encode("unicode_escape").decode()
+
+    return _NOT_PLAIN.sub(spell, text)
+
+
+def clip(text: str, limit: int) -> str:
+    """Keep the head and tail of a long text, and say how much was left out."""
+    if len(text) <= limit:
+        return text
+    half = (limit - 40) // 2
+    return f"{text[:half]}\n[… {len(text) - 2 * half} characters cut …]\n{text[-half:]}"
+
+
+def quoted(value: object) -> str:
+    """A value as an error message names it: short, and on one line."""
+    text = str(value)
+    text = visible(text if len(text) <= 80 else text[:79] + "…")
+    return f'"{text}"' if isinstance(value, str) else text
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + ("" if number == 1 else "s")
