@@ -1,0 +1,82 @@
+"""Outcomes and spend per UTC day, for each task and for the installation."""
+
+from collections import Counter
+from collections.abc import Sequence
+from datetime import date
+from functools import cache
+from typing import Any
+
+from sqlalchemy import Executable, bindparam, cast, func, select, text, update
+
+from tareas.records import Day
+from tareas.store.database import Transaction
+from tareas.store.lookup import record
+from tareas.store.schema import days
+
+_COUNTS = [name for name in Day.model_fields if name != "day"]
+_SUMS = [cast(func.coalesce(func.sum(days.c[name]), 0), days.c[name].type).label(name) for name in _COUNTS]
+# The total is spread over sixteen rows, so that workers seldom wait for each other's commits.
+TOTAL_SCOPES = [f"*{digit}" for digit in "0123456789abcdef"]
+_SPENT = select(days.c.scope, days.c.tokens, days.c.cost).where(
+    days.c.day == bindparam("day"), days.c.scope.in_([bindparam("task_id"), *TOTAL_SCOPES])
+)
+
+
+def _total_scope(task_id: str) -> str:
+    return TOTAL_SCOPES[ord(task_id[0]) % 16]
+
+
+@cache
+def _adding(names: tuple[str, ...]) -> Executable:
+    amounts = ", ".join(f":{name}" for name in names)
+    sums = ", ".join(f"{name} = days.{name} + excluded.{name}" for name in names)
+    return text(
+        f"INSERT INTO days (scope, day, {', '.join(names)}) "
+        f"VALUES (:task_id, :day, {amounts}), (:total, :day, {amounts}) "
+        f"ON CONFLICT (scope, day) DO UPDATE SET {sums}"
+    )
+
+
+def add(tx: Transaction, task_id: str, **amounts: float) -> None:
+    place = {"task_id": task_id, "total": _total_scope(task_id), "day": tx.now.date().isoformat()}
+    tx.execute(_adding(tuple(amounts)), place | amounts)
+
+
+def add_skipped(tx: Transaction, task_ids: Sequence[str]) -> None:
+    day = tx.now.date().isoformat()
+    rows: list[dict[str, Any]] = [
+        {"task_id": task_id, "total": _total_scope(task_id), "day": day, "skipped": count}
+        for task_id, count in Counter(task_ids).items()
+    ]
+    if rows:
+        # One order for the shared rows, so that two beats cannot deadlock.
+        tx.execute(_adding(("skipped",)), sorted(rows, key=lambda row: row["total"]))
+
+
+def spent_today(tx: Transaction, task_id: str) -> tuple[tuple[int, float], tuple[int, float]]:
+    """Tokens and cost: the task's, then the installation's."""
+    rows = tx.execute(_SPENT, {"day": tx.now.date().isoformat(), "task_id": task_id}).all()
+    own, totals = ([row for row in rows if (row.scope == task_id) is mine] for mine in (True, False))
+    return (
+        (sum(row.tokens for row in own), sum(row.cost for row in own)),
+        (sum(row.tokens for row in totals), sum(row.cost for row in totals)),
+    )
+
+
+def first_budget_notice(tx: Transaction, task_id: str | None) -> bool:
+    """True once a day for a task, or with None for the installation."""
+    place = {"scope": task_id or "*", "day": tx.now.date().isoformat()}
+    tx.execute(text("INSERT INTO days (scope, day) VALUES (:scope, :day) ON CONFLICT DO NOTHING"), place)
+    row = (days.c.scope == place["scope"], days.c.day == place["day"], ~days.c.budget_noticed)
+    return tx.execute(update(days).where(*row).values(budget_noticed=True)).rowcount == 1
+
+
+def since(tx: Transaction, first: date, task_id: str | None) -> list[Day]:
+    scopes = days.c.scope.in_([task_id] if task_id else TOTAL_SCOPES)
+    query = select(days.c.day, *_SUMS).where(scopes, days.c.day >= first.isoformat())
+    return [record(Day, row) for row in tx.execute(query.group_by(days.c.day).order_by(days.c.day))]
+
+
+def all_time(tx: Transaction) -> Day:
+    row = tx.execute(select(*_SUMS).where(days.c.scope.in_(TOTAL_SCOPES))).one()
+    return Day.model_construct(day="all", **row._mapping)

@@ -1,0 +1,124 @@
+"""The statements that turn due tasks into runs, many at a time."""
+
+import json
+from collections.abc import Collection, Sequence
+from datetime import datetime
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from sqlalchemy import bindparam, select
+
+from tareas.records import RunStatus
+from tareas.store.columns import instant_text
+from tareas.store.database import Transaction
+from tareas.store.schema import tasks
+
+
+class DueTask(NamedTuple):
+    seq: int
+    id: str
+    name: str
+    rule: str
+    timezone: str
+    oneshot: bool
+    options: str
+    next_run_at: datetime | None
+
+
+class Unfinished(NamedTuple):
+    id: str
+    status: RunStatus
+    held: bool
+
+
+class Firing(NamedTuple):
+    """A run to insert, and where its task goes next."""
+
+    task_seq: int
+    run_id: str
+    status: RunStatus
+    reason: str | None
+    late: bool
+    queue: str
+    due_at: datetime
+    missed_from: datetime | None
+    published_at: datetime | None
+    finished_at: datetime | None
+    next_run_at: datetime | None
+
+
+_DUE = (
+    select(*(tasks.c[name] for name in DueTask._fields))
+    .where(
+        tasks.c.next_run_at <= bindparam("now"), tasks.c.seq.not_in(bindparam("set_aside", expanding=True))
+    )
+    .order_by(tasks.c.next_run_at)
+    .limit(bindparam("limit"))
+    .with_for_update(skip_locked=True)
+)
+
+# The database copies each definition itself, so that prompts never travel through beat.
+_INSERT = """
+    INSERT INTO runs (id, status, reason, late, queue, due_at, missed_from, published_at, finished_at,
+        created_at, manual, task_id, task_name, owner, parent_id, trusted, timezone, options, prompt)
+    SELECT {values}, false, t.id, t.name, t.owner, t.parent_id, t.trusted, t.timezone, t.options, t.prompt
+    FROM {source}
+    ON CONFLICT DO NOTHING
+"""
+_SQLITE_INSERT = _INSERT.format(
+    values="?, ?, ?, ?, ?, ?, ?, ?, ?, ?", source="scheduled_tasks t WHERE t.seq = ?"
+)
+_SQLITE_ADVANCE = "UPDATE scheduled_tasks SET next_run_at = ? WHERE seq = ?"
+_POSTGRES_FIRE = """
+    WITH f AS (
+        SELECT (j->>0)::bigint AS seq, j->>1 AS id, j->>2 AS status, j->>3 AS reason,
+            (j->>4)::boolean AS late, j->>5 AS queue, (j->>6)::timestamptz AS due_at,
+            (j->>7)::timestamptz AS missed_from, (j->>8)::timestamptz AS published_at,
+            (j->>9)::timestamptz AS finished_at, (j->>10)::timestamptz AS next_run_at
+        FROM jsonb_array_elements(%(rows)s::jsonb) AS j
+    ), t AS (
+        UPDATE scheduled_tasks s SET next_run_at = f.next_run_at FROM f WHERE s.seq = f.seq
+        RETURNING f.id AS run_id, f.status, f.reason, f.late, f.queue, f.due_at, f.missed_from,
+            f.published_at, f.finished_at,
+            s.id, s.name, s.owner, s.parent_id, s.trusted, s.timezone, s.options, s.prompt
+    )
+""" + _INSERT.format(
+    values="t.run_id, t.status, t.reason, t.late, t.queue, t.due_at, t.missed_from, t.published_at, "
+    "t.finished_at, %(now)s",
+    source="t",
+)
+_UNFINISHED = """
+    SELECT task_id, id, status, status = 'queued' AND ready_at IS NULL AND published_at IS NULL
+    FROM runs WHERE finished_at IS NULL AND task_id IN ({ids})
+"""
+
+
+def lock_due(tx: Transaction, now: datetime, limit: int, set_aside: Collection[int]) -> list[DueTask]:
+    values = {"now": now, "limit": limit, "set_aside": list(set_aside)}
+    return [DueTask(*row) for row in tx.execute(_DUE, values).all()]
+
+
+def unfinished(tx: Transaction, task_ids: Sequence[str]) -> dict[str, list[Unfinished]]:
+    # A statement of its own, after the locks are held, so that it sees a run that has just finished.
+    ids = "SELECT json_array_elements_text(%s::json)" if tx.postgres else "SELECT value FROM json_each(?)"
+    found: dict[str, list[Unfinished]] = {}
+    for task_id, *run in tx.connection.exec_driver_sql(_UNFINISHED.format(ids=ids), (json.dumps(task_ids),)):
+        found.setdefault(task_id, []).append(Unfinished(*run))
+    return found
+
+
+@lru_cache(maxsize=4096)
+def _text(instant: datetime | None) -> str | None:
+    return instant_text(instant) if instant else None
+
+
+def fire(tx: Transaction, firings: Sequence[Firing]) -> None:
+    if not firings:
+        return
+    rows: list[tuple[Any, ...]] = [(*firing[:6], *map(_text, firing[6:])) for firing in firings]
+    if tx.postgres:
+        tx.connection.exec_driver_sql(_POSTGRES_FIRE, {"rows": json.dumps(rows), "now": tx.now})
+    else:
+        now = _text(tx.now)
+        tx.connection.exec_driver_sql(_SQLITE_INSERT, [(*row[1:10], now, row[0]) for row in rows])
+        tx.connection.exec_driver_sql(_SQLITE_ADVANCE, [(row[10], row[0]) for row in rows])

@@ -1,0 +1,40 @@
+"""Which beats and workers are alive."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Literal
+
+from sqlalchemy import delete, insert, select
+
+from tareas.records import Process
+from tareas.store.database import Transaction
+from tareas.store.schema import processes
+
+
+@dataclass(frozen=True)
+class Presence:
+    id: str
+    role: Literal["beat", "worker"]
+    name: str
+    patience: timedelta
+    queues: tuple[str, ...] = ()
+    config_path: str | None = None
+    config_digest: str | None = None
+    warning: str | None = None
+
+
+def announce(tx: Transaction, presence: Presence) -> None:
+    withdraw(tx, presence.id)
+    row = {name: value for name, value in vars(presence).items() if name in processes.c}
+    times = {"seen_at": tx.now, "silent_at": tx.now + presence.patience}
+    tx.execute(insert(processes), row | times | {"queues": " ".join(presence.queues)})
+
+
+def withdraw(tx: Transaction, process_id: str) -> None:
+    tx.execute(delete(processes).where(processes.c.id == process_id))
+
+
+def alive(tx: Transaction, role: str) -> list[Process]:
+    query = select(processes).where(processes.c.role == role, processes.c.silent_at > tx.now)
+    rows = tx.execute(query.order_by(processes.c.name))
+    return [Process.model_validate({**row._mapping, "queues": row.queues.split()}) for row in rows]

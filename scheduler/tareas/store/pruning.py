@@ -1,0 +1,56 @@
+"""Deletes old history, a small batch at a time."""
+
+from datetime import datetime, timedelta
+
+from sqlalchemy import ColumnElement, Table, delete, exists, select, tuple_
+
+from tareas.store.database import Transaction
+from tareas.store.schema import (
+    approvals,
+    days,
+    deliveries,
+    events,
+    grants,
+    processes,
+    requests,
+    runs,
+    steps,
+    tasks,
+)
+
+# Decisions and spend are small, and are asked about long after the runs are gone.
+LEDGER_AGE = timedelta(days=400)
+
+
+def prune_runs(tx: Transaction, since: datetime | None, before: datetime, limit: int) -> datetime | None:
+    """Delete runs that finished in [since, before). Returns where to go on from, or None at the end."""
+    last_success = exists().where(tasks.c.id == runs.c.task_id, tasks.c.last_success_run_id == runs.c.id)
+    query = select(runs.c.id, runs.c.finished_at).where(runs.c.finished_at < before, ~last_success)
+    if since:
+        query = query.where(runs.c.finished_at >= since)
+    rows = tx.execute(query.order_by(runs.c.finished_at).limit(limit)).all()
+    ids = [row.id for row in rows]
+    for column in (steps.c.run_id, approvals.c.run_id, runs.c.id):
+        tx.execute(delete(column.table).where(column.in_(ids)))
+    return rows[-1].finished_at if len(rows) == limit else None
+
+
+def prune_the_rest(tx: Transaction, before: datetime, limit: int) -> bool:
+    """True if more remains."""
+    long_ago = min(before, tx.now - LEDGER_AGE)
+    old: list[tuple[Table, ColumnElement[bool]]] = [
+        (deliveries, (deliveries.c.created_at < before) & deliveries.c.not_before.is_(None)),
+        (approvals, approvals.c.run_id.is_(None) & (approvals.c.decided_at < before)),
+        (requests, requests.c.created_at < min(before, tx.now - timedelta(days=1))),
+        (grants, grants.c.expires_at < tx.now),
+        (processes, processes.c.silent_at < tx.now - timedelta(hours=1)),
+        (events, events.c.at < long_ago),
+        # The installation's totals stay: they are counters that must never go down.
+        (days, (days.c.day < long_ago.date().isoformat()) & ~days.c.scope.startswith("*")),
+    ]
+    more = False
+    for table, condition in old:
+        key = list(table.primary_key)
+        batch = select(*key).where(condition).limit(limit).correlate(None)
+        more |= tx.execute(delete(table).where(tuple_(*key).in_(batch))).rowcount == limit
+    return more

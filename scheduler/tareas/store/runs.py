@@ -1,0 +1,183 @@
+"""Rows of `runs`, and the one function that moves a run between states."""
+
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+from sqlalchemy import bindparam, insert, select, tuple_, update
+
+from tareas.definition import Options
+from tareas.errors import TareasError
+from tareas.records import Run, RunStatus
+from tareas.store.database import Transaction
+from tareas.store.lookup import Scope, columns_for, only, starts_with
+from tareas.store.schema import runs, tasks
+from tareas.store.tasks import StoredTask, options_or_defaults
+
+SOURCES: dict[RunStatus, tuple[RunStatus, ...]] = {
+    "queued": ("queued", "running", "waiting"),
+    "running": ("queued", "running"),
+    "waiting": ("running",),
+    "succeeded": ("running",),
+    "failed": ("running", "waiting"),
+    "skipped": ("queued", "running"),
+    "cancelled": ("queued", "running", "waiting"),
+}
+
+
+class RunTakenError(TareasError):
+    """The run was cancelled or handed to another worker after the caller read it."""
+
+
+@dataclass(frozen=True, slots=True)
+class StoredRun:
+    id: str
+    task_id: str
+    task_name: str
+    owner: str | None
+    status: RunStatus
+    reason: str | None
+    output: str | None
+    manual: bool
+    late: bool
+    quiet: bool
+    trusted: bool
+    prompt: str
+    timezone: str
+    options: str
+    due_at: datetime
+    missed_from: datetime | None
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+    ready_at: datetime | None
+    published_at: datetime | None
+    attempt: int
+    crashes: int
+    retries: int
+    worker: str | None
+    claimed_at: datetime | None
+    renewed_at: datetime | None
+    lease_until: datetime | None
+    worked_secs: float
+    tokens: int
+    cost: float | None
+    model: str | None
+
+    @property
+    def settings(self) -> Options:
+        return options_or_defaults(self.options)
+
+    @property
+    def held(self) -> bool:
+        return self.status == "queued" and not self.ready_at and not self.published_at
+
+    def public(self) -> Run:
+        return Run.model_construct(**{name: getattr(self, name) for name in Run.model_fields})
+
+
+COLUMNS = columns_for(StoredRun, runs)
+_BY_ID = select(*COLUMNS).where(runs.c.id == bindparam("run_id"))
+_TASK_OF = select(runs.c.task_id).where(runs.c.id == bindparam("run_id")).scalar_subquery()
+_LOCK_TASK = select(*columns_for(StoredTask, tasks)).where(tasks.c.id == _TASK_OF).with_for_update()
+_UNFINISHED = select(*COLUMNS).where(runs.c.task_id == bindparam("task_id"), runs.c.finished_at.is_(None))
+# A stalled worker can wake after its run was handed to another.
+STILL_OURS = runs.c.attempt == bindparam("seen_attempt")
+_MOVE = (
+    update(runs)
+    .where(runs.c.id == bindparam("run_id"), runs.c.status == bindparam("seen_status"), STILL_OURS)
+    .returning(*COLUMNS)
+)
+
+
+def move(tx: Transaction, run: StoredRun, to: RunStatus, **values: Any) -> StoredRun:
+    """Move a run, provided that its state and attempt are still the ones that the caller saw."""
+    if run.status not in SOURCES[to]:
+        raise RunTakenError(f"Run {run.id} is {run.status}, so it cannot become {to}.")
+    implied: dict[str, Any] = {"status": to, "ready_at": None, "published_at": None}
+    if to not in ("queued", "running", "waiting"):
+        implied["finished_at"] = tx.now
+    if run.status == "running" and to != "running":
+        implied |= {"lease_until": None, "worked_secs": run.worked_secs + seconds_worked(run, tx.now)}
+    if to == "queued":
+        implied["ready_at"] = tx.now
+        tx.wake_beat()
+    guard = {"run_id": run.id, "seen_status": run.status, "seen_attempt": run.attempt}
+    row = tx.execute(_MOVE, guard | implied | values).first()
+    if row is None:
+        raise RunTakenError(f"Run {run.id} was cancelled or handed to another worker.")
+    return StoredRun(*row)
+
+
+def seconds_worked(run: StoredRun, until: datetime) -> float:
+    return max(0.0, (until - run.claimed_at).total_seconds()) if run.claimed_at else 0.0
+
+
+def get(tx: Transaction, run_id: str) -> StoredRun | None:
+    row = tx.execute(_BY_ID, {"run_id": run_id}).first()
+    return StoredRun(*row) if row else None
+
+
+def lock(tx: Transaction, run_id: str) -> tuple[StoredTask | None, StoredRun | None]:
+    """Lock a run's task, then read the run. A finished run can outlive its task."""
+    row = tx.execute(_LOCK_TASK, {"run_id": run_id}).first()
+    return (StoredTask(*row) if row else None), get(tx, run_id)
+
+
+def find(tx: Transaction, reference: str, scope: Scope) -> StoredRun:
+    query = select(*COLUMNS).where(starts_with(runs.c.id, reference), *scope.filters(runs, runs.c.task_id))
+    return StoredRun(*only(tx.execute(query.limit(5)).all(), "run", reference))
+
+
+def unfinished(tx: Transaction, task_id: str) -> list[StoredRun]:
+    found = (StoredRun(*row) for row in tx.execute(_UNFINISHED, {"task_id": task_id}))
+    return sorted(found, key=lambda run: run.created_at)
+
+
+def add_manual(tx: Transaction, task: StoredTask, *, held_because: str | None) -> StoredRun:
+    copied = {name: getattr(task, name) for name in ("owner", "trusted", "prompt", "timezone", "options")}
+    statement = insert(runs).values(
+        id=str(uuid.uuid4()),
+        task_id=task.id,
+        task_name=task.name,
+        parent_id=select(tasks.c.parent_id).where(tasks.c.id == task.id).scalar_subquery(),
+        status="queued",
+        reason=held_because,
+        manual=True,
+        late=False,
+        queue=task.settings.queue,
+        due_at=tx.now,
+        created_at=tx.now,
+        ready_at=None if held_because else tx.now,
+        **copied,
+    )
+    tx.wake_beat()
+    return StoredRun(*tx.execute(statement.returning(*COLUMNS)).one())
+
+
+def lapsed_ids(tx: Transaction, limit: int) -> list[str]:
+    return list(tx.execute(select(runs.c.id).where(runs.c.lease_until <= tx.now).limit(limit)).scalars())
+
+
+Attempt = tuple[str, int]
+
+
+def still_held(tx: Transaction, attempts: Sequence[Attempt]) -> set[Attempt]:
+    """Those of a worker's attempts whose runs are still its own."""
+    query = select(runs.c.id, runs.c.attempt).where(runs.c.id.in_([run_id for run_id, _ in attempts]))
+    return {(row.id, row.attempt) for row in tx.execute(query.where(runs.c.status == "running"))} & {
+        *attempts
+    }
+
+
+def renew(tx: Transaction, attempts: Sequence[Attempt], lease: timedelta) -> set[Attempt]:
+    # Skipping locked rows keeps one stuck run from costing a worker all of its leases.
+    ours = (
+        select(runs.c.seq)
+        .where(runs.c.lease_until.is_not(None), tuple_(runs.c.id, runs.c.attempt).in_(attempts))
+        .with_for_update(skip_locked=True)
+    )
+    statement = update(runs).where(runs.c.seq.in_(ours)).values(lease_until=tx.now + lease, renewed_at=tx.now)
+    return {(row.id, row.attempt) for row in tx.execute(statement.returning(runs.c.id, runs.c.attempt))}

@@ -1,0 +1,48 @@
+"""A run's journal."""
+
+from typing import Any
+
+from sqlalchemy import bindparam, insert, select, update
+
+from tareas.records import Step
+from tareas.store.database import Transaction
+from tareas.store.lookup import columns_for, record
+from tareas.store.runs import StoredRun
+from tareas.store.schema import steps
+
+_OF_RUN = steps.c.run_id == bindparam("of_run")
+_AT = (steps.c.number == bindparam("at_number"), steps.c.position == bindparam("at_position"))
+_READ = select(*columns_for(Step, steps)).where(_OF_RUN).order_by(steps.c.number, steps.c.position)
+_READ_ONE = _READ.where(*_AT)
+_REPLIES = select(steps.c.number, steps.c.reply).where(_OF_RUN, steps.c.reply.is_not(None))
+_INSERT = insert(steps)
+_UPDATE = update(steps).where(_OF_RUN, *_AT)
+_INTERRUPT = update(steps).where(_OF_RUN, steps.c.status == "started")
+
+
+def of_run(tx: Transaction, run_id: str) -> list[Step]:
+    return [record(Step, row) for row in tx.execute(_READ, {"of_run": run_id})]
+
+
+def at(tx: Transaction, run_id: str, number: int, position: int) -> Step | None:
+    row = tx.execute(_READ_ONE, {"of_run": run_id, "at_number": number, "at_position": position}).first()
+    return record(Step, row) if row else None
+
+
+def replies(tx: Transaction, run_id: str) -> dict[int, str]:
+    return {row.number: row.reply for row in tx.execute(_REPLIES, {"of_run": run_id})}
+
+
+def add(tx: Transaction, run: StoredRun, step: Step, reply: str | None = None) -> None:
+    tx.execute(_INSERT, vars(step) | {"run_id": run.id, "attempt": run.attempt, "reply": reply})
+
+
+def close(tx: Transaction, run_id: str, step: Step) -> None:
+    place: dict[str, Any] = {"of_run": run_id, "at_number": step.number, "at_position": step.position}
+    result = {name: getattr(step, name) for name in ("status", "output", "exit_code", "finished_at")}
+    tx.execute(_UPDATE, place | result)
+
+
+def interrupt(tx: Transaction, run_id: str) -> None:
+    """Mark what started and will never report back."""
+    tx.execute(_INTERRUPT, {"of_run": run_id, "status": "interrupted", "finished_at": tx.now})

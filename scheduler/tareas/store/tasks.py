@@ -1,0 +1,204 @@
+"""Rows of `scheduled_tasks`."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from pydantic import ValidationError
+from sqlalchemy import bindparam, delete, exists, func, insert, literal_column, select, update
+
+from tareas.definition import Definition, Options, load_options
+from tareas.records import Page, Source, Task, TaskStatus
+from tareas.store.database import Transaction
+from tareas.store.lookup import AnyRow, Scope, columns_for, only, page, starts_with
+from tareas.store.schema import finished_oneshots, runs, tasks
+
+
+@dataclass(frozen=True, slots=True)
+class StoredTask:
+    id: str
+    name: str
+    schedule: str
+    rule: str
+    cron: str | None
+    timezone: str
+    prompt: str
+    oneshot: bool
+    trusted: bool
+    options: str
+    status: TaskStatus
+    source: Source
+    digest: str
+    owner: str | None
+    config_path: str | None
+    created_at: datetime
+    anchored_at: datetime
+    next_run_at: datetime | None
+    paused_at: datetime | None
+    paused_run_at: datetime | None
+    last_run_at: datetime | None
+    last_success_at: datetime | None
+    failures: int
+    alerted_at: datetime | None
+    overdue_at: datetime | None
+    last_result: str | None
+    last_result_at: datetime | None
+    note: str | None
+
+    @property
+    def readable(self) -> bool:
+        return self.settings is not _UNREADABLE
+
+    @property
+    def settings(self) -> Options:
+        """Its options. Damaged ones read as the defaults, so that the task can be listed and deleted."""
+        return options_or_defaults(self.options)
+
+    @property
+    def coming_run_at(self) -> datetime | None:
+        """The next run whether paused or not; None for a one-shot that has fired."""
+        return self.next_run_at or self.paused_run_at
+
+    def definition(self) -> Definition:
+        return Definition.model_construct(**self._fields(Definition))
+
+    def public(self, *, blocked: bool) -> Task:
+        return Task.model_construct(**self._fields(Task), blocked=blocked)
+
+    def _fields(self, shape: type[Definition]) -> dict[str, Any]:
+        own = {name: getattr(self, name) for name in shape.model_fields.keys() & _NAMES}
+        return vars(self.settings) | own
+
+
+_UNREADABLE = Options.model_construct()
+_COLUMNS = columns_for(StoredTask, tasks)
+_NAMES = {column.name for column in _COLUMNS}
+_BY_ID = select(*_COLUMNS).where(tasks.c.id == bindparam("task_id"))
+_LOCK = _BY_ID.with_for_update()
+_UPDATE = update(tasks).where(tasks.c.id == bindparam("task_id"))
+_BLOCKED = exists().where(
+    runs.c.task_id == tasks.c.id, runs.c.finished_at.is_(None), runs.c.status == "waiting"
+)
+# Spelled out, because a database uses a partial index only for a condition that it can see.
+_BY_AGENTS = tasks.c.source == literal_column("'agent'")
+
+
+def options_or_defaults(stored: str) -> Options:
+    try:
+        return load_options(stored)
+    except ValidationError:
+        return _UNREADABLE
+
+
+def _stored(row: AnyRow) -> StoredTask:
+    return StoredTask(*row[: len(_COLUMNS)])
+
+
+def get(tx: Transaction, task_id: str) -> StoredTask | None:
+    row = tx.execute(_BY_ID, {"task_id": task_id}).first()
+    return _stored(row) if row else None
+
+
+def lock(tx: Transaction, task_id: str) -> StoredTask | None:
+    row = tx.execute(_LOCK, {"task_id": task_id}).first()
+    return _stored(row) if row else None
+
+
+def find(tx: Transaction, reference: str, scope: Scope) -> StoredTask:
+    """The task with this id, else this name, else this id prefix."""
+    query = select(*_COLUMNS).where(*scope.filters(tasks, tasks.c.id)).limit(5)
+    ways = [tasks.c.name == reference.strip(), starts_with(tasks.c.id, reference)]
+    if len(reference) == 36:
+        ways.reverse()
+    rows = tx.execute(query.where(ways[0])).all() or tx.execute(query.where(ways[1])).all()
+    return _stored(only(rows, "task", reference))
+
+
+def recent_names(tx: Transaction, scope: Scope) -> list[str]:
+    query = select(tasks.c.name).where(*scope.filters(tasks, tasks.c.id))
+    return list(tx.execute(query.order_by(tasks.c.seq.desc()).limit(500)).scalars())
+
+
+def public(tx: Transaction, task_id: str) -> Task:
+    row = tx.execute(_BY_ID.add_columns(_BLOCKED.label("blocked")), {"task_id": task_id}).one()
+    return _public(row)
+
+
+def _public(row: AnyRow) -> Task:
+    return _stored(row).public(blocked=bool(row.blocked))
+
+
+def listing(
+    tx: Transaction, scope: Scope, *, search: str | None, limit: int, cursor: str | None
+) -> Page[Task]:
+    query = select(*_COLUMNS, _BLOCKED.label("blocked")).where(*scope.filters(tasks, tasks.c.id))
+    if search:
+        query = query.where(tasks.c.name.icontains(search, autoescape=True) | starts_with(tasks.c.id, search))
+    return page(tx, query, tasks.c.seq, _public, limit=limit, cursor=cursor)
+
+
+def soonest(tx: Transaction, limit: int) -> list[StoredTask]:
+    query = select(*_COLUMNS).where(tasks.c.next_run_at.is_not(None)).order_by(tasks.c.next_run_at)
+    return [_stored(row) for row in tx.execute(query.limit(limit))]
+
+
+def overdue_ids(tx: Transaction, limit: int) -> list[str]:
+    return list(tx.execute(select(tasks.c.id).where(tasks.c.overdue_at <= tx.now).limit(limit)).scalars())
+
+
+def twin_by_agent(
+    tx: Transaction, digest: str, owner: str | None, parent_id: str | None
+) -> StoredTask | None:
+    same = (tasks.c.digest == digest, tasks.c.owner == owner, tasks.c.parent_id == parent_id)
+    still_to_run = tasks.c.next_run_at.is_not(None) | tasks.c.paused_run_at.is_not(None)
+    row = tx.execute(select(*_COLUMNS).where(_BY_AGENTS, *same, still_to_run)).first()
+    return _stored(row) if row else None
+
+
+def count_by_agents(tx: Transaction, owner: str | None) -> int:
+    count: int = tx.execute(select(func.count()).where(_BY_AGENTS, tasks.c.owner == owner)).scalar_one()
+    return count
+
+
+def add(tx: Transaction, rows: Sequence[Mapping[str, Any]]) -> None:
+    tx.execute(insert(tasks), rows)
+    tx.wake_beat()
+
+
+def change(tx: Transaction, task_id: str, **values: Any) -> None:
+    tx.execute(_UPDATE, {"task_id": task_id, **values})
+
+
+def remove(tx: Transaction, task_id: str) -> None:
+    tx.execute(delete(tasks).where(tasks.c.id == task_id))
+
+
+@dataclass(frozen=True, slots=True)
+class ConfigRow:
+    id: str
+    name: str
+    digest: str
+    trusted: bool
+
+
+def lock_config_rows(tx: Transaction, path: str) -> Iterator[ConfigRow]:
+    """Lock every config task, and note that the file is now at `path`."""
+    from_config = tasks.c.config_path.is_not(None)
+    rows = tx.execute(select(*columns_for(ConfigRow, tasks)).where(from_config).with_for_update()).all()
+    tx.execute(update(tasks).where(from_config, tasks.c.config_path != path).values(config_path=path))
+    return (ConfigRow(*row) for row in rows)
+
+
+def finished_marks(tx: Transaction) -> dict[str, str]:
+    """The schedule of each one-shot of the config file that has had its run, by name."""
+    return {row.name: row.schedule for row in tx.execute(select(finished_oneshots))}
+
+
+def mark_finished(tx: Transaction, task: StoredTask) -> None:
+    unmark(tx, task.name)
+    tx.execute(insert(finished_oneshots), {"name": task.name, "schedule": task.schedule})
+
+
+def unmark(tx: Transaction, name: str) -> None:
+    tx.execute(delete(finished_oneshots).where(finished_oneshots.c.name == name))
