@@ -1,0 +1,119 @@
+"""The door for Python programs."""
+
+import builtins
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any, Self, TypeVar
+from uuid import UUID
+
+from tareas.config import load_settings
+from tareas.config.tasks import anchor_workdir
+from tareas.operations import approvals, runs, tasks
+from tareas.operations.context import Context, local_actor
+from tareas.records import Approval, Grant, Page, Run, Task
+
+Item = TypeVar("Item")
+
+
+class Scheduler:
+    """Manages tasks in the database that beat and the workers use. Threads may share one.
+
+    `call` acts for an agent; every other method acts for a person. A task is named by its id, a
+    unique prefix of it or a unique name; a run, approval or grant by its id or a unique prefix.
+    """
+
+    _ctx: Context
+
+    def __init__(self) -> None:
+        raise TypeError("Use Scheduler.from_config().")
+
+    @classmethod
+    def from_config(cls, path: str | Path | None = None) -> Self:
+        """Settings come from the environment and from `path`, else TAREAS_CONFIG, else the home's file."""
+        scheduler = object.__new__(cls)
+        scheduler._ctx = Context.open(load_settings(path), local_actor("python"))
+        return scheduler
+
+    def close(self) -> None:
+        self._ctx.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def call(self, arguments: Mapping[str, Any] | str, owner: str | None = None) -> dict[str, Any]:
+        """Answer one call of the `scheduler` tool. With `owner`, only that owner's tasks exist."""
+        from tareas import tool
+
+        owner = None if owner is None else str(owner)
+        name = "agent" if owner is None else f"agent of {owner}"
+        return tool.call(self._ctx.acting_as(replace(self._ctx.actor, name=name, owner=owner)), arguments)
+
+    def create(self, name: str, schedule: str, prompt: str, **options: Any) -> Task:
+        values = {"name": name, "schedule": schedule, "prompt": prompt, **options}
+        return tasks.create(self._ctx, anchor_workdir(values, Path.cwd())).task
+
+    def list(self, *, limit: int | None = None) -> builtins.list[Task]:
+        return every(partial(tasks.listing, self._ctx), limit)
+
+    def get(self, task: str | UUID) -> Task:
+        return tasks.get(self._ctx, str(task))
+
+    def edit(self, task: str | UUID, **changes: Any) -> Task:
+        """None puts an option back to its default."""
+        return tasks.edit(self._ctx, str(task), anchor_workdir(changes, Path.cwd())).task
+
+    def pause(self, task: str | UUID) -> Task:
+        return tasks.pause(self._ctx, str(task))
+
+    def resume(self, task: str | UUID) -> Task:
+        return tasks.resume(self._ctx, str(task))
+
+    def delete(self, task: str | UUID) -> Task:
+        return tasks.delete(self._ctx, str(task))
+
+    def run(self, task: str | UUID) -> Run:
+        """Queue an extra run, and return at once."""
+        return runs.start(self._ctx, str(task))
+
+    def runs(self, task: str | UUID | None = None, *, limit: int | None = 100) -> builtins.list[Run]:
+        """Newest first."""
+        return every(partial(runs.listing, self._ctx, task=None if task is None else str(task)), limit)
+
+    def get_run(self, run: str | UUID) -> Run:
+        return runs.get(self._ctx, str(run))
+
+    def cancel(self, run: str | UUID) -> Run:
+        return runs.cancel(self._ctx, str(run))
+
+    def approvals(self) -> builtins.list[Approval]:
+        """The pending ones, oldest first."""
+        return every(partial(approvals.pending, self._ctx), None)
+
+    def approve(self, approval: str | UUID, *, always: bool = False, lasting: str | None = None) -> Approval:
+        return approvals.approve(self._ctx, str(approval), always=always, lasting=lasting)
+
+    def deny(self, approval: str | UUID, reason: str | None = None) -> Approval:
+        return approvals.deny(self._ctx, str(approval), reason)
+
+    def grants(self) -> builtins.list[Grant]:
+        return every(partial(approvals.grant_listing, self._ctx), None)
+
+    def revoke(self, grant: str | UUID) -> Grant:
+        return approvals.revoke(self._ctx, str(grant))
+
+
+def every(listing: Callable[..., Page[Item]], limit: int | None) -> list[Item]:
+    """Follow a listing's pages up to `limit` items, or to its end."""
+    items: list[Item] = []
+    cursor = None
+    while True:
+        page = listing(limit=1000 if limit is None else min(1000, limit - len(items)), cursor=cursor)
+        items += page.items
+        cursor = page.next_cursor
+        if cursor is None or len(items) == limit:
+            return items

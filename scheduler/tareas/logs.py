@@ -1,0 +1,64 @@
+"""Log lines for people or as JSON, with secrets masked and the run's id attached."""
+
+import json
+import logging
+import os
+import sys
+from contextvars import ContextVar
+from datetime import UTC, datetime
+
+from tareas.config import Settings
+from tareas.masking import Mask, secrets_in
+from tareas.text import visible
+
+current_run: ContextVar[str | None] = ContextVar("current_run", default=None)
+
+
+def mask_for(settings: Settings) -> Mask:
+    """Masks every secret that this process was given, in its environment or its config."""
+    secrets = [
+        *secrets_in(os.environ),
+        *settings.channels.values(),
+        settings.database.url,
+        settings.redis.url,
+        settings.scheduler.heartbeat_url,
+        settings.web.token,
+        settings.web.agent_token,
+    ]
+    for server in settings.mcp.values():
+        secrets += [
+            *secrets_in(server.env),
+            *(value.split()[-1] for value in server.headers.values() if value),
+        ]
+    for name in ("token", "agent_token"):
+        if os.access(settings.home / name, os.R_OK):
+            secrets.append((settings.home / name).read_text().strip())
+    return Mask(secret for secret in secrets if secret)
+
+
+class _Formatter(logging.Formatter):
+    def __init__(self, role: str, mask: Mask, as_json: bool) -> None:
+        super().__init__()
+        self._role, self._mask, self._as_json = role, mask, as_json
+
+    def format(self, record: logging.LogRecord) -> str:
+        message = self._mask(record.getMessage().strip())
+        trace = self._mask(self.formatException(record.exc_info)) if record.exc_info else None
+        run_id = getattr(record, "run_id", None) or current_run.get()
+        at = datetime.fromtimestamp(record.created, UTC)
+        if self._as_json:
+            line = {"at": at.isoformat(), "level": record.levelname.lower(), "process": self._role}
+            extra = {key: value for key, value in (("run_id", run_id), ("trace", trace)) if value}
+            return json.dumps(line | {"message": message} | extra)
+        level = "" if record.levelno <= logging.INFO else f"{record.levelname.lower()}: "
+        run = f"run {run_id[:8]} " if run_id else ""
+        text = f"{at.astimezone():%H:%M:%S} {self._role:<6} {level}{run}{visible(message)}"
+        return f"{text}\n{visible(trace, lines=True)}" if trace else text
+
+
+def set_up_logging(settings: Settings, role: str) -> None:
+    handler = logging.StreamHandler(sys.stderr)
+    handler.setFormatter(_Formatter(role, mask_for(settings), settings.log.format == "json"))
+    logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
+    for package in ("tareas", "tareas_beat", "tareas_workers"):
+        logging.getLogger(package).setLevel(logging.INFO)

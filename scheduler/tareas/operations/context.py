@@ -1,0 +1,109 @@
+"""Who is acting, on which installation."""
+
+import getpass
+import os
+from dataclasses import dataclass, replace
+from typing import Self
+
+from tareas.config import Settings
+from tareas.config.home import make_home
+from tareas.errors import ForbiddenError
+from tareas.records import Event
+from tareas.store import audit
+from tareas.store.database import Database, Transaction
+from tareas.store.lookup import Scope
+from tareas.store.migrate import migrate
+
+# Set in the environment of every command that a run starts.
+RUN_VARIABLE = "TAREAS_RUN_ID"
+TASK_VARIABLE = "TAREAS_TASK_ID"
+
+
+@dataclass(frozen=True)
+class Actor:
+    name: str
+    door: str
+    agent: bool = False
+    owner: str | None = None
+    # Set when the agent is a running task.
+    task_id: str | None = None
+    run_id: str | None = None
+
+    @property
+    def scope(self) -> Scope:
+        return Scope(self.owner, self.task_id)
+
+
+def local_actor(door: str) -> Actor:
+    """The person who started this process, unless a run's command did."""
+    if run_id := os.environ.get(RUN_VARIABLE):
+        task_id = os.environ.get(TASK_VARIABLE) or run_id
+        return Actor(f"run {run_id[:8]}", door, agent=True, task_id=task_id, run_id=run_id)
+    try:
+        return Actor(getpass.getuser(), door)
+    except (KeyError, OSError):
+        return Actor(f"uid {os.getuid()}", door)
+
+
+@dataclass(frozen=True)
+class Context:
+    settings: Settings
+    db: Database
+    actor: Actor
+
+    @classmethod
+    def connect(cls, settings: Settings, actor: Actor) -> Self:
+        """Without touching the database, for a caller that has to work while it is down."""
+        if not settings.database.url:
+            make_home(settings)
+        return cls(settings, Database(settings.database_url), actor)
+
+    @classmethod
+    def open(cls, settings: Settings, actor: Actor) -> Self:
+        context = cls.connect(settings, actor)
+        context.migrate()
+        return context
+
+    def migrate(self) -> None:
+        migrate(self.db)
+
+    def close(self) -> None:
+        self.db.close()
+
+    def acting_as(self, actor: Actor) -> Self:
+        return replace(self, actor=actor)
+
+    def require_person(self, deed: str) -> None:
+        if self.actor.agent:
+            raise ForbiddenError(f"Only a person can {deed}.")
+
+    def event(
+        self,
+        tx: Transaction,
+        action: str,
+        task_id: str,
+        name: str,
+        detail: str | None,
+        run_id: str | None = None,
+    ) -> Event:
+        return Event.model_construct(
+            at=tx.now,
+            action=action,
+            actor=self.actor.name,
+            door=self.actor.door,
+            task_id=task_id,
+            task_name=name,
+            run_id=run_id or self.actor.run_id,
+            detail=detail,
+        )
+
+    def audit(
+        self,
+        tx: Transaction,
+        action: str,
+        task_id: str,
+        name: str,
+        detail: str | None = None,
+        run_id: str | None = None,
+    ) -> None:
+        audit.add(tx, [self.event(tx, action, task_id, name, detail, run_id)])

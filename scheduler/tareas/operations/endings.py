@@ -1,0 +1,65 @@
+"""Ends a run, and does everything that follows from that in the same transaction."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from tareas.operations import health
+from tareas.operations.context import Context
+from tareas.store import approvals, days, grants, runs, steps, tasks
+from tareas.store.database import Transaction
+from tareas.store.runs import StoredRun
+from tareas.store.tasks import StoredTask
+
+
+@dataclass(frozen=True)
+class Ending:
+    status: Literal["succeeded", "failed", "cancelled", "skipped"]
+    reason: str | None = None
+    output: str | None = None
+    quiet: bool = False
+    note: str | None = None
+    cause: health.Cause | None = None
+
+
+def finish(
+    ctx: Context, tx: Transaction, task: StoredTask | None, run: StoredRun, ending: Ending
+) -> StoredRun:
+    """The caller holds the task's lock."""
+    run = _close(tx, run, ending)
+    if task:
+        health.record(ctx, tx, task, run, ending.cause, ending.note)
+        _make_way(ctx, tx, task)
+    return run
+
+
+def _close(tx: Transaction, run: StoredRun, ending: Ending) -> StoredRun:
+    ended = runs.move(tx, run, ending.status, reason=ending.reason, output=ending.output, quiet=ending.quiet)
+    if run.status == "running" and ending.status in ("cancelled", "failed"):
+        steps.interrupt(tx, run.id)
+    if run.status == "waiting":
+        for approval in approvals.pending_of_task(tx, run.task_id):
+            if approval.run_id == run.id:
+                approvals.close(tx, approval, "cancelled")
+    days.add(tx, run.task_id, **{ending.status: 1})
+    return ended
+
+
+def _make_way(ctx: Context, tx: Transaction, task: StoredTask) -> None:
+    """Release the next run that was held behind this one, or remove a one-shot that is done."""
+    others = runs.unfinished(tx, task.id)
+    if others and all(other.held for other in others):
+        runs.move(tx, others[0], "queued", reason=None)
+    elif not others and task.oneshot and task.coming_run_at is None:
+        if task.config_path:
+            tasks.mark_finished(tx, task)
+        remove_task(ctx, tx, task, "its one run has ended")
+
+
+def remove_task(ctx: Context, tx: Transaction, task: StoredTask, why: str | None = None) -> None:
+    for run in runs.unfinished(tx, task.id):
+        _close(tx, run, Ending("cancelled", "The task was deleted."))
+    for approval in approvals.pending_of_task(tx, task.id):
+        approvals.close(tx, approval, "cancelled")
+    grants.remove_all(tx, task.id)
+    tasks.remove(tx, task.id)
+    ctx.audit(tx, "removed", task.id, task.name, why)

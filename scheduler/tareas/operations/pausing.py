@@ -1,0 +1,38 @@
+"""Stops and starts a locked task's clock."""
+
+from tareas.errors import ConflictError
+from tareas.operations import requests
+from tareas.operations.context import Context
+from tareas.operations.timing import first_run, schedule_of
+from tareas.store import tasks
+from tareas.store.database import Transaction
+from tareas.store.tasks import StoredTask
+from tareas.text import quoted
+
+
+def pause(ctx: Context, tx: Transaction, task: StoredTask, why: str | None = None) -> None:
+    if task.status == "paused":
+        return
+    tasks.change(
+        tx, task.id, status="paused", paused_at=tx.now, paused_run_at=task.next_run_at, next_run_at=None
+    )
+    ctx.audit(tx, "paused", task.id, task.name, why)
+    requests.retime(tx, task.id)
+
+
+def resume(ctx: Context, tx: Transaction, task: StoredTask) -> None:
+    if task.status == "active":
+        return
+    if task.oneshot:
+        # Its one run is still owed, and is not late: the wait was asked for.
+        run_at = task.paused_run_at and max(task.paused_run_at, tx.now)
+    elif schedule := schedule_of(task):
+        run_at = first_run(schedule, task.id, task.settings.jitter, tx.now)
+    else:
+        raise ConflictError(f"The stored task {quoted(task.name)} is damaged. Delete it and create it again.")
+    tasks.change(
+        tx, task.id, status="active", paused_at=None, paused_run_at=None, next_run_at=run_at, failures=0
+    )
+    tx.wake_beat()
+    ctx.audit(tx, "resumed", task.id, task.name)
+    requests.retime(tx, task.id)

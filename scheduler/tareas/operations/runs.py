@@ -1,0 +1,108 @@
+"""Starting a run by hand, cancelling one, and reading history."""
+
+from datetime import datetime
+from typing import get_args
+
+from tareas.errors import ConflictError, ForbiddenError, InputError, NotFoundError
+from tareas.operations import endings
+from tareas.operations import tasks as task_operations
+from tareas.operations.context import Context
+from tareas.operations.timing import duration
+from tareas.records import Page, Run, RunStatus, Transcript
+from tareas.store import approvals, deliveries, history, runs, steps
+from tareas.store.database import Transaction
+from tareas.store.requests import KeyedRequest
+from tareas.store.runs import StoredRun
+from tareas.store.tasks import StoredTask
+from tareas.text import quoted
+
+
+def start(ctx: Context, reference: str, *, key: str | None = None) -> Run:
+    """Queue an extra run now. The schedule is left alone, also that of a one-shot."""
+    keyed = KeyedRequest(key, f"run {reference}") if key else None
+    with ctx.db.write() as tx:
+        if keyed and (answer := keyed.earlier_answer(tx)):
+            first = Run.model_validate_json(answer)
+            return present.public() if (present := runs.get(tx, first.id)) else first
+        task = task_operations.lock(ctx, tx, reference)
+        ahead = runs.unfinished(tx, task.id)
+        if ctx.actor.agent:
+            _check_pace(ctx, tx, task, ahead)
+        held = ahead and task.settings.overlap != "allow"
+        because = f"Waiting behind run {ahead[0].id[:8]}, which is {ahead[0].status}." if held else None
+        run = runs.add_manual(tx, task, held_because=because).public()
+        ctx.audit(tx, "started", task.id, task.name, run_id=run.id)
+        if keyed:
+            keyed.remember(tx, run.model_dump_json())
+        return run
+
+
+def _check_pace(ctx: Context, tx: Transaction, task: StoredTask, ahead: list[StoredRun]) -> None:
+    if ahead:
+        raise ConflictError(f"Run {ahead[0].id} of this task is still {ahead[0].status}. Wait for it to end.")
+    shortest = ctx.settings.scheduler.agents.min_interval
+    if ctx.actor.task_id and task.last_run_at and tx.now - task.last_run_at < duration(shortest):
+        raise ForbiddenError(f"A run may start a task at most every {shortest}.")
+
+
+def cancel(ctx: Context, reference: str) -> Run:
+    with ctx.db.write() as tx:
+        task, run = runs.lock(tx, runs.find(tx, reference, ctx.actor.scope).id)
+        if run is None:
+            raise NotFoundError(f"No run matches {quoted(reference)}.")
+        if run.finished_at:
+            raise ConflictError(f"Run {run.id[:8]} has already ended: {run.status}.")
+        ctx.audit(tx, "cancelled", run.task_id, run.task_name, run_id=run.id)
+        ending = endings.Ending("cancelled", f"Cancelled by {ctx.actor.name} ({ctx.actor.door}).")
+        return endings.finish(ctx, tx, task, run, ending).public()
+
+
+def get(ctx: Context, reference: str) -> Run:
+    with ctx.db.read() as tx:
+        return runs.find(tx, reference, ctx.actor.scope).public()
+
+
+def transcript(ctx: Context, reference: str) -> Transcript:
+    with ctx.db.read() as tx:
+        run = runs.find(tx, reference, ctx.actor.scope)
+        return Transcript.model_construct(
+            **vars(run.public()),
+            prompt=run.prompt,
+            model=run.model,
+            worker=run.worker,
+            steps=steps.of_run(tx, run.id),
+            approvals=approvals.of_run(tx, run.id),
+            deliveries=deliveries.of_run(tx, run.id),
+        )
+
+
+def listing(
+    ctx: Context,
+    *,
+    limit: int,
+    cursor: str | None = None,
+    task: str | None = None,
+    status: RunStatus | None = None,
+) -> Page[Run]:
+    """Newest first. `task` may name one that has since been removed."""
+    if status not in (None, *get_args(RunStatus)):
+        raise InputError(f"status: expected one of {', '.join(get_args(RunStatus))}, got {quoted(status)}.")
+    with ctx.db.read() as tx:
+        task_id = task_operations.id_in_history(ctx, tx, task) if task else None
+        return history.listing(
+            tx, ctx.actor.scope, task_id=task_id, status=status, limit=limit, cursor=cursor
+        )
+
+
+def results(ctx: Context, *, limit: int, cursor: str | None = None) -> Page[Run]:
+    """Failures, and successes that had something to report, newest first."""
+    ctx.require_person("read every result")
+    with ctx.db.read() as tx:
+        return history.results(tx, limit=limit, cursor=cursor)
+
+
+def finished_since(ctx: Context, since: datetime, *, limit: int) -> list[Run]:
+    """The latest runs that ended after `since`, oldest first."""
+    ctx.require_person("read every result")
+    with ctx.db.read() as tx:
+        return history.finished_since(tx, since, limit)

@@ -1,0 +1,118 @@
+"""The health of the whole installation."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+
+from tareas.broker import find_broker
+from tareas.errors import TareasError, UnavailableError
+from tareas.operations.context import Context
+from tareas.operations.tasks import DISABLED, NO_MODEL
+from tareas.records import Day, Process, Record
+from tareas.store import approvals, days, deliveries, history, processes, tasks
+from tareas.store.database import Transaction
+from tareas.text import counted, quoted
+
+
+class Service(Record):
+    url: str | None
+    ok: bool
+    error: str | None = None
+
+
+class Status(Record):
+    ok: bool
+    database: Service
+    broker: Service
+    beats: list[Process] = []  # noqa: RUF012
+    workers: list[Process] = []  # noqa: RUF012
+    backlog: int = 0
+    running: int = 0
+    waiting: int = 0
+    oldest_wait_secs: float | None = None
+    pending_approvals: int = 0
+    # A problem makes `ok` false; a warning does not.
+    problems: list[str]
+    warnings: list[str] = []  # noqa: RUF012
+
+
+def status(ctx: Context) -> Status:
+    """Reports a part that is down instead of raising."""
+    broker = _broker(ctx)
+    try:
+        ctx.migrate()
+        with ctx.db.read() as tx:
+            return _status(ctx, tx, broker)
+    except UnavailableError as error:
+        database = Service(url=ctx.db.label, ok=False, error=str(error))
+        return Status(
+            ok=False, database=database, broker=broker, problems=[str(error), *filter(None, [broker.error])]
+        )
+
+
+def _broker(ctx: Context) -> Service:
+    url = None
+    try:
+        broker = find_broker(ctx.settings)
+        url = broker.label
+        broker.ping()
+    except TareasError as error:
+        return Service(url=url, ok=False, error=str(error))
+    return Service(url=url, ok=True)
+
+
+def _status(ctx: Context, tx: Transaction, broker: Service) -> Status:
+    beats, workers = processes.alive(tx, "beat"), processes.alive(tx, "worker")
+    counts = history.unfinished_counts(tx)
+    total = {s: sum(n for _, status, n, _ in counts if status == s) for s in ("queued", "running", "waiting")}
+    since = min((at for _, _, _, at in counts if at and at <= tx.now), default=None)
+
+    problems = [] if beats else ["No beat has been heard for three ticks, so nothing starts."]
+    # A process that only manages tasks needs no broker, so one that is merely not set here is no problem.
+    if broker.error and broker.url:
+        problems.append(broker.error)
+    warnings = [beat.warning for beat in beats if beat.warning]
+    if not workers:
+        warnings.append("No worker is running.")
+    served = {queue for worker in workers for queue in worker.queues}
+    wanted = {queue for queue, *_ in counts} | {task.settings.queue for task in tasks.soonest(tx, 500)}
+    warnings += [f"No worker serves the queue {quoted(queue)}." for queue in sorted(wanted - served)]
+    if len({beat.config_digest for beat in beats}) > 1:
+        held = ", ".join(f"{beat.name} has {beat.config_path or 'none'}" for beat in beats)
+        warnings.append(f"The beats hold different config files: {held}. The last to start sets the tasks.")
+    for channel, count, cause in deliveries.troubled(tx, tx.now - timedelta(days=1)):
+        warnings.append(f"Channel {quoted(channel)} has not accepted {counted(count, 'message')}: {cause}")
+    warnings += [] if ctx.settings.scheduler.enabled else [DISABLED]
+    warnings += [] if ctx.settings.agent.model else [NO_MODEL]
+
+    return Status(
+        ok=not problems,
+        database=Service(url=ctx.db.label, ok=True),
+        broker=broker,
+        beats=beats,
+        workers=workers,
+        backlog=total["queued"],
+        running=total["running"],
+        waiting=total["waiting"],
+        oldest_wait_secs=(tx.now - since).total_seconds() if since else None,
+        pending_approvals=approvals.count_pending(tx),
+        problems=problems,
+        warnings=list(dict.fromkeys(warnings)),
+    )
+
+
+def beat_is_alive(ctx: Context) -> bool:
+    with ctx.db.read() as tx:
+        return bool(processes.alive(tx, "beat"))
+
+
+@dataclass(frozen=True)
+class Measures:
+    """Counters since the installation began, and how late the latest timed runs started, in seconds."""
+
+    totals: Day
+    lateness: list[float]
+
+
+def measures(ctx: Context) -> Measures:
+    with ctx.db.read() as tx:
+        return Measures(days.all_time(tx), history.recent_lateness(tx, 1000))

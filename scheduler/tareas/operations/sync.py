@@ -1,0 +1,119 @@
+"""Makes the config tasks in the database match the file."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from tareas.config.tasks import ConfigTask, read_tasks
+from tareas.errors import ConfigError
+from tareas.operations import definitions, endings
+from tareas.operations.context import Actor, Context
+from tareas.records import Record
+from tareas.schedules import PastError
+from tareas.store import audit, tasks
+from tareas.store.database import Purpose, Transaction
+from tareas.store.tasks import ConfigRow
+from tareas.text import quoted
+
+_BATCH = 1000
+
+
+class SyncReport(Record):
+    added: list[str]
+    updated: list[str]
+    removed: list[str]
+    unchanged: int
+    warnings: list[str]
+
+
+def sync(ctx: Context) -> SyncReport:
+    """All or nothing. A broken or missing file raises ConfigError and changes nothing."""
+    ctx.require_person("synchronise the config file")
+    path = ctx.settings.config_path
+    if ctx.settings.config_digest is None:
+        raise ConfigError([f"There is no config file at {path}, so nothing was changed."])
+    # Done before the transaction, which holds locks: this is the slow part for a long file.
+    wanted = [(entry, entry.definition.digest()) for entry in read_tasks(ctx.settings, datetime.now(UTC))]
+    with ctx.db.write() as tx:
+        tx.lock_all(Purpose.SYNC)
+        return _Sync(ctx.acting_as(Actor(ctx.actor.name, "config")), tx).apply(wanted)
+
+
+class _Sync:
+    def __init__(self, ctx: Context, tx: Transaction) -> None:
+        self.ctx, self.tx, self.path = ctx, tx, str(ctx.settings.config_path)
+        self.added: list[str] = []
+        self.updated: list[str] = []
+        self.warnings: list[str] = []
+        self.rows: list[dict[str, Any]] = []
+
+    def apply(self, wanted: list[tuple[ConfigTask, str]]) -> SyncReport:
+        stored = {row.name: row for row in tasks.lock_config_rows(self.tx, self.path)}
+        marks = tasks.finished_marks(self.tx)
+        unchanged = 0
+        for entry, digest in wanted:
+            definition = entry.definition
+            row = stored.pop(definition.name, None)
+            once = definition.oneshot or entry.schedule is None or entry.schedule.once
+            if row is None and once and marks.get(definition.name) == definition.schedule:
+                del marks[definition.name]
+                unchanged += 1
+            elif row is None:
+                self._add(entry)
+            elif (row.digest, row.trusted) == (digest, definition.trusted):
+                unchanged += 1
+            elif not self._update(row, entry):
+                stored[row.name] = row
+        self._flush()
+        for row in stored.values():
+            if task := tasks.get(self.tx, row.id):
+                endings.remove_task(self.ctx, self.tx, task, "taken out of the config file")
+        for name in marks:
+            tasks.unmark(self.tx, name)
+        return SyncReport(
+            added=self.added,
+            updated=self.updated,
+            removed=[*stored],
+            unchanged=unchanged,
+            warnings=self.warnings,
+        )
+
+    def _add(self, entry: ConfigTask) -> None:
+        try:
+            # Read again by the database's clock, which is the one that "in 2h" counts from.
+            schedule = entry.schedule
+            if not (schedule and schedule.cron):
+                schedule = definitions.read_schedule(entry.definition, self.tx.now)
+        except PastError:
+            self._left_out(entry)
+            return
+        self._warn(entry, *schedule.warnings)
+        row = definitions.new_row(entry.definition, schedule, self.tx.now)
+        self.rows.append(row | {"source": "config", "config_path": self.path})
+        self.added.append(entry.definition.name)
+        if len(self.rows) == _BATCH:
+            self._flush()
+
+    def _flush(self) -> None:
+        rows, self.rows = self.rows, []
+        if rows:
+            tasks.add(self.tx, rows)
+            details = ((row["id"], row["name"], "trusted" if row["trusted"] else None) for row in rows)
+            audit.add(self.tx, [self.ctx.event(self.tx, "created", *detail) for detail in details])
+
+    def _update(self, row: ConfigRow, entry: ConfigTask) -> bool:
+        task = tasks.get(self.tx, row.id)
+        assert task
+        try:
+            definitions.redefine(self.ctx, self.tx, task, entry.definition, drop_grants=False)
+        except PastError:
+            self._left_out(entry)
+            return False
+        self._warn(entry, *(entry.schedule.warnings if entry.schedule else ()))
+        self.updated.append(row.name)
+        return True
+
+    def _left_out(self, entry: ConfigTask) -> None:
+        self._warn(entry, f"{quoted(entry.definition.schedule)} is in the past, so the task is left out.")
+
+    def _warn(self, entry: ConfigTask, *causes: str) -> None:
+        self.warnings += [f"{self.path}, task {quoted(entry.definition.name)}: {cause}" for cause in causes]

@@ -1,0 +1,219 @@
+"""Creating, changing and finding tasks."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import islice
+from typing import Any
+
+from tareas.config.tasks import unknown_names
+from tareas.definition import Definition, Options, define
+from tareas.errors import ConflictError, InputError, NotFoundError
+from tareas.faults import did_you_mean
+from tareas.operations import agent_rules, definitions, endings, pausing, requests
+from tareas.operations.context import Context
+from tareas.operations.timing import coming_runs, schedule_of
+from tareas.records import Approval, Page, Task
+from tareas.store import approvals, history, processes, tasks
+from tareas.store.database import Purpose, Transaction
+from tareas.store.requests import KeyedRequest
+from tareas.store.tasks import StoredTask
+from tareas.text import quoted
+
+NO_BEAT = "No beat is running, so nothing starts yet. Start one with `tareas up`."
+NO_MODEL = "No model is set, so prompts fail when they run. Set TAREAS_MODEL or [agent] model."
+DISABLED = "[scheduler] enabled is false, so nothing fires by the clock."
+
+
+@dataclass(frozen=True)
+class Summary:
+    """A task, with what its maker wants to hear back."""
+
+    task: Task
+    description: str
+    next: list[datetime]
+    warnings: list[str]
+    trust_request: Approval | None = None
+    # False when an identical request had already made it.
+    new: bool = True
+
+
+def create(ctx: Context, values: Mapping[str, Any], *, key: str | None = None) -> Summary:
+    keyed = KeyedRequest(key, json.dumps(values, sort_keys=True, default=str)) if key else None
+    with ctx.db.write() as tx:
+        if keyed and (answer := keyed.earlier_answer(tx)):
+            return _as_first_answered(ctx, tx, answer)
+        summary = _create(ctx, tx, {name: value for name, value in values.items() if value is not None})
+        if keyed:
+            keyed.remember(tx, summary.task.model_dump_json())
+        return summary
+
+
+def _as_first_answered(ctx: Context, tx: Transaction, answer: str) -> Summary:
+    task = Task.model_validate_json(answer)
+    if tasks.get(tx, task.id):
+        return _summary(ctx, tx, task.id, new=False)
+    return Summary(task, task.schedule, [], [], new=False)
+
+
+def _create(ctx: Context, tx: Transaction, values: dict[str, Any]) -> Summary:
+    actor = ctx.actor
+    parent = tasks.get(tx, actor.task_id) if actor.task_id else None
+    if actor.task_id and parent is None:
+        raise ConflictError("The task of this run has been removed.")
+    owner = parent.owner if parent else actor.owner
+    start = agent_rules.starting_options(ctx, parent) if actor.agent else {}
+    asked = define(start | {"timezone": parent.timezone if parent else ctx.settings.timezone} | values)
+    schedule = definitions.read_schedule(asked, tx.now)
+    asked = asked.model_copy(update={"oneshot": asked.oneshot or schedule.once})
+    if actor.agent:
+        agent_rules.check_options(ctx, Options(**start), asked)
+        agent_rules.check_interval(ctx, asked, schedule, tx.now)
+        tx.lock_all(Purpose.AGENT_CREATE)
+        if twin := tasks.twin_by_agent(tx, asked.digest(), owner, actor.task_id):
+            if asked.trusted:
+                _edit(ctx, tx, lock(ctx, tx, twin.id), {"trusted": True})
+            return _summary(ctx, tx, twin.id, new=False)
+        agent_rules.check_quota(ctx, tx, owner)
+    _check_names(ctx, asked)
+
+    definition = asked.model_copy(update={"trusted": asked.trusted and agent_rules.may_trust(ctx)})
+    origin = {"source": "agent" if actor.agent else "person", "owner": owner, "parent_id": actor.task_id}
+    row = definitions.new_row(definition, schedule, tx.now)
+    tasks.add(tx, [row | origin])
+    ctx.audit(tx, "created", row["id"], definition.name, "trusted" if definition.trusted else None)
+    if asked.trusted and not definition.trusted:
+        requests.ask_for_trust(ctx, tx, row["id"])
+    return _summary(ctx, tx, row["id"])
+
+
+def edit(ctx: Context, reference: str, changes: Mapping[str, Any]) -> Summary:
+    """Change the named fields. None puts an option back to its default."""
+    if not changes:
+        raise InputError("Nothing to change. Name a field, such as schedule or prompt.")
+    with ctx.db.write() as tx:
+        task = lock(ctx, tx, reference)
+        _edit(ctx, tx, task, changes)
+        return _summary(ctx, tx, task.id)
+
+
+def _edit(ctx: Context, tx: Transaction, task: StoredTask, changes: Mapping[str, Any]) -> None:
+    definitions.refuse_if_from_config(task, "Edit")
+    schedule = schedule_of(task)
+    if schedule is None or not task.readable:
+        raise ConflictError(f"The stored task {quoted(task.name)} is damaged. Delete it and create it again.")
+    old = task.definition()
+    values = old.written() | dict(changes)
+    new = define(values | {"timezone": values["timezone"] or ctx.settings.timezone})
+    if new.schedule != old.schedule:
+        # `in 2h` made the task a one-shot by itself, so another schedule may undo that.
+        implied, schedule = schedule.once, definitions.read_schedule(new, tx.now)
+        if implied and "oneshot" not in changes:
+            new = new.model_copy(update={"oneshot": False})
+    new = new.model_copy(update={"oneshot": new.oneshot or schedule.once})
+    changed = new.digest() != old.digest()
+
+    wants_trust = "trusted" in changes and new.trusted
+    if ctx.actor.agent:
+        agent_rules.check_options(ctx, old, new)
+        if (new.schedule, new.oneshot) != (old.schedule, old.oneshot):
+            agent_rules.check_interval(ctx, new, schedule, tx.now)
+        # Even the name reaches the model, so no field is harmless.
+        kept = old.trusted and new.trusted and not changed
+        new = new.model_copy(update={"trusted": kept or (wants_trust and agent_rules.may_trust(ctx))})
+    if (new.notify, new.tools) != (old.notify, old.tools):
+        _check_names(ctx, new)
+    if changed or new.trusted != old.trusted:
+        definitions.redefine(ctx, tx, task, new, drop_grants=ctx.actor.agent and changed)
+    if wants_trust and not new.trusted:
+        requests.ask_for_trust(ctx, tx, task.id)
+
+
+def _check_names(ctx: Context, definition: Definition) -> None:
+    if faults := list(unknown_names(definition, ctx.settings)):
+        raise InputError(" ".join(faults))
+
+
+def pause(ctx: Context, reference: str) -> Task:
+    with ctx.db.write() as tx:
+        task = lock(ctx, tx, reference)
+        pausing.pause(ctx, tx, task)
+        return tasks.public(tx, task.id)
+
+
+def resume(ctx: Context, reference: str) -> Task:
+    with ctx.db.write() as tx:
+        task = lock(ctx, tx, reference)
+        pausing.resume(ctx, tx, task)
+        return tasks.public(tx, task.id)
+
+
+def delete(ctx: Context, reference: str) -> Task:
+    with ctx.db.write() as tx:
+        task = lock(ctx, tx, reference)
+        definitions.refuse_if_from_config(task, "Remove")
+        last_seen = tasks.public(tx, task.id)
+        endings.remove_task(ctx, tx, task)
+        return last_seen
+
+
+def get(ctx: Context, reference: str) -> Task:
+    with ctx.db.read() as tx:
+        return tasks.public(tx, find(ctx, tx, reference).id)
+
+
+def summary(ctx: Context, reference: str) -> Summary:
+    with ctx.db.read() as tx:
+        return _summary(ctx, tx, find(ctx, tx, reference).id)
+
+
+def listing(ctx: Context, *, limit: int, cursor: str | None = None, search: str | None = None) -> Page[Task]:
+    with ctx.db.read() as tx:
+        return tasks.listing(tx, ctx.actor.scope, search=search, limit=limit, cursor=cursor)
+
+
+def find(ctx: Context, tx: Transaction, reference: str) -> StoredTask:
+    try:
+        return tasks.find(tx, reference, ctx.actor.scope)
+    except NotFoundError as error:
+        hint = did_you_mean(reference, tasks.recent_names(tx, ctx.actor.scope))
+        raise NotFoundError(f"{error}{hint}") from None
+
+
+def id_in_history(ctx: Context, tx: Transaction, reference: str) -> str:
+    """The id of a task that exists, or whose runs are still there."""
+    try:
+        return find(ctx, tx, reference).id
+    except NotFoundError:
+        if task_id := history.removed_task_id(tx, reference, ctx.actor.scope):
+            return task_id
+        raise
+
+
+def lock(ctx: Context, tx: Transaction, reference: str) -> StoredTask:
+    task = tasks.lock(tx, find(ctx, tx, reference).id)
+    if task is None:
+        raise NotFoundError(f"Task {quoted(reference)} has just been removed.")
+    return task
+
+
+def _summary(ctx: Context, tx: Transaction, task_id: str, *, new: bool = True) -> Summary:
+    task = tasks.get(tx, task_id)
+    assert task
+    schedule = schedule_of(task)
+    warnings = list(schedule.warnings) if schedule else []
+    if not processes.alive(tx, "beat"):
+        warnings.append(NO_BEAT)
+    if not ctx.settings.scheduler.enabled:
+        warnings.append(DISABLED)
+    if not (task.settings.model or ctx.settings.agent.model):
+        warnings.append(NO_MODEL)
+    return Summary(
+        task=tasks.public(tx, task_id),
+        description=schedule.description if schedule else "The stored schedule is damaged.",
+        next=list(islice(coming_runs(task), 3)),
+        warnings=warnings,
+        trust_request=next((a for a in approvals.pending_of_task(tx, task_id) if a.kind == "trust"), None),
+        new=new,
+    )

@@ -1,0 +1,161 @@
+"""Explains what a task did, or did not do, at a moment."""
+
+from datetime import datetime, timedelta
+from typing import Literal
+
+from tareas.operations import tasks as task_operations
+from tareas.operations.context import Context
+from tareas.operations.timing import duration, jitter_of, local, schedule_of
+from tareas.records import Record, Run
+from tareas.schedules import format_duration, parse_moment, zone_named
+from tareas.store import audit, history, runs, tasks
+from tareas.store.database import Transaction
+from tareas.store.lookup import Scope
+from tareas.store.runs import StoredRun
+from tareas.store.tasks import StoredTask
+
+Verdict = Literal[
+    "ran",
+    "late",
+    "folded",
+    "skipped",
+    "paused",
+    "not_created",
+    "not_scheduled",
+    "scheduled",
+    "overdue",
+    "unknown",
+]
+_Finding = tuple[Verdict, str, StoredRun | None]
+
+
+class Explanation(Record):
+    task_id: str
+    at: datetime
+    verdict: Verdict
+    explanation: str
+    run: Run | None
+
+
+def why(ctx: Context, reference: str, at: str | None = None) -> Explanation:
+    """Without `at`, explain the task's latest slot."""
+    with ctx.db.read() as tx:
+        task_id = task_operations.id_in_history(ctx, tx, reference)
+        task = tasks.get(tx, task_id)
+        latest = history.listing(tx, Scope(), task_id=task_id, status=None, limit=1, cursor=None).items
+        source = task or runs.get(tx, latest[0].id)
+        zone = source.timezone if source else ctx.settings.timezone
+        if at:
+            moment = parse_moment(at, zone_named(zone), tx.now)
+        elif task:
+            schedule = schedule_of(task)
+            slot = schedule.last_until(tx.now) if schedule else None
+            moment = slot if slot and slot >= task.created_at else tx.now
+        else:
+            moment = latest[0].due_at
+        verdict, text, run = _Moment(ctx, tx, task_id, task, zone, moment).explain()
+        return Explanation(
+            task_id=task_id, at=moment, verdict=verdict, explanation=text, run=run and run.public()
+        )
+
+
+class _Moment:
+    def __init__(
+        self, ctx: Context, tx: Transaction, task_id: str, task: StoredTask | None, zone: str, at: datetime
+    ) -> None:
+        self.ctx, self.tx, self.task_id, self.task, self.zone = ctx, tx, task_id, task, zone
+        # "9:00" means that whole minute.
+        self.start = at.replace(microsecond=0)
+        self.end = self.start + timedelta(seconds=1 if at.second else 60)
+        self.offset = jitter_of(task_id, task.settings.jitter) if task else timedelta(0)
+        self.schedule = schedule_of(task) if task else None
+        slot = self.schedule.next_after(self.start - timedelta(microseconds=1)) if self.schedule else None
+        self.slot = slot if slot and slot < self.end else None
+
+    def explain(self) -> _Finding:
+        return self._by_runs() or self._by_task_history() or self._by_schedule()
+
+    def _when(self, instant: datetime) -> str:
+        return local(instant, self.zone)
+
+    def _by_runs(self) -> _Finding | None:
+        for shift in dict.fromkeys((self.offset, timedelta(0))):
+            run = history.covering(self.tx, self.task_id, self.start + shift, self.end + shift)
+            if run and run.due_at < self.end + shift:
+                return self._own_run(run)
+            if run and (self.slot or not self.task):
+                outcome = f"run {run.id[:8]}, due {self._when(run.due_at)}, which {_fate(run)}"
+                return (
+                    "folded",
+                    f"No beat was firing then. The slot was folded into one catch-up: {outcome}",
+                    run,
+                )
+        if not self.slot and (run := history.manual_between(self.tx, self.task_id, self.start, self.end)):
+            return "ran", f"It was started by hand: run {run.id[:8]} {_fate(run)}", run
+        return None
+
+    def _own_run(self, run: StoredRun) -> _Finding:
+        if run.status == "skipped":
+            return "skipped", f"It was skipped. {run.reason}", run
+        if run.late:
+            delay = timedelta(
+                seconds=round(((run.started_at or run.created_at) - run.due_at).total_seconds())
+            )
+            return "late", f"It fired {format_duration(delay)} late: run {run.id[:8]} {_fate(run)}", run
+        ran = f"It ran at {self._when(run.started_at)}" if run.started_at else "It fired on time"
+        return "ran", f"{ran}: run {run.id[:8]} {_fate(run)}", run
+
+    def _by_task_history(self) -> _Finding | None:
+        task, at = self.task, self.slot or self.start
+        change = audit.latest(self.tx, self.task_id, ("created", "paused", "resumed", "removed"), at)
+        if task and task.created_at >= (self.slot or self.end):
+            return (
+                "not_created",
+                f"The task did not exist yet: it was created {self._when(task.created_at)}.",
+                None,
+            )
+        if not task and not change:
+            return "not_created", "The task did not exist yet.", None
+        if change and change.action == "removed":
+            return "not_scheduled", f"The task had been removed, {self._when(change.at)}.", None
+        if change and change.action == "paused":
+            return "paused", f"The task was paused {self._when(change.at)}, by {change.actor}.", None
+        if task and task.paused_at and task.paused_at <= at:
+            return "paused", f"The task has been paused since {self._when(task.paused_at)}.", None
+        return None
+
+    def _by_schedule(self) -> _Finding:
+        task, slot, now = self.task, self.slot, self.tx.now
+        if self.end < now - duration(kept := self.ctx.settings.scheduler.history):
+            return "unknown", f"History is kept for {kept}, and that is longer ago.", None
+        if not (task and self.schedule):
+            return "not_scheduled", "It was not scheduled then.", None
+        if self.end <= task.anchored_at:
+            changed = f"The schedule was changed {self._when(task.anchored_at)}"
+            return "not_scheduled", f"No run was due then. {changed}.", None
+        if slot is None:
+            following = self.schedule.next_after(self.start)
+            after = f" The following slot is {self._when(following)}." if following else ""
+            return "not_scheduled", f"It is not scheduled then: {self.schedule.description}.{after}", None
+        due = slot + self.offset
+        if task.oneshot and due != task.next_run_at:
+            return "not_scheduled", "It is a one-shot, and this is not its slot.", None
+        if due > now:
+            return "scheduled", f"It is scheduled, and will fire {self._when(due)}.", None
+        if task.next_run_at and task.next_run_at <= due:
+            cause = (
+                "no beat is running"
+                if self.ctx.settings.scheduler.enabled
+                else "[scheduler] enabled is false"
+            )
+            return "overdue", f"It is due and has not fired: {cause}. It catches up when that changes.", None
+        return (
+            "unknown",
+            "No run was made: the task was paused or changed before a beat fired that slot.",
+            None,
+        )
+
+
+def _fate(run: StoredRun) -> str:
+    verb = {"succeeded": "", "failed": "", "cancelled": "was ", "skipped": "was "}.get(run.status, "is ")
+    return f"{verb}{run.status}. {run.reason or ''}".strip()
