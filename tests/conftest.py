@@ -1,0 +1,151 @@
+"""Fixtures. Whatever takes `database_url` runs on SQLite and on PostgreSQL."""
+
+import os
+import sys
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+from tests.support.cluster import Cluster
+from tests.support.model_server import ModelServer
+from tests.support.receivers import HttpReceiver
+from tests.support.servers import PostgresServer, RedisServer, wait_for
+from tests.support.site import Site, clean_environment
+
+_CLEAN = clean_environment() | {
+    k: v for k, v in os.environ.items() if k.startswith(("PYTEST_", "PIP_", "SSL_"))
+}
+os.environ.clear()
+os.environ.update(_CLEAN, TZ="UTC")
+time.tzset()
+
+SERVICE_CONFIG = """
+[channels]
+inbox = "{inbox}"
+
+[mcp.files]
+command = "{python}"
+args = ["{mcp_server}"]
+allow = ["echo"]
+"""
+SERVICE_SECRET = "s3cr3t-of-the-worker"
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome, report.longrepr = "failed", f"A skip is a failure in CI: {report.longrepr}"
+    if report.failed:
+        for value in getattr(item, "funcargs", {}).values():
+            if isinstance(value, Cluster):
+                report.sections.append(("process logs", value.logs()))
+    return report
+
+
+@pytest.fixture(autouse=True)
+def _private_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("TAREAS_HOME", str(tmp_path / "home"))
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with PostgresServer() as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def database(request):
+    return request.param
+
+
+@pytest.fixture
+def database_url(request, database):
+    """None stands for the default: a SQLite file in the home."""
+    return request.getfixturevalue("postgres").new_database() if database == "postgres" else None
+
+
+@pytest.fixture
+def site(tmp_path, database_url):
+    with Site(tmp_path, database_url) as made:
+        yield made
+
+
+@pytest.fixture
+def sqlite_site(tmp_path):
+    """For tests of something other than the store."""
+    with Site(tmp_path) as made:
+        yield made
+
+
+@pytest.fixture
+def redis(tmp_path):
+    with RedisServer(tmp_path / "redis") as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def _model_server():
+    with ModelServer() as server:
+        yield server
+
+
+@pytest.fixture
+def model(_model_server):
+    _model_server.reset()
+    return _model_server
+
+
+@pytest.fixture
+def cluster(tmp_path, database_url, redis, model):
+    """A cluster of the test's own, not yet started. Its model is `script` unless a task says otherwise."""
+    with Cluster(tmp_path, database_url, redis.url, env=model.env | {"TAREAS_MODEL": "script"}) as made:
+        yield made
+
+
+@pytest.fixture(scope="session")
+def _services(tmp_path_factory, _model_server):
+    started = {}
+    with ExitStack() as stack:
+
+        def service(database, new_database):
+            if database not in started:
+                folder = tmp_path_factory.mktemp(f"service-{database}")
+                inbox = stack.enter_context(HttpReceiver())
+                mcp_server = Path(__file__).with_name("support") / "mcp_server.py"
+                config = SERVICE_CONFIG.format(inbox=inbox.url, python=sys.executable, mcp_server=mcp_server)
+                env = _model_server.env | {
+                    "TAREAS_MODEL": "openai-chat:gpt-4o-mini",
+                    "DEPLOY": SERVICE_SECRET,
+                }
+                url, broker = new_database(), stack.enter_context(RedisServer(folder / "redis"))
+                made = stack.enter_context(Cluster(folder, url, broker.url, config=config, env=env))
+                made.inbox, made.secret = inbox, SERVICE_SECRET
+                started[database] = made.start()
+            return started[database]
+
+        yield service
+
+
+@pytest.fixture
+def service(request, _services, database, model):
+    """A running beat and worker that tests share, emptied after each. Its model is the `model` fixture.
+
+    It has the channel `inbox` (`service.inbox`), the MCP server `files`, and DEPLOY=`service.secret`.
+    """
+    new_database = (
+        request.getfixturevalue("postgres").new_database if database == "postgres" else lambda: None
+    )
+    shared = _services(database, new_database)
+    yield shared
+    for task in shared.scheduler.list():
+        shared.scheduler.call({"action": "delete", "id": task.id})
+    wait_for(
+        lambda: not shared.sql("SELECT 1 FROM deliveries WHERE not_before IS NOT NULL"), what="deliveries"
+    )
+    for table in ("steps", "approvals", "deliveries", "runs", "days", "audit_events", "idempotency_keys"):
+        shared.sql(f"DELETE FROM {table}")
+    shared.inbox.accepted.clear()
+    shared.inbox.requests.clear()
