@@ -1,0 +1,5 @@
+import sys
+
+from tareas.cli import main
+
+sys.exit(main())
