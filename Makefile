@@ -1,0 +1,46 @@
+PYTHON ?= python3
+BIN := .venv/bin
+LOCK := uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate
+
+.PHONY: run up test lint chaos bench lock
+
+# A tour in a throwaway home.
+run: .venv/.run-installed
+	@exec $(BIN)/tareas up --demo
+
+# The lasting service.
+up: .venv/.run-installed
+	@exec $(BIN)/tareas up $(if $(wildcard config.toml),--config config.toml)
+
+test: .venv/.dev-installed
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile -ra $(ARGS)
+
+lint: .venv/.dev-installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+chaos: .venv/.dev-installed
+	$(BIN)/python -m tests.chaos $(ARGS)
+
+bench: .venv/.dev-installed
+	$(BIN)/python -m benchmarks $(ARGS)
+
+# Needs uv. Locked versions stay unless ARGS=--upgrade.
+lock:
+	$(LOCK) $(ARGS) pyproject.toml -o requirements/run.txt
+	$(LOCK) $(ARGS) pyproject.toml --group dev --constraints requirements/run.txt -o requirements/dev.txt
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo "Tareas needs Python 3.11 or later. Name one, as in: make PYTHON=python3.12" >&2; exit 2; }
+	$(PYTHON) -m venv .venv
+
+.venv/.%-installed: requirements/%.txt pyproject.toml | $(BIN)/pip
+	@echo "Installing the locked dependencies into .venv. This takes a minute, once."
+	@$(BIN)/pip install --quiet --disable-pip-version-check --no-compile --no-deps --requirement $<
+	@$(BIN)/pip install --quiet --disable-pip-version-check --no-deps --editable .
+	@# On every core, unlike pip. Like pip, it lets pass the files that packages ship for other Pythons.
+	@$(BIN)/python -m compileall -qq -j 0 .venv/lib scheduler beat workers || true
+	@touch $@ .venv/.run-installed
