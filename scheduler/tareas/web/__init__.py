@@ -1,0 +1,1 @@
+"""The doors over HTTP: the API, MCP and the pages."""

@@ -1,0 +1,79 @@
+"""Whose token a request holds."""
+
+import hashlib
+import hmac
+import math
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from typing import Literal
+
+from starlette.requests import HTTPConnection
+
+from tareas.config import Settings
+from tareas.config.home import agent_token, person_token
+from tareas.errors import ConfigError, TareasError
+
+Holder = Literal["person", "agent"]
+
+WINDOW_SECS = 60
+FAILURES_PER_ADDRESS = 10
+FAILURES_IN_ALL = 100
+# The length of a generated token.
+UNGUESSABLE_LENGTH = 32
+
+
+class ThrottledError(TareasError):
+    def __init__(self, retry_after: int) -> None:
+        super().__init__(f"Too many wrong tokens. Try again in {retry_after} s.")
+        self.retry_after = retry_after
+
+
+class Access:
+    """A session must be checked without `identify`, so that a stranger's failures cannot end it."""
+
+    def __init__(self, settings: Settings, clock: Callable[[], float] = time.monotonic) -> None:
+        self.token, self.agent_token = person_token(settings), agent_token(settings)
+        if self.token == self.agent_token:
+            raise ConfigError(
+                ["token and agent_token must differ, or an agent could approve its own commands."]
+            )
+        self._clock = clock
+        self._failures: deque[tuple[float, str]] = deque()
+        self._lock = threading.Lock()
+
+    def identify(self, token: str, request: HTTPConnection) -> Holder | None:
+        """None for a wrong token. Raises ThrottledError after too many of those."""
+        holder = self._holder(token)
+        # Behind a proxy everybody may share an address, so a throttle that held back the right token
+        # would let anyone shut its holder out. Only a token that could be guessed is worth that.
+        if holder and len(token) >= UNGUESSABLE_LENGTH:
+            return holder
+        address = request.client.host if request.client else ""
+        with self._lock:
+            now = self._clock()
+            self._throttle(address, now)
+            if holder is None:
+                self._failures.append((now, address))
+        return holder
+
+    def _holder(self, token: str) -> Holder | None:
+        # Digests have one length, so not even a token's length shows in the timing.
+        given = _digest(token)
+        person = hmac.compare_digest(given, _digest(self.token))
+        agent = hmac.compare_digest(given, _digest(self.agent_token))
+        return "person" if person else "agent" if agent else None
+
+    def _throttle(self, address: str, now: float) -> None:
+        while self._failures and self._failures[0][0] <= now - WINDOW_SECS:
+            self._failures.popleft()
+        own = [at for at, source in self._failures if source == address]
+        if len(own) >= FAILURES_PER_ADDRESS:
+            raise ThrottledError(math.ceil(own[0] + WINDOW_SECS - now))
+        if len(self._failures) >= FAILURES_IN_ALL:
+            raise ThrottledError(math.ceil(self._failures[0][0] + WINDOW_SECS - now))
+
+
+def _digest(token: str) -> bytes:
+    return hashlib.sha256(token.encode(errors="backslashreplace")).digest()

@@ -1,0 +1,35 @@
+"""The door for programs: JSON in and out, with a bearer token."""
+
+from importlib.metadata import version
+
+from fastapi import APIRouter, Depends, FastAPI
+from starlette.routing import Route
+
+from tareas.operations.context import Actor, Context
+from tareas.web.access import Access
+from tareas.web.api import approvals, health, metrics, runs, tasks
+from tareas.web.api.bearer import person
+from tareas.web.api.failures import DOCUMENTED, HANDLERS
+from tareas.web.api.mcp import McpEndpoint
+
+
+def create_api(ctx: Context, access: Access, mcp: McpEndpoint) -> FastAPI:
+    api = FastAPI(
+        title="Tareas",
+        summary="Runs AI-agent prompts on a schedule, with approvals.",
+        version=version("tareas"),
+        # These two pages would load their scripts from a CDN.
+        docs_url=None,
+        redoc_url=None,
+        redirect_slashes=False,
+        exception_handlers=HANDLERS,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    api.state.ctx, api.state.access = ctx.acting_as(Actor("token holder", "http")), access
+    closed = APIRouter(dependencies=[Depends(person)], responses=DOCUMENTED)
+    for module in (tasks, runs, approvals, metrics):
+        closed.include_router(module.router)
+    api.include_router(closed)
+    api.include_router(health.router)
+    api.router.routes += [Route(path, mcp) for path in ("/mcp", "/mcp/")]
+    return api

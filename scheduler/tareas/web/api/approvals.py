@@ -1,0 +1,55 @@
+"""/api/approvals and /api/grants"""
+
+from fastapi import APIRouter
+from pydantic import BaseModel, ConfigDict, Field
+
+from tareas.operations import approvals
+from tareas.records import Approval, Grant, Page
+from tareas.web.api.inputs import Body, Ctx, Cursor, Id, Limit, TaskFilter, checked, takes
+
+router = APIRouter(prefix="/api", tags=["approvals"])
+
+
+class Consent(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+    always: bool = Field(False, description="Also grant this exact command to this task.")
+    lasting: str | None = Field(None, description='How long the grant holds, such as "30d".')
+
+
+class Denial(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+    reason: str | None = Field(None, description="What the agent is told.")
+
+
+@router.get("/approvals")
+def list_approvals(ctx: Ctx, limit: Limit = 100, cursor: Cursor = None) -> Page[Approval]:
+    """The pending ones, oldest first."""
+    return approvals.pending(ctx, limit=limit, cursor=cursor)
+
+
+@router.get("/approvals/{id}")
+def get_approval(ctx: Ctx, id: Id) -> Approval:
+    return approvals.briefing(ctx, id).approval
+
+
+@router.post("/approvals/{id}/approve", openapi_extra=takes(Consent.model_json_schema(), required=False))
+def approve(ctx: Ctx, id: Id, body: Body) -> Approval:
+    consent = checked(Consent, body)
+    return approvals.approve(ctx, id, always=consent.always, lasting=consent.lasting)
+
+
+@router.post("/approvals/{id}/deny", openapi_extra=takes(Denial.model_json_schema(), required=False))
+def deny(ctx: Ctx, id: Id, body: Body) -> Approval:
+    return approvals.deny(ctx, id, checked(Denial, body).reason)
+
+
+@router.get("/grants")
+def list_grants(ctx: Ctx, task: TaskFilter = None, limit: Limit = 100, cursor: Cursor = None) -> Page[Grant]:
+    return approvals.grant_listing(ctx, limit=limit, cursor=cursor, task=task)
+
+
+@router.delete("/grants/{id}")
+def revoke_grant(ctx: Ctx, id: Id) -> Grant:
+    return approvals.revoke(ctx, id)

@@ -1,0 +1,27 @@
+"""Reads the Authorization header. A cookie opens nothing here, so no other site can make a call."""
+
+from typing import Annotated
+
+from fastapi import Depends, HTTPException, Request
+from fastapi.security import HTTPBearer
+
+from tareas.web.access import Access, Holder
+
+_BEARER = HTTPBearer(scheme_name="token", description="The person's token.", auto_error=False)
+_CHALLENGE = {"WWW-Authenticate": "Bearer"}
+
+
+async def holder(access: Access, request: Request) -> Holder:
+    sent = await _BEARER(request)
+    if sent is None:
+        raise HTTPException(401, 'Send the header "Authorization: Bearer TOKEN".', _CHALLENGE)
+    found = access.identify(sent.credentials, request)
+    if found is None:
+        raise HTTPException(401, "That token is wrong.", _CHALLENGE)
+    return found
+
+
+# The unused parameter puts the scheme into the OpenAPI document.
+async def person(request: Request, _: Annotated[object, Depends(_BEARER)]) -> None:
+    if await holder(request.app.state.access, request) != "person":
+        raise HTTPException(403, "The agent token opens only /mcp.")

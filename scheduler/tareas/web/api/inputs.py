@@ -1,0 +1,59 @@
+"""What routes take from a request."""
+
+import json
+from typing import Annotated, Any, TypeVar
+
+from fastapi import Depends, Header, Path, Query, Request
+from pydantic import BaseModel, ValidationError
+from starlette.requests import ClientDisconnect
+
+from tareas.errors import InputError
+from tareas.faults import faults_in
+from tareas.operations.context import Context
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+async def _context(request: Request) -> Context:
+    ctx: Context = request.app.state.ctx
+    return ctx
+
+
+async def _body(request: Request) -> dict[str, Any]:
+    """Read here and not by FastAPI, which would parse it before the token is checked."""
+    try:
+        body = json.loads(await request.body() or b"{}")
+    except (ValueError, RecursionError, ClientDisconnect) as error:
+        raise InputError(f"The body is not JSON: {error}.") from None
+    if not isinstance(body, dict):
+        raise InputError("The body must be a JSON object.")
+    return body
+
+
+def checked(model: type[Model], body: dict[str, Any]) -> Model:
+    try:
+        return model.model_validate({key: value for key, value in body.items() if value is not None})
+    except ValidationError as error:
+        raise InputError(" ".join(faults_in(error, model))) from None
+
+
+def takes(schema: dict[str, Any], *, required: bool = True) -> dict[str, Any]:
+    """Describes a route's `Body` in the OpenAPI document."""
+    return {"requestBody": {"required": required, "content": {"application/json": {"schema": schema}}}}
+
+
+Ctx = Annotated[Context, Depends(_context)]
+Body = Annotated[dict[str, Any], Depends(_body)]
+Id = Annotated[str, Path(description="An id, or a unique prefix of one.")]
+TaskId = Annotated[str, Path(description="A task's id, a unique prefix of it, or a unique name.")]
+TaskFilter = Annotated[str | None, Query(description="Only this task: its id, id prefix or name.")]
+Limit = Annotated[int, Query(ge=1, le=1000, description="Most items in the page.")]
+Cursor = Annotated[str | None, Query(description="The next_cursor of the page before.")]
+Key = Annotated[
+    str | None,
+    Header(
+        alias="Idempotency-Key",
+        max_length=255,
+        description="Repeating a request with the same key returns what the first one made.",
+    ),
+]

@@ -1,0 +1,91 @@
+"""/api/tasks"""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Response
+from pydantic import Field
+
+from tareas.definition import Definition
+from tareas.operations import runs, tasks
+from tareas.records import Page, Run, Task
+from tareas.web.api.inputs import Body, Ctx, Cursor, Key, Limit, TaskId, takes
+
+router = APIRouter(prefix="/api/tasks", tags=["tasks"])
+
+_EXAMPLE = {"name": "Disk check", "schedule": "weekdays at 9am", "prompt": "Report disks over 80% full"}
+_NEW = Definition.model_json_schema() | {"examples": [_EXAMPLE]}
+
+
+class SavedTask(Task):
+    warnings: list[str] = Field(description="What may keep the task from running as meant.")
+
+
+def _saved(summary: tasks.Summary) -> SavedTask:
+    return SavedTask.model_construct(**vars(summary.task), warnings=summary.warnings)
+
+
+def _changes() -> dict[str, Any]:
+    # Without defaults, or a generated client would send them and reset what it did not mean to.
+    properties = {
+        name: {key: value for key, value in schema.items() if key != "default"}
+        for name, schema in _NEW["properties"].items()
+    }
+    for name in properties.keys() - set(_NEW["required"]):
+        if "anyOf" not in (schema := properties[name]):
+            properties[name] = {"anyOf": [schema, {"type": "null"}]}
+    shape = {"title": "Changes", "type": "object", "minProperties": 1, "additionalProperties": False}
+    return shape | {"properties": properties, "examples": [{"schedule": "daily at 8am"}]}
+
+
+@router.get("")
+def list_tasks(
+    ctx: Ctx,
+    search: Annotated[str | None, Query(description="Only tasks whose name holds this.")] = None,
+    limit: Limit = 100,
+    cursor: Cursor = None,
+) -> Page[Task]:
+    """Oldest first."""
+    return tasks.listing(ctx, limit=limit, cursor=cursor, search=search)
+
+
+@router.post("", status_code=201, openapi_extra=takes(_NEW))
+def create_task(ctx: Ctx, body: Body, response: Response, key: Key = None) -> SavedTask:
+    summary = tasks.create(ctx, body, key=key)
+    response.headers["Location"] = f"/api/tasks/{summary.task.id}"
+    return _saved(summary)
+
+
+@router.get("/{id}")
+def get_task(ctx: Ctx, id: TaskId) -> Task:
+    return tasks.get(ctx, id)
+
+
+@router.patch("/{id}", openapi_extra=takes(_changes()))
+def edit_task(ctx: Ctx, id: TaskId, body: Body) -> SavedTask:
+    """Changes only the fields that are sent. null puts an option back to its default."""
+    return _saved(tasks.edit(ctx, id, body))
+
+
+@router.delete("/{id}")
+def delete_task(ctx: Ctx, id: TaskId) -> Task:
+    """Cancels its unfinished runs. Its history stays."""
+    return tasks.delete(ctx, id)
+
+
+@router.post("/{id}/pause")
+def pause_task(ctx: Ctx, id: TaskId) -> Task:
+    return tasks.pause(ctx, id)
+
+
+@router.post("/{id}/resume")
+def resume_task(ctx: Ctx, id: TaskId) -> Task:
+    """The next run is computed afresh from now."""
+    return tasks.resume(ctx, id)
+
+
+@router.post("/{id}/run", status_code=202)
+def run_task(ctx: Ctx, id: TaskId, response: Response, key: Key = None) -> Run:
+    """Queues an extra run, and returns at once."""
+    run = runs.start(ctx, id, key=key)
+    response.headers["Location"] = f"/api/runs/{run.id}"
+    return run

@@ -1,0 +1,87 @@
+"""What holds for every request, whichever door it is for."""
+
+import logging
+
+from anyio import to_thread
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.responses import Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from tareas.config import Settings
+from tareas.errors import UnavailableError
+from tareas.operations.context import Context
+from tareas.text import quoted
+from tareas.web.api.failures import BODY_LIMIT, TOO_LARGE, failure
+from tareas.web.hosts import host_of, own_hosts
+
+log = logging.getLogger(__name__)
+
+SECURITY_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'self'; object-src 'none'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
+    ),
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    # With no-referrer, browsers would send the pages' own forms with "Origin: null".
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "X-Frame-Options": "DENY",
+}
+
+
+class Guard:
+    """Turns away foreign host names and large bodies, and adds the security headers."""
+
+    def __init__(self, app: ASGIApp, settings: Settings) -> None:
+        self._app, self._hosts = app, own_hosts(settings)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                headers.update(SECURITY_HEADERS)
+                if not scope["path"].startswith("/static/"):
+                    headers.setdefault("Cache-Control", "no-store")
+            await send(message)
+
+        refusal = self._refusal(scope) if scope["type"] == "http" else None
+        await (refusal or self._app)(scope, receive, send_with_headers)
+
+    def _refusal(self, scope: Scope) -> Response | None:
+        headers = Headers(scope=scope)
+        host = headers.get("host", "")
+        # Probes come by whatever address a container was given.
+        if host_of(f"//{host}") not in self._hosts and scope["path"] != "/healthz":
+            way_out = "To be reached by that name, set TAREAS_PUBLIC_URL or [web] public_url."
+            return failure(400, f"This server does not answer to {quoted(host)}. {way_out}")
+        if int(headers.get("content-length", 0)) > BODY_LIMIT:
+            return failure(413, TOO_LARGE)
+        return None
+
+
+class Migration:
+    """Brings the database up to date at the start, or with the first request after it has come back."""
+
+    def __init__(self, app: ASGIApp, ctx: Context) -> None:
+        self._app, self._ctx = app, ctx
+        self._done = False
+        self._last_fault = ""
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if not self._done and not scope.get("path", "").startswith(("/static/", "/login")):
+            await to_thread.run_sync(self._attempt)
+            if not self._done and scope["type"] == "http" and scope["path"] != "/healthz":
+                # The caller is not known yet, and the cause names the database.
+                refusal = failure(503, "The database cannot be used. The log of `tareas web` says why.")
+                return await refusal(scope, receive, send)
+        return await self._app(scope, receive, send)
+
+    def _attempt(self) -> None:
+        try:
+            self._ctx.migrate()
+        except UnavailableError as error:
+            if str(error) != self._last_fault:
+                log.warning("%s", error)
+            self._last_fault = str(error)
+        else:
+            self._done = True
