@@ -25,6 +25,10 @@ class ForbiddenError(InputError):
     """An agent asked for something that is for people to decide."""
 
 
+class ConfigTaskError(InputError):
+    """The task belongs to the config file, and is edited or removed there."""
+
+
 class NotFoundError(InputError):
     """Nothing has that id or name."""
 

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from tareas.definition import Definition, grant_scope
-from tareas.errors import ConflictError
+from tareas.errors import ConfigTaskError
 from tareas.operations import requests
 from tareas.operations.context import Context
 from tareas.operations.timing import duration, first_run, jitter_of
@@ -107,7 +107,7 @@ def _words(schedule: str) -> list[str]:
 
 def refuse_if_from_config(task: StoredTask, deed: str) -> None:
     if task.config_path:
-        raise ConflictError(
+        raise ConfigTaskError(
             f"Task {quoted(task.name)} comes from {task.config_path}. {deed} it there and run `tareas sync`. "
             "It can be paused from anywhere."
         )
