@@ -4,11 +4,12 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from tareas.broker import find_broker
+from tareas.definition import DEFAULT_QUEUE
 from tareas.errors import TareasError, UnavailableError
 from tareas.operations.context import Context
-from tareas.operations.tasks import DISABLED, NO_MODEL
+from tareas.operations.tasks import DISABLED, NO_BEAT, NO_MODEL
 from tareas.records import Day, Process, Record
-from tareas.store import approvals, days, deliveries, history, processes, tasks
+from tareas.store import approvals, days, deliveries, history, processes, runs, tasks
 from tareas.store.database import Transaction
 from tareas.text import counted, quoted
 
@@ -103,6 +104,23 @@ def _status(ctx: Context, tx: Transaction, broker: Service) -> Status:
 def beat_is_alive(ctx: Context) -> bool:
     with ctx.db.read() as tx:
         return bool(processes.alive(tx, "beat"))
+
+
+def absences(ctx: Context, run_id: str) -> list[str]:
+    """The processes that an unfinished run needs and that are not running, a sentence each."""
+    with ctx.db.read() as tx:
+        run = runs.get(tx, run_id)
+        if run is None or run.finished_at:
+            return []
+        missing = [] if run.status != "queued" or processes.alive(tx, "beat") else [NO_BEAT]
+        workers, queue = processes.alive(tx, "worker"), run.settings.queue
+        if not any(queue in worker.queues for worker in workers):
+            missing.append(
+                f"No worker serves the queue {quoted(queue)}. Start `tareas worker --queues {queue}`."
+                if workers or queue != DEFAULT_QUEUE
+                else "No worker is running."
+            )
+        return missing
 
 
 @dataclass(frozen=True)
