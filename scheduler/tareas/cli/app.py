@@ -1,5 +1,9 @@
 """Puts the commands together, and turns what they raise into one line and an exit status."""
 
+import gc
+import io
+import os
+import re
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -7,21 +11,45 @@ from typing import Annotated
 
 import typer
 
-from tareas.cli.output import complain
+from tareas.cli.output import complain, out
 from tareas.cli.session import ConfigOption
 from tareas.errors import ConfigError, InputError, TareasError
 
 # Each module has `register(app)`. Only the one that is asked for is imported, to keep start-up short.
 MODULES = {
     "serve": ("up", "beat", "worker", "web", "flower", "mcp"),
+    "defining": ("create", "edit"),
+    "listing": ("list",),
+    "tasks": ("show", "pause", "resume", "delete"),
+    "preview": ("preview",),
+    "runs": ("run", "runs", "cancel", "why"),
+    "log": ("log",),
+    "approvals": ("approvals", "approve", "deny"),
+    "review": ("review",),
+    "grants": ("grants", "revoke", "audit"),
+    "status": ("status",),
+    "config": ("check", "sync", "notify-test"),
 }
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    arguments = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    """Without `arguments`, this is the whole process, and takes them from its command line."""
+    if arguments is not None:
+        return _exit_status(list(arguments))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    if _command_name(sys.argv[1:]) not in MODULES["serve"]:
+        # Imports make many objects and little garbage, and a short command is mostly imports.
+        gc.set_threshold(200_000)
+    status = _exit_status(sys.argv[1:])
+    # Spares the collection that Python would run on its way out.
+    gc.freeze()
+    return status
+
+
+def _exit_status(arguments: list[str]) -> int:
     try:
-        command = typer.main.get_command(_app(arguments))
-        status = command.main(arguments, prog_name="tareas", standalone_mode=False)
+        return _invoke(arguments or ["--help"])
     except typer.TyperException as error:
         context = getattr(error, "ctx", None)
         cause = error.format_message()
@@ -32,16 +60,43 @@ def main(arguments: Sequence[str] | None = None) -> int:
         for line in error.faults if isinstance(error, ConfigError) else [str(error)]:
             complain(line)
         return 2 if isinstance(error, InputError) else 1
+    except OSError as error:
+        _drop_unwritable_output()
+        if not isinstance(error, BrokenPipeError):
+            complain(f"{error.filename or 'Cannot go on'}: {error.strerror or error}.")
+        return 1
     except (KeyboardInterrupt, typer.Abort):
         return 130
+
+
+def _invoke(arguments: list[str]) -> int:
+    for number, argument in enumerate(arguments, start=1):
+        if re.search("[\ud800-\udfff]", argument):
+            # It is not repeated: it may be a whole prompt.
+            raise InputError(f"Argument {number} holds bytes that are not text. Write it in UTF-8.")
+    command = typer.main.get_command(_app(_command_name(arguments)))
+    status = command.main(arguments, prog_name="tareas", standalone_mode=False)
+    out.file.flush()
     return status if isinstance(status, int) else 0
 
 
-def _app(arguments: list[str]) -> typer.Typer:
+def _drop_unwritable_output() -> None:
+    try:
+        out.file.flush()
+    except OSError:
+        # Python would try again at exit, and report that in its own words.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), out.file.fileno())
+
+
+def _command_name(arguments: list[str]) -> str | None:
+    first = arguments[0] if arguments else ""
+    skipped = 2 if first == "--config" else int(first.startswith("--config="))
+    return arguments[skipped] if skipped < len(arguments) else None
+
+
+def _app(name: str | None) -> typer.Typer:
     app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
     app.callback()(_root)
-    skipped = 2 if arguments[0] == "--config" else int(arguments[0].startswith("--config="))
-    name = arguments[skipped] if skipped < len(arguments) else None
     for module in [module for module, names in MODULES.items() if name in names] or MODULES:
         import_module(f"tareas.cli.{module}").register(app)
     return app

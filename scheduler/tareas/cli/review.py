@@ -1,19 +1,116 @@
 """Walks a person through the pending approvals, one key each."""
 
 import sys
+from functools import partial
+from typing import TYPE_CHECKING
 
-from tareas.cli.output import out
-from tareas.operations.approvals import Briefing
-from tareas.text import visible
+import typer
+
+from tareas.cli.approvals import ASKS, show_command, verdict
+from tareas.cli.keys import read_key
+from tareas.cli.output import quote, say, warn
+from tareas.cli.paging import each
+from tareas.cli.session import ConfigOption, opened
+from tareas.cli.steps import show_end, show_start
+from tareas.cli.tables import details
+from tareas.cli.wording import relative, short
+from tareas.errors import ConflictError, InputError
+from tareas.text import clip
+
+if TYPE_CHECKING:
+    from tareas.operations.approvals import Briefing
+    from tareas.operations.context import Context
+    from tareas.records import Approval
+
+__all__ = ["read_key", "register", "show_request"]
+
+_CHOICES = {"y": "approve", "a": "always", "n": "deny", "r": "deny with reason", "s": "skip", "q": "quit"}
+_PROMPT_SHOWN = 4000
+_STEP_SHOWN = 600
 
 
-def show_request(briefing: Briefing) -> None:
-    out.print(visible(briefing.approval.command))
+def register(app: typer.Typer) -> None:
+    app.command(rich_help_panel="Approvals")(review)
 
 
-def read_key(keys: str) -> str | None:
-    """The first of `keys` to be pressed from now on, or None at the end of input."""
-    while key := sys.stdin.read(1):
-        if key in keys:
-            return key
-    return None
+def review(config: ConfigOption = None) -> None:
+    """Go through the pending approvals, one key each."""
+    from tareas.operations import approvals
+
+    seen: set[str] = set()
+    with opened(config) as ctx:
+        # Asked again at the end, since a run that was just approved may already want its next command.
+        while fresh := [a.id for a in each(partial(approvals.pending, ctx)) if a.id not in seen]:
+            if not (sys.stdin and sys.stdin.isatty()):
+                raise InputError(
+                    "Reviewing needs a terminal. Use `tareas approvals` and `tareas approve ID`."
+                )
+            for number, approval_id in enumerate(fresh, start=len(seen) + 1):
+                briefing = approvals.briefing(ctx, approval_id)
+                if briefing.approval.status == "pending":
+                    say(f"Request {number} of {len(seen) + len(fresh)}", "dim")
+                    show_request(briefing)
+                    if not _decide(ctx, briefing.approval):
+                        return
+                    say()
+            seen.update(fresh)
+    say("Nothing else waits for approval." if seen else "Nothing waits for approval.")
+
+
+def show_request(briefing: "Briefing") -> None:
+    """The command comes last, next to the question."""
+    approval = briefing.approval
+    say(f'Task "{approval.task_name}"', "bold")
+    # A request for trust holds the whole definition already.
+    if approval.kind != "trust":
+        say("Prompt", "dim")
+        quote(clip(briefing.prompt, _PROMPT_SHOWN))
+        done = [step for step in briefing.steps if step.text.strip()]
+        say("The run so far:" if done else "The run has done nothing yet.", "bold" if done else "dim")
+        for step in done:
+            show_start(step, _STEP_SHOWN)
+            show_end(step, _STEP_SHOWN)
+        say("The agent's reason" if approval.reason else "The agent gave no reason.", "dim")
+        if approval.reason:
+            quote(approval.reason)
+    details(
+        [
+            ("Approval", short(approval.id)),
+            ("Asked", f"{relative(approval.created_at)}; expires {relative(approval.expires_at)}"),
+            ("Schedule", briefing.schedule),
+            ("Folder", approval.workdir),
+            ("Sandbox", ("yes" if briefing.sandbox else "no") if approval.kind == "command" else None),
+            ("Variables", ", ".join(briefing.env) or None),
+        ]
+    )
+    say(f"It {ASKS[approval.kind]}:", "bold")
+    show_command(approval.command)
+    if approval.kind == "trust":
+        say("A trusted task runs any command without asking.", "yellow")
+
+
+def _decide(ctx: "Context", approval: "Approval") -> bool:
+    """False when the person wants to stop."""
+    from tareas.operations import approvals, status
+
+    keys = "ynsq" if approval.kind == "trust" else "".join(_CHOICES)
+    while (key := read_key(keys, "  ".join(f"[{key}] {_CHOICES[key]}" for key in keys))) not in (None, "q"):
+        if key == "s":
+            say("Skipped. It stays pending.")
+            return True
+        try:
+            if key in ("y", "a"):
+                decided = approvals.approve(ctx, approval.id, always=key == "a")
+            else:
+                decided = approvals.deny(ctx, approval.id, input("Reason: ") if key == "r" else None)
+        except ConflictError as error:
+            warn(str(error))
+            # Where only "always" was ruled out, the other answers still stand.
+            if key == "a" and approvals.briefing(ctx, approval.id).approval.status == "pending":
+                keys = keys.replace("a", "")
+                continue
+            return True
+        say(verdict(decided, always=key == "a"), "green" if decided.status == "approved" else "red")
+        warn(*status.absences(ctx, decided.run_id) if decided.run_id else ())
+        return True
+    return False

@@ -11,6 +11,14 @@ if TYPE_CHECKING:
     from tareas.config import Settings
     from tareas.operations.context import Context
 
+
+def _not_empty(reference: str | None) -> str | None:
+    # An unset shell variable must not turn "this task" into "every task".
+    if reference == "":
+        raise typer.BadParameter("it is empty")
+    return reference
+
+
 ConfigOption = Annotated[
     Path | None,
     typer.Option(
@@ -18,10 +26,16 @@ ConfigOption = Annotated[
     ),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON and nothing else.")]
-LimitOption = Annotated[int | None, typer.Option("--limit", metavar="N", min=1, help="Show up to so many.")]
+LimitOption = Annotated[
+    int | None,
+    typer.Option(
+        "--limit", metavar="N", min=1, help="Show up to so many. Default: one page; all with --json."
+    ),
+]
 TaskArgument = Annotated[str, typer.Argument(metavar="TASK", help="A task's name, id or id prefix.")]
 TaskFilter = Annotated[
-    str | None, typer.Argument(metavar="[TASK]", help="Only this task: its name, id or id prefix.")
+    str | None,
+    typer.Argument(metavar="[TASK]", callback=_not_empty, help="Only this task: its name, id or id prefix."),
 ]
 RunArgument = Annotated[str, typer.Argument(metavar="RUN", help="A run's id or id prefix.")]
 

@@ -1,0 +1,139 @@
+"""Creating and editing a task."""
+
+import json
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from tareas.cli.output import print_json, remark, say, warn
+from tareas.cli.session import ConfigOption, JsonOption, TaskArgument, opened
+from tareas.cli.tables import details
+from tareas.cli.task_flags import OPTIONS, given, with_task_flags
+from tareas.cli.tasks import overview, title
+from tareas.cli.wording import short
+from tareas.config.tasks import anchor_workdir
+from tareas.definition import PROMPT_LIMIT
+from tareas.errors import InputError
+from tareas.faults import did_you_mean
+from tareas.text import quoted
+
+if TYPE_CHECKING:
+    from tareas.operations.tasks import Summary
+
+_NAME = typer.Option("--name", metavar="NAME", help="Short name for people.")
+_SCHEDULE = typer.Option(
+    "--schedule", metavar="SCHEDULE", help='Cron, or a phrase: "weekdays at 9am", "in 2h".'
+)
+_Prompt = Annotated[str | None, typer.Option("--prompt", metavar="TEXT", help="What the agent is to do.")]
+_PromptFile = Annotated[
+    str | None,
+    typer.Option("--prompt-file", metavar="FILE", help="Read the prompt from a file; - is standard input."),
+]
+
+
+def register(app: typer.Typer) -> None:
+    for command in (create, edit):
+        app.command(rich_help_panel="Tasks")(with_task_flags(command))
+
+
+def create(
+    name: Annotated[str, _NAME],
+    schedule: Annotated[str, _SCHEDULE],
+    prompt: _Prompt = None,
+    prompt_file: _PromptFile = None,
+    as_json: JsonOption = False,
+    config: ConfigOption = None,
+    **options: Any,
+) -> None:
+    """Create a task, and print when it will run."""
+    from tareas.operations import tasks
+
+    if prompt is None and prompt_file is None:
+        raise InputError("A task needs a prompt. Give --prompt or --prompt-file.")
+    values = _values(options, name, schedule, prompt, prompt_file)
+    with opened(config) as ctx:
+        summary = tasks.create(ctx, values)
+    _report("Created" if summary.new else "Already had", summary, as_json)
+
+
+def edit(
+    task: TaskArgument,
+    name: Annotated[str | None, _NAME] = None,
+    schedule: Annotated[str | None, _SCHEDULE] = None,
+    prompt: _Prompt = None,
+    prompt_file: _PromptFile = None,
+    reset: Annotated[
+        list[str] | None,
+        typer.Option("--reset", metavar="OPTION", help="Put a task option back to its default. Repeatable."),
+    ] = None,
+    as_json: JsonOption = False,
+    config: ConfigOption = None,
+    **options: Any,
+) -> None:
+    """Change a task. What you do not name stays."""
+    from tareas.operations import tasks
+
+    changes = _values(options, name, schedule, prompt, prompt_file)
+    changes |= {_to_reset(word, changes): None for word in reset or ()}
+    if not changes:
+        raise InputError("Nothing to change. Give a flag such as --schedule; see `tareas edit --help`.")
+    with opened(config) as ctx:
+        summary = tasks.edit(ctx, task, changes)
+    _report("Edited", summary, as_json)
+
+
+def _values(
+    options: dict[str, Any], name: str | None, schedule: str | None, prompt: str | None, file: str | None
+) -> dict[str, Any]:
+    if prompt is not None and file is not None:
+        raise InputError("Give --prompt or --prompt-file, not both.")
+    if prompt == "-":
+        raise InputError("To read the prompt from standard input, use --prompt-file -.")
+    prompt = prompt if file is None else _read_prompt(file)
+    values = given(options | {"name": name, "schedule": schedule, "prompt": prompt})
+    return anchor_workdir(values, Path.cwd()) if "workdir" in values else values
+
+
+def _read_prompt(file: str) -> str:
+    source = "standard input" if file == "-" else quoted(file)
+    # The limit is on UTF-8, and UTF-16 may take twice as much.
+    most = 2 * PROMPT_LIMIT + 2
+    try:
+        if file == "-":
+            raw = sys.stdin.buffer.read(most + 1) if sys.stdin else b""
+        else:
+            with Path(file).open("rb") as stream:
+                raw = stream.read(most + 1)
+        if len(raw) <= most:
+            return raw.decode(json.detect_encoding(raw)).replace("\r\n", "\n").rstrip("\n")
+    except OSError as error:
+        raise InputError(f"Cannot read the prompt from {source}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise InputError(f"The prompt in {source} is not UTF-8 or UTF-16. Save it as UTF-8.") from None
+    raise InputError(f"The prompt in {source} is over the limit of {PROMPT_LIMIT // 1024} KiB.")
+
+
+def _to_reset(word: str, changes: dict[str, Any]) -> str:
+    flag = word.removeprefix("--").replace("_", "-")
+    name = flag.replace("-", "_")
+    if name in ("name", "schedule", "prompt"):
+        raise InputError(f"--reset: a task's {name} has no default. Change it with --{name}.")
+    if name not in OPTIONS:
+        hint = did_you_mean(flag, [option.replace("_", "-") for option in OPTIONS])
+        raise InputError(f"--reset: no task option is named {quoted(word)}.{hint}")
+    if name in changes:
+        raise InputError(f"Give --{flag} or --reset {flag}, not both.")
+    return name
+
+
+def _report(done: str, summary: "Summary", as_json: bool) -> None:
+    if as_json:
+        print_json(summary.task)
+    else:
+        say(f"{done} {title(summary.task)}.", "bold")
+        details(overview(summary))
+    if request := summary.trust_request:
+        remark(f"It stays untrusted until a person agrees: tareas approve {short(request.id)}")
+    warn(*summary.warnings)

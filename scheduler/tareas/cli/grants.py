@@ -1,0 +1,94 @@
+"""What has been allowed, and by whom."""
+
+from functools import partial
+from typing import Annotated
+
+import typer
+
+from tareas.cli.output import print_json, print_json_array, quote, say
+from tareas.cli.paging import each, foot
+from tareas.cli.session import ConfigOption, JsonOption, LimitOption, TaskFilter, opened
+from tareas.cli.tables import table
+from tareas.cli.wording import relative, short, stamp
+from tareas.text import counted
+
+_PAGE = 50
+
+
+def register(app: typer.Typer) -> None:
+    for command in (grants, revoke, audit):
+        app.command(rich_help_panel="Approvals")(command)
+
+
+def grants(
+    task: TaskFilter = None,
+    limit: LimitOption = None,
+    as_json: JsonOption = False,
+    config: ConfigOption = None,
+) -> None:
+    """List the commands that tasks may run without asking."""
+    from tareas.operations import approvals
+
+    with opened(config) as ctx:
+        listing = partial(approvals.grant_listing, ctx, task=task)
+        if as_json:
+            print_json_array(each(listing, limit))
+            return
+        page = listing(limit=limit or _PAGE)
+    if not page.items:
+        say("No grants. `tareas approve ID --always` makes one.")
+        return
+    for grant in page.items:
+        say(
+            f'{short(grant.id)}  "{grant.task_name}" may {"call" if grant.kind == "tool" else "run"}:', "bold"
+        )
+        quote(grant.command, "cyan", exact=True)
+        given = f"Granted {relative(grant.created_at)} by {grant.created_by}"
+        ends = f"expires {relative(grant.expires_at)}" if grant.expires_at else "never expires"
+        say(f"  {given}; {counted(grant.uses, 'use')}; {ends}.", "dim")
+        say()
+    foot(page)
+    say("End one with `tareas revoke ID`.", "dim")
+
+
+def revoke(
+    grant: Annotated[str, typer.Argument(metavar="ID", help="A grant's id or id prefix.")],
+    as_json: JsonOption = False,
+    config: ConfigOption = None,
+) -> None:
+    """End a grant at once."""
+    from tareas.operations import approvals
+
+    with opened(config) as ctx:
+        revoked = approvals.revoke(ctx, grant)
+    if as_json:
+        print_json(revoked)
+    else:
+        say(f'Revoked. "{revoked.task_name}" has to ask again for:')
+        quote(revoked.command, "cyan", exact=True)
+
+
+def audit(
+    task: TaskFilter = None,
+    limit: LimitOption = None,
+    as_json: JsonOption = False,
+    config: ConfigOption = None,
+) -> None:
+    """List who asked, decided and changed what, newest first."""
+    from tareas.operations import approvals
+
+    with opened(config) as ctx:
+        listing = partial(approvals.audit_trail, ctx, task=task)
+        if as_json:
+            print_json_array(each(listing, limit))
+            return
+        page, zone = listing(limit=limit or _PAGE), ctx.settings.timezone
+    if not page.items:
+        say("Nothing has happened yet.")
+        return
+    rows = (
+        (stamp(e.at, zone), f"{e.actor} ({e.door})", e.action, e.task_name, e.detail or "")
+        for e in page.items
+    )
+    table(("When", "Who", "Action", "Task", "Detail"), rows, wrap=("Who", "Task", "Detail"))
+    foot(page, zone)

@@ -1,0 +1,107 @@
+"""Everything that one run did."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from tareas.cli.output import print_json, quote, say
+from tareas.cli.session import ConfigOption, JsonOption, RunArgument, opened
+from tareas.cli.steps import show_end, show_start
+from tareas.cli.tables import Cell, details
+from tareas.cli.waiting import wait_for_end
+from tareas.cli.wording import moment, run_style, short, span, usage
+from tareas.text import counted
+
+if TYPE_CHECKING:
+    from tareas.records import Delivery, Transcript
+
+
+def register(app: typer.Typer) -> None:
+    app.command(rich_help_panel="Runs")(log)
+
+
+def log(
+    run: RunArgument,
+    follow: Annotated[
+        bool, typer.Option("--follow", "-f", help="Go on printing until the run ends.")
+    ] = False,
+    as_json: JsonOption = False,
+    config: ConfigOption = None,
+) -> None:
+    """Show a run's steps, result and cost."""
+    from tareas.operations import runs
+
+    with opened(config) as ctx:
+        transcript, zone = runs.transcript(ctx, run), ctx.settings.timezone
+        if as_json:
+            print_json(wait_for_end(ctx, transcript.id) if follow else transcript)
+            return
+        _show_head(transcript, zone)
+        journal = _Journal()
+        journal.show_news(transcript)
+        if follow:
+            transcript = wait_for_end(ctx, transcript.id, journal.show_news)
+    _show_outcome(transcript, zone)
+
+
+class _Journal:
+    """Prints the start and the end of each step once, however often it sees them."""
+
+    def __init__(self) -> None:
+        self._started: set[tuple[int, int]] = set()
+        self._ended: set[tuple[int, int]] = set()
+
+    def show_news(self, run: "Transcript") -> None:
+        for step in run.steps:
+            place = step.number, step.position
+            if place not in self._started:
+                self._started.add(place)
+                # The final answer is shown as the result.
+                if not (step.kind == "reply" and step.text == run.output):
+                    show_start(step)
+            if place not in self._ended and step.status != "started":
+                self._ended.add(place)
+                show_end(step)
+
+
+def _show_head(run: "Transcript", zone: str) -> None:
+    say(f'Run of "{run.task_name}"', "bold")
+    how = " (by hand)" if run.manual else " (late)" if run.late else ""
+    details([("ID", run.id), ("Due", moment(run.due_at, zone) + how)])
+    say()
+    say("Prompt", "dim")
+    quote(run.prompt)
+
+
+def _show_outcome(run: "Transcript", zone: str) -> None:
+    for approval in run.approvals:
+        if approval.status in ("pending", "expired", "cancelled"):
+            say(f"Not run: approval {short(approval.id)} is {approval.status}", "yellow")
+            quote(approval.command, "cyan", exact=True)
+    if run.output:
+        say("Result", "dim")
+        quote(run.output)
+    say()
+    status = f"{run.status}, with nothing to report" if run.quiet else run.status
+    took = f" (after {span(run.finished_at - run.started_at)})" if run.started_at and run.finished_at else ""
+    decided = [approval for approval in run.approvals if approval.status in ("approved", "denied")]
+    details(
+        [
+            ("Status", (status, run_style(run.status))),
+            ("Reason", run.reason),
+            ("Started", moment(run.started_at, zone) if run.started_at else None),
+            ("Ended", moment(run.finished_at, zone) + took if run.finished_at else None),
+            ("Model", run.model),
+            ("Worker", run.worker),
+            ("Used", usage(run.tokens, run.cost) if run.tokens or run.cost is None else None),
+            *(("Approval", f"{short(a.id)} {a.status} by {a.decided_by}") for a in decided),
+            *(("Message", _delivered(delivery)) for delivery in run.deliveries),
+        ]
+    )
+
+
+def _delivered(delivery: "Delivery") -> Cell:
+    words = f'"{delivery.title}" to {delivery.channel}: {delivery.status}'
+    if delivery.status == "sent" or not delivery.error:
+        return words
+    return f"{words} after {counted(delivery.attempts, 'attempt')}: {delivery.error}", "yellow"

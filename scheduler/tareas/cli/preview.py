@@ -1,0 +1,52 @@
+"""Trying out a schedule."""
+
+from datetime import UTC, datetime
+from typing import Annotated
+
+import typer
+
+from tareas import schedules
+from tareas.cli.output import print_json, warn
+from tareas.cli.session import ConfigOption, JsonOption, settings
+from tareas.cli.tables import details
+from tareas.cli.wording import moment
+from tareas.errors import InputError
+from tareas.text import quoted
+
+
+def register(app: typer.Typer) -> None:
+    app.command(rich_help_panel="Tasks")(preview)
+
+
+def preview(
+    schedule: Annotated[str, typer.Argument(metavar="SCHEDULE", help="Cron or a phrase, in quotes.")],
+    timezone: Annotated[
+        str | None, typer.Option(metavar="ZONE", help="IANA time zone. Default: that of a new task.")
+    ] = None,
+    after: Annotated[
+        str | None, typer.Option(metavar="ISO", help="Count from this time, such as 2030-03-30T09:00.")
+    ] = None,
+    count: Annotated[int, typer.Option(metavar="N", help="How many runs to show.")] = 5,
+    as_json: JsonOption = False,
+    config: ConfigOption = None,
+) -> None:
+    """Say what a schedule means, and when it would run."""
+    zone = settings(config).timezone if timezone is None else timezone
+    start = None if after is None else _instant(after, zone)
+    seen = schedules.preview(schedule, timezone=zone, after=start, count=count)
+    if as_json:
+        print_json(vars(seen))
+        return
+    label = "Next runs" if seen.next[1:] else "Next run"
+    times = [("" if number else label, moment(at, seen.timezone)) for number, at in enumerate(seen.next)]
+    details([("Schedule", seen.description), ("Cron", seen.cron), ("Time zone", seen.timezone), *times])
+    warn(*seen.warnings)
+
+
+def _instant(text: str, zone: str) -> datetime:
+    here = schedules.zone_named(zone)
+    try:
+        instant = datetime.fromisoformat(text.strip())
+        return (instant if instant.tzinfo else instant.replace(tzinfo=here)).astimezone(UTC)
+    except (ValueError, OverflowError):
+        raise InputError(f"--after: expected a time such as 2030-03-30T09:00, got {quoted(text)}.") from None

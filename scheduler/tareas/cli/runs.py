@@ -1,0 +1,151 @@
+"""Starting, listing, cancelling and explaining runs."""
+
+from functools import partial
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from tareas.cli.output import complain, out, print_json, print_json_array, remark, say, warn
+from tareas.cli.paging import each, foot
+from tareas.cli.session import (
+    ConfigOption,
+    JsonOption,
+    LimitOption,
+    RunArgument,
+    TaskArgument,
+    TaskFilter,
+    opened,
+)
+from tareas.cli.tables import Cell, table
+from tareas.cli.waiting import wait_for_end
+from tareas.cli.wording import dollars, moment, run_style, short, stamp
+from tareas.text import visible
+
+if TYPE_CHECKING:
+    from tareas.records import Run
+
+_PAGE = 20
+_GIST = 160
+
+
+def register(app: typer.Typer) -> None:
+    for name, command in (("run", run_now), ("runs", list_runs), ("cancel", cancel), ("why", why)):
+        app.command(name, rich_help_panel="Runs")(command)
+
+
+def run_now(
+    task: TaskArgument,
+    wait: Annotated[
+        bool, typer.Option("--wait", help="Print the result. Exit 1 unless the run succeeds.")
+    ] = False,
+    as_json: JsonOption = False,
+    config: ConfigOption = None,
+) -> int:
+    """Run a task now. Its schedule stays as it is."""
+    from tareas.operations import runs, status
+
+    with opened(config) as ctx:
+        run = runs.start(ctx, task)
+        queued = f'Queued run {short(run.id)} of "{run.task_name}".'
+        if wait:
+            remark(queued)
+            run = runs.get(ctx, wait_for_end(ctx, run.id).id)
+        if as_json:
+            print_json(run)
+        elif wait:
+            _print_result(run)
+        else:
+            say(f"{queued} Follow it with: tareas log {short(run.id)} --follow")
+        if not wait:
+            warn(*filter(None, [run.reason]), *status.absences(ctx, run.id))
+    return int(wait and run.status != "succeeded")
+
+
+def _print_result(run: "Run") -> None:
+    if run.output:
+        print(visible(run.output.replace("\r\n", "\n").rstrip("\n"), lines=True), flush=True)
+    if run.status == "succeeded":
+        remark(f"Run {short(run.id)} succeeded{', with nothing to report' if run.quiet else ''}.")
+    else:
+        verb = run.status if run.status == "failed" else f"was {run.status}"
+        complain(f"Run {short(run.id)} {verb}. {run.reason or ''}".strip())
+
+
+def list_runs(
+    task: TaskFilter = None,
+    limit: LimitOption = None,
+    as_json: JsonOption = False,
+    config: ConfigOption = None,
+) -> None:
+    """List runs and their results, newest first."""
+    from tareas.operations import runs
+
+    with opened(config) as ctx:
+        listing = partial(runs.listing, ctx, task=task)
+        if as_json:
+            print_json_array(each(listing, limit))
+            return
+        page, zone = listing(limit=limit or _PAGE), ctx.settings.timezone
+    if not page.items:
+        say("No runs yet.")
+        return
+    rows = [_row(run, zone) for run in page.items]
+    roomy = not out.is_terminal or out.width >= 110
+    # One task's name would only repeat, which leaves room for what its runs cost.
+    left_out = {"Task"} if task else set() if roomy else {"Tokens", "Cost"}
+    if not any(run.tokens or run.cost is None for run in page.items):
+        left_out |= {"Tokens", "Cost"}
+    headers = [header for header in rows[0] if header not in left_out]
+    table(headers, ([row[header] for header in headers] for row in rows), cut=("Task", "Result"))
+    foot(page, zone)
+    say("The whole of a run: `tareas log ID`.", "dim")
+
+
+def _row(run: "Run", zone: str) -> dict[str, Cell]:
+    told = run.output if run.status == "succeeded" else run.reason or run.output
+    gist = "(nothing to report)" if run.quiet else " ".join((told or "").split())
+    return {
+        "ID": short(run.id),
+        "Task": run.task_name,
+        "Due": stamp(run.due_at, zone),
+        "Status": (run.status, run_style(run.status)),
+        "Tokens": f"{run.tokens:,}",
+        "Cost": dollars(run.cost),
+        "Result": ("(late) " if run.late else "") + (gist if len(gist) <= _GIST else gist[:_GIST] + "…"),
+    }
+
+
+def cancel(run: RunArgument, as_json: JsonOption = False, config: ConfigOption = None) -> None:
+    """Cancel an unfinished run, and end its command."""
+    from tareas.operations import runs
+
+    with opened(config) as ctx:
+        cancelled = runs.cancel(ctx, run)
+    if as_json:
+        print_json(cancelled)
+    else:
+        say(f'Cancelled run {short(cancelled.id)} of "{cancelled.task_name}".')
+
+
+def why(
+    task: TaskArgument,
+    at: Annotated[
+        str | None,
+        typer.Option(
+            metavar="WHEN", help='Such as "yesterday 9am", in the task\'s zone. Default: its last slot.'
+        ),
+    ] = None,
+    as_json: JsonOption = False,
+    config: ConfigOption = None,
+) -> None:
+    """Explain what a task did, or did not do, at a moment."""
+    from tareas.operations import why as explaining
+
+    with opened(config) as ctx:
+        found = explaining.why(ctx, task, at)
+        zone = ctx.settings.timezone
+    if as_json:
+        print_json(found)
+        return
+    say(f"{moment(found.at, zone)}: {found.verdict.replace('_', ' ')}", "bold")
+    say(found.explanation)

@@ -1,0 +1,49 @@
+"""How a step of a run reads."""
+
+from typing import TYPE_CHECKING
+
+from tareas.cli.output import quote, say
+from tareas.text import clip
+
+if TYPE_CHECKING:
+    from tareas.records import Step
+
+_KINDS = {"reply": "Agent", "tool": "Tool call", "note": "Note for the next run"}
+_PERMITS = {
+    "trust": "trusted task",
+    "approval": "approved",
+    "grant": "allowed by a grant",
+    "config": "allowed by the config file",
+}
+_ENDINGS = {
+    "started": "Still running",
+    "denied": "Denied, and not run",
+    "refused": "Refused, and not run",
+    "timeout": "Timed out",
+    "interrupted": "Interrupted; its outcome is unknown",
+}
+
+
+def show_start(step: "Step", most: int | None = None) -> None:
+    """With `most`, the agent's own words are cut to so many characters. A command never is."""
+    label = _KINDS.get(step.kind, step.kind.capitalize())
+    if step.kind in ("reply", "note"):
+        if step.text.strip():
+            say(label, "dim")
+            quote(clip(step.text, most) if most else step.text)
+        return
+    say(f"{label} ({_PERMITS[step.permit]})" if step.permit else label, "dim")
+    quote(step.text, "cyan", exact=True)
+    if step.reason:
+        say("  Reason", "dim")
+        quote(clip(step.reason, most) if most else step.reason)
+
+
+def show_end(step: "Step", most: int | None = None) -> None:
+    if step.kind in ("reply", "note") and step.status == "done":
+        return
+    exited = "Done" if step.exit_code is None else f"Exit status {step.exit_code}"
+    troubled = step.exit_code or step.status not in ("done", "started")
+    say(f"  {_ENDINGS.get(step.status, exited)}", "yellow" if troubled else "dim")
+    if step.output:
+        quote(clip(step.output, most) if most else step.output)

@@ -1,0 +1,131 @@
+"""Showing, pausing, resuming and deleting a task."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import typer
+
+from tareas.cli.output import print_json, quote, say, warn
+from tareas.cli.session import ConfigOption, JsonOption, TaskArgument, opened
+from tareas.cli.tables import Cell, details
+from tareas.cli.wording import dated, moment, short, task_state, usage
+from tareas.text import counted
+
+if TYPE_CHECKING:
+    from tareas.operations.overview import Spend
+    from tareas.operations.tasks import Summary
+    from tareas.records import Task
+
+_SOURCES = {"config": "the config file", "person": "a person", "agent": "an agent"}
+_SHOWN_APART = ("name", "schedule", "prompt", "timezone", "trusted", "oneshot", "precheck", "verify")
+Rows = Iterator[tuple[str, Cell | None]]
+
+
+def register(app: typer.Typer) -> None:
+    for command in (show, pause, resume, delete):
+        app.command(rich_help_panel="Tasks")(command)
+
+
+def show(task: TaskArgument, as_json: JsonOption = False, config: ConfigOption = None) -> None:
+    """Show a task, with what it has cost and will cost."""
+    from tareas.operations import overview as overviews
+    from tareas.operations import tasks
+
+    with opened(config) as ctx:
+        summary = tasks.summary(ctx, task)
+        found = summary.task
+        spend = overviews.spend(ctx, found.id)
+    if as_json:
+        print_json(found.model_dump(mode="json") | {"spend": spend})
+        return
+    say(found.name, "bold")
+    details([*_identity(found), *overview(summary), *_history(found, spend), *_options(found)])
+    for label, text in (("Precheck", found.precheck), ("Prompt", found.prompt), ("Verify", found.verify)):
+        if text:
+            say(label, "dim")
+            quote(text)
+    warn(*summary.warnings)
+
+
+def pause(task: TaskArgument, as_json: JsonOption = False, config: ConfigOption = None) -> None:
+    """Stop a task from firing. A run under way goes on."""
+    from tareas.operations import tasks
+
+    with opened(config) as ctx:
+        paused = tasks.pause(ctx, task)
+    if as_json:
+        print_json(paused)
+    else:
+        say(f"Paused {title(paused)}.")
+
+
+def resume(task: TaskArgument, as_json: JsonOption = False, config: ConfigOption = None) -> None:
+    """Start a paused task again, counting from now."""
+    from tareas.operations import tasks
+
+    with opened(config) as ctx:
+        resumed = tasks.resume(ctx, task)
+    if as_json:
+        print_json(resumed)
+        return
+    say(f"Resumed {title(resumed)}.")
+    if resumed.next_run_at:
+        say(f"Next run: {dated(resumed.next_run_at, resumed.timezone)}")
+
+
+def delete(task: TaskArgument, as_json: JsonOption = False, config: ConfigOption = None) -> None:
+    """Delete a task, and cancel its unfinished runs."""
+    from tareas.operations import tasks
+
+    with opened(config) as ctx:
+        deleted = tasks.delete(ctx, task)
+    if as_json:
+        print_json(deleted)
+    else:
+        say(f"Deleted {title(deleted)}.")
+
+
+def title(task: "Task") -> str:
+    return f'task "{task.name}" ({short(task.id)})'
+
+
+def overview(summary: "Summary") -> Rows:
+    """When the task runs, and what it may do."""
+    task, times = summary.task, summary.next
+    yield "Schedule", summary.description
+    yield "Cron", task.cron
+    yield "Time zone", task.timezone
+    if not times:
+        yield "Next run", "none while it is paused" if task.status == "paused" else "none"
+    else:
+        yield "Next runs" if times[1:] else "Next run", dated(times[0], task.timezone)
+        yield from (("", moment(at, task.timezone)) for at in times[1:])
+    yield "One-shot", "removes itself after its run" if task.oneshot else None
+    yield "Commands", "trusted: they run without asking" if task.trusted else "each needs approval"
+
+
+def _identity(task: "Task") -> Rows:
+    yield "ID", task.id
+    yield "Status", task_state(task)
+    yield "", "a run waits for approval: `tareas review`" if task.blocked else None
+    yield "", f"{counted(task.failures, 'failure')} in a row" if task.failures else None
+    yield "Created", f"{moment(task.created_at, task.timezone)}, by {_SOURCES[task.source]}"
+    yield "Owner", task.owner
+    yield "Written as", task.schedule
+
+
+def _history(task: "Task", spend: "Spend") -> Rows:
+    for label, at in (("Last run", task.last_run_at), ("Last success", task.last_success_at)):
+        yield label, dated(at, task.timezone) if at else "never"
+    yield "Last 30 days", usage(spend.tokens, spend.cost)
+    if spend.monthly_tokens is None:
+        yield "Next 30 days", "no projection until a run has ended"
+    else:
+        yield "Next 30 days", f"about {usage(spend.monthly_tokens, spend.monthly_cost)}"
+
+
+def _options(task: "Task") -> Rows:
+    for name, value in task.written().items():
+        if name not in _SHOWN_APART:
+            words = ", ".join(value) or "none" if isinstance(value, list) else str(value)
+            yield name.replace("_", " ").capitalize(), "yes" if value is True else words

@@ -1,0 +1,53 @@
+"""Stays with a run until it ends, and says what holds it up."""
+
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from tareas.cli.output import err, quote, remark, warn
+from tareas.cli.wording import short
+from tareas.errors import UnavailableError
+
+if TYPE_CHECKING:
+    from tareas.operations.context import Context
+    from tareas.records import Transcript
+
+_POLL_SECS = 0.2
+
+
+def wait_for_end(
+    ctx: "Context", run_id: str, watch: "Callable[[Transcript], None] | None" = None
+) -> "Transcript":
+    from tareas.operations import runs, status
+
+    announced: set[str] = set()
+    hindrances: list[str] = []
+    try:
+        while True:
+            try:
+                run = runs.transcript(ctx, run_id)
+                if watch:
+                    watch(run)
+                if run.finished:
+                    return run
+                _announce_requests(run, announced)
+                present = status.absences(ctx, run_id)
+                present += [run.reason] if run.status == "queued" and run.reason else []
+            except UnavailableError as error:
+                # The run outlives an outage, so giving up would report a failure that did not happen.
+                present = [f"{error} (still waiting)"]
+            warn(*(hindrance for hindrance in present if hindrance not in hindrances))
+            hindrances = present
+            time.sleep(_POLL_SECS)
+    except KeyboardInterrupt:
+        remark(f"Stopped waiting. The run goes on; to end it: tareas cancel {short(run_id)}")
+        raise
+
+
+def _announce_requests(run: "Transcript", announced: set[str]) -> None:
+    for approval in run.approvals:
+        if approval.status == "pending" and approval.id not in announced:
+            announced.add(approval.id)
+            remark("Waiting for approval of:")
+            quote(approval.command, "bold", exact=True, console=err)
+            remark(f"Answer elsewhere with `tareas approve {short(approval.id)}` or `tareas review`.")
