@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 LOCK := uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate
 
-.PHONY: run up test lint chaos bench lock
+.PHONY: run up install test lint chaos bench lock
 
 # A tour in a throwaway home.
 run: .venv/.run-installed
@@ -11,6 +11,8 @@ run: .venv/.run-installed
 # The lasting service.
 up: .venv/.run-installed
 	@exec $(BIN)/tareas up $(if $(wildcard config.toml),--config config.toml)
+
+install: .venv/.run-installed
 
 test: .venv/.dev-installed
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile -ra $(ARGS)
@@ -39,8 +41,8 @@ $(BIN)/pip:
 
 .venv/.%-installed: requirements/%.txt pyproject.toml | $(BIN)/pip
 	@echo "Installing the locked dependencies into .venv. This takes a minute, once."
-	@$(BIN)/pip install --quiet --disable-pip-version-check --no-compile --no-deps --requirement $<
-	@$(BIN)/pip install --quiet --disable-pip-version-check --no-deps --editable .
+	@$(BIN)/pip install -qq --disable-pip-version-check --no-compile --no-deps --requirement $<
+	@$(BIN)/pip install -qq --disable-pip-version-check --no-deps --editable .
 	@# On every core, unlike pip. Like pip, it lets pass the files that packages ship for other Pythons.
 	@$(BIN)/python -m compileall -qq -j 0 .venv/lib scheduler beat workers || true
 	@touch $@ .venv/.run-installed

@@ -1,0 +1,1 @@
+"""`tareas up`: every process of an installation, on one machine."""
