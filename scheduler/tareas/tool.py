@@ -9,7 +9,7 @@ from typing import Any
 from tareas.definition import Definition
 from tareas.errors import InputError, NotFoundError, TareasError
 from tareas.faults import did_you_mean
-from tareas.operations import runs, tasks
+from tareas.operations import runs, status, tasks
 from tareas.operations.context import Context
 from tareas.operations.timing import local
 from tareas.records import Page, Run, Task
@@ -20,6 +20,9 @@ from tareas.tool_schema import ACTIONS, TOOL_SCHEMA
 Reply = dict[str, Any]
 _PROPERTIES = TOOL_SCHEMA["parameters"]["properties"]
 _ALWAYS_SHOWN = {*Task.model_fields.keys() - Definition.model_fields.keys(), "oneshot", "trusted", "timezone"}
+# Characters of prompts or of output in one reply. The fewer the items, the more of each is shown.
+_TEXT_BUDGET = 20_000
+_SHORTEST_PREFIX = 8
 _TRUST_ASKED = (
     "The task is stored untrusted. A person has been asked to trust it; until they do, "
     "each of its commands waits for approval."
@@ -63,6 +66,7 @@ def _action(given: dict[str, Any]) -> str:
     action = str(given.get("action", "")).strip().lower()
     if action not in ACTIONS:
         fault = f"Unknown action {quoted(action)}." if action else "action is missing."
+        fault += " Only a person can decide an approval." if action in ("approve", "deny") else ""
         raise InputError(f"{fault} Use one of: {', '.join(ACTIONS)}.")
     return action
 
@@ -70,7 +74,16 @@ def _action(given: dict[str, Any]) -> str:
 def _reference(given: dict[str, Any]) -> str:
     if "id" not in given and ("name" not in given or _action(given) == "edit"):
         raise InputError('id is missing. The action "list" shows the ids.')
-    return str(given.get("id") or given["name"])
+    return str(given["id"] if "id" in given else given["name"]).strip()
+
+
+def _target(ctx: Context, given: dict[str, Any]) -> Task:
+    reference = _reference(given)
+    task = tasks.get(ctx, reference)
+    # Models make up ids such as "1", which could be the start of a real one.
+    if task.name != reference and len(reference) < _SHORTEST_PREFIX:
+        raise NotFoundError(f"No task matches {quoted(reference)}.")
+    return task
 
 
 def _definition(given: dict[str, Any]) -> dict[str, Any]:
@@ -89,14 +102,18 @@ def _more(page: Page[Any], action: str) -> Reply:
     return {"next_cursor": page.next_cursor} | ({"message": hint} if page.next_cursor else {})
 
 
-def _task(task: Task, prompt_limit: int = 2000) -> Reply:
-    shown = task.model_dump(mode="json", include=_ALWAYS_SHOWN) | task.written()
+def _clipped(shown: Reply, room: int) -> Reply:
+    return {key: clip(value, room) if isinstance(value, str) else value for key, value in shown.items()}
+
+
+def _task(task: Task, room: int = 2000) -> Reply:
+    shown = {"id": task.id} | task.written() | task.model_dump(mode="json", include=_ALWAYS_SHOWN)
     next_run = task.next_run_at and local(task.next_run_at, task.timezone)
-    return shown | {"prompt": clip(task.prompt, prompt_limit), "next_run_local": next_run}
+    return _clipped(shown, room) | {"next_run_local": next_run}
 
 
-def _run(run: Run) -> Reply:
-    return run.model_dump(mode="json") | {"output": run.output and clip(run.output, 2000)}
+def _run(run: Run, room: int = 2000) -> Reply:
+    return _clipped(run.model_dump(mode="json"), room)
 
 
 def _summary(summary: tasks.Summary) -> Reply:
@@ -113,21 +130,31 @@ def _summary(summary: tasks.Summary) -> Reply:
 
 
 def _edit(ctx: Context, given: dict[str, Any]) -> Reply:
-    was_trusted = tasks.get(ctx, _reference(given)).trusted
-    summary = tasks.edit(ctx, _reference(given), _definition(given))
-    dropped = was_trusted and not summary.task.trusted
+    before = _target(ctx, given)
+    summary = tasks.edit(ctx, before.id, _definition(given))
+    dropped = before.trusted and not summary.task.trusted
     return ({"message": "The change made the task untrusted."} if dropped else {}) | _summary(summary)
 
 
 def _list(ctx: Context, given: dict[str, Any]) -> Reply:
     page = tasks.listing(ctx, **_paging(given, 50))
-    return {"tasks": [_task(task, 200) for task in page.items], **_more(page, "list")}
+    return {
+        "tasks": [_task(task, _TEXT_BUDGET // len(page.items)) for task in page.items],
+        **_more(page, "list"),
+    }
 
 
 def _runs(ctx: Context, given: dict[str, Any]) -> Reply:
     task = _reference(given) if given.keys() & {"id", "name"} else None
     page = runs.listing(ctx, task=task, **_paging(given, 10))
-    return {"runs": [_run(run) for run in page.items], **_more(page, "runs")}
+    return {"runs": [_run(run, _TEXT_BUDGET // len(page.items)) for run in page.items], **_more(page, "runs")}
+
+
+def _start(ctx: Context, given: dict[str, Any]) -> Reply:
+    warnings = [] if status.beat_is_alive(ctx) else [tasks.NO_BEAT]
+    run = runs.start(ctx, _target(ctx, given).id)
+    message = 'The run is queued, not done. The action "runs" shows how it goes.'
+    return {"run": _run(run), "warnings": warnings, "message": message}
 
 
 def _preview(ctx: Context, given: dict[str, Any]) -> Reply:
@@ -145,11 +172,11 @@ def _preview(ctx: Context, given: dict[str, Any]) -> Reply:
 _HANDLERS: dict[str, Callable[[Context, dict[str, Any]], Reply]] = {
     "create": lambda ctx, given: _summary(tasks.create(ctx, _definition(given))),
     "list": _list,
-    "delete": lambda ctx, given: {"task": _task(tasks.delete(ctx, _reference(given)), 200)},
-    "pause": lambda ctx, given: {"task": _task(tasks.pause(ctx, _reference(given)), 200)},
-    "resume": lambda ctx, given: {"task": _task(tasks.resume(ctx, _reference(given)), 200)},
+    "delete": lambda ctx, given: {"task": _task(tasks.delete(ctx, _target(ctx, given).id), 200)},
+    "pause": lambda ctx, given: {"task": _task(tasks.pause(ctx, _target(ctx, given).id), 200)},
+    "resume": lambda ctx, given: {"task": _task(tasks.resume(ctx, _target(ctx, given).id), 200)},
     "preview": _preview,
     "edit": _edit,
-    "run": lambda ctx, given: {"run": _run(runs.start(ctx, _reference(given)))},
+    "run": _start,
     "runs": _runs,
 }

@@ -16,6 +16,7 @@ Actions and the fields they need:
 - preview (schedule): when a schedule would run. Stores nothing.
 - run (id): one extra run now.
 - runs (id optional): recent runs with their results.
+Unless a task is trusted, each of its terminal commands waits for a person's approval.
 Leave out every field that you do not need; the defaults suit most tasks."""
 
 _HELP = {

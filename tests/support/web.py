@@ -8,6 +8,8 @@ import httpx
 
 from tareas.config import load_settings
 from tareas.config.home import agent_token, person_token
+from tareas.operations import requests
+from tareas.store import runs
 from tareas.web.server import WebServer, connect, listen
 from tests.support.servers import wait_for
 
@@ -42,3 +44,13 @@ def serving(site, *, port=0):
             finally:
                 server.should_exit = True
                 thread.join(30)
+
+
+def ask_for_approval(site, task, command):
+    """Leaves a new run waiting as a worker would, for tests that start none."""
+    run_id = site.scheduler.run(task.id).id
+    with site.ctx.db.write() as tx:
+        stored, run = runs.lock(tx, run_id)
+        run = runs.move(tx, run, "running", started_at=tx.now, lease_until=tx.now)
+        place = {"step": 1, "position": 1, "reason": None, "workdir": None}
+        return requests.ask_for_run(site.ctx, tx, stored, run, kind="command", command=command, **place)

@@ -10,6 +10,7 @@ from tareas.web.access import Access
 from tareas.web.api import approvals, health, metrics, runs, tasks
 from tareas.web.api.bearer import person
 from tareas.web.api.failures import DOCUMENTED, HANDLERS
+from tareas.web.api.inputs import only_known_parameters
 from tareas.web.api.mcp import McpEndpoint
 
 
@@ -26,7 +27,7 @@ def create_api(ctx: Context, access: Access, mcp: McpEndpoint) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     api.state.ctx, api.state.access = ctx.acting_as(Actor("token holder", "http")), access
-    closed = APIRouter(dependencies=[Depends(person)], responses=DOCUMENTED)
+    closed = APIRouter(dependencies=[Depends(person), Depends(only_known_parameters)], responses=DOCUMENTED)
     for module in (tasks, runs, approvals, metrics):
         closed.include_router(module.router)
     api.include_router(closed)

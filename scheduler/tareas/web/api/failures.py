@@ -8,6 +8,7 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
+from starlette.routing import Match
 
 from tareas.errors import ConflictError, InputError, NotFoundError, TareasError
 from tareas.text import quoted, visible
@@ -40,12 +41,26 @@ async def _raised_by_us(_: Request, error: TareasError) -> JSONResponse:
 
 async def _refused(request: Request, error: HTTPException) -> JSONResponse:
     path = quoted(request.scope["path"])
+    if error.status_code == 405:
+        allowed = ", ".join(_methods(request))
+        return failure(405, f"{path} takes {allowed}, not {request.method}.", {"Allow": allowed})
     causes = {
         404: f"There is no route {path}. /openapi.json lists them.",
-        405: f"{path} does not take {request.method}. /openapi.json lists what it takes.",
         413: TOO_LARGE,
     }
     return failure(error.status_code, causes.get(error.status_code, error.detail), error.headers)
+
+
+def _methods(request: Request) -> list[str]:
+    """Starlette names only those of the first route that has the path."""
+    return [
+        method
+        for method in ("GET", "HEAD", "POST", "PATCH", "DELETE")
+        if any(
+            route.matches({**request.scope, "method": method})[0] == Match.FULL
+            for route in request.app.routes
+        )
+    ]
 
 
 async def _bad_parameter(_: Request, error: RequestValidationError) -> JSONResponse:

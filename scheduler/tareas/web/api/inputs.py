@@ -8,8 +8,9 @@ from pydantic import BaseModel, ValidationError
 from starlette.requests import ClientDisconnect
 
 from tareas.errors import InputError
-from tareas.faults import faults_in
+from tareas.faults import did_you_mean, faults_in
 from tareas.operations.context import Context
+from tareas.text import quoted
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -28,6 +29,14 @@ async def _body(request: Request) -> dict[str, Any]:
     if not isinstance(body, dict):
         raise InputError("The body must be a JSON object.")
     return body
+
+
+async def only_known_parameters(request: Request) -> None:
+    """A misspelt filter would otherwise select everything, and `?always=true` approve just once."""
+    known = [field.alias for field in request.scope["route"].dependant.query_params]
+    for name in request.query_params:
+        if name not in known:
+            raise InputError(f"Unknown query parameter {quoted(name)}.{did_you_mean(name, known)}")
 
 
 def checked(model: type[Model], body: dict[str, Any]) -> Model:

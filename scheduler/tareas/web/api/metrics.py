@@ -15,7 +15,7 @@ from tareas.web.api.inputs import Ctx
 router = APIRouter(tags=["monitoring"])
 
 
-@router.get("/metrics", response_class=PlainTextResponse, responses={})
+@router.get("/metrics", response_class=PlainTextResponse)
 def read_metrics(ctx: Ctx) -> PlainTextResponse:
     """In the Prometheus text format."""
     figures = _Figures(status.status(ctx), status.measures(ctx))

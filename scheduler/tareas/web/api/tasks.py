@@ -13,7 +13,7 @@ from tareas.web.api.inputs import Body, Ctx, Cursor, Key, Limit, TaskId, takes
 router = APIRouter(prefix="/api/tasks", tags=["tasks"])
 
 _EXAMPLE = {"name": "Disk check", "schedule": "weekdays at 9am", "prompt": "Report disks over 80% full"}
-_NEW = Definition.model_json_schema() | {"examples": [_EXAMPLE]}
+_NEW: dict[str, Any] = Definition.model_json_schema() | {"examples": [_EXAMPLE]}
 
 
 class SavedTask(Task):

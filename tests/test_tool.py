@@ -1,0 +1,174 @@
+"""The `scheduler` tool's actions, and what it makes of the calls that models really send."""
+
+import json
+import uuid
+from datetime import datetime, timedelta
+
+import jsonschema
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from tareas import TOOL_SCHEMA
+from tareas.definition import Definition
+from tests.support.site import now
+
+NEW = {"action": "create", "name": "Report", "schedule": "daily at 9am", "prompt": "Write the report"}
+PROPERTIES = TOOL_SCHEMA["parameters"]["properties"]
+
+
+def done(site, **arguments):
+    reply = site.scheduler.call(arguments)
+    assert reply["ok"], reply
+    return json.loads(json.dumps(reply))
+
+
+def test_schema_is_flat_and_describes_every_option():
+    jsonschema.Draft202012Validator.check_schema(TOOL_SCHEMA["parameters"])
+    assert TOOL_SCHEMA["name"] == "scheduler"
+    assert len(TOOL_SCHEMA["description"]) <= 1024
+    assert TOOL_SCHEMA["parameters"].keys() == {"type", "properties", "required"}
+    assert PROPERTIES.keys() >= Definition.model_fields.keys()
+    for shape in PROPERTIES.values():
+        assert shape.keys() <= {"type", "enum", "items", "description"}
+        assert shape["type"] in ("string", "boolean", "integer", "number", "array")
+        assert shape["description"]
+
+
+def test_create_list_pause_resume_delete(site):
+    made = done(site, **NEW, timezone="Asia/Tokyo")
+    task = made["task"]
+    assert uuid.UUID(made["id"]) == uuid.UUID(task["id"])
+    assert (task["cron"], task["oneshot"], task["trusted"]) == ("0 9 * * *", False, False)
+    assert [at[-9:] for at in made["next_runs_local"]] == ["09:00 JST"] * 3
+    assert done(site, action="list")["tasks"] == [task]
+
+    paused = done(site, action="pause", id=task["id"])["task"]
+    assert (paused["status"], paused["next_run_at"]) == ("paused", None)
+    site.sql("UPDATE scheduled_tasks SET paused_run_at = :past", past=now() - timedelta(days=3))
+    resumed = done(site, action="resume", id=task["id"])["task"]
+    assert resumed["status"] == "active"
+    assert datetime.fromisoformat(resumed["next_run_at"]) > now()
+
+    done(site, action="delete", id=task["id"])
+    assert site.scheduler.list() == []
+
+
+def test_relative_schedule_runs_once(sqlite_site):
+    made = done(sqlite_site, **NEW | {"schedule": "in 2h"})
+    assert (made["task"]["oneshot"], made["task"]["cron"], len(made["next_runs_local"])) == (True, None, 1)
+
+
+def test_preview_stores_nothing(sqlite_site):
+    reply = done(sqlite_site, action="preview", schedule="weekdays at 8:30", timezone="Asia/Tokyo")
+    assert reply["cron"] == "30 8 * * 1-5"
+    assert reply["next_runs_local"][0].endswith("08:30 JST")
+    assert sqlite_site.scheduler.list() == []
+
+
+def test_edit_changes_only_what_is_named_even_among_nulls(site):
+    task = done(site, **NEW, max_steps=3)["task"]
+    done(site, **dict.fromkeys(PROPERTIES) | {"action": "edit", "id": task["id"], "schedule": "hourly"})
+    stored = site.scheduler.get(task["id"])
+    assert (stored.cron, stored.prompt, stored.max_steps) == ("0 * * * *", NEW["prompt"], 3)
+
+
+def test_run_is_queued_and_shows_in_runs(site):
+    task, other = site.create(), site.create(name="other")
+    site.scheduler.run(other.id)
+    reply = done(site, action="run", id=task.id)
+    assert "No beat" in reply["warnings"][0]
+    assert done(site, action="runs", id=task.id)["runs"] == [reply["run"]]
+    assert [run["task_name"] for run in done(site, action="runs")["runs"]] == ["task", "other"]
+
+
+def test_long_list_comes_in_pages_and_says_so(site):
+    ids = [site.create(name=f"task {number}").id for number in range(52)]
+    first = done(site, action="list")
+    assert first["next_cursor"] in first["message"]
+    last = done(site, action="list", cursor=int(first["next_cursor"]), limit="10")
+    assert [task["id"] for task in first["tasks"] + last["tasks"]] == ids
+    assert (last["next_cursor"], "message" in last) == (None, False)
+
+
+def test_long_texts_do_not_flood_the_model(sqlite_site):
+    for _ in range(5):
+        sqlite_site.create("p" * 15_000, precheck="c" * 200_000)
+    assert len(json.dumps(done(sqlite_site, action="list"))) < 50_000
+    assert done(sqlite_site, action="list", limit=1)["tasks"][0]["prompt"] == "p" * 15_000
+
+
+@pytest.mark.parametrize(
+    ("sent", "stored"),
+    [
+        ({"oneshot": "true"}, {"oneshot": True}),
+        ({"oneshot": "False", "trusted": "false"}, {"oneshot": False, "trusted": False}),
+        ({"action": " Create "}, {}),
+        ({"id": "", "timezone": "null", "env": [], "tools": "[]", "limit": 0}, {"timezone": "UTC"}),
+        ({"max_steps": "5", "max_tokens": 1000.0}, {"max_steps": 5, "max_tokens": 1000}),
+        ({"queue": "tareas", "sandbox": False, "timeout": "60m", "max_steps": 25}, {"timeout": "1h"}),
+    ],
+)
+def test_sloppy_calls_are_understood(sqlite_site, sent, stored):
+    done(sqlite_site, **NEW | sent)
+    [task] = sqlite_site.scheduler.list()
+    assert stored.items() <= vars(task).items()
+
+
+def test_arguments_may_come_as_json_text(sqlite_site):
+    assert sqlite_site.scheduler.call(json.dumps(NEW))["task"]["name"] == "Report"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "advice"),
+    [
+        ({}, "Use one of: create, list"),
+        ("list", '{"action": "list"}'),
+        ({"action": "remove"}, 'Unknown action "remove". Use one of'),
+        ({"action": "delete"}, 'id is missing. The action "list"'),
+        ({"action": "pause", "id": str(uuid.uuid4())}, 'The action "list" shows the ids'),
+        ({"action": "preview"}, "schedule is missing"),
+        ({"action": "list", "limit": -1}, "from 1 to 100"),
+        ({"action": "list", "cursor": "next"}, "next_cursor"),
+        (NEW | {"prompt": None}, "prompt is missing"),
+        (NEW | {"cron": "daily"}, 'Did you mean "schedule"'),
+        (NEW | {"schedule": "whenever"}, "whenever"),
+        (NEW | {"timezone": "Europe/Madird"}, "Europe/Madrid"),
+        (NEW | {"trusted": "maybe"}, "true or false"),
+        (NEW | {"timeout": 300}, "with its unit"),
+    ],
+)
+def test_error_says_how_to_correct_the_call(sqlite_site, arguments, advice):
+    reply = sqlite_site.scheduler.call(arguments)
+    assert reply["ok"] is False
+    assert advice in reply["error"]
+    assert sqlite_site.scheduler.list() == []
+
+
+def test_made_up_short_id_deletes_nothing(site):
+    task = site.create()
+    assert not site.scheduler.call({"action": "delete", "id": task.id[:1]})["ok"]
+    assert done(site, action="pause", id=task.id[:8])["task"]["id"] == task.id
+    assert done(site, action="delete", name="task")["task"]["id"] == task.id
+
+
+_TEXT = st.text() | st.sampled_from(["\x00", "a\ud800", "task", "daily", "in 1s", "1h", "[1]", "9" * 30])
+_VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | _TEXT,
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(_TEXT, inner, max_size=2),
+    max_leaves=3,
+)
+
+
+@settings(
+    max_examples=200, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+@given(
+    action=st.sampled_from(PROPERTIES["action"]["enum"]),
+    junk=st.dictionaries(st.sampled_from([*PROPERTIES, *["id"] * 10]), _TEXT | _VALUES, max_size=2),
+)
+def test_no_call_raises(site, action, junk):
+    site.scheduler.call(NEW | {"name": "task"})
+    reply = site.scheduler.call(NEW | {"action": action, "id": "task"} | junk)
+    assert reply["ok"] or reply["error"]
+    json.dumps(reply, ensure_ascii=False, allow_nan=False).encode()

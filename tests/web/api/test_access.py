@@ -1,0 +1,52 @@
+from types import SimpleNamespace
+
+import pytest
+
+from tareas.config import load_settings
+from tareas.errors import ConfigError
+from tareas.web.access import Access, ThrottledError
+
+
+def coming_from(address):
+    return SimpleNamespace(client=SimpleNamespace(host=address))
+
+
+@pytest.fixture
+def clock():
+    return SimpleNamespace(now=0.0)
+
+
+@pytest.fixture
+def access(tmp_path, clock):
+    environ = {"TAREAS_HOME": str(tmp_path), "TAREAS_TOKEN": "short", "TAREAS_AGENT_TOKEN": "agent"}
+    return Access(load_settings(environ=environ), lambda: clock.now)
+
+
+def test_only_the_exact_tokens_are_known(access):
+    tokens = ("short", "agent", "", "shor", "Short", "ñ\ud800")
+    assert [access.identify(token, coming_from("a")) for token in tokens] == ["person", "agent", *[None] * 4]
+
+
+def test_guessing_a_short_token_is_held_back_for_a_minute(access, clock):
+    for _ in range(10):
+        access.identify("agent", coming_from("a"))
+        access.identify("guess", coming_from("a"))
+    clock.now = 45
+    with pytest.raises(ThrottledError, match="in 15 s"):
+        access.identify("short", coming_from("a"))
+    assert access.identify("short", coming_from("b")) == "person"
+    clock.now = 60
+    assert access.identify("short", coming_from("a")) == "person"
+
+
+def test_changing_address_does_not_escape_the_throttle(access):
+    for number in range(100):
+        access.identify("guess", coming_from(str(number)))
+    with pytest.raises(ThrottledError):
+        access.identify("short", coming_from("new"))
+
+
+def test_agent_token_cannot_be_the_one_kept_for_the_person(tmp_path):
+    (tmp_path / "token").write_text("same")
+    with pytest.raises(ConfigError, match="must differ"):
+        Access(load_settings(environ={"TAREAS_HOME": str(tmp_path), "TAREAS_AGENT_TOKEN": "same"}))
