@@ -6,10 +6,12 @@ from datetime import datetime, timedelta
 from itertools import islice, takewhile
 
 from tareas.operations import tasks as task_operations
+from tareas.operations.approvals import Briefing, briefing
 from tareas.operations.context import Context
-from tareas.operations.timing import coming_runs
+from tareas.operations.timing import coming_runs, jitter_of, schedule_of
 from tareas.records import Approval, Day, Record, RunStatus, Task
-from tareas.store import approvals, days, history, tasks
+from tareas.schedules import Preview, preview
+from tareas.store import approvals, days, history, processes, tasks
 from tareas.store.lookup import Scope
 from tareas.store.tasks import StoredTask
 
@@ -50,6 +52,96 @@ def upcoming(ctx: Context, *, limit: int, within: timedelta | None = None) -> li
 
 def _slots(task: StoredTask, until: datetime) -> list[datetime]:
     return list(islice(takewhile(lambda at: at <= until, coming_runs(task)), _MOST_SLOTS))
+
+
+@dataclass(frozen=True)
+class Lane:
+    task: Task
+    # The numbers of the cells in which it runs. An overdue run is in cell 0.
+    cells: list[int]
+
+
+@dataclass(frozen=True)
+class Timeline:
+    start: datetime
+    lanes: list[Lane]
+    # Further tasks run in the period.
+    more: bool
+
+
+def timeline(ctx: Context, *, limit: int, cell: timedelta, cells: int) -> Timeline:
+    """When the soonest tasks run, to the nearest cell, so that a task due every second costs no more."""
+    ctx.require_person("see every task")
+    with ctx.db.read() as tx:
+        soonest, now = tasks.soonest(tx, limit + 1), tx.now
+    lanes = [Lane(task.public(blocked=False), _busy_cells(task, now, cell, cells)) for task in soonest]
+    lanes = [lane for lane in lanes if lane.cells]
+    return Timeline(now, lanes[:limit], len(lanes) > limit)
+
+
+def _busy_cells(task: StoredTask, start: datetime, cell: timedelta, cells: int) -> list[int]:
+    schedule = None if task.oneshot else schedule_of(task)
+    offset, run_at = jitter_of(task.id, task.settings.jitter), task.next_run_at
+    busy = []
+    while run_at and (number := max(0, (run_at - start) // cell)) < cells:
+        busy.append(number)
+        last_moment = start + cell * (number + 1) - timedelta.resolution
+        slot = schedule.next_after(last_moment - offset) if schedule else None
+        run_at = slot and slot + offset
+    return busy
+
+
+@dataclass(frozen=True)
+class Waiting:
+    briefings: list[Briefing]
+    total: int
+
+
+def waiting(ctx: Context, *, limit: int, task_id: str | None = None, run_id: str | None = None) -> Waiting:
+    """The oldest pending approvals: of every task, of one task, or of one of its runs."""
+    ctx.require_person("see approvals")
+    with ctx.db.read() as tx:
+        if task_id:
+            found = [a for a in approvals.pending_of_task(tx, task_id) if run_id in (None, a.run_id)]
+            total = len(found)
+        else:
+            found, total = approvals.pending(tx, limit=limit, cursor=None).items, approvals.count_pending(tx)
+    oldest = sorted(found, key=lambda approval: approval.created_at)[:limit]
+    return Waiting([briefing(ctx, approval.id) for approval in oldest], total)
+
+
+@dataclass(frozen=True)
+class Pulse:
+    """What is cheap enough to know on every page. `now` is the database's time."""
+
+    now: datetime
+    pending_approvals: int
+    beat: bool
+    worker: bool
+
+
+def pulse(ctx: Context) -> Pulse:
+    with ctx.db.read() as tx:
+        beat, worker = (bool(processes.alive(tx, role)) for role in ("beat", "worker"))
+        return Pulse(tx.now, approvals.count_pending(tx), beat, worker)
+
+
+def draft_preview(ctx: Context, schedule: str, *, timezone: str | None, task_id: str | None) -> Preview:
+    """The next runs of a task that is being written or edited."""
+    timezone = timezone or ctx.settings.timezone
+    with ctx.db.read() as tx:
+        task, now = task_operations.find(ctx, tx, task_id) if task_id else None, tx.now
+    # Left as it is, "in 2h" keeps the time that it meant when it was written.
+    unchanged = task and task.next_run_at and (task.schedule, task.timezone) == (schedule, timezone)
+    if task and unchanged and (kept := schedule_of(task)):
+        return Preview(kept.cron, kept.description, list(islice(coming_runs(task), 3)), (), timezone)
+    return preview(schedule, timezone=timezone, after=now, count=3)
+
+
+def task_exists(ctx: Context, task_id: str) -> bool:
+    ctx.require_person("see every task")
+    with ctx.db.read() as tx:
+        return tasks.get(tx, task_id) is not None
 
 
 def recent_outcomes(ctx: Context, task_ids: Sequence[str], *, each: int) -> dict[str, list[RunStatus]]:

@@ -1,0 +1,23 @@
+"""The pages about everything at once: the overview, and health."""
+
+from starlette.responses import Response
+
+from tareas.operations import overview, runs, status, tasks
+from tareas.web.pages import charts
+from tareas.web.pages.visit import Visit
+
+
+def home(visit: Visit) -> Response:
+    ctx = visit.ctx
+    return visit.page(
+        "home.html",
+        waiting=overview.waiting(ctx, limit=5),
+        has_tasks=bool(tasks.listing(ctx, limit=1).items),
+        timeline=overview.timeline(ctx, limit=7, cell=charts.CELL, cells=charts.CELLS),
+        results=runs.results(ctx, limit=4).items,
+        days=overview.daily(ctx, count=charts.DAYS),
+    )
+
+
+def health(visit: Visit) -> Response:
+    return visit.page("health.html", health=status.status(visit.ctx), flower=visit.ctx.settings.flower_url)

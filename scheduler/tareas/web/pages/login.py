@@ -1,0 +1,46 @@
+"""Logging in and out."""
+
+import re
+
+from starlette.responses import Response
+
+from tareas.web.access import Access, ThrottledError
+from tareas.web.pages.sessions import Sessions
+from tareas.web.pages.visit import Visit
+
+_OWN_PAGE = re.compile(r"(/[a-z0-9-]+)+(\?[\w=&%+.-]*)?", re.ASCII)
+_REFUSALS = {
+    None: "That is not the token.",
+    "agent": "That is the agents' token, which opens only /mcp. Use your own.",
+}
+
+
+class Login:
+    def __init__(self, access: Access, sessions: Sessions) -> None:
+        self._access, self._sessions = access, sessions
+
+    def enter(self, visit: Visit) -> Response:
+        wanted = visit.form.get("next") or visit.query("next") or ""
+        destination = wanted if _OWN_PAGE.fullmatch(wanted) else "/"
+        # A new session would void the forms in the visitor's other tabs.
+        if visit.proof:
+            return visit.redirect(destination)
+        token = visit.form.get("token", "").strip() or visit.query("token")
+        if not token:
+            return visit.page("login.html", next=destination, error=None)
+        try:
+            holder = self._access.identify(token, visit.request)
+        except ThrottledError as error:
+            refusal = visit.page("login.html", 429, next=destination, error=str(error))
+            refusal.headers["Retry-After"] = str(error.retry_after)
+            return refusal
+        if holder != "person":
+            return visit.page("login.html", 403, next=destination, error=_REFUSALS[holder])
+        response = visit.redirect(destination)
+        self._sessions.begin(response)
+        return response
+
+    def leave(self, visit: Visit) -> Response:
+        response = visit.redirect("/login")
+        self._sessions.end(response)
+        return response

@@ -1,0 +1,37 @@
+"""The templates, and what they may call."""
+
+import hashlib
+import secrets
+from functools import cache
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from tareas.text import counted, visible
+from tareas.web.pages import charts, wording
+
+STATIC = Path(__file__).with_name("static")
+
+
+@cache
+def templates() -> Environment:
+    environment = Environment(
+        loader=FileSystemLoader(Path(__file__).with_name("templates")),
+        autoescape=True,
+        finalize=wording.shown,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    words = (wording.exact, wording.money, wording.number, wording.opening, wording.span, counted)
+    environment.filters |= {word.__name__: word for word in words} | {"line": visible}
+    environment.tests["hiding_characters"] = wording.hides_characters
+    environment.globals |= {"charts": charts, "asset": _asset, "fresh_key": secrets.token_hex}
+    return environment
+
+
+@cache
+def _asset(name: str) -> str:
+    """Its address changes with its content, so that no browser keeps an old one after an upgrade."""
+    return f"static/{name}?v={hashlib.sha256((STATIC / name).read_bytes()).hexdigest()[:8]}"

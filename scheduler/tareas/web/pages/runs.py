@@ -1,0 +1,37 @@
+"""Results, the history of runs, and one run."""
+
+from typing import cast, get_args
+
+from starlette.responses import Response
+
+from tareas.operations import overview, runs
+from tareas.records import RunStatus
+from tareas.web.pages.visit import PAGE_SIZE, Visit
+
+
+def results(visit: Visit) -> Response:
+    found = runs.results(visit.ctx, limit=PAGE_SIZE, cursor=visit.query("cursor"))
+    return visit.page("results.html", runs=found)
+
+
+def listing(visit: Visit) -> Response:
+    status = cast(RunStatus | None, visit.query("status"))
+    found = runs.listing(
+        visit.ctx, limit=PAGE_SIZE, cursor=visit.query("cursor"), task=visit.query("task"), status=status
+    )
+    return visit.page("runs.html", runs=found, statuses=get_args(RunStatus))
+
+
+def show(visit: Visit) -> Response:
+    run = runs.transcript(visit.ctx, visit.id)
+    return visit.page(
+        "run.html",
+        run=run,
+        task_exists=overview.task_exists(visit.ctx, run.task_id),
+        asked={(approval.step, approval.position): approval for approval in run.approvals},
+        waiting=overview.waiting(visit.ctx, limit=5, task_id=run.task_id, run_id=run.id),
+    )
+
+
+def cancel(visit: Visit) -> Response:
+    return visit.redirect(f"/runs/{runs.cancel(visit.ctx, visit.id).id}")

@@ -1,0 +1,25 @@
+// Shows what the schedule means while it is being typed.
+
+const form = document.querySelector(".editor");
+const preview = document.querySelector("#preview");
+let timer, asking;
+
+async function show() {
+  const url = new URL(preview.dataset.source, location);
+  for (const name of ["schedule", "timezone"]) url.searchParams.set(name, form.elements[name].value);
+  asking = new AbortController();
+  try {
+    const response = await fetch(url, { signal: asking.signal, redirect: "error" });
+    if (!response.ok) throw new Error(response.statusText);
+    preview.innerHTML = await response.text();
+  } catch (error) {
+    if (error.name !== "AbortError") preview.textContent = "The preview cannot be loaded.";
+  }
+}
+
+form.addEventListener("input", ({ target }) => {
+  if (target.name !== "schedule" && target.name !== "timezone") return;
+  asking?.abort();
+  clearTimeout(timer);
+  timer = setTimeout(show, 200);
+});

@@ -1,0 +1,58 @@
+"""The list of tasks, one task, and what can be done to it in one step."""
+
+from starlette.responses import Response
+
+from tareas.operations import approvals, overview, runs, tasks
+from tareas.web.pages import charts, task_form
+from tareas.web.pages.visit import PAGE_SIZE, Visit
+
+STRIP = 12
+
+
+def listing(visit: Visit) -> Response:
+    ctx, search, cursor = visit.ctx, visit.query("q"), visit.query("cursor")
+    found = tasks.listing(ctx, limit=PAGE_SIZE, cursor=cursor, search=search)
+    narrowed = search or cursor
+    return visit.page(
+        "tasks.html",
+        tasks=found,
+        outcomes=overview.recent_outcomes(ctx, [task.id for task in found.items], each=STRIP),
+        timeline=None if narrowed else overview.timeline(ctx, limit=15, cell=charts.CELL, cells=charts.CELLS),
+    )
+
+
+def show(visit: Visit) -> Response:
+    ctx = visit.ctx
+    summary = tasks.summary(ctx, visit.id)
+    task_id = summary.task.id
+    return visit.page(
+        "task.html",
+        summary=summary,
+        fields=task_form.filled(summary.task),
+        waiting=overview.waiting(ctx, limit=5, task_id=task_id),
+        runs=runs.listing(ctx, limit=10, task=task_id),
+        grants=approvals.grant_listing(ctx, limit=10, task=task_id),
+        spend=overview.spend(ctx, task_id),
+        days=overview.daily(ctx, count=charts.DAYS, task_id=task_id),
+    )
+
+
+def pause(visit: Visit) -> Response:
+    return visit.redirect(f"/tasks/{tasks.pause(visit.ctx, visit.id).id}")
+
+
+def resume(visit: Visit) -> Response:
+    return visit.redirect(f"/tasks/{tasks.resume(visit.ctx, visit.id).id}")
+
+
+def run(visit: Visit) -> Response:
+    return visit.redirect(f"/runs/{runs.start(visit.ctx, visit.id, key=visit.form.get('key')).id}")
+
+
+def confirm_delete(visit: Visit) -> Response:
+    return visit.page("delete.html", task=tasks.get(visit.ctx, visit.id))
+
+
+def delete(visit: Visit) -> Response:
+    tasks.delete(visit.ctx, visit.id)
+    return visit.redirect("/tasks")

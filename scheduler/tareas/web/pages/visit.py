@@ -1,0 +1,67 @@
+"""One request for a page, and the ways to answer it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from urllib.parse import urlencode
+
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, RedirectResponse, Response
+
+from tareas.errors import ConflictError, ForbiddenError, NotFoundError, TareasError, UnavailableError
+from tareas.operations import overview
+from tareas.operations.context import Context
+from tareas.schedules import zone_named
+from tareas.web.pages.rendering import templates
+from tareas.web.pages.wording import Clock
+
+PAGE_SIZE = 30
+
+_STATUSES = {NotFoundError: 404, ForbiddenError: 403, ConflictError: 409, UnavailableError: 503}
+_HEADINGS = {404: "Not found", 503: "The database cannot be reached"}
+
+
+def status_of(error: TareasError) -> int:
+    return _STATUSES.get(type(error), 400)
+
+
+@dataclass(frozen=True)
+class Visit:
+    request: Request
+    ctx: Context
+    form: Mapping[str, str]
+    # What this visitor's forms must carry. None until the visitor has logged in.
+    proof: str | None
+
+    @property
+    def id(self) -> str:
+        return str(self.request.path_params["id"])
+
+    @property
+    def path(self) -> str:
+        return str(self.request.scope["path"])
+
+    def query(self, name: str) -> str | None:
+        return self.request.query_params.get(name, "").replace("\x00", "").strip() or None
+
+    def link(self, path: str, **query: str | None) -> str:
+        """Relative, so that it holds behind any proxy, also one that serves the pages under a prefix."""
+        root = "../" * (self.path.count("/") - 1) or "./"
+        given = urlencode({name: value for name, value in query.items() if value})
+        return root + path.lstrip("/") + (f"?{given}" if given else "")
+
+    def redirect(self, path: str, **query: str | None) -> Response:
+        return RedirectResponse(self.link(path, **query), 303)
+
+    def page(self, template: str, status: int = 200, /, **values: object) -> Response:
+        try:
+            pulse = overview.pulse(self.ctx) if self.proof and status != 503 else None
+        except UnavailableError:
+            pulse = None
+        clock = Clock(pulse.now if pulse else datetime.now(UTC), zone_named(self.ctx.settings.timezone))
+        common = {"visit": self, "link": self.link, "pulse": pulse, "clock": clock}
+        return HTMLResponse(templates().get_template(template).render(common | values), status)
+
+    def failure(self, status: int, message: str) -> Response:
+        heading = _HEADINGS.get(status, "That did not work")
+        return self.page("failure.html", status, heading=heading, message=message, missing=status == 404)
