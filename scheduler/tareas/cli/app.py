@@ -38,7 +38,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _exit_status(list(arguments))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    if _command_name(sys.argv[1:]) not in MODULES["serve"]:
+    if _module_of(_command_name(sys.argv[1:])) not in ("serve", None):
         # Imports make many objects and little garbage, and a short command is mostly imports.
         gc.set_threshold(200_000)
     status = _exit_status(sys.argv[1:])
@@ -94,10 +94,16 @@ def _command_name(arguments: list[str]) -> str | None:
     return arguments[skipped] if skipped < len(arguments) else None
 
 
+def _module_of(name: str | None) -> str | None:
+    return next((module for module, names in MODULES.items() if name in names), None)
+
+
 def _app(name: str | None) -> typer.Typer:
-    app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
+    look = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
+    # Typer's boxed help cuts long flags short at 80 columns.
+    app = typer.Typer(add_completion=False, rich_markup_mode=None, context_settings=look)
     app.callback()(_root)
-    for module in [module for module, names in MODULES.items() if name in names] or MODULES:
+    for module in [own] if (own := _module_of(name)) else MODULES:
         import_module(f"tareas.cli.{module}").register(app)
     return app
 

@@ -22,7 +22,7 @@ _ApprovalArgument = Annotated[str, typer.Argument(metavar="ID", help="An approva
 
 def register(app: typer.Typer) -> None:
     for name, command in (("approvals", list_approvals), ("approve", approve), ("deny", deny)):
-        app.command(name, rich_help_panel="Approvals")(command)
+        app.command(name)(command)
 
 
 def list_approvals(

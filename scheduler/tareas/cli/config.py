@@ -19,11 +19,11 @@ _NAMES_SHOWN = 20
 
 def register(app: typer.Typer) -> None:
     for name, command in (("check", check), ("sync", sync), ("notify-test", notify_test)):
-        app.command(name, rich_help_panel="Installation")(command)
+        app.command(name)(command)
 
 
 def check(as_json: JsonOption = False, config: ConfigOption = None) -> None:
-    """Validate the config file, and print when its tasks would run."""
+    """Validate the config file, and print its next runs."""
     from tareas.operations import checks
 
     report = checks.check(settings(config))
@@ -67,7 +67,7 @@ def sync(as_json: JsonOption = False, config: ConfigOption = None) -> None:
 def notify_test(
     channel: Annotated[
         str | None,
-        typer.Argument(metavar="[CHANNEL]", help="A name from the config file. Default: every one."),
+        typer.Argument(metavar="CHANNEL", help="A name from the config file. Default: every one."),
     ] = None,
     as_json: JsonOption = False,
     config: ConfigOption = None,

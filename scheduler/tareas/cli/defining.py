@@ -35,7 +35,7 @@ _PromptFile = Annotated[
 
 def register(app: typer.Typer) -> None:
     for command in (create, edit):
-        app.command(rich_help_panel="Tasks")(with_task_flags(command))
+        app.command()(with_task_flags(command))
 
 
 def create(

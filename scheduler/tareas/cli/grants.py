@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from tareas.cli.output import print_json, print_json_array, quote, say
+from tareas.cli.output import out, print_json, print_json_array, quote, say
 from tareas.cli.paging import each, foot
 from tareas.cli.session import ConfigOption, JsonOption, LimitOption, TaskFilter, opened
 from tareas.cli.tables import table
@@ -17,7 +17,7 @@ _PAGE = 50
 
 def register(app: typer.Typer) -> None:
     for command in (grants, revoke, audit):
-        app.command(rich_help_panel="Approvals")(command)
+        app.command()(command)
 
 
 def grants(
@@ -86,9 +86,22 @@ def audit(
     if not page.items:
         say("Nothing has happened yet.")
         return
-    rows = (
-        (stamp(e.at, zone), f"{e.actor} ({e.door})", e.action, e.task_name, e.detail or "")
-        for e in page.items
-    )
-    table(("When", "Who", "Action", "Task", "Detail"), rows, wrap=("Who", "Task", "Detail"))
+    rows = [
+        (
+            stamp(event.at, zone),
+            f"{event.actor} ({event.door})",
+            event.action,
+            event.task_name,
+            event.detail or "",
+        )
+        for event in page.items
+    ]
+    if out.is_terminal:
+        # A detail is often a whole command, which a column would squeeze to a few words a line.
+        for when, who, action, name, detail in rows:
+            say(f'{when}  "{name}": {action} by {who}')
+            if detail:
+                quote(detail, "dim", exact=True)
+    else:
+        table(("When", "Who", "Action", "Task", "Detail"), rows)
     foot(page, zone)

@@ -31,6 +31,8 @@ def read_key(keys: str, question: str | None = None) -> str | None:
             key = typed.decode(errors="replace").rstrip("\r\n")
             if len(key) == 1 and key in keys:
                 return key
+            if key and question:
+                say(f"Press one key: {', '.join(keys)}.", "dim")
         return None
     finally:
         termios.tcsetattr(terminal, termios.TCSAFLUSH, before)

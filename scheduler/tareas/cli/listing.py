@@ -15,7 +15,7 @@ _PAGE = 50
 
 
 def register(app: typer.Typer) -> None:
-    app.command("list", rich_help_panel="Tasks")(list_tasks)
+    app.command("list")(list_tasks)
 
 
 def list_tasks(

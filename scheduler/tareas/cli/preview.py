@@ -15,7 +15,7 @@ from tareas.text import quoted
 
 
 def register(app: typer.Typer) -> None:
-    app.command(rich_help_panel="Tasks")(preview)
+    app.command()(preview)
 
 
 def preview(

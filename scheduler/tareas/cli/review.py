@@ -30,12 +30,12 @@ _STEP_SHOWN = 600
 
 
 def register(app: typer.Typer) -> None:
-    app.command(rich_help_panel="Approvals")(review)
+    app.command()(review)
 
 
 def review(config: ConfigOption = None) -> None:
     """Go through the pending approvals, one key each."""
-    from tareas.operations import approvals
+    from tareas.operations import approvals, overview
 
     seen: set[str] = set()
     with opened(config) as ctx:
@@ -54,7 +54,8 @@ def review(config: ConfigOption = None) -> None:
                         return
                     say()
             seen.update(fresh)
-    say("Nothing else waits for approval." if seen else "Nothing waits for approval.")
+        left = overview.pending_count(ctx)
+    say(f"Done, with {left:,} still pending." if left else "Nothing waits for approval.")
 
 
 def show_request(briefing: "Briefing") -> None:

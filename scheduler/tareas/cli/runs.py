@@ -19,6 +19,7 @@ from tareas.cli.session import (
 from tareas.cli.tables import Cell, table
 from tareas.cli.waiting import wait_for_end
 from tareas.cli.wording import dollars, moment, run_style, short, stamp
+from tareas.errors import NotFoundError
 from tareas.text import visible
 
 if TYPE_CHECKING:
@@ -30,7 +31,7 @@ _GIST = 160
 
 def register(app: typer.Typer) -> None:
     for name, command in (("run", run_now), ("runs", list_runs), ("cancel", cancel), ("why", why)):
-        app.command(name, rich_help_panel="Runs")(command)
+        app.command(name)(command)
 
 
 def run_now(
@@ -139,11 +140,15 @@ def why(
     config: ConfigOption = None,
 ) -> None:
     """Explain what a task did, or did not do, at a moment."""
+    from tareas.operations import tasks
     from tareas.operations import why as explaining
 
     with opened(config) as ctx:
         found = explaining.why(ctx, task, at)
-        zone = ctx.settings.timezone
+        try:
+            zone = tasks.get(ctx, found.task_id).timezone
+        except NotFoundError:
+            zone = ctx.settings.timezone
     if as_json:
         print_json(found)
         return

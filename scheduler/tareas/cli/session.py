@@ -35,7 +35,7 @@ LimitOption = Annotated[
 TaskArgument = Annotated[str, typer.Argument(metavar="TASK", help="A task's name, id or id prefix.")]
 TaskFilter = Annotated[
     str | None,
-    typer.Argument(metavar="[TASK]", callback=_not_empty, help="Only this task: its name, id or id prefix."),
+    typer.Argument(metavar="TASK", callback=_not_empty, help="Only this task: its name, id or id prefix."),
 ]
 RunArgument = Annotated[str, typer.Argument(metavar="RUN", help="A run's id or id prefix.")]
 

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 def register(app: typer.Typer) -> None:
-    app.command(rich_help_panel="Installation")(status)
+    app.command()(status)
 
 
 def status(as_json: JsonOption = False, config: ConfigOption = None) -> int:

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping
+from functools import wraps
 from typing import Annotated, Any
 
 import typer
@@ -28,13 +29,18 @@ _METAVARS = {
 
 def with_task_flags(command: Callable[..., None]) -> Callable[..., None]:
     """The command takes them as `**options`, each None unless it was given."""
-    own = [p for p in inspect.signature(command).parameters.values() if p.kind is not p.VAR_KEYWORD]
+    own = [p for p in inspect.signature(command).parameters.values() if p.name != "options"]
     added = [
         inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=_flag(name))
         for name in OPTIONS
     ]
-    vars(command)["__signature__"] = inspect.Signature([*own, *added])
-    return command
+
+    @wraps(command)
+    def flagged(**values: Any) -> None:
+        command(**values)
+
+    vars(flagged)["__signature__"] = inspect.Signature([*own, *added])
+    return flagged
 
 
 def given(options: Mapping[str, Any]) -> dict[str, Any]:
@@ -49,7 +55,7 @@ def given(options: Mapping[str, Any]) -> dict[str, Any]:
 def _flag(name: str) -> object:
     field, word = Definition.model_fields[name], name.replace("_", "-")
     text = f"{field.description} Default: {field.default}." if field.default else field.description
-    look: dict[str, Any] = {"help": text, "rich_help_panel": "Task options", "show_default": False}
+    look: dict[str, Any] = {"help": text, "show_default": False}
     if field.annotation is bool:
         return Annotated[bool | None, typer.Option(f"--{word}/--no-{word}", **look)]
     # Values stay text, so that they are checked, and refused, in the same words as in the config file.

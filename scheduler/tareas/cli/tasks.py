@@ -23,7 +23,7 @@ Rows = Iterator[tuple[str, Cell | None]]
 
 def register(app: typer.Typer) -> None:
     for command in (show, pause, resume, delete):
-        app.command(rich_help_panel="Tasks")(command)
+        app.command()(command)
 
 
 def show(task: TaskArgument, as_json: JsonOption = False, config: ConfigOption = None) -> None:
