@@ -16,6 +16,7 @@ def listing(visit: Visit) -> Response:
     return visit.page(
         "tasks.html",
         tasks=found,
+        strip=STRIP,
         outcomes=overview.recent_outcomes(ctx, [task.id for task in found.items], each=STRIP),
         timeline=None if narrowed else overview.timeline(ctx, limit=15, cell=charts.CELL, cells=charts.CELLS),
     )
