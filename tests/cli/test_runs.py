@@ -89,3 +89,13 @@ def test_ctrl_c_stops_the_waiting_and_not_the_run(sqlite_site):
         assert process.wait() == 130
         assert process.stderr.readlines()[-1].startswith("Stopped waiting. The run goes on")
     assert sqlite_site.scheduler.runs()[0].status == "queued"
+
+
+def test_waiting_outlasts_a_database_fault(sqlite_site):
+    sqlite_site.create()
+    with waiting_for(sqlite_site, "run", "task", "--wait") as process:
+        sqlite_site.sql("ALTER TABLE steps RENAME TO away")
+        assert "Cannot use the database" in process.stderr.readline()
+        sqlite_site.sql("ALTER TABLE away RENAME TO steps")
+        sqlite_site.scheduler.cancel(sqlite_site.scheduler.runs()[0].id)
+        assert "was cancelled" in process.stderr.read()
