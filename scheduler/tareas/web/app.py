@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 
 from fastapi import FastAPI
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
-from starlette.routing import Route
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from tareas.operations.context import Context
 from tareas.web.access import Access
@@ -15,7 +15,7 @@ from tareas.web.api.mcp import McpEndpoint
 from tareas.web.middleware import Guard, Migration
 from tareas.web.pages import add_pages
 
-_API_PATHS = ("/api", "/api/{rest:path}", "/mcp", "/mcp/", "/healthz", "/metrics", "/openapi.json")
+_API_ROOTS = ("api", "mcp", "healthz", "metrics", "openapi.json")
 
 
 def create_app(ctx: Context) -> FastAPI:
@@ -28,12 +28,20 @@ def create_app(ctx: Context) -> FastAPI:
             yield
 
     app = FastAPI(openapi_url=None, lifespan=lifespan)
-    # An application of its own, so that programs get its errors as JSON and people get the pages'.
-    api = create_api(ctx, access, mcp)
-    app.router.routes += [Route(path, api) for path in _API_PATHS]
     add_pages(app, ctx, access)
     # The last one added sees a request first.
+    app.add_middleware(_divert, create_api(ctx, access, mcp))
     app.add_middleware(Migration, ctx)
     app.add_middleware(RequestBodyLimitMiddleware, BODY_LIMIT)
     app.add_middleware(Guard, ctx.settings)
     return app
+
+
+def _divert(pages: ASGIApp, api: ASGIApp) -> ASGIApp:
+    """The API is an application of its own, so that programs get every error as JSON and people as a page."""
+
+    async def dispatch(scope: Scope, receive: Receive, send: Send) -> None:
+        root = scope.get("path", "").removeprefix("/").partition("/")[0]
+        await (api if root in _API_ROOTS else pages)(scope, receive, send)
+
+    return dispatch

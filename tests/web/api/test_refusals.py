@@ -24,6 +24,7 @@ NEW = {"name": "Report", "schedule": "daily", "prompt": "Write the report"}
         ("GET", "/api/runs?status=done", None, 422, "succeeded"),
         ("GET", "/api/runs?task_id=1", None, 422, 'Did you mean "task"'),
         ("GET", "/api/tasks/nothing", None, 404, 'No task matches "nothing"'),
+        ("GET", "/api/tasks/a%0Ab", None, 404, "No task matches"),
         ("GET", "/api/jobs", None, 404, "/openapi.json"),
         ("PUT", "/api/tasks", None, 405, "takes GET, POST"),
     ],

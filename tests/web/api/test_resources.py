@@ -105,4 +105,4 @@ def test_task_of_the_config_file_is_not_changed(api, site):
     site.configure('[[scheduler.tasks]]\nname = "Filed"\nschedule = "daily"\nprompt = "Look"')
     sync.sync(site.ctx)
     for reply in (api.delete("/api/tasks/Filed"), api.patch("/api/tasks/Filed", json={"prompt": "Other"})):
-        assert (reply.status_code, "config.toml" in reply.json()["error"]) == (422, True)
+        assert (reply.status_code, "config.toml" in reply.json()["error"]) == (409, True)

@@ -41,7 +41,7 @@ async def only_known_parameters(request: Request) -> None:
 
 def checked(model: type[Model], body: dict[str, Any]) -> Model:
     try:
-        return model.model_validate({key: value for key, value in body.items() if value is not None})
+        return model.model_validate(body)
     except ValidationError as error:
         raise InputError(" ".join(faults_in(error, model))) from None
 

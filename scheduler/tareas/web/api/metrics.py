@@ -3,10 +3,9 @@
 import math
 from collections.abc import Iterator
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
-from starlette.responses import PlainTextResponse
 
 from tareas.operations import status
 from tareas.operations.status import Measures, Status
@@ -15,11 +14,11 @@ from tareas.web.api.inputs import Ctx
 router = APIRouter(tags=["monitoring"])
 
 
-@router.get("/metrics", response_class=PlainTextResponse)
-def read_metrics(ctx: Ctx) -> PlainTextResponse:
+@router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
+def read_metrics(ctx: Ctx) -> Response:
     """In the Prometheus text format."""
     figures = _Figures(status.status(ctx), status.measures(ctx))
-    return PlainTextResponse(generate_latest(figures), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+    return Response(generate_latest(figures), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
 class _Figures:

@@ -13,7 +13,6 @@ from tareas.web.api.inputs import Body, Ctx, Cursor, Key, Limit, TaskId, takes
 router = APIRouter(prefix="/api/tasks", tags=["tasks"])
 
 _EXAMPLE = {"name": "Disk check", "schedule": "weekdays at 9am", "prompt": "Report disks over 80% full"}
-_NEW: dict[str, Any] = Definition.model_json_schema() | {"examples": [_EXAMPLE]}
 
 
 class SavedTask(Task):
@@ -24,17 +23,24 @@ def _saved(summary: tasks.Summary) -> SavedTask:
     return SavedTask.model_construct(**vars(summary.task), warnings=summary.warnings)
 
 
+def _new() -> dict[str, Any]:
+    schema = Definition.model_json_schema()
+    for name, field in schema["properties"].items():
+        if name not in schema["required"] and "anyOf" not in field:
+            shape = {
+                key: field.pop(key) for key in list(field) if key not in ("title", "description", "default")
+            }
+            field["anyOf"] = [shape, {"type": "null"}]
+    return schema | {"examples": [_EXAMPLE]}
+
+
 def _changes() -> dict[str, Any]:
-    # Without defaults, or a generated client would send them and reset what it did not mean to.
-    properties = {
-        name: {key: value for key, value in schema.items() if key != "default"}
-        for name, schema in _NEW["properties"].items()
-    }
-    for name in properties.keys() - set(_NEW["required"]):
-        if "anyOf" not in (schema := properties[name]):
-            properties[name] = {"anyOf": [schema, {"type": "null"}]}
-    shape = {"title": "Changes", "type": "object", "minProperties": 1, "additionalProperties": False}
-    return shape | {"properties": properties, "examples": [{"schedule": "daily at 8am"}]}
+    schema = _new()
+    del schema["required"]
+    # A generated client would send the defaults, and reset what it did not mean to.
+    for field in schema["properties"].values():
+        field.pop("default", None)
+    return schema | {"title": "Changes", "minProperties": 1, "examples": [{"schedule": "daily at 8am"}]}
 
 
 @router.get("")
@@ -48,7 +54,7 @@ def list_tasks(
     return tasks.listing(ctx, limit=limit, cursor=cursor, search=search)
 
 
-@router.post("", status_code=201, openapi_extra=takes(_NEW))
+@router.post("", status_code=201, openapi_extra=takes(_new()))
 def create_task(ctx: Ctx, body: Body, response: Response, key: Key = None) -> SavedTask:
     summary = tasks.create(ctx, body, key=key)
     response.headers["Location"] = f"/api/tasks/{summary.task.id}"
