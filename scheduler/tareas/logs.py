@@ -4,10 +4,12 @@ import json
 import logging
 import os
 import sys
+import time
 from contextvars import ContextVar
 from datetime import UTC, datetime
 
 from tareas.config import Settings
+from tareas.errors import TareasError
 from tareas.masking import Mask, secrets_in
 from tareas.text import visible
 
@@ -62,3 +64,23 @@ def set_up_logging(settings: Settings, role: str) -> None:
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     for package in ("tareas", "tareas_beat", "tareas_workers"):
         logging.getLogger(package).setLevel(logging.INFO)
+
+
+class Trouble:
+    """Logs a fault that keeps coming back once a minute, not once a try."""
+
+    def __init__(self, log: logging.Logger) -> None:
+        self._log = log
+        self._told: dict[str, float] = {}
+
+    def report(self, error: Exception) -> None:
+        now = time.monotonic()
+        self._told = {cause: at for cause, at in self._told.copy().items() if now - at < 60}
+        if (cause := str(error)) not in self._told:
+            self._told[cause] = now
+            self._log.warning("%s", cause, exc_info=None if isinstance(error, TareasError) else error)
+
+    def over(self, news: str) -> None:
+        if self._told:
+            self._told = {}
+            self._log.info(news)

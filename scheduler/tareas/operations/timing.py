@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from functools import lru_cache
 
 from tareas.errors import ScheduleError
-from tareas.schedules import Schedule, load, parse_duration, zone_named
+from tareas.schedules import Schedule, format_duration, load, parse_duration, zone_named
 from tareas.store.tasks import StoredTask
 
 _NONE = timedelta(0)
@@ -50,3 +50,8 @@ def coming_runs(task: StoredTask) -> Iterator[datetime]:
 def local(instant: datetime, timezone: str) -> str:
     here = instant.astimezone(zone_named(timezone))
     return here.strftime("%a %Y-%m-%d %H:%M:%S %Z" if here.second else "%a %Y-%m-%d %H:%M %Z")
+
+
+def too_late(lateness: timedelta, catch_up: str) -> str:
+    late_by = format_duration(timedelta(seconds=round(lateness.total_seconds())))
+    return f"Too late: it was due {late_by} earlier, and catch_up is {catch_up}."

@@ -8,6 +8,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from datetime import UTC, datetime
 from enum import IntEnum
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 from sqlalchemy import Connection, CursorResult, Engine, Executable, create_engine, event, exc, make_url
@@ -65,6 +67,10 @@ class Database:
             raise ConfigError([f"The database URL {self.label} is malformed."]) from None
         # SQLite makes a blocked writer sleep and poll. Threads of one process can simply take turns.
         self._write_turn = nullcontext() if self.postgres else threading.Lock()
+
+    @property
+    def file(self) -> Path | None:
+        return None if self.postgres else Path(self.engine.url.database or "").absolute()
 
     @contextmanager
     def read(self) -> Iterator[Transaction]:
@@ -156,6 +162,8 @@ def _sqlite_engine(url: str) -> Engine:
     @event.listens_for(engine, "connect")
     def prepare(connection: sqlite3.Connection, _: object) -> None:
         _enter_wal(connection)
+        # One damaged cell must not hide the other rows of a result.
+        connection.text_factory = partial(str, encoding="utf-8", errors="replace")
         # The journal has to survive a power cut, or a command could be repeated.
         connection.execute("PRAGMA synchronous = FULL")
 

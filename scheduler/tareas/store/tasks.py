@@ -91,6 +91,10 @@ def options_or_defaults(stored: str) -> Options:
         return _UNREADABLE
 
 
+def readable_options(stored: str) -> bool:
+    return options_or_defaults(stored) is not _UNREADABLE
+
+
 def _stored(row: AnyRow) -> StoredTask:
     return StoredTask(*row[: len(_COLUMNS)])
 

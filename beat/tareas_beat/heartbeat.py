@@ -1,0 +1,70 @@
+"""Tells the database, and an outside monitor, that this beat is alive."""
+
+import logging
+import os
+import socket
+import threading
+import urllib.request
+import uuid
+from datetime import timedelta
+
+from tareas.definition import DEFAULT_QUEUE
+from tareas.errors import TareasError
+from tareas.logs import Trouble
+from tareas.operations.context import Context
+from tareas.store import processes
+from tareas_beat.publisher import BrokerDownError, Publisher
+
+log = logging.getLogger(__name__)
+
+_SHORTEST_PATIENCE_SECS = 3
+_PING_TIMEOUT_SECS = 10
+
+
+class Heartbeat:
+    def __init__(self, ctx: Context) -> None:
+        self._ctx = ctx
+        self._id = str(uuid.uuid4())
+        self._pinging: threading.Thread | None = None
+        self._trouble = Trouble(log)
+
+    def announce(self, warning: str | None) -> None:
+        settings = self._ctx.settings
+        presence = processes.Presence(
+            id=self._id,
+            role="beat",
+            name=f"{socket.gethostname()}:{os.getpid()}",
+            patience=timedelta(
+                seconds=max(3 * settings.scheduler.tick_interval_secs, _SHORTEST_PATIENCE_SECS)
+            ),
+            config_path=str(settings.config_path) if settings.config_digest else None,
+            config_digest=settings.config_digest,
+            warning=warning,
+        )
+        with self._ctx.db.write() as tx:
+            processes.announce(tx, presence)
+
+    def withdraw(self) -> None:
+        with self._ctx.db.write() as tx:
+            processes.withdraw(tx, self._id)
+
+    def ping(self, publisher: Publisher) -> None:
+        """Only while a run could start. Silence is what raises the monitor's alarm."""
+        url = self._ctx.settings.scheduler.heartbeat_url
+        if not url or (self._pinging and self._pinging.is_alive()):
+            return
+        with self._ctx.db.read() as tx:
+            if not processes.alive(tx, "worker"):
+                return
+        try:
+            publisher.oldest_message(DEFAULT_QUEUE)
+        except BrokerDownError:
+            return
+        self._pinging = threading.Thread(target=self._get, args=(url,), name="heartbeat", daemon=True)
+        self._pinging.start()
+
+    def _get(self, url: str) -> None:
+        try:
+            urllib.request.urlopen(url, timeout=_PING_TIMEOUT_SECS).close()
+        except Exception as error:
+            self._trouble.report(TareasError(f"The ping to heartbeat_url failed: {error}"))

@@ -1,0 +1,28 @@
+"""Deletes old history once an hour, in batches with room between them for everything else."""
+
+import time
+from datetime import datetime
+
+from tareas.operations.context import Context
+from tareas.operations.timing import duration
+from tareas.store import pruning
+
+BATCH = 500
+_BETWEEN_BATCHES_SECS = 0.1
+_LONGEST_REST_SECS = 3600
+
+
+class Pruner:
+    def __init__(self, ctx: Context) -> None:
+        self._ctx = ctx
+        self._since: datetime | None = None
+        self.next_at = 0.0
+
+    def run(self) -> None:
+        kept = duration(self._ctx.settings.scheduler.history)
+        self.next_at = time.monotonic() + min(kept.total_seconds(), _LONGEST_REST_SECS)
+        with self._ctx.db.write() as tx:
+            self._since = pruning.prune_runs(tx, self._since, tx.now - kept, BATCH)
+            more = self._since or pruning.prune_the_rest(tx, tx.now - kept, BATCH)
+        if more:
+            self.next_at = time.monotonic() + _BETWEEN_BATCHES_SECS

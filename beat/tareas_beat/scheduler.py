@@ -1,0 +1,135 @@
+"""The Celery beat scheduler. Each tick does what is due, then sleeps until something else is."""
+
+import logging
+import socket
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import datetime
+from typing import Any
+
+from celery import beat
+
+from tareas.errors import TareasError, UnavailableError
+from tareas.logs import Trouble
+from tareas.operations.context import Actor, Context
+from tareas.store import agenda
+from tareas_beat import alarms, opening, recovery
+from tareas_beat.courier import Courier
+from tareas_beat.firing import Firer
+from tareas_beat.heartbeat import Heartbeat
+from tareas_beat.pruner import Pruner
+from tareas_beat.publisher import Publisher
+from tareas_beat.republisher import Republisher
+
+log = logging.getLogger(__name__)
+
+# Work that stays due is in another beat's hands, or keeps failing. Neither must make this one spin.
+_CONTENDED_SECS = 0.02
+_AFTER_FAULT_SECS = 1.0
+# After an outage, workers that are alive get this long to renew before their runs are taken.
+_RENEWAL_GRACE_SECS = 3.0
+
+
+class SqlScheduler(beat.Scheduler):  # type: ignore[misc]
+    _ctx: Context | None = None
+    _ticking = False
+
+    def setup_schedule(self) -> None:
+        settings = self.app.conf.tareas_settings
+        self._ctx = ctx = Context.connect(settings, Actor(socket.gethostname(), "beat"))
+        self._trouble = Trouble(log)
+        self._changes = agenda.Changes(ctx.db)
+        self._publisher = Publisher(self.app, self.app.conf.tareas_broker)
+        self._republisher = Republisher(ctx, self._publisher)
+        self._firer = Firer(ctx, self._publisher)
+        self._courier = Courier(ctx)
+        self._heartbeat = Heartbeat(ctx)
+        self._pruner = Pruner(ctx)
+        self._opened = False
+        self._full_look_at = self._recover_at = 0.0
+
+    @property
+    def info(self) -> str:
+        return "    . db -> scheduled_tasks"
+
+    def tick(self, *_: Any, **__: Any) -> float:
+        """Sleeps by itself, since Celery's sleep cannot be cut short by a change."""
+        assert self._ctx
+        self._ticking = True
+        try:
+            if pause := self._work(self._ctx):
+                self._changes.wait(pause)
+        except Exception as error:
+            self._trouble.report(error)
+            time.sleep(_AFTER_FAULT_SECS)
+            self._recover_at = time.monotonic() + _RENEWAL_GRACE_SECS
+        finally:
+            self._ticking = False
+        return 0
+
+    def close(self) -> None:
+        # Celery's signal handler calls this in the middle of a tick, and again once that has unwound.
+        if self._ticking or self._ctx is None:
+            return
+        ctx, self._ctx = self._ctx, None
+        self._courier.close()
+        with suppress(TareasError):
+            self._heartbeat.withdraw()
+        self._changes.close()
+        ctx.close()
+
+    def _work(self, ctx: Context) -> float:
+        """Returns the seconds until there is more to do."""
+        if not self._opened:
+            opening.open_for_work(ctx)
+            self._heartbeat.announce(warning=None)
+            self._opened = True
+            log.info("Beat is ready.")
+        began = time.monotonic()
+        if full_look := began >= self._full_look_at:
+            self._full_look_at = began + ctx.settings.scheduler.tick_interval_secs
+            self._firer.set_aside.clear()
+        with ctx.db.read() as tx:
+            due = agenda.read(tx, self._firer.set_aside, self._courier.busy_channels())
+            now, read_at = tx.now, time.monotonic()
+        if not ctx.settings.scheduler.enabled:
+            due = due._replace(fire=None)
+        elif full_look:
+            due = due._replace(fire=now)
+        if read_at < self._recover_at:
+            due = due._replace(lease=None)
+
+        # Runs that are over must end before firing, or the overlap rule would skip a slot for them.
+        jobs: list[tuple[datetime | None, Callable[[], bool]]] = [
+            (due.lease, lambda: recovery.recover_lapsed(ctx, self._trouble)),
+            (due.approval, lambda: alarms.remind_and_expire(ctx, self._trouble)),
+            (due.overdue, lambda: alarms.alert_overdue(ctx, self._trouble)),
+            (due.publish, self._republisher.publish_ready),
+            (due.fire, lambda: self._firer.fire(now)),
+            (due.delivery, self._courier.dispatch),
+        ]
+        progress = [self._try(job) for at, job in jobs if at and at <= now]
+        if full_look:
+            self._heartbeat.announce(self._firer.warning)
+            self._heartbeat.ping(self._publisher)
+        chores = (self._republisher, self._pruner)
+        for chore in chores:
+            if time.monotonic() >= chore.next_at:
+                self._try(chore.run)
+        if any(progress):
+            return 0
+        if progress:
+            return _CONTENDED_SECS
+        times = [read_at + (at - now).total_seconds() for at in due if at]
+        return max(0, min(self._full_look_at, *times, *(c.next_at for c in chores)) - time.monotonic())
+
+    def _try(self, job: Callable[[], bool | None]) -> bool:
+        """A fault in one job leaves the others working."""
+        try:
+            return bool(job())
+        except UnavailableError:
+            raise
+        except Exception as error:
+            self._trouble.report(error)
+            return False

@@ -1,0 +1,18 @@
+"""What beat, a worker and Flower do first, also when a stock Celery command starts them."""
+
+import sys
+
+from tareas.broker import Broker, find_broker
+from tareas.config import Settings, load_settings
+from tareas.errors import InputError, TareasError
+from tareas.text import visible
+
+
+def settings_and_broker() -> tuple[Settings, Broker]:
+    """Exits on a fault, because Celery would bury its message under a traceback."""
+    try:
+        settings = load_settings()
+        return settings, find_broker(settings)
+    except TareasError as error:
+        print(visible(str(error), lines=True), file=sys.stderr)
+        raise SystemExit(2 if isinstance(error, InputError) else 1) from None
