@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.bench import Bench
 from tests.support.cluster import Cluster
 from tests.support.model_server import ModelServer
 from tests.support.receivers import HttpReceiver
@@ -78,6 +79,24 @@ def sqlite_site(tmp_path):
     """For tests of something other than the store."""
     with Site(tmp_path) as made:
         yield made
+
+
+@pytest.fixture
+def bench(tmp_path, database_url, model, monkeypatch):
+    """Its model is the `model` fixture, and it has the channel `default`, to which nothing is sent."""
+    for name, value in model.env.items():
+        monkeypatch.setenv(name, value)
+    env = {"TAREAS_MODEL": "openai-chat:gpt-4o-mini"}
+    with Bench(
+        tmp_path, database_url, config='[channels]\ndefault = "json://127.0.0.1:9"\n', env=env
+    ) as made:
+        yield made
+
+
+@pytest.fixture
+def marker(tmp_path):
+    """A file that does not exist until a command writes it."""
+    return tmp_path / "marker"
 
 
 @pytest.fixture

@@ -1,0 +1,55 @@
+"""A site whose beat and worker steps a test takes itself, in its own process, to set their order exactly."""
+
+import logging
+
+from tareas.logs import Trouble, mask_for
+from tareas_beat import alarms
+from tareas_beat.firing import Firer
+from tareas_workers.drain import Drain
+from tareas_workers.runs import claim, work
+from tests.support.site import Site, now
+
+
+class Outbox(list):
+    """Stands where the broker would: the tests that use this are about what is stored."""
+
+    def publish(self, outgoing, stamp):
+        self.extend(outgoing)
+
+
+class Bench(Site):
+    def claim(self, run):
+        return claim.claim(self.ctx, run.id, "bench", Drain())
+
+    def carry_on(self, attempt):
+        work.work(attempt, mask_for(self.ctx.settings))
+        return self.transcript(attempt.run)
+
+    def resume(self, run):
+        """Take a queued run as far as it goes, and return its transcript."""
+        attempt = self.claim(run)
+        return self.carry_on(attempt) if attempt else self.transcript(run)
+
+    def work(self, task):
+        return self.resume(self.scheduler.run(task.id))
+
+    def fire(self, at=None):
+        """Fire what is due by `at`, and return the runs that this made, oldest first."""
+        before = {run.id for run in self.scheduler.runs(limit=None)}
+        self.published = Outbox()
+        firer = Firer(self.ctx, self.published)
+        while firer.fire(at or now()):
+            pass
+        return [run for run in reversed(self.scheduler.runs(limit=None)) if run.id not in before]
+
+    def sound_alarms(self):
+        trouble = Trouble(logging.getLogger(__name__))
+        alarms.remind_and_expire(self.ctx, trouble)
+        alarms.alert_overdue(self.ctx, trouble)
+
+    def notices(self):
+        """The title and body of each delivery, oldest first."""
+        return [tuple(row) for row in self.sql("SELECT title, body FROM deliveries ORDER BY seq")]
+
+    def titles(self):
+        return [title for title, _ in self.notices()]

@@ -1,0 +1,56 @@
+"""The app of `celery -A tareas_workers worker` and `celery -A tareas_workers flower`."""
+
+import logging
+import sys
+from typing import Any
+
+from celery import signals
+
+from tareas.broker import RUN_TASK
+from tareas.logs import set_up_logging
+from tareas.startup import settings_and_broker
+from tareas.text import counted
+from tareas_workers import flower_defaults
+
+log = logging.getLogger(__name__)
+
+settings, broker = settings_and_broker()
+
+app = broker.celery_app("tareas_workers")
+app.conf.update(
+    # Celery takes `--pool prefork` for no choice at all, and would let this setting win.
+    worker_pool="prefork" if any(word.endswith("prefork") for word in sys.argv) else "threads",
+    worker_concurrency=settings.worker.concurrency,
+    worker_consumer="tareas_workers.consumer:RunConsumer",
+    worker_send_task_events=True,
+    # Together these leave a run on the broker, free for any worker, until this one has a slot for it.
+    task_acks_late=True,
+    worker_prefetch_multiplier=1,
+    worker_enable_prefetch_count_reduction=False,
+)
+
+if "flower" in sys.argv and "worker" not in sys.argv:
+    flower_defaults.apply(settings)
+else:
+    from tareas_workers.worker import Worker
+
+    worker = Worker(settings)
+
+    def run(run_id: str) -> str:
+        return worker.run(run_id)
+
+    def _prepare(instance: Any, **_: object) -> None:
+        worker.prepare(tuple(app.amqp.queues.consume_from), forks="prefork" in instance.pool_cls.__module__)
+
+    def _ready(sender: Any, **_: object) -> None:
+        worker.ready()
+        slots = counted(sender.controller.concurrency, "slot")
+        log.info("Worker is ready: %s for %s.", slots, ", ".join(app.amqp.queues.consume_from))
+
+    app.task(name=RUN_TASK)(run)
+    signals.setup_logging.connect(lambda **_: set_up_logging(settings, "worker"), weak=False)
+    signals.celeryd_after_setup.connect(_prepare)
+    signals.worker_ready.connect(_ready)
+    signals.worker_process_init.connect(lambda **_: worker.forked(), weak=False)
+    signals.worker_shutting_down.connect(lambda how, **_: worker.drain(gently=how == "Warm"), weak=False)
+    signals.worker_shutdown.connect(lambda **_: worker.leave(), weak=False)

@@ -1,0 +1,1 @@
+"""One run on one worker. Every attempt starts from the top, and skips what the journal already holds."""

@@ -1,0 +1,144 @@
+"""A worker's hold on a run, and the only way in which it writes."""
+
+import logging
+import time
+from collections.abc import Callable, Sequence
+from datetime import timedelta
+from typing import Any, NamedTuple, TypeVar
+
+from tareas.errors import UnavailableError
+from tareas.logs import Trouble
+from tareas.operations.context import Context
+from tareas.operations.timing import duration
+from tareas.records import Step, StepKind, StepStatus
+from tareas.store import runs, steps, tasks
+from tareas.store.database import Transaction
+from tareas.store.runs import RunTakenError, StoredRun
+from tareas.store.tasks import StoredTask
+from tareas_workers.drain import Drain
+from tareas_workers.runs.stops import Postponed, failed
+from tareas_workers.terminal import Leash, clock
+
+Answer = TypeVar("Answer")
+Work = Callable[[Transaction, StoredTask, StoredRun], Answer]
+
+# A result that cannot be stored is held this long. After that the run is resumed as if after a crash.
+_PATIENCE_SECS = 600
+_trouble = Trouble(logging.getLogger(__name__))
+
+
+class Place(NamedTuple):
+    number: int
+    position: int
+
+
+class Attempt:
+    def __init__(
+        self,
+        ctx: Context,
+        task: StoredTask,
+        run: StoredRun,
+        journal: Sequence[Step],
+        replies: dict[int, str],
+        claimed_at: float,
+        drain: Drain,
+    ) -> None:
+        self.ctx, self.task, self.run, self.replies = ctx, task, run, replies
+        self.options = run.settings
+        self.steps = {Place(step.number, step.position): step for step in journal}
+        self._lease_secs = ctx.settings.worker.lease_secs
+        self.leash = Leash(claimed_at + self._lease_secs)
+        self._deadline = claimed_at + duration(self.options.timeout).total_seconds() - run.worked_secs
+        self._drain = drain
+
+    @property
+    def seconds_left(self) -> float:
+        return self._deadline - clock()
+
+    def check_time(self) -> None:
+        if self.seconds_left <= 0:
+            raise failed(f"It reached its timeout of {self.options.timeout}.")
+
+    def before_a_step(self) -> None:
+        self.check_time()
+        if self._drain.begun or self.leash.stopped.is_set():
+            raise Postponed("Its worker stopped, so another resumes it.")
+
+    def read(self, work: Callable[[Transaction], Answer]) -> Answer:
+        def once(_: bool) -> Answer:
+            with self.ctx.db.read() as tx:
+                return work(tx)
+
+        return self._persist(once)
+
+    def write(self, work: Work[Answer]) -> Answer:
+        """One transaction, which raises RunTakenError unless the run is still this attempt's."""
+        return self._persist(lambda _: self._write(work))
+
+    def journal(self, place: Place, work: Work[Step | None], **run_values: Any) -> Step | None:
+        """Like `write`, for work that may add the step at `place`, and with it change the run."""
+
+        def once(again: bool) -> Step | None:
+            # A commit can succeed although its answer was lost.
+            if again and (added := self._write(lambda tx, _, run: steps.at(tx, run.id, *place))):
+                return added
+            return self._write(work, **run_values)
+
+        if step := self._persist(once):
+            self.steps[place] = step
+        return step
+
+    def record(self, place: Place, kind: StepKind, status: StepStatus, text: str, output: str) -> Step:
+        """Journal a step that has no effect outside the run."""
+
+        def add(tx: Transaction, _: StoredTask, run: StoredRun) -> Step:
+            steps.add(tx, run, step := new_step(tx, place, kind, status, text, output=output))
+            return step
+
+        self.journal(place, add)
+        return self.steps[place]
+
+    def close(self, started: Step, status: StepStatus, output: str, exit_code: int | None = None) -> Step:
+        def close(tx: Transaction, _: StoredTask, run: StoredRun) -> Step:
+            result = {"status": status, "output": output, "exit_code": exit_code, "finished_at": tx.now}
+            steps.close(tx, run.id, step := started.model_copy(update=result))
+            return step
+
+        step = self.steps[Place(started.number, started.position)] = self.write(close)
+        return step
+
+    def _write(self, work: Work[Answer], **run_values: Any) -> Answer:
+        asked_at = clock()
+        with self.ctx.db.write() as tx:
+            task = tasks.lock(tx, self.run.task_id)
+            if task is None:
+                raise RunTakenError("The task was deleted.")
+            lease_until = tx.now + timedelta(seconds=self._lease_secs)
+            run = runs.move(tx, self.run, "running", lease_until=lease_until, renewed_at=tx.now, **run_values)
+            answer = work(tx, task, run)
+        self.task, self.run = task, run
+        self.leash.extend(asked_at + self._lease_secs)
+        return answer
+
+    def _persist(self, once: Callable[[bool], Answer]) -> Answer:
+        began, again = clock(), False
+        while True:
+            try:
+                return once(again)
+            except UnavailableError as error:
+                if self._drain.grace_is_over or clock() - began > _PATIENCE_SECS:
+                    raise
+                _trouble.report(error)
+                again = True
+                time.sleep(0.5)
+
+
+def new_step(
+    tx: Transaction, place: Place, kind: StepKind, status: StepStatus, text: str, **rest: Any
+) -> Step:
+    finished_at = None if status == "started" else tx.now
+    blank: dict[str, Any] = dict.fromkeys(("reason", "output", "exit_code", "permit"))
+    times: dict[str, Any] = {"started_at": tx.now, "finished_at": finished_at}
+    return Step.model_construct(
+        **place._asdict(), kind=kind, status=status, text=text, **times | blank | rest
+    )

@@ -1,0 +1,110 @@
+"""Runs a run's commands: where, with what environment, and each at most once."""
+
+import os
+from functools import cache
+from pathlib import Path
+
+from tareas.masking import Mask
+from tareas.operations.context import RUN_VARIABLE, TASK_VARIABLE
+from tareas.records import Step, StepKind, StepStatus
+from tareas.text import clip
+from tareas_workers import terminal
+from tareas_workers.runs import gate
+from tareas_workers.runs.attempt import Attempt, Place
+from tareas_workers.runs.stops import failed
+
+_STATUSES: dict[str, StepStatus] = {
+    "exited": "done",
+    "timeout": "timeout",
+    "stopped": "interrupted",
+    "lease": "interrupted",
+}
+_check_sandbox = cache(terminal.check_sandbox)
+
+
+class Commands:
+    """Made before anything is asked or paid for, so that a run that cannot work fails at once."""
+
+    def __init__(self, attempt: Attempt, mask: Mask) -> None:
+        self._attempt, options, run = attempt, attempt.options, attempt.run
+        if missing := [name for name in options.env if name not in os.environ]:
+            raise failed(f"The task's env names {', '.join(missing)}, which its worker {run.worker} lacks.")
+        self.mask = mask.plus(os.environ[name] for name in options.env) if options.env else mask
+        self._env = terminal.environment(options.env, os.environ)
+        self._env |= {RUN_VARIABLE: run.id, TASK_VARIABLE: run.task_id}
+        self.workdir = self._find_workdir()
+        self._sandbox = self._make_sandbox() if options.sandbox else None
+
+    def run(self, place: Place, kind: StepKind, command: str, reason: str | None = None) -> Step:
+        """The command's step once it is over, from the journal if it is there."""
+        step = self._attempt.steps.get(place)
+        if step is None:
+            proposal = gate.Proposal(place, kind, command, reason, str(self.workdir))
+            step = gate.admit(self._attempt, proposal, self.mask)
+            if step.status == "started":
+                step = self._start(step, command)
+        if step.status == "timeout":
+            timeout = self._attempt.options.timeout
+            raise failed(f"It reached its timeout of {timeout} while running: {brief(step)}", step.output)
+        return step
+
+    def _start(self, step: Step, command: str) -> Step:
+        attempt = self._attempt
+        try:
+            if not attempt.options.workdir:
+                self.workdir.mkdir(mode=0o700, parents=True, exist_ok=True)
+            result = terminal.run(
+                command,
+                workdir=self.workdir,
+                env=self._env,
+                timeout=attempt.seconds_left,
+                leash=attempt.leash,
+                mask=self.mask,
+                sandbox=self._sandbox,
+            )
+        except (terminal.TerminalError, OSError) as error:
+            attempt.close(step, "refused", self.mask(str(error)))
+            raise failed(f"A command could not start: {error}.") from None
+        return attempt.close(step, _STATUSES[result.ending], result.output, result.exit_code)
+
+    def _find_workdir(self) -> Path:
+        run, chosen = self._attempt.run, self._attempt.options.workdir
+        if chosen is None:
+            return default_workdir(self._attempt)
+        # Not made here: a typo or an unmounted disk would send the task's files to the wrong place.
+        folder = Path(os.path.expanduser(chosen))  # noqa: PTH111
+        if not os.path.isdir(folder):  # noqa: PTH112
+            raise failed(f"The workdir {chosen} is not a folder on its worker {run.worker}. Create it there.")
+        return folder
+
+    def _make_sandbox(self) -> terminal.Sandbox:
+        try:
+            _check_sandbox()
+        except terminal.TerminalError as error:
+            raise failed(f"Nothing was run: {error}.") from None
+        ctx = self._attempt.ctx
+        files = [ctx.settings.config_path, *filter(None, [ctx.db.file])]
+        return terminal.Sandbox((ctx.settings.home, *files))
+
+
+def default_workdir(attempt: Attempt) -> Path:
+    return attempt.ctx.settings.home / "work" / attempt.run.task_id
+
+
+def brief(step: Step) -> str:
+    return clip(step.text, 300)
+
+
+def fault_in(step: Step) -> str | None:
+    """What went wrong with a command, to follow a word such as "The command"."""
+    if step.status == "denied":
+        return f"was denied ({step.output}): {brief(step)}" if step.output else f"was denied: {brief(step)}"
+    if step.status == "refused":
+        return f"was not run. {step.output}"
+    if step.status != "done":
+        return f"was interrupted, and its outcome is unknown: {brief(step)}"
+    return f"exited with status {step.exit_code}: {brief(step)}" if step.exit_code else None
+
+
+def printed(step: Step) -> str:
+    return "" if step.status in ("denied", "refused") else (step.output or "").rstrip()

@@ -1,0 +1,28 @@
+"""The built-in model `script`: lines that start with "$ " are run, and the others are reported."""
+
+from tareas.operations.endings import Ending
+from tareas_workers.runs.attempt import Place
+from tareas_workers.runs.commands import Commands, fault_in, printed
+from tareas_workers.runs.stops import failed
+
+
+def follow(prompt: str, commands: Commands) -> tuple[Ending, int]:
+    """Returns the ending, and the number of the last step."""
+    report: list[str] = []
+    number = 0
+    for line in prompt.replace("\r\n", "\n").split("\n"):
+        if not line.startswith("$ "):
+            report.append(line)
+        elif command := line[2:].strip():
+            number += 1
+            step = commands.run(Place(number, 1), "command", command)
+            report += filter(None, [printed(step)])
+            if fault := fault_in(step):
+                raise failed(f"The command {fault}", _joined(report))
+    output = _joined(report)
+    return Ending("succeeded", None if output else "Nothing to report.", output, quiet=not output), number
+
+
+def _joined(report: list[str]) -> str | None:
+    text = "\n".join(report).strip("\n")
+    return text if text.strip() else None

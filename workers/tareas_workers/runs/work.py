@@ -1,0 +1,119 @@
+"""Takes an attempt through precheck, model and verify, and stores what came of it."""
+
+import logging
+from contextlib import suppress
+from dataclasses import replace
+from datetime import timedelta
+from functools import partial
+
+from tareas.errors import UnavailableError
+from tareas.fields import SCRIPT_MODEL
+from tareas.masking import Mask
+from tareas.operations import endings
+from tareas.operations.endings import Ending
+from tareas.store import runs, steps
+from tareas.store.database import Transaction
+from tareas.store.runs import RunTakenError, StoredRun
+from tareas.store.tasks import StoredTask, readable_options
+from tareas.text import clip
+from tareas_workers.runs import agent, script
+from tareas_workers.runs.attempt import Attempt, Place
+from tareas_workers.runs.commands import Commands, default_workdir, fault_in, printed
+from tareas_workers.runs.stops import Ended, Parked, Postponed, failed
+
+log = logging.getLogger(__name__)
+
+OUTPUT_LIMIT = 300_000
+
+
+def work(attempt: Attempt, mask: Mask) -> str:
+    """Returns the status that the run was left in."""
+    name = attempt.run.task_name
+    try:
+        try:
+            ending = _ending(attempt, mask)
+        except Parked:
+            log.info("%s: waiting for approval", name)
+            return "waiting"
+        except Postponed as postponed:
+            attempt.write(partial(_requeue, postponed))
+            log.info("%s: %s", name, postponed.reason)
+            return "queued"
+        _finish(attempt, ending)
+    except RunTakenError:
+        log.info("%s: dropped here, since the run was cancelled or handed on", name)
+        return "cancelled or handed on"
+    except UnavailableError as error:
+        log.error("%s: left for another worker to resume. %s", name, error)
+        return "left for another worker"
+    log.info("%s: %s%s", name, ending.status, f". {ending.reason}" if ending.reason else "")
+    return ending.status
+
+
+def _ending(attempt: Attempt, mask: Mask) -> Ending:
+    try:
+        commands = Commands(attempt, mask)
+        mask = commands.mask
+        ending = _run(attempt, commands)
+    except Ended as ended:
+        ending = ended.ending
+    except (Parked, Postponed, RunTakenError, UnavailableError):
+        raise
+    except Exception as error:
+        log.exception("%s: a fault in Tareas", attempt.run.task_name)
+        ending = Ending("failed", f"A fault in Tareas ended the run: {type(error).__name__}: {error}")
+    reason = ending.reason and clip(mask(ending.reason), 2000)
+    return replace(ending, reason=reason, output=ending.output and clip(mask(ending.output), OUTPUT_LIMIT))
+
+
+def _run(attempt: Attempt, commands: Commands) -> Ending:
+    run, options = attempt.run, attempt.options
+    if not readable_options(run.options):
+        raise failed("The task's stored options are damaged. Delete it and create it again.")
+    if run.model is None:
+        raise failed(
+            'No model is set. Set TAREAS_MODEL or [agent] model, or give the task the model "script".'
+        )
+    found = _precheck(commands, options.precheck) if options.precheck else None
+    if run.model == SCRIPT_MODEL:
+        ending, last = script.follow(run.prompt, commands)
+    else:
+        ending, last = agent.converse(attempt, commands, run.model, found)
+    if options.verify and ending.status == "succeeded":
+        step = commands.run(Place(last + 1, 1), "verify", options.verify, "The task's verify command.")
+        if fault := fault_in(step):
+            raise failed(
+                f"The verify command {fault}", "\n\n".join(filter(None, [printed(step), ending.output]))
+            )
+    return ending
+
+
+def _precheck(commands: Commands, command: str) -> str:
+    step = commands.run(Place(0, 1), "precheck", command, "The task's precheck.")
+    if step.status == "done" and step.exit_code == 1:
+        reason = "The precheck found nothing to do (exit status 1)."
+        raise Ended(Ending("skipped", reason, printed(step) or None, cause="precheck"))
+    if fault := fault_in(step):
+        raise failed(f"The precheck {fault}", printed(step))
+    return printed(step)
+
+
+def _requeue(why: Postponed, tx: Transaction, _: StoredTask, run: StoredRun) -> None:
+    steps.interrupt(tx, run.id)
+    if why.delay_secs is None:
+        runs.move(tx, run, "queued", reason=why.reason)
+        return
+    # The wait counts against the timeout, which is what bounds a long outage.
+    run = runs.move(tx, run, "running", retries=run.retries + 1, worked_secs=run.worked_secs + why.delay_secs)
+    runs.move(tx, run, "queued", reason=why.reason, ready_at=tx.now + timedelta(seconds=why.delay_secs))
+
+
+def _finish(attempt: Attempt, ending: Ending) -> None:
+    def finish(tx: Transaction, task: StoredTask, run: StoredRun) -> None:
+        endings.finish(attempt.ctx, tx, task, run, ending)
+
+    attempt.write(finish)
+    if attempt.task.oneshot and attempt.options.overlap != "allow":
+        # Only if it is empty: what a task made is its user's.
+        with suppress(OSError):
+            default_workdir(attempt).rmdir()
