@@ -1,0 +1,105 @@
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+import pytest
+
+from benchmarks import pages as benchmark
+from tareas.store import days
+from tareas.web.pages import PAGES, charts, wording
+from tests.web.pages.visitor import HOSTILE, ask, end
+
+
+def spend(site, task, **amounts):
+    with site.ctx.db.write() as tx:
+        days.add(tx, task.id, **amounts)
+
+
+def test_stored_text_is_text_on_every_page_and_nothing_comes_from_elsewhere(home, person, served):
+    nasty = f"{HOSTILE}\u202e"
+    task = home.create(nasty, name=nasty, verify=nasty, workdir=f"/{nasty}")
+    ended = end(home, task, "failed", reason=nasty, output=nasty)
+    home.scheduler.approve(ask(home, nasty, task=home.create(name=nasty, schedule="hourly")).id, always=True)
+    approval = ask(home, nasty, task=task, reason=nasty)
+    ids = {"approvals": approval.id, "tasks": task.id, "runs": ended.id}
+    paths = {path.format(id=ids.get(path.split("/")[1])) for path in PAGES}
+    for path in {*paths, f"/runs/{approval.run_id}"} - {"/health", "/tasks/new", "/tasks/preview"}:
+        page = person.open(path)
+        assert (page.status, f"{HOSTILE}\\u202e" in page.text) == (200, True), path
+        assert "\u202e" not in page.source or path.endswith("/edit"), path
+        assert not [tag for tag, given in page.tags if {"onerror", "style"} & given.keys()], path
+        assert all(given.get("src") for tag, given in page.tags if tag == "script"), path
+        assert all(link.startswith(served.url) for link in page.links()), path
+
+
+@pytest.mark.parametrize(
+    ("path", "advice"),
+    [
+        ("/", "tareas up"),
+        ("/approvals", "Add a channel"),
+        ("/grants", "Answer a request with Always"),
+        ("/tasks", "Press New task"),
+        ("/results", "press Run now"),
+        ("/runs", "press Run now"),
+        ("/health", "tareas worker"),
+    ],
+)
+def test_an_empty_page_says_what_to_do_next(person, path, advice):
+    assert advice in person.open(path).text
+
+
+@pytest.mark.parametrize(
+    ("path", "status", "cause"),
+    [
+        ("/nowhere", 404, "no page at this address"),
+        ("/tasks/%00", 404, "No task matches"),
+        ("/runs/abc", 404, "No run matches"),
+        ("/approvals/abc", 404, "No approval matches"),
+        ("/runs?status=fine", 400, "expected one of"),
+        ("/results?cursor=x", 400, "cursor"),
+    ],
+)
+def test_a_wrong_address_gets_a_page_that_names_the_cause(person, path, status, cause):
+    page = person.open(path)
+    assert (page.status, cause in page.text) == (status, True)
+
+
+def test_the_inbox_has_answers_and_failures_but_not_quiet_runs(home, person):
+    end(home, home.create(name="Talker"), output="Three new items")
+    end(home, home.create(name="Breaker"), "failed", reason="The disk is gone")
+    end(home, home.create(name="Silent"), quiet=True)
+    inbox = person.open("/results").text
+    assert inbox.index("The disk is gone") < inbox.index("Three new items") and "Silent" not in inbox
+    assert "Nothing to report" in person.open("/runs").text
+    assert "Talker" not in person.open("/runs?status=failed").text
+
+
+def test_an_unknown_price_is_never_shown_as_zero(home, person):
+    task = home.create()
+    run = end(home, task, output="done", tokens=900, cost=None)
+    spend(home, task, tokens=900, unpriced=1)
+    for path in ("/", f"/tasks/{task.id}", f"/runs/{run.id}", "/runs"):
+        text = person.open(path).text.partition("Day by day")[0]
+        assert "unknown" in text and "$0" not in text, path
+    spend(home, task, tokens=100, cost=0.25)
+    assert "Spend $0.25 + unknown" in person.open("/").text
+
+
+def test_health_links_to_flower(person):
+    assert "http://127.0.0.1:5555" in person.open("/health").links()
+
+
+def test_amounts_and_lengths_read_naturally():
+    amounts = [wording.money(dollars) for dollars in (0, 0.00001, 0.0123, 1234.5)]
+    assert amounts == ["$0.00", "under $0.0001", "$0.0123", "$1,234.50"]
+    lengths = [wording.span(timedelta(seconds=seconds)) for seconds in (0.02, 2.5, 61, 3605, 90_000)]
+    assert lengths == ["20 ms", "2.5 s", "1 min 1 s", "1 h", "1 d 1 h"]
+
+
+def test_the_timelines_hours_follow_a_clock_change():
+    ticks = charts.ticks(datetime(2026, 3, 28, 22, tzinfo=UTC), ZoneInfo("Europe/Madrid"))
+    assert [(round(x * 0.24), label) for x, label in ticks[:3]] == [(1, "00:00"), (4, "04:00"), (8, "08:00")]
+
+
+def test_the_benchmark_opens_every_page(database, capsys):
+    benchmark.measure(database, tasks=100, runs=200, repeats=1)
+    assert len(capsys.readouterr().out.splitlines()) == 2 + len(benchmark.pages(100, 200))
