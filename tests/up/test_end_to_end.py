@@ -22,6 +22,7 @@ name = "New year"
 schedule = "0 0 1 1 *"
 prompt = "Say hello"
 """
+SCRIPTED = {"model": "script", "trusted": True}
 
 
 @pytest.fixture(scope="module")
@@ -38,9 +39,6 @@ def up(tmp_path_factory, _model_server):
         cluster.up = running.start_up(cluster)
         cluster.token = (cluster.home / "token").read_text().strip()
         yield cluster
-
-
-SCRIPTED = {"model": "script", "trusted": True}
 
 
 def test_it_says_where_everything_is(up):

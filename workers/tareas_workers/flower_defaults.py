@@ -27,4 +27,6 @@ def apply(settings: Settings) -> None:
         FLOWER_PURGE_OFFLINE_WORKERS="3600",
     )
     set_up_logging(settings, "flower")
+    # It warns four times whenever it starts before a worker, and asks again when a page needs to know.
+    logging.getLogger("flower.inspector").setLevel(logging.ERROR)
     log.info("Flower is starting. Its user is tareas, and its password is your token.")

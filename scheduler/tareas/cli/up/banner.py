@@ -86,3 +86,5 @@ def _warnings(settings: Settings) -> Iterator[str]:
         yield NO_MODEL
     if not settings.scheduler.enabled:
         yield DISABLED
+    if os.geteuid() == 0:
+        yield "Tareas is running as root, and so will the commands of its tasks."

@@ -89,8 +89,10 @@ class Child:
 
     def _crashed(self, status: int, now: float) -> None:
         self.end()
-        while self._held:
-            self._screen.relay(self.role, self._held.popleft())
+        # What it said earlier cannot explain being killed.
+        for line in self._held if status != -signal.SIGKILL else ():
+            self._screen.relay(self.role, line)
+        self._held.clear()
         name = self.role.capitalize()
         if status >= 0 and not self.ready:
             error = InputError if status == 2 else TareasError

@@ -9,9 +9,9 @@ from pathlib import Path
 from tareas.config import Settings
 
 _MODULES = {
-    "beat": ("celery", "-A", "tareas_beat", "beat"),
-    "worker": ("celery", "-A", "tareas_workers", "worker"),
-    "flower": ("celery", "-A", "tareas_workers", "flower"),
+    "beat": ("celery", "--quiet", "-A", "tareas_beat", "beat"),
+    "worker": ("celery", "--quiet", "-A", "tareas_workers", "worker"),
+    "flower": ("celery", "--quiet", "-A", "tareas_workers", "flower"),
     "web": ("tareas", "web"),
 }
 

@@ -1,5 +1,6 @@
 """Checks what can be checked, starts everything, and takes it all down again."""
 
+import os
 from contextlib import ExitStack, closing, suppress
 from datetime import UTC, datetime
 from functools import partial
@@ -54,7 +55,7 @@ def _run(stack: ExitStack, settings: Settings, screen: Screen, tareas: str, *, d
     stack.callback((settings.home / EMBEDDED_URL).unlink, missing_ok=True)
     stack.callback(supervisor.close)
 
-    child = partial(Child, env=commands.environment(settings), sweeper=sweeper, screen=screen)
+    child = partial(Child, env=_environment(settings), sweeper=sweeper, screen=screen)
     if private:
         if private.command:
             supervisor.start(child("broker", private.command, probe=private.answers, quiet=True))
@@ -73,3 +74,9 @@ def _run(stack: ExitStack, settings: Settings, screen: Screen, tareas: str, *, d
         tour.start()
     feed.start()
     supervisor.keep_running()
+
+
+def _environment(settings: Settings) -> dict[str, str]:
+    # The summary says it in one line, where Celery takes five.
+    filters = [os.environ.get("PYTHONWARNINGS", ""), "ignore:You're running the worker with superuser"]
+    return commands.environment(settings) | {"PYTHONWARNINGS": ",".join(filter(None, filters))}
