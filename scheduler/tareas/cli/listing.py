@@ -27,13 +27,13 @@ def list_tasks(
     config: ConfigOption = None,
 ) -> None:
     """List the tasks, oldest first."""
-    from tareas.operations import tasks
+    from tareas.operations.task_listing import listing
 
     with opened(config) as ctx:
         if as_json:
-            print_json_array(each(partial(tasks.listing, ctx), limit, cursor))
+            print_json_array(each(partial(listing, ctx), limit, cursor))
             return
-        page, zone = tasks.listing(ctx, limit=limit or _PAGE, cursor=cursor), ctx.settings.timezone
+        page, zone = listing(ctx, limit=limit or _PAGE, cursor=cursor), ctx.settings.timezone
     if not page.items:
         say("No more tasks." if cursor else "No tasks yet. Make one with `tareas create`.")
         return

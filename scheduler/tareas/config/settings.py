@@ -145,6 +145,9 @@ def _server_name(name: str) -> str:
 class Tables(Table):
     """The tables of the config file that are ours."""
 
+    # Only its subclass ever validates, and building a validator is a cost at every start.
+    model_config = ConfigDict(defer_build=True)
+
     scheduler: SchedulerTable = SchedulerTable()
     database: DatabaseTable = DatabaseTable()
     redis: RedisTable = RedisTable()

@@ -13,8 +13,9 @@ from tareas.errors import ConflictError, InputError, NotFoundError
 from tareas.faults import did_you_mean
 from tareas.operations import agent_rules, definitions, endings, pausing, requests
 from tareas.operations.context import Context
+from tareas.operations.task_listing import listing as listing
 from tareas.operations.timing import coming_runs, schedule_of
-from tareas.records import Approval, Page, Task
+from tareas.records import Approval, Task
 from tareas.store import approvals, history, processes, tasks
 from tareas.store.database import Purpose, Transaction
 from tareas.store.requests import KeyedRequest
@@ -166,11 +167,6 @@ def get(ctx: Context, reference: str) -> Task:
 def summary(ctx: Context, reference: str) -> Summary:
     with ctx.db.read() as tx:
         return _summary(ctx, tx, find(ctx, tx, reference).id)
-
-
-def listing(ctx: Context, *, limit: int, cursor: str | None = None, search: str | None = None) -> Page[Task]:
-    with ctx.db.read() as tx:
-        return tasks.listing(tx, ctx.actor.scope, search=search, limit=limit, cursor=cursor)
 
 
 def find(ctx: Context, tx: Transaction, reference: str) -> StoredTask:
