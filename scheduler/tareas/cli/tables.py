@@ -1,8 +1,13 @@
-"""Rows and labelled values: fitted to a terminal, and one line each in a pipe."""
+"""Rows and labelled values: fitted to a terminal, and one line each in a pipe.
+
+Rich's own Table measures and renders every cell, which for one page of tasks takes longer than the query.
+"""
 
 from collections.abc import Collection, Iterable, Sequence
+from itertools import zip_longest
 
-from rich.cells import cell_len
+from rich.cells import cell_len, set_cell_size
+from rich.segment import Segment, Segments
 from rich.text import Text
 
 from tareas.cli.output import out
@@ -10,6 +15,7 @@ from tareas.text import visible
 
 # Text, or text and its style.
 Cell = str | tuple[str, str]
+_Styled = tuple[str, str]
 _GAP = 2
 _NARROWEST = 6
 
@@ -21,57 +27,56 @@ def table(
     wrap: Collection[str] = (),
     cut: Collection[str] = (),
 ) -> None:
-    """A narrow terminal takes its room from the columns named in `wrap` and `cut`, never from the others."""
-    cells = [[_text(cell) for cell in row] for row in [[(header, "bold") for header in headers], *rows]]
-    widths = [max(cell_len(text.plain) for text in column) for column in zip(*cells, strict=True)]
-    if not out.is_terminal:
-        _print_plain(cells, widths)
-        return
+    """A narrow terminal takes its room first from the columns named in `wrap` and `cut`."""
+    cells = [[_styled(cell) for cell in row] for row in [[(header, "bold") for header in headers], *rows]]
     flexible = [number for number, header in enumerate(headers) if header in wrap or header in cut]
-    for number in flexible:
-        widths[number] = min(widths[number], out.width)
-    while flexible and sum(widths) + _GAP * (len(widths) - 1) > out.width:
-        widest = max(flexible, key=widths.__getitem__)
-        if widths[widest] <= _NARROWEST:
-            break
-        widths[widest] -= 1
-    _print_fitted(cells, widths, [header in cut for header in headers])
+    _print(cells, _widths(cells, flexible), [header in cut for header in headers])
 
 
 def details(pairs: Iterable[tuple[str, Cell | None]]) -> None:
     """Labelled values. Those that are None are left out."""
-    cells = [[_text((label, "dim")), _text(value)] for label, value in pairs if value is not None]
-    width = max(cell_len(label.plain) for label, _ in cells)
-    if out.is_terminal:
-        longest = max(cell_len(value.plain) for _, value in cells)
-        _print_fitted(cells, [width, min(longest, out.width - width - _GAP)], [False, False])
-    else:
-        _print_plain(cells, [width, 0])
+    cells = [[(label, "dim"), _styled(value)] for label, value in pairs if value is not None]
+    _print(cells, _widths(cells, [1]), [False, False])
 
 
-def _text(cell: Cell) -> Text:
+def _styled(cell: Cell) -> _Styled:
     words, style = (cell, "") if isinstance(cell, str) else cell
-    return Text(visible(words), style)
+    return visible(words), style
 
 
-def _print_plain(cells: list[list[Text]], widths: list[int]) -> None:
+def _widths(cells: list[list[_Styled]], flexible: Sequence[int]) -> list[int]:
+    widths = [max(cell_len(words) for words, _ in column) for column in zip(*cells, strict=True)]
+    if not out.is_terminal:
+        return widths
+    room = out.width - _GAP * (len(widths) - 1)
+    for columns, least in ((flexible, _NARROWEST), (range(len(widths)), 2)):
+        while sum(widths) > room and (wide := [column for column in columns if widths[column] > least]):
+            widths[max(wide, key=widths.__getitem__)] -= 1
+    return widths
+
+
+def _lines(words: str, width: int, cut: bool) -> list[str]:
+    if cell_len(words) <= width:
+        return [words]
+    if cut:
+        return [set_cell_size(words, width - 1) + "…"]
+    return [line.plain.rstrip() for line in Text(words).wrap(out, width, overflow="fold")]
+
+
+def _print(cells: list[list[_Styled]], widths: list[int], cut: list[bool]) -> None:
+    segments = []
     for row in cells:
-        padded = (
-            text.plain + " " * (width - cell_len(text.plain)) for text, width in zip(row, widths, strict=True)
-        )
-        print((" " * _GAP).join(padded).rstrip())
-
-
-def _print_fitted(cells: list[list[Text]], widths: list[int], cut: list[bool]) -> None:
-    from rich.table import Table
-
-    grid = Table.grid(padding=(0, _GAP, 0, 0))
-    # Too narrow even so: Rich shares out what there is, and folds.
-    fits = sum(widths) + _GAP * (len(widths) - 1) <= out.width and min(widths) > 0
-    for width, is_cut in zip(widths, cut, strict=True):
-        grid.add_column(
-            width=width if fits else None, no_wrap=is_cut and fits, overflow="ellipsis" if is_cut else "fold"
-        )
-    for row in cells:
-        grid.add_row(*row)
-    out.print(grid)
+        columns = map(_lines, (words for words, _ in row), widths, cut)
+        for line in zip_longest(*columns, fillvalue=""):
+            # Held back until more text follows, so that no line ends in spaces.
+            padding = 0
+            for words, (_, style), width in zip(line, row, widths, strict=True):
+                if words:
+                    segments += [
+                        Segment(" " * padding),
+                        Segment(words, out.get_style(style) if style else None),
+                    ]
+                    padding = 0
+                padding += width - cell_len(words) + _GAP
+            segments.append(Segment.line())
+    out.print(Segments(segments), crop=False)
