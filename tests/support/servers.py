@@ -146,7 +146,7 @@ class RedisServer:
 class PostgresServer:
     """`stop` and `start` keep the port and the data; `close` removes the data."""
 
-    def __init__(self, durable: bool = False) -> None:
+    def __init__(self, durable: bool = False, env: dict[str, str] | None = None) -> None:
         self._programs = _postgres_programs()
         self._durable = durable
         self._process: subprocess.Popen[bytes] | None = None
@@ -154,7 +154,7 @@ class PostgresServer:
         # Not under pytest's folder, which only its owner may enter.
         self._folder = Path(tempfile.mkdtemp(prefix="tareas-postgres-"))
         self._data = self._folder / "data"
-        self._how: dict[str, Any] = {"cwd": self._folder}
+        self._how: dict[str, Any] = {"cwd": self._folder, "env": env}
         if os.geteuid() == 0:
             # PostgreSQL refuses to run as root.
             nobody = pwd.getpwnam("nobody")
