@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from datetime import datetime
 from functools import partial
 
-from sqlalchemy import func, select, union_all
+from sqlalchemy import func, select, text, union_all
 
 from tareas.records import UNFINISHED, Page, Run, RunStatus
 from tareas.store.database import Transaction
 from tareas.store.lookup import Scope, columns_for, page, record, starts_with
 from tareas.store.runs import COLUMNS, StoredRun
-from tareas.store.schema import runs
+from tareas.store.schema import IS_RESULT, runs
 
 _PUBLIC = select(*columns_for(Run, runs))
 _run = partial(record, Run)
@@ -39,7 +39,8 @@ def listing(
 
 def results(tx: Transaction, *, limit: int, cursor: str | None) -> Page[Run]:
     """Runs that had something to say: failures, and successes that were not quiet."""
-    query = _PUBLIC.where(runs.c.status.in_(("succeeded", "failed")), ~runs.c.quiet)
+    # In the index's own words, or a database would not see that the index applies.
+    query = _PUBLIC.where(text(IS_RESULT))
     return page(tx, query, runs.c.seq, _run, limit=limit, cursor=cursor, newest_first=True)
 
 

@@ -20,6 +20,7 @@ from tareas.records import ApprovalStatus, RunStatus, TaskStatus
 from tareas.store.columns import Id, Instant, Prose, Serial
 
 metadata = MetaData()
+IS_RESULT = "status IN ('succeeded', 'failed') AND NOT quiet"
 
 
 def _required(name: str, kind: Any, default: str | None = None) -> Column[Any]:
@@ -147,6 +148,7 @@ runs = Table(
     _index("runs_of_task", "task_id", "seq"),
     _index("runs_unfinished", "task_id", where="finished_at IS NULL"),
     _index("runs_by_outcome", "status", "seq", where="finished_at IS NOT NULL"),
+    _index("runs_results", "seq", where=IS_RESULT),
     _sparse("runs_ready", "ready_at"),
     _index("runs_published", "queue", "published_at", where="published_at IS NOT NULL"),
     _sparse("runs_lease", "lease_until"),

@@ -2,8 +2,10 @@ from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import pytest
+from sqlalchemy import event
 
 from benchmarks import pages as benchmark
+from tareas.operations import runs
 from tareas.store import days
 from tareas.web.pages import PAGES, charts, wording
 from tests.web.pages.visitor import HOSTILE, ask, end
@@ -103,3 +105,14 @@ def test_the_timelines_hours_follow_a_clock_change():
 def test_the_benchmark_opens_every_page(database, capsys):
     benchmark.measure(database, tasks=100, runs=200, repeats=1)
     assert len(capsys.readouterr().out.splitlines()) == 2 + len(benchmark.pages(100, 200))
+
+
+def test_the_inbox_does_not_read_through_quiet_runs(sqlite_site):
+    sent = []
+    event.listen(sqlite_site.ctx.db.engine, "before_cursor_execute", lambda *call: sent.append(call[2:4]))
+    runs.results(sqlite_site.ctx, limit=5)
+    statement, values = sent[-1]
+    with sqlite_site.ctx.db.read() as tx:
+        assert "runs_results" in str(
+            tx.connection.exec_driver_sql(f"EXPLAIN QUERY PLAN {statement}", values).all()
+        )

@@ -227,6 +227,9 @@ def upgrade() -> None:
     op.create_index("runs_owner", "runs", ["owner", "seq"], **_where("owner IS NOT NULL"))
     op.create_index("runs_published", "runs", ["queue", "published_at"], **_where("published_at IS NOT NULL"))
     op.create_index("runs_ready", "runs", ["ready_at"], **_where("ready_at IS NOT NULL"))
+    op.create_index(
+        "runs_results", "runs", ["seq"], **_where("status IN ('succeeded', 'failed') AND NOT quiet")
+    )
     op.create_index("runs_slot", "runs", ["task_id", "due_at"], unique=True, **_where("NOT manual"))
     op.create_index("runs_unfinished", "runs", ["task_id"], **_where("finished_at IS NULL"))
     op.create_table(
