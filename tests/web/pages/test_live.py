@@ -65,6 +65,18 @@ def test_a_button_that_has_just_appeared_ignores_a_tap(home, tab):
     assert ["decision=deny" in body for body in sent] == [True]
 
 
+def test_a_button_that_has_just_moved_is_disabled_for_a_moment(home, tab):
+    for command in ("echo first", "echo second"):
+        home.scheduler.approve(ask(home, command).id, always=True)
+    tab.goto("/grants")
+    home.scheduler.revoke(home.scheduler.grants()[0].id)
+    tab.clock.fast_forward(3000)
+    expect(tab.locator(".command")).to_have_text(["echo second"])
+    expect(tab.get_by_role("button", name="Revoke")).to_be_disabled()
+    tab.clock.fast_forward(1000)
+    expect(tab.get_by_role("button", name="Revoke")).to_be_enabled()
+
+
 def test_a_second_tap_does_not_reach_the_next_command(home, tab):
     first, second = ask(home, "echo first"), ask(home, "echo second")
     tab.goto("/approvals")

@@ -8,7 +8,7 @@ from tareas.web.pages.visit import PAGE_SIZE, Visit
 
 
 def listing(visit: Visit) -> Response:
-    return visit.page("approvals.html", waiting=overview.waiting(visit.ctx, limit=PAGE_SIZE))
+    return visit.page("approvals.html", waiting=overview.waiting(visit.ctx, limit=20))
 
 
 def show(visit: Visit, *, status: int = 200, error: str | None = None) -> Response:

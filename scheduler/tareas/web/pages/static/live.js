@@ -93,6 +93,7 @@ async function refresh() {
   clearTimeout(timer);
   const mine = ++round;
   if (document.hidden) return;
+  const began = performance.now();
   try {
     const { page, ok, failure } = await load(location.href);
     if (mine !== round) return;
@@ -106,14 +107,17 @@ async function refresh() {
   } catch (error) {
     connection.textContent = `${explain(error)} This page may be out of date.`;
   }
-  if (mine === round) timer = setTimeout(refresh, REFRESH_MS);
+  // A slow server is asked less often.
+  const pause = Math.min(PATIENCE_MS, Math.max(REFRESH_MS, 10 * (performance.now() - began)));
+  if (mine === round) timer = setTimeout(refresh, pause);
 }
 
 async function decide(form, button) {
   const card = form.closest(".approval");
   let problem;
   try {
-    const answer = await load(form.action, { method: "POST", body: new URLSearchParams(new FormData(form, button)) });
+    const body = new URLSearchParams([...new FormData(form), [button.name, button.value]]);
+    const answer = await load(form.action, { method: "POST", body });
     settle(card, answer);
     if (!answer.ok) throw new Error(answer.failure);
   } catch (error) {
