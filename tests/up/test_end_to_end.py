@@ -33,7 +33,8 @@ def up(tmp_path_factory, _model_server):
     env = _model_server.env | running.own_ports() | {"TAREAS_MODEL": "openai-chat:gpt-4o-mini"}
     with Cluster(folder, config=CONFIG, env=env) as cluster:
         (folder / "config.toml").write_text(CONFIG.replace("New year", "Not asked for"))
-        (folder / "flowerconfig.py").write_text("open('flowerconfig-ran', 'w')")
+        for name in ("flowerconfig", "celery", "sqlalchemy", "redis", "openai"):
+            (folder / f"{name}.py").write_text(f"open('{name}.ran', 'w')")
         cluster.missed = cluster.create("$ echo caught up", name="Missed", schedule="daily", **SCRIPTED)
         cluster.sql("UPDATE scheduled_tasks SET next_run_at = :due", due=now() - timedelta(days=3))
         cluster.up = running.start_up(cluster)
@@ -60,7 +61,7 @@ def test_the_printed_link_logs_in(up):
 def test_files_in_the_current_folder_are_not_loaded(up):
     assert f"{up.folder / 'config.toml'} is not loaded" in up.up.log
     assert "Not asked for" not in [task.name for task in up.scheduler.list()]
-    assert not (up.folder / "flowerconfig-ran").exists()
+    assert list(up.folder.glob("*.ran")) == []
 
 
 def test_a_missed_task_runs_once_and_late(up):

@@ -8,17 +8,17 @@ from pathlib import Path
 
 from tareas.config import Settings
 
-_MODULES = {
-    "beat": ("celery", "--quiet", "-A", "tareas_beat", "beat"),
-    "worker": ("celery", "--quiet", "-A", "tareas_workers", "worker"),
-    "flower": ("celery", "--quiet", "-A", "tareas_workers", "flower"),
-    "web": ("tareas", "web"),
-}
+_APPS = {"beat": "tareas_beat", "worker": "tareas_workers", "flower": "tareas_workers"}
+# `python -m celery`, but with the app loaded first: Celery loads it with the current folder on the path,
+# where any file named like a library would be run in that library's place.
+_CELERY = "import runpy, {app}.celery; runpy.run_module('celery', run_name='__main__', alter_sys=True)"
 
 
 def command(role: str) -> list[str]:
-    # -P keeps Python from importing whatever lies in the current folder.
-    return [sys.executable, "-P", "-m", *_MODULES[role]]
+    python = [sys.executable, "-P"]
+    if app := _APPS.get(role):
+        return [*python, "-c", _CELERY.format(app=app), "--quiet", "-A", app, role]
+    return [*python, "-m", "tareas", role]
 
 
 def environment(settings: Settings) -> dict[str, str]:
