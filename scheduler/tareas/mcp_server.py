@@ -1,6 +1,7 @@
 """The `scheduler` tool over MCP."""
 
 import json
+import signal
 from contextlib import closing
 from importlib.metadata import version
 from typing import Any
@@ -54,6 +55,8 @@ def _answer(ctx: Context, arguments: dict[str, Any]) -> tool.Reply:
 def serve_stdio(settings: Settings) -> None:
     """Returns when the client closes standard input."""
     set_up_logging(settings, "mcp")
+    # A KeyboardInterrupt would wait for the thread that reads standard input.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     starter = local_actor("mcp")
     actor = starter if starter.agent else Actor("agent", "mcp", agent=True)
     with closing(Context.connect(settings, actor)) as ctx:

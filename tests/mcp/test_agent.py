@@ -55,7 +55,7 @@ def test_over_mcp(service, model, tmp_path):
                 return (await client.call_tool(offered.name, arguments)).content[0].text
 
             tool = Tool.from_schema(forward, offered.name, offered.description, offered.input_schema)
-            return (await Agent("anthropic:claude-sonnet-4-5", tools=[tool]).run("Leave a mark soon")).output
+            return (await Agent("anthropic:claude-sonnet-4-6", tools=[tool]).run("Leave a mark soon")).output
 
     with serving(service) as web:
         task_id = asyncio.run(schedule(web))

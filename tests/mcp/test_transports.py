@@ -1,5 +1,7 @@
 import asyncio
 import json
+import signal
+from subprocess import PIPE, Popen
 
 import pytest
 from mcp import Client, MCPError
@@ -10,6 +12,7 @@ from tareas.mcp_server import create_server
 from tareas.operations import approvals
 from tareas.web.server import connect
 from tests.mcp.clients import over_http, over_stdio
+from tests.support.site import BIN
 from tests.support.web import serving
 
 NEW = {"action": "create", "name": "Revisión", "schedule": "daily", "prompt": "Look", "trusted": "true"}
@@ -83,3 +86,11 @@ def test_unusable_database_fails_the_call_and_not_the_server(sqlite_site):
 
     asyncio.run(talk())
     ctx.close()
+
+
+def test_stdio_survives_a_broken_line_and_ends_on_ctrl_c(sqlite_site):
+    with Popen([BIN / "tareas", "mcp"], env=sqlite_site.env, stdin=PIPE, stdout=PIPE, bufsize=0) as process:
+        process.stdin.write(b'not JSON\n{"jsonrpc": "2.0", "id": 1, "method": "ping"}\n')
+        assert json.loads(process.stdout.readline())["result"] == {}
+        process.send_signal(signal.SIGINT)
+        assert process.wait(30) == -signal.SIGINT
