@@ -34,7 +34,12 @@ def _duration(value: object) -> str:
         raise ValueError(f'expected a duration with its unit, such as "90s" or "2h", got {quoted(value)}.')
     if not timedelta(0) <= length <= _LONGEST_DURATION:
         raise ValueError(f"expected a duration between 0s and 3650d, got {quoted(value)}.")
-    return format_duration(length)
+    # "26h" would otherwise come back as "1d2h".
+    return (
+        value
+        if isinstance(value, str) and re.fullmatch(r"[1-9][0-9]*[smhd]", value)
+        else format_duration(length)
+    )
 
 
 def _not_zero(value: str) -> str:
