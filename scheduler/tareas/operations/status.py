@@ -76,7 +76,8 @@ def _status(ctx: Context, tx: Transaction, broker: Service) -> Status:
         warnings.append("No worker is running.")
     served = {queue for worker in workers for queue in worker.queues}
     wanted = {queue for queue, *_ in counts} | {task.settings.queue for task in tasks.soonest(tx, 500)}
-    warnings += [f"No worker serves the queue {quoted(queue)}." for queue in sorted(wanted - served)]
+    unserved = sorted(wanted - served - (set() if workers else {DEFAULT_QUEUE}))
+    warnings += [f"No worker serves the queue {quoted(queue)}." for queue in unserved]
     if len({beat.config_digest for beat in beats}) > 1:
         held = ", ".join(f"{beat.name} has {beat.config_path or 'none'}" for beat in beats)
         warnings.append(f"The beats hold different config files: {held}. The last to start sets the tasks.")

@@ -38,7 +38,7 @@ class Explanation(Record):
 
 
 def why(ctx: Context, reference: str, at: str | None = None) -> Explanation:
-    """Without `at`, explain the task's latest slot."""
+    """Without `at`, explain the task's latest slot, or its first if that is still to come."""
     with ctx.db.read() as tx:
         task_id = task_operations.id_in_history(ctx, tx, reference)
         task = tasks.get(tx, task_id)
@@ -50,7 +50,9 @@ def why(ctx: Context, reference: str, at: str | None = None) -> Explanation:
         elif task:
             schedule = schedule_of(task)
             slot = schedule.last_until(tx.now) if schedule else None
-            moment = slot if slot and slot >= task.created_at else tx.now
+            if not slot or slot < task.created_at:
+                slot = schedule.next_after(tx.now) if schedule else None
+            moment = slot or tx.now
         else:
             moment = latest[0].due_at
         verdict, text, run = _Moment(ctx, tx, task_id, task, zone, moment).explain()
