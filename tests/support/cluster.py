@@ -127,6 +127,11 @@ class Cluster(Site):
         [(run_id,)] = wait_for(lambda: self.sql(query, task=task.id), what=f"a run of {task.name}")
         return self.scheduler.get_run(run_id)
 
+    def wait_for_runs(self, task, count):
+        """Oldest first."""
+        wait_for(lambda: len(self.scheduler.runs(task.id)) >= count, what=f"{count} runs of {task.name}")
+        return self.scheduler.runs(task.id)[::-1]
+
     def wait_for_approval(self, run):
         def asked():
             latest = self.scheduler.get_run(run.id)

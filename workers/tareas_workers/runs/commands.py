@@ -45,7 +45,7 @@ class Commands:
                 step = self._start(step, command)
         if step.status == "timeout":
             timeout = self._attempt.options.timeout
-            raise failed(f"It reached its timeout of {timeout} while running: {brief(step)}", step.output)
+            raise failed(f"It reached its timeout of {timeout} while running: {brief(step)}", printed(step))
         return step
 
     def _start(self, step: Step, command: str) -> Step:

@@ -1,0 +1,65 @@
+"""People hear of trouble once, are reminded daily, and hear when it is over."""
+
+from datetime import timedelta
+
+import pytest
+
+from tests.support.site import now
+
+
+@pytest.fixture
+def flaky(bench, marker):
+    """Makes a task that fails until the marker exists."""
+    return lambda **options: bench.create(
+        f"$ test -e {marker} && echo fine", model="script", trusted=True, **options
+    )
+
+
+def test_one_alert_a_daily_reminder_and_one_on_recovery(bench, flaky, marker):
+    task = flaky(notify_on="failure")
+    for _ in range(5):
+        bench.work(task)
+    assert bench.titles() == ["task: failed"]
+    assert bench.scheduler.get(task.id).status == "active"
+
+    bench.sql("UPDATE scheduled_tasks SET alerted_at = :at", at=now() - timedelta(days=1))
+    bench.work(task)
+    bench.work(task)
+    marker.touch()
+    bench.work(task)
+    bench.work(task)
+    assert bench.titles() == ["task: failed", "task: still failing", "task: recovered"]
+    assert bench.notices()[1][1].startswith("6 failures in a row.")
+
+
+def test_pause_after_failures_counts_a_streak(bench, flaky, marker):
+    task = flaky(pause_after_failures=2)
+    bench.work(task)
+    marker.touch()
+    bench.work(task)
+    marker.unlink()
+    bench.work(task)
+    assert bench.scheduler.get(task.id).status == "active"
+    bench.work(task)
+    assert (bench.scheduler.get(task.id).status, bench.titles()[-1]) == ("paused", "task: paused")
+
+
+def test_a_task_without_a_success_for_too_long_alerts_whatever_the_cause(bench, flaky, marker):
+    bench.scheduler.pause((task := flaky(expect_success_every="26h")).id)
+    bench.sound_alarms()
+    assert bench.notices() == []
+    bench.sql("UPDATE scheduled_tasks SET overdue_at = :at", at=now())
+    bench.sound_alarms()
+    bench.sound_alarms()
+    assert bench.notices() == [("task: no success for 26h", "It has never succeeded. It is paused.")]
+    marker.touch()
+    bench.work(task)
+    assert bench.titles()[-1] == "task: recovered"
+
+
+def test_a_precheck_skip_counts_as_healthy(bench, flaky):
+    task = flaky(expect_success_every="26h", precheck="exit 1")
+    bench.sql("UPDATE scheduled_tasks SET overdue_at = :at", at=now())
+    assert bench.work(task).status == "skipped"
+    bench.sound_alarms()
+    assert bench.notices() == []
