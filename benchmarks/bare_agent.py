@@ -1,0 +1,60 @@
+"""The baseline: the same agent in a Celery task, with no database, journal, gate or events.
+
+The model and its connections are made once, and shared by the pool's threads through one event loop.
+"""
+
+import asyncio
+import gc
+import json
+import os
+import subprocess
+import threading
+import time
+from typing import Literal
+
+from celery import Celery
+from pydantic_ai import Agent, Tool
+
+from tareas_workers.runs.instructions import _SITUATION
+from tareas_workers.runs.tools import FINISH, REMEMBER, TERMINAL
+
+
+def terminal(command: str, reason: str = "") -> str:
+    done = subprocess.run(["bash", "-c", command], stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    return f"Exit status {done.returncode}\n{done.stdout}{done.stderr}".strip()
+
+
+def finish(outcome: Literal["nothing_to_report", "failed"], message: str = "") -> str:
+    raise AssertionError("The benchmark's model is offered this tool, but never calls it.")
+
+
+def remember(note: str) -> str:
+    raise AssertionError("The benchmark's model is offered this tool, but never calls it.")
+
+
+agent = Agent(
+    os.environ["TAREAS_MODEL"],
+    name="bare",
+    instructions=_SITUATION,
+    tools=[
+        Tool(function, description=tool.description, strict=False)
+        for function, tool in ((terminal, TERMINAL), (finish, FINISH), (remember, REMEMBER))
+    ],
+)
+
+
+loop = asyncio.new_event_loop()
+threading.Thread(target=loop.run_forever, daemon=True).start()
+results = os.open(os.environ["RESULTS"], os.O_WRONLY | os.O_APPEND)
+
+app = Celery(broker=os.environ["BROKER_URL"])
+app.conf.update(task_ignore_result=True)
+
+
+@app.task(name="run")
+def run(prompt):
+    result = asyncio.run_coroutine_threadsafe(agent.run(prompt), loop).result()
+    os.write(results, json.dumps([time.time(), result.output]).encode() + b"\n")
+
+
+gc.freeze()

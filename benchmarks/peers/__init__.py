@@ -1,0 +1,1 @@
+"""Other schedulers. All but `launching` run in an environment of their own."""
