@@ -54,6 +54,15 @@ def test_it_gives_the_same_tasks_as_a_clean_file(read, saved):
     assert (task.name, task.trusted, task.max_steps, task.timezone) == ("Revisión", True, 10, "Europe/Madrid")
 
 
+@pytest.mark.parametrize(
+    ("plain", "pasted", "name"),
+    [('"Europe', "“Europe", "LEFT DOUBLE QUOTATION MARK"), ("= 30", "=\xa030", "NO-BREAK SPACE")],
+)
+def test_a_pasted_character_that_breaks_the_file_is_named(read, plain, pasted, name):
+    with pytest.raises(ConfigError, match=name):
+        read(CLEAN.replace(plain, pasted))
+
+
 def test_the_text_false_is_not_true(read):
     assert not read(CLEAN.replace("true", '"false"'))[1][0].trusted
 
