@@ -61,7 +61,10 @@ def test_secret_that_is_not_utf8_is_masked_as_output_shows_it():
 
 def test_plus_leaves_the_original_alone():
     mask = Mask(["first"])
-    assert (mask.plus(["second"])("first second"), mask("first second")) == ("«masked» «masked»", "«masked» second")
+    assert (mask.plus(["second"])("first second"), mask("first second")) == (
+        "«masked» «masked»",
+        "«masked» second",
+    )
 
 
 def test_excerpt_masks_secrets_that_cross_its_edges():
