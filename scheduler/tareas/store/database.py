@@ -118,6 +118,8 @@ def _postgres_now(connection: Connection) -> datetime:
 
 
 def _postgres_engine(url: str) -> Engine:
+    from tareas.store.postgres_instants import InstantLoader
+
     parsed = make_url(url).set(drivername="postgresql+psycopg")
     patience = {
         "connect_timeout": 5,
@@ -140,6 +142,7 @@ def _postgres_engine(url: str) -> Engine:
         connection.execute(f"SET idle_in_transaction_session_timeout = '{IDLE_TRANSACTION_SECS}s'")
         connection.execute("SET timezone = 'UTC'")
         connection.commit()
+        connection.adapters.register_loader("timestamptz", InstantLoader)
 
     return engine
 
