@@ -59,7 +59,9 @@ class Republisher:
             # A stamp from the future means that the clock was set back.
             return oldest + _OVERTAKING if oldest > now + _IN_FLIGHT else now - _IN_FLIGHT
         try:
-            return datetime.fromisoformat(json.loads(message)["headers"][STAMP]) - _OVERTAKING
+            before = datetime.fromisoformat(json.loads(message)["headers"][STAMP]) - _OVERTAKING
+            # Behind a message from before the clock was set back, every newer one would look older.
+            return before if before < now else None
         except (ValueError, KeyError, TypeError):
             return None
 
