@@ -1,6 +1,9 @@
 """Hands on the runs of workers that have stopped renewing their leases."""
 
 import logging
+import math
+import time
+from datetime import datetime
 
 from tareas.errors import UnavailableError
 from tareas.logs import Trouble
@@ -12,6 +15,34 @@ log = logging.getLogger(__name__)
 
 MOST_CRASHES = 3
 _BATCH = 500
+# A worker whose renewal has failed tries again twice a second.
+_AFTER_OUTAGE_SECS = 3.0
+_SMALLEST_STEP_SECS = 1.0
+
+
+class Grace:
+    """Time for healthy workers to renew, after something that makes every lease lapse at once."""
+
+    def __init__(self, lease_secs: float) -> None:
+        # Workers renew four times in a lease, and do not notice a step of the clock.
+        self._after_step_secs = max(_AFTER_OUTAGE_SECS, lease_secs / 3)
+        self._until = 0.0
+        self._largest_lead = math.inf
+
+    @property
+    def lasts(self) -> bool:
+        return time.monotonic() < self._until
+
+    def after_outage(self) -> None:
+        self._until = max(self._until, time.monotonic() + _AFTER_OUTAGE_SECS)
+
+    def watch_clock(self, now: datetime, asked_at: float, read_at: float) -> bool:
+        """True if the database's clock, read between two monotonic times, has leapt since the last call."""
+        stepped = now.timestamp() - read_at > self._largest_lead + _SMALLEST_STEP_SECS
+        self._largest_lead = now.timestamp() - asked_at
+        if stepped:
+            self._until = read_at + self._after_step_secs
+        return stepped
 
 
 def recover_lapsed(ctx: Context, trouble: Trouble) -> bool:
@@ -31,7 +62,8 @@ def recover_lapsed(ctx: Context, trouble: Trouble) -> bool:
 def _recover(ctx: Context, run_id: str) -> bool:
     with ctx.db.write() as tx:
         task, run = runs.lock(tx, run_id)
-        if not (run and run.lease_until and run.lease_until <= tx.now):
+        # A running run whose lease cannot be read counts as lapsed.
+        if run is None or run.status != "running" or (run.lease_until and run.lease_until > tx.now):
             return False
         crashes = run.crashes + 1
         # The time since the last renewal was not work, and must not count against the timeout.

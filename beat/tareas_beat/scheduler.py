@@ -27,8 +27,6 @@ log = logging.getLogger(__name__)
 # Work that stays due is in another beat's hands, or keeps failing. Neither must make this one spin.
 _CONTENDED_SECS = 0.02
 _AFTER_FAULT_SECS = 1.0
-# After an outage, workers that are alive get this long to renew before their runs are taken.
-_RENEWAL_GRACE_SECS = 3.0
 
 
 class SqlScheduler(beat.Scheduler):  # type: ignore[misc]
@@ -46,8 +44,9 @@ class SqlScheduler(beat.Scheduler):  # type: ignore[misc]
         self._courier = Courier(ctx)
         self._heartbeat = Heartbeat(ctx)
         self._pruner = Pruner(ctx)
+        self._grace = recovery.Grace(settings.worker.lease_secs)
         self._opened = False
-        self._full_look_at = self._recover_at = 0.0
+        self._full_look_at = 0.0
 
     @property
     def info(self) -> str:
@@ -63,7 +62,9 @@ class SqlScheduler(beat.Scheduler):  # type: ignore[misc]
         except Exception as error:
             self._trouble.report(error)
             time.sleep(_AFTER_FAULT_SECS)
-            self._recover_at = time.monotonic() + _RENEWAL_GRACE_SECS
+            if isinstance(error, UnavailableError):
+                self._grace.after_outage()
+                self._full_look_at = 0.0
         finally:
             self._ticking = False
         return 0
@@ -93,11 +94,15 @@ class SqlScheduler(beat.Scheduler):  # type: ignore[misc]
         with ctx.db.read() as tx:
             due = agenda.read(tx, self._firer.set_aside, self._courier.busy_channels())
             now, read_at = tx.now, time.monotonic()
+        if self._grace.watch_clock(now, began, read_at):
+            # This beat's last announcement has lapsed with the leases.
+            self._full_look_at = 0.0
+        if full_look:
+            # The agenda holds only the earliest time of each kind. An unreadable one hides the rest.
+            due = agenda.Agenda._make(now for _ in due)
         if not ctx.settings.scheduler.enabled:
             due = due._replace(fire=None)
-        elif full_look:
-            due = due._replace(fire=now)
-        if read_at < self._recover_at:
+        if self._grace.lasts:
             due = due._replace(lease=None)
 
         # Runs that are over must end before firing, or the overlap rule would skip a slot for them.
