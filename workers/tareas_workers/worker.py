@@ -48,7 +48,9 @@ class Worker:
         self._started()
 
     def drain(self, *, gently: bool) -> None:
-        self._drain.begin(self._settings.worker.grace_secs if gently else 0)
+        grace_secs = self._settings.worker.grace_secs if gently else 0
+        self._drain.begin(grace_secs)
+        log.info("Worker is stopping. A step under way has %g s to finish.", grace_secs)
 
     def leave(self) -> None:
         if self._keeper:
