@@ -86,3 +86,13 @@ def test_a_known_price_adds_up_and_an_unknown_one_is_not_zero(bench, model):
     assert bench.work(unpriced).cost is None
     assert overview.spend(bench.ctx, priced.id).cost == pytest.approx(0.015)
     assert overview.spend(bench.ctx, unpriced.id).cost is None
+
+
+@pytest.mark.parametrize(("schedule", "slots"), [("daily", 30), ("* 9-16 * * *", 14_400), ("every 45m", 960)])
+def test_the_monthly_projection_is_real_runs_times_coming_slots(bench, model, schedule, slots):
+    task = bench.create(schedule=schedule)
+    assert overview.spend(bench.ctx, task.id).monthly_tokens is None
+    model.replies(text("Fine.", tokens=(90, 10)), text("Fine.", tokens=(290, 10)))
+    bench.work(task)
+    bench.work(task)
+    assert overview.spend(bench.ctx, task.id).monthly_tokens == pytest.approx(200 * slots, rel=0.01)

@@ -1,5 +1,6 @@
 """Views over many tasks and days: what is coming, what happened, and what it costs."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -15,6 +16,7 @@ from tareas.store import approvals, days, history, processes, tasks
 from tareas.store.lookup import Scope
 from tareas.store.tasks import StoredTask
 
+_HOUR = timedelta(hours=1)
 _MONTH = timedelta(days=30)
 _MOST_SLOTS = 300
 
@@ -180,11 +182,24 @@ def spend(ctx: Context, reference: str) -> Spend:
         latest = history.listing(tx, Scope(), task_id=task.id, status=None, limit=100, cursor=None).items
     sample = [run for run in latest if run.finished and run.started_at]
     costs = [run.cost for run in sample if run.cost is not None]
-    slots = _slots(task, now + _MONTH)
-    count = len(slots) if len(slots) < _MOST_SLOTS else _MONTH / (slots[-1] - slots[0]) * (len(slots) - 1)
+    count = _slots_in_a_month(task, now)
     return Spend(
         tokens=sum(day.tokens for day in month),
         cost=None if any(day.unpriced for day in month) else sum(day.cost for day in month),
         monthly_tokens=round(sum(run.tokens for run in sample) / len(sample) * count) if sample else None,
         monthly_cost=sum(costs) / len(sample) * count if sample and len(costs) == len(sample) else None,
     )
+
+
+def _slots_in_a_month(task: StoredTask, now: datetime) -> float:
+    slots, schedule = _slots(task, now + _MONTH), schedule_of(task)
+    if schedule is None or len(slots) < _MOST_SLOTS:
+        return len(slots)
+    if not schedule.cron:
+        return _MONTH / (slots[-1] - slots[0]) * (len(slots) - 1)
+    # Cron has the same minutes in each of its hours, so counting hours is enough, and far quicker.
+    hourly = max(bisect_left(slots, slot + _HOUR) - index for index, slot in enumerate(slots))
+    hours, slot = 0, schedule.next_after(now)
+    while slot and slot <= now + _MONTH:
+        hours, slot = hours + 1, schedule.next_after(slot + _HOUR - timedelta(seconds=1))
+    return hours * hourly
