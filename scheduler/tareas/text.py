@@ -7,6 +7,7 @@ _NOT_PLAIN = re.compile(r"[^\x20-\x7e]")
 _INVISIBLE_CATEGORIES = {"Cc", "Cf", "Cs", "Co", "Zl", "Zp", "Zs"}
 # Letters and marks by category, but drawn as nothing.
 _BLANKS = frozenset("\u034f\u115f\u1160\u17b4\u17b5\u2800\u3164\uffa0")
+_VARIATION_SELECTOR = re.compile("[\u180b-\u180f\ufe00-\ufe0f\U000e0100-\U000e01ef]")
 _NAMED = {"\n": "\\n", "\r": "\\r", "\t": "\\t"}
 
 
@@ -20,7 +21,11 @@ def visible(text: str, *, lines: bool = False) -> str:
         char = match.group()
         if lines and char in "\n\t":
             return char
-        if unicodedata.category(char) not in _INVISIBLE_CATEGORIES and char not in _BLANKS:
+        if _VARIATION_SELECTOR.match(char):
+            # After a symbol it only picks the emoji form.
+            if match.start() and unicodedata.category(text[match.start() - 1]) == "So":
+                return char
+        elif unicodedata.category(char) not in _INVISIBLE_CATEGORIES and char not in _BLANKS:
             return char
         return _NAMED.get(char) or char.encode("unicode_escape").decode()
 
