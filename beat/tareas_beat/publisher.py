@@ -1,10 +1,8 @@
 """Puts run ids on the broker. A failure here loses nothing: the republisher finds what is missing."""
 
-import json
 import logging
-import socket
 import time
-import uuid
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import datetime
@@ -16,10 +14,10 @@ from tareas.broker import RUN_TASK, Broker
 from tareas.errors import TareasError
 from tareas.logs import Trouble
 from tareas.store.outbox import Outgoing
+from tareas_beat.envelopes import STAMP, Envelopes, label
 
 log = logging.getLogger(__name__)
 
-STAMP = "tareas_published_at"
 # Each try at a frozen Redis costs a socket timeout, during which nothing fires.
 _REST_SECS = 2
 
@@ -34,28 +32,29 @@ class Publisher:
         self._connection: Any = None
         self._rest_until = 0.0
         self._trouble = Trouble(log)
-        # Building a message through Celery for each run would cost several times more than sending it.
-        sample = app.amqp.as_task_v2("", RUN_TASK, ignore_result=True, origin=f"beat@{socket.gethostname()}")
-        self._headers = {name: value for name, value in sample.headers.items() if value is not None}
-        self._after_arguments = json.dumps(sample.body[1:])[1:]
+        self._envelopes = Envelopes(app)
 
     def publish(self, outgoing: Sequence[Outgoing], stamp: datetime) -> None:
-        if not outgoing:
-            return
-        common = self._headers | {STAMP: stamp.isoformat()}
-        with suppress(BrokerDownError), self._channel() as channel:
-            producer = self._app.amqp.Producer(channel, auto_declare=False)
-            with producer.batch(max_size=len(outgoing)):
-                for run_id, task_name, queue in outgoing:
-                    # A fresh id each time, or revoking one message would block the run for good.
-                    message_id = str(uuid.uuid4())
-                    producer.publish(
-                        f'[["{run_id}"], {self._after_arguments}',
-                        routing_key=queue,
-                        headers=common | {"id": message_id, "argsrepr": repr((run_id, task_name))},
-                        content_type="application/json",
-                        correlation_id=message_id,
-                    )
+        if outgoing:
+            with suppress(BrokerDownError), self._channel() as channel:
+                (self._write_files if self.broker.folder else self._push)(channel, outgoing, stamp)
+
+    def _push(self, channel: Any, outgoing: Sequence[Outgoing], stamp: datetime) -> None:
+        queues = defaultdict(list)
+        for run in outgoing:
+            queues[run.queue].append(run)
+        with channel.conn_or_acquire() as client:
+            for queue, runs in queues.items():
+                client.lpush(queue, *self._envelopes.fill(queue, runs, stamp))
+
+    def _write_files(self, channel: Any, outgoing: Sequence[Outgoing], stamp: datetime) -> None:
+        producer = self._app.amqp.Producer(channel, auto_declare=False)
+        common = {"producer": producer, "ignore_result": True, "retry": False}
+        for run in outgoing:
+            headers = {STAMP: stamp.isoformat()}
+            self._app.send_task(
+                RUN_TASK, [run.run_id], queue=run.queue, argsrepr=label(run), headers=headers, **common
+            )
 
     def oldest_message(self, queue: str) -> bytes | None:
         """The message that a worker would take next. Raises BrokerDownError."""
