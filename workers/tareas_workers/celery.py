@@ -27,6 +27,8 @@ app.conf.update(
     task_acks_late=True,
     worker_prefetch_multiplier=1,
     worker_enable_prefetch_count_reduction=False,
+    # Beat replaces lost messages. Kombu's own record of them in Redis would only be one more thing to fail.
+    broker_transport_options=app.conf.broker_transport_options | {"ack_emulation": False},
 )
 
 if "flower" in sys.argv and "worker" not in sys.argv:

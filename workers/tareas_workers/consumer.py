@@ -22,6 +22,12 @@ class RunConsumer(Consumer):  # type: ignore[misc]
         # Its page of advice is to cancel tasks when the broker is lost. A run does not need the broker.
         warnings.filterwarnings("ignore", category=CPendingDeprecationWarning)
 
+    def connect(self) -> Any:
+        connection = super().connect()
+        # Kombu would put the messages of running runs back on a broker that is gone, and end the worker.
+        connection.default_channel.do_restore = False
+        return connection
+
     def ensure_connected(self, connection: Any) -> Any:
         """Celery's own pause between tries grows to half a minute."""
 
