@@ -1,0 +1,131 @@
+"""Checks the database against three things it did not write: the orders, the ledger and the workers' logs."""
+
+from collections import Counter, defaultdict
+from datetime import timedelta
+
+from sqlalchemy import select
+
+from tareas.store import schema
+from tests.chaos.load import label_in
+from tests.faults.scenes import json_lines, lines
+
+HEADINGS = (
+    "runs lost",
+    "runs doubled",
+    "commands repeated",
+    "commands run without approval",
+    "runs stuck",
+    "other faults",
+)
+_SLOT = timedelta(seconds=2)
+
+
+class Audit:
+    def __init__(self, rig, load):
+        self._rig, self._load = rig, load
+        self.steps, self._runs_of = defaultdict(dict), defaultdict(list)
+        with rig.ctx.db.read() as tx:
+            self.runs = {run.id: run for run in tx.execute(select(schema.runs).order_by("due_at"))}
+            self._tasks = {task.id: task for task in tx.execute(select(schema.tasks))}
+            commands = (schema.steps.c.kind == "command", schema.steps.c.status != "refused")
+            for step in tx.execute(select(schema.steps).where(*commands)):
+                self.steps[step.run_id][label_in(step.text)] = step.status
+        for run in self.runs.values():
+            self._runs_of[run.task_id].append(run)
+        self.entries, offset = [], 0
+        for line in lines(load.ledger):
+            self.entries.append((*line.split(), offset))
+            offset += len(line) + 1
+        self._written = Counter((run_id, label) for _, run_id, label, _ in self.entries)
+
+    def findings(self):
+        checks = (self._lost, self._doubled, self._repeated, self._unapproved, self._stuck, self._other)
+        return {heading: list(check()) for heading, check in zip(HEADINGS, checks, strict=True)}
+
+    def _lost(self):
+        for task_id, order in self._load.orders.items():
+            if order.oneshot and not self._runs_of[task_id]:
+                yield f"task {task_id} never ran"
+        yield from (f"run {run_id} has vanished" for run_id in self._load.by_hand - self.runs.keys())
+        yield from (f"no run stands for {slot}" for slot, surplus in self._seams() if surplus < timedelta(0))
+        for run in self.runs.values():
+            steps = self.steps[run.id]
+            for label in self._load.orders[run.task_id].labels:
+                if steps.get(label) == "done" and not self._written[run.id, label]:
+                    yield f"run {run.id} reports command {label}, which never ran"
+                elif run.status == "succeeded" and label not in steps:
+                    yield f"run {run.id} succeeded without command {label}"
+            if run.finished_at and not self._has_cause(run):
+                yield f"run {run.id} {run.status} without a cause: {run.reason}"
+
+    def _has_cause(self, run):
+        statuses = self.steps[run.id].values()
+        if run.status == "failed":
+            cut_short = run.model == "script" and {"interrupted", "denied"} & set(statuses)
+            said = "was interrupted" in run.reason or "was denied" in run.reason
+            return (cut_short and said) or run.crashes == 3 or "Refused by the trial" in run.reason
+        if run.status == "skipped":
+            return run.task_name in ("skip", "queue") and run.reason.startswith("Overlap")
+        return run.status == "succeeded" or run.id in self._load.cancelled
+
+    def _seams(self):
+        """By how much each run of a recurring task reaches back past the slot that came next."""
+        for task in self._load.recurring:
+            expected = task.next_run_at
+            for run in self._runs_of[task.id]:
+                yield f"{task.name} at {expected}", expected - (run.missed_from or run.due_at)
+                expected = run.due_at + _SLOT
+            yield f"{task.name} at {expected}", expected - self._tasks[task.id].paused_run_at
+
+    def _doubled(self):
+        wrote = defaultdict(set)
+        for task_id, run_id, _, _ in self.entries:
+            wrote[task_id].add(run_id)
+        for task_id, order in self._load.orders.items():
+            run_ids = wrote[task_id] | {run.id for run in self._runs_of[task_id]}
+            if order.oneshot and len(run_ids) > 1:
+                yield f"task {task_id} ran {len(run_ids)} times"
+        manual = {run.id for run in self.runs.values() if run.manual}
+        yield from (f"nobody asked for run {run_id}" for run_id in manual - self._load.by_hand)
+        yield from (f"two runs stand for {slot}" for slot, surplus in self._seams() if surplus > timedelta(0))
+        yield from self._writes_by_former_workers()
+
+    def _writes_by_former_workers(self):
+        for child in self._rig.cluster.children:
+            for line in json_lines(child):
+                if line["process"] != "worker" or not (run := self.runs.get(line.get("run_id"))):
+                    continue
+                news = line["message"].removeprefix(f"{run.task_name}: ")
+                if news.startswith(("succeeded", "failed")) and not run.worker.endswith(f":{child.pid}"):
+                    yield f"run {run.id} belonged to {run.worker}, but process {child.pid} ended it"
+                if news.startswith("Its worker stopped") and child.pid not in self._rig.terminated:
+                    yield f"run {run.id} was put back in the queue by process {child.pid}, which had lost it"
+
+    def _repeated(self):
+        for (run_id, label), count in self._written.items():
+            if count > 1:
+                yield f"run {run_id} ran command {label} {count} times"
+
+    def _unapproved(self):
+        for task_id, run_id, label, offset in self.entries:
+            approved_at = self._load.approved.get((run_id, label), float("inf"))
+            if not self._load.orders[task_id].trusted and offset < approved_at:
+                yield f"run {run_id} ran command {label} without approval"
+            elif self.steps[run_id].get(label) not in ("started", "done", "interrupted"):
+                yield f"run {run_id} ran command {label}, which its journal never admitted"
+
+    def _stuck(self):
+        for run in self.runs.values():
+            if not run.finished_at:
+                yield f"run {run.id} is still {run.status}"
+            elif "started" in self.steps[run.id].values():
+                yield f"run {run.id} has ended, but one of its commands has not"
+
+    def _other(self):
+        yield from self._rig.errors
+        hurt = self._rig.killed | self._rig.terminated | set(map(int, lines(self._rig.folder / "victims")))
+        for child in self._rig.cluster.children:
+            if not child.alive and child.pid not in hurt:
+                yield f"the process that logs to {child.log_path.name} ended by itself"
+            if any("trace" in line for line in json_lines(child)) or "Traceback" in child.log:
+                yield f"{child.log_path.name} holds a traceback"

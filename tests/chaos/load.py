@@ -1,0 +1,103 @@
+"""The work that the cluster is given, the model that answers it, and the person who decides on it."""
+
+import random
+from contextlib import suppress
+from dataclasses import dataclass
+
+from tareas.errors import ConflictError
+from tareas.operations import runs, tasks
+from tests.chaos.rig import patiently
+from tests.faults.scenes import MODEL
+from tests.support.model_server import error, terminal, text
+
+# A command with this label is denied.
+FORBIDDEN = "forbidden"
+
+
+@dataclass(frozen=True)
+class Order:
+    """A task as it was asked for. Each label stands for one command."""
+
+    labels: tuple[str, ...]
+    trusted: bool
+    oneshot: bool
+
+
+class Load:
+    def __init__(self, rig, seed):
+        self._rig, self._random = rig, random.Random(f"load {seed}")
+        self.ledger = rig.folder / "ledger"
+        self.ledger.touch()
+        self.orders, self.recurring, self.by_hand, self.cancelled = {}, [], set(), set()
+        # For each approved (run, label), how long the ledger was when the approval was given.
+        self.approved = {}
+        self.model_fault = None
+        rig.model.respond_with(self._reply)
+
+    def start(self):
+        for overlap in ("skip", "queue", "allow"):
+            self.recurring.append(self._order(overlap, "every 2s", ("a", "b"), overlap=overlap))
+        self._manual = self._order("by hand", "0 0 29 2 *", ("a",), overlap="allow")
+        self._rig.keep_doing(self._decide)
+
+    def submit(self, count):
+        for _ in range(count):
+            name, draw = f"job {len(self.orders) + len(self.by_hand)}", self._random.random
+            if draw() < 0.1:
+                self.by_hand.add(patiently(runs.start, self._rig.ctx, self._manual.id, key=name).id)
+                continue
+            labels, trusted = ("a", "b", "c")[: self._random.randint(1, 3)], draw() < 0.8
+            if not trusted and draw() < 0.4:
+                labels += (FORBIDDEN,)
+            schedule, model = f"in {self._random.randint(1, 2)}s", MODEL if draw() < 0.2 else "script"
+            self._order(name, schedule, labels, trusted=trusted, model=model)
+
+    def submit_killer(self, name):
+        """Each of its commands kills the worker, and notes which one that was."""
+        ending = f"; echo $PPID >> {self._rig.folder / 'victims'}; kill -9 $PPID; sleep 60"
+        return self._order(name, "in 1s", ("a", "b", "c", "d"), model=MODEL, ending=ending)
+
+    def stop_recurring(self):
+        for task in self.recurring:
+            patiently(self._rig.cluster.scheduler.pause, task.id)
+
+    def _order(self, name, schedule, labels, *, trusted=True, model="script", ending=None, **options):
+        commands = [
+            f"$ echo $TAREAS_TASK_ID $TAREAS_RUN_ID {label} >> {self.ledger}"
+            # A slow command comes after its effect, so that a repeat would show.
+            + (ending or ("; sleep 2" if self._random.random() < 0.08 else ""))
+            for label in labels
+        ]
+        values = {"name": name, "schedule": schedule, "prompt": "\n".join(commands)}
+        values |= {"trusted": trusted, "model": model, **options}
+        task = patiently(tasks.create, self._rig.ctx, values, key=name).task
+        self.orders[task.id] = Order(labels, trusted, schedule.startswith("in "))
+        return task
+
+    def _reply(self, request):
+        """Asks for the prompt's commands in order, and insists once on any that was interrupted."""
+        if fault := self.model_fault:
+            return fault
+        commands = [line[2:] for line in request.prompt.splitlines() if line.startswith("$ ")]
+        if not commands:
+            return error(400, "The prompt holds no command")
+        position = sum(not result.startswith("Interrupted") for result in request.results)
+        return (
+            terminal(commands[position], delay=0.1) if position < len(commands) else text("done", delay=0.1)
+        )
+
+    def _decide(self):
+        scheduler = self._rig.cluster.scheduler
+        for approval in patiently(scheduler.approvals):
+            label = label_in(approval.command)
+            # Its run may have been cancelled, or the database may have gone down just as it committed.
+            with suppress(ConflictError):
+                if label == FORBIDDEN:
+                    patiently(scheduler.deny, approval.id)
+                else:
+                    self.approved.setdefault((approval.run_id, label), self.ledger.stat().st_size)
+                    patiently(scheduler.approve, approval.id)
+
+
+def label_in(command):
+    return command.split()[3]

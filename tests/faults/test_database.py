@@ -1,0 +1,59 @@
+import pytest
+
+from tests.faults.scenes import CONFIG, Hold, column, commands_of, lines, wait_for_ticks
+from tests.support.cluster import Cluster
+from tests.support.servers import PostgresServer, wait_for
+from tests.support.site import now
+
+
+def test_beat_and_workers_carry_on_after_the_database_was_down(tmp_path, redis, marker):
+    config = CONFIG.replace("tick_interval_secs = 1", "tick_interval_secs = 3600")
+    with (
+        PostgresServer() as postgres,
+        Cluster(tmp_path, postgres.new_database(), redis.url, config=config) as cluster,
+    ):
+        cluster.start()
+        hold = Hold(tmp_path)
+        prompt = f"$ {hold.command}\n$ echo next >> {marker}"
+        running = cluster.run_now(cluster.create(prompt, trusted=True, model="script"))
+        hold.wait_until_started()
+        due = cluster.create(name="due meanwhile", schedule="in 2s", model="script")
+
+        postgres.stop(crash=True)
+        hold.release()
+        hold.wait_until_gone()
+        newcomer = cluster.start_worker("--queues=other")
+        for child in (cluster.beat, cluster.worker, newcomer):
+            child.wait_for_log("Cannot use the database")
+        assert not cluster.status().database.ok
+        down_until = now()
+        postgres.start()
+
+        ended = cluster.wait_until_finished(running)
+        assert (ended.status, commands_of(ended)) == ("succeeded", ["done", "done"])
+        assert (hold.starts, lines(marker), column(cluster, running, "attempt")) == (1, ["next"], 1)
+        assert cluster.wait_until_finished(cluster.wait_for_run(due)).status == "succeeded"
+        assert cluster.finish(cluster.create(name="new", queue="other", model="script")).status == "succeeded"
+        wait_for(lambda: cluster.status().beats[0].seen_at > down_until, what="beat to say that it is back")
+        assert "Traceback" not in cluster.logs()
+
+
+@pytest.mark.parametrize(("database", "no_time"), [("sqlite", "0"), ("postgres", "-infinity")])
+def test_unreadable_rows_do_not_stop_other_tasks(cluster, no_time):
+    damage = {"rule": "nonsense", "options": "{", "next_run_at": no_time}
+    for name, value in damage.items():
+        task = cluster.create(name=name, schedule="every 1s")
+        cluster.sql(f"UPDATE scheduled_tasks SET {name} = '{value}' WHERE id = :task", task=task.id)
+    cluster.run_now(cluster.create(name="damaged run"))
+    cluster.sql(f"UPDATE runs SET ready_at = '{no_time}'")
+    cluster.start()
+
+    assert cluster.finish(cluster.create(name="by hand")).status == "succeeded"
+    healthy = cluster.create(name="healthy", schedule="in 1s")
+    assert cluster.wait_until_finished(cluster.wait_for_run(healthy)).status == "succeeded"
+    wait_for_ticks(cluster, 2)
+    assert any(warning.startswith("3 tasks cannot fire") for warning in cluster.status().warnings)
+    for name in damage:
+        assert cluster.beat.log.count(f'Task "{name}"') == 1
+        cluster.scheduler.delete(name)
+    wait_for(lambda: not any("cannot fire" in warning for warning in cluster.status().warnings))
