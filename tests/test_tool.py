@@ -106,7 +106,7 @@ def test_long_texts_do_not_flood_the_model(sqlite_site):
         ({"action": " Create "}, {}),
         ({"id": "", "timezone": "null", "env": [], "tools": "[]", "limit": 0}, {"timezone": "UTC"}),
         ({"max_steps": "5", "max_tokens": 1000.0}, {"max_steps": 5, "max_tokens": 1000}),
-        ({"queue": "tareas", "sandbox": False, "timeout": "60m", "max_steps": 25}, {"timeout": "1h"}),
+        ({"queue": "tareas", "sandbox": False, "timeout": "60m", "max_steps": 25}, {"timeout": "60m"}),
     ],
 )
 def test_sloppy_calls_are_understood(sqlite_site, sent, stored):

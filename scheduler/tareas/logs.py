@@ -30,7 +30,7 @@ def mask_for(settings: Settings) -> Mask:
     for server in settings.mcp.values():
         secrets += [
             *secrets_in(server.env),
-            *(value.split()[-1] for value in server.headers.values() if value),
+            *(value.split()[-1] for value in server.headers.values() if value.strip()),
         ]
     for name in ("token", "agent_token"):
         if os.access(settings.home / name, os.R_OK):

@@ -126,3 +126,8 @@ def test_a_field_over_its_limit_is_refused_and_nothing_is_stored(sqlite_site, fi
         sqlite_site.create(**{field: fits[0] + fits})
     assert sqlite_site.scheduler.list() == []
     assert getattr(sqlite_site.create(**{field: fits}), field) == fits
+
+
+@pytest.mark.parametrize("schedule", ["2999-01-01", "2999-01-01T09:00:00", "09:30:00"])
+def test_a_toml_date_or_time_is_a_schedule(read, schedule):
+    assert read(CLEAN.replace('"weekdays at 9am"', schedule))[1][0].schedule == schedule

@@ -130,3 +130,9 @@ def test_beat_syncs_when_it_starts_unless_told_not_to_or_the_file_is_broken(clus
         assert beat.terminate() == 0
         assert [task.name for task in cluster.scheduler.list()] == ["first"]
     assert 'task "bad"' in beat.log
+
+
+def test_respelling_a_finished_oneshot_does_not_run_it_again(bench):
+    synced(bench, entry("once", "in 2h"))
+    bench.resume(*bench.fire(now() + timedelta(days=1)))
+    assert synced(bench, entry("once", "In  2h")).added == []

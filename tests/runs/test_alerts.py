@@ -63,3 +63,12 @@ def test_a_precheck_skip_counts_as_healthy(bench, flaky):
     assert bench.work(task).status == "skipped"
     bench.sound_alarms()
     assert bench.notices() == []
+
+
+def test_an_expiry_does_not_use_up_the_alert_for_a_real_failure(bench):
+    bench.work(task := bench.create("$ false", model="script"))
+    bench.sql("UPDATE approvals SET expires_at = :at, alarm_at = :at", at=now())
+    bench.sound_alarms()
+    bench.scheduler.approve((run := bench.work(task)).approvals[0].id)
+    bench.resume(run)
+    assert "exited with status 1" in bench.notices()[-1][1]

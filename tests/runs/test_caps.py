@@ -96,3 +96,12 @@ def test_the_monthly_projection_is_real_runs_times_coming_slots(bench, model, sc
     bench.work(task)
     bench.work(task)
     assert overview.spend(bench.ctx, task.id).monthly_tokens == pytest.approx(200 * slots, rel=0.01)
+
+
+def test_a_oneshot_that_a_budget_stops_is_always_announced(bench, model):
+    bench.configure(bench.config_path.read_text() + "[agent]\nmax_daily_tokens = 1\n")
+    model.replies(text("Fine."))
+    for _ in range(2):
+        bench.work(bench.create())
+    bench.resume(*bench.fire(bench.create(name="once", schedule="in 1m").next_run_at))
+    assert bench.titles() == ["task", "task: daily budget spent", "once: daily budget spent"]

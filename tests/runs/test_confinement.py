@@ -79,3 +79,11 @@ def test_without_bubblewrap_a_sandboxed_run_fails_and_runs_nothing(bench, marker
     assert (run.status, run.steps) == ("failed", [])
     assert "sandbox is unavailable" in run.reason
     assert not marker.exists()
+
+
+def test_a_secret_in_a_denial_is_not_sent_to_the_model(bench, model):
+    model.replies(terminal("true"), text("done"))
+    run = bench.work(bench.create())
+    bench.scheduler.deny(run.approvals[0].id, f"Use {model.env['OPENAI_API_KEY']}")
+    bench.resume(run)
+    assert model.requests[1].results[0].endswith("Use «masked»")

@@ -2,7 +2,9 @@
 
 import re
 
-from tests.support.model_server import call, terminal, text
+import pytest
+
+from tests.support.model_server import Scripted, call, terminal, text
 
 
 def watcher(request):
@@ -50,3 +52,15 @@ def test_the_prompt_at_run_100_is_no_longer_than_at_run_2(bench, model):
         bench.work(task)
     sizes = [len(request.instructions + request.prompt) for request in model.requests]
     assert sizes[0] < sizes[99] <= sizes[1] < sizes[0] + 4200
+
+
+@pytest.mark.parametrize(("last", "output"), [("Noted.", "New: C\n\nNoted."), ("", "New: C")])
+def test_an_answer_given_together_with_the_note_is_not_lost(bench, model, last, output):
+    model.replies(call("remember", {"note": "A B C"}, text="New: C"), text(last))
+    assert bench.work(bench.create()).output == output
+
+
+def test_a_run_does_not_finish_over_a_refused_note(bench, model):
+    hasty = (("remember", '{"note": 7}'), ("finish", '{"outcome": "nothing_to_report"}'))
+    model.replies(Scripted(calls=hasty), text("Told."))
+    assert bench.work(bench.create()).output == "Told."

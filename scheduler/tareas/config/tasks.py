@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime, time
 from pathlib import Path
 from typing import Any
 
@@ -46,7 +46,7 @@ def read_tasks(settings: Settings, now: datetime) -> list[ConfigTask]:
 
 def _read(entry: dict[str, Any], settings: Settings, now: datetime) -> tuple[ConfigTask | None, list[str]]:
     values = anchor_workdir({"timezone": settings.timezone} | entry, settings.config_path.parent)
-    if isinstance(values.get("schedule"), datetime):
+    if isinstance(values.get("schedule"), date | time):
         values["schedule"] = values["schedule"].isoformat()
     definition, schedule = None, None
     causes: list[str] = []

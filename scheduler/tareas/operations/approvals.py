@@ -66,7 +66,8 @@ def approve(ctx: Context, reference: str, *, always: bool = False, lasting: str 
         ctx.audit(tx, "approved", task.id, task.name, audit_detail(approval), approval.run_id)
         if run is None:
             # Any edit voids the request, so the task is still exactly what was shown.
-            tasks.change(tx, task.id, trusted=True)
+            # Its memory was not shown, and could hold instructions.
+            tasks.change(tx, task.id, trusted=True, note=None, last_result=None, last_result_at=None)
             ctx.audit(tx, "trusted", task.id, task.name)
             return approval
         if always:

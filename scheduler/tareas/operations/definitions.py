@@ -10,7 +10,7 @@ from tareas.operations import requests
 from tareas.operations.context import Context
 from tareas.operations.timing import duration, first_run, jitter_of
 from tareas.schedules import PastError, Schedule, load, parse, zone_named
-from tareas.store import grants, tasks
+from tareas.store import grants, runs, tasks
 from tareas.store.database import Transaction
 from tareas.store.tasks import StoredTask
 from tareas.text import counted, quoted
@@ -51,17 +51,28 @@ def _written(definition: Definition, schedule: Schedule) -> dict[str, Any]:
     }
 
 
-def redefine(ctx: Context, tx: Transaction, task: StoredTask, new: Definition, *, drop_grants: bool) -> None:
+def redefine(
+    ctx: Context,
+    tx: Transaction,
+    task: StoredTask,
+    new: Definition,
+    *,
+    drop_grants: bool,
+    afresh: bool = False,
+) -> None:
     """Change a locked task. Whatever the change does not touch stays, the next run included."""
     old = task.definition()
-    schedule, timing = _retime(task, new, tx.now)
+    schedule, timing = _retime(task, new, tx.now, afresh)
     if new.expect_success_every != old.expect_success_every:
         timing["overdue_at"] = overdue_at(new.expect_success_every, tx.now)
     tasks.change(tx, task.id, **_written(new, schedule), **timing)
     tx.wake_beat()
 
     changed = [name for name in Definition.model_fields if getattr(old, name) != getattr(new, name)]
-    ctx.audit(tx, "edited", task.id, new.name, ", ".join(changed))
+    ctx.audit(tx, "edited", task.id, new.name, ", ".join(changed) or "schedule")
+    if old.trusted and not new.trusted:
+        # Trust that is given later is for a later definition.
+        runs.distrust(tx, task.id)
     if old.trusted != new.trusted:
         ctx.audit(tx, "trusted" if new.trusted else "untrusted", task.id, new.name)
     rescoped = grant_scope(old.prompt, old) != grant_scope(new.prompt, new)
@@ -71,9 +82,11 @@ def redefine(ctx: Context, tx: Transaction, task: StoredTask, new: Definition, *
     requests.retime(tx, task.id)
 
 
-def _retime(task: StoredTask, new: Definition, now: datetime) -> tuple[Schedule, dict[str, Any]]:
+def _retime(
+    task: StoredTask, new: Definition, now: datetime, afresh: bool
+) -> tuple[Schedule, dict[str, Any]]:
     column = "paused_run_at" if task.status == "paused" else "next_run_at"
-    if _words(new.schedule) != _words(task.schedule):
+    if afresh or not same_words(new.schedule, task.schedule):
         schedule = read_schedule(new, now)
         if schedule.dump() != task.rule or new.timezone != task.timezone:
             return schedule, {"anchored_at": now, column: first_run(schedule, task.id, new.jitter, now)}
@@ -101,8 +114,8 @@ def _in_new_zone(task: StoredTask, new: Definition) -> Schedule:
         return load(task.rule, new.timezone or task.timezone)
 
 
-def _words(schedule: str) -> list[str]:
-    return schedule.lower().split()
+def same_words(schedule: str, other: str) -> bool:
+    return schedule.lower().split() == other.lower().split()
 
 
 def refuse_if_from_config(task: StoredTask, deed: str) -> None:

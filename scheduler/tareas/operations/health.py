@@ -22,7 +22,9 @@ def record(
     ctx: Context, tx: Transaction, task: StoredTask, run: StoredRun, cause: Cause | None, note: str | None
 ) -> None:
     if cause in ("task budget", "installation budget"):
-        if days.first_budget_notice(tx, task.id if cause == "task budget" else None):
+        first = days.first_budget_notice(tx, task.id if cause == "task budget" else None)
+        # A one-shot has no tomorrow, and must not vanish unannounced.
+        if first or task.oneshot:
             notices.about_run(ctx, tx, task, run, "failure", "daily budget spent")
     elif cause == "too late":
         notices.about_run(ctx, tx, task, run, "warning", "skipped")
@@ -39,9 +41,11 @@ def _healthy(ctx: Context, tx: Transaction, task: StoredTask, run: StoredRun, no
     reported = run.status == "succeeded" and not run.quiet
     if run.status == "succeeded":
         changes |= {"last_success_at": tx.now, "last_success_run_id": run.id}
-    if reported:
+    # A run from before the task was trusted must leave nothing for the trusted ones to read.
+    remembered = run.trusted or not task.trusted
+    if reported and remembered:
         changes |= {"last_result": clip(run.output or "", MEMORY_LIMIT), "last_result_at": tx.now}
-    if note is not None:
+    if note is not None and remembered:
         changes["note"] = note
     tasks.change(tx, task.id, **changes)
 
@@ -66,7 +70,8 @@ def _failed(ctx: Context, tx: Transaction, task: StoredTask, run: StoredRun, *, 
     else:
         tasks.change(tx, task.id, failures=failures)
         return
-    tasks.change(tx, task.id, failures=failures, alerted_at=tx.now)
+    # An expiry is told each time, and must not use up the alert for a real failure.
+    tasks.change(tx, task.id, failures=failures, alerted_at=task.alerted_at if expired else tx.now)
     notices.about_run(ctx, tx, task, run, "failure", news, lead)
 
 

@@ -54,7 +54,11 @@ class _Sync:
             definition = entry.definition
             row = stored.pop(definition.name, None)
             once = definition.oneshot or entry.schedule is None or entry.schedule.once
-            if row is None and once and marks.get(definition.name) == definition.schedule:
+            if (
+                row is None
+                and once
+                and definitions.same_words(marks.get(definition.name, ""), definition.schedule)
+            ):
                 del marks[definition.name]
                 unchanged += 1
             elif row is None:

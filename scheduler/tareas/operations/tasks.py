@@ -79,7 +79,7 @@ def _create(ctx: Context, tx: Transaction, values: dict[str, Any]) -> Summary:
         agent_rules.check_quota(ctx, tx, owner)
     _check_names(ctx, asked)
 
-    definition = asked.model_copy(update={"trusted": asked.trusted and agent_rules.may_trust(ctx)})
+    definition = asked.model_copy(update={"trusted": asked.trusted and agent_rules.may_trust(ctx, asked)})
     origin = {"source": "agent" if actor.agent else "person", "owner": owner, "parent_id": actor.task_id}
     row = definitions.new_row(definition, schedule, tx.now)
     tasks.add(tx, [row | origin])
@@ -107,26 +107,31 @@ def _edit(ctx: Context, tx: Transaction, task: StoredTask, changes: Mapping[str,
     old = task.definition()
     values = old.written() | dict(changes)
     new = define(values | {"timezone": values["timezone"] or ctx.settings.timezone})
-    if new.schedule != old.schedule:
+    # Saying `in 1h` again means from now, unless it only came along with the other fields of a form.
+    said_again = (
+        schedule.once and "schedule" in changes and (len(changes) == 1 or task.id == ctx.actor.task_id)
+    )
+    if new.schedule != old.schedule or said_again:
         # `in 2h` made the task a one-shot by itself, so another schedule may undo that.
         implied, schedule = schedule.once, definitions.read_schedule(new, tx.now)
         if implied and "oneshot" not in changes:
             new = new.model_copy(update={"oneshot": False})
     new = new.model_copy(update={"oneshot": new.oneshot or schedule.once})
-    changed = new.digest() != old.digest()
+    moved = said_again and schedule.dump() != task.rule
+    changed = moved or new.digest() != old.digest()
 
     wants_trust = "trusted" in changes and new.trusted
     if ctx.actor.agent:
-        agent_rules.check_options(ctx, old, new)
-        if (new.schedule, new.oneshot) != (old.schedule, old.oneshot):
+        agent_rules.check_edit(ctx, task.id, old, new)
+        if moved or (new.schedule, new.oneshot, new.timezone) != (old.schedule, old.oneshot, old.timezone):
             agent_rules.check_interval(ctx, new, schedule, tx.now)
         # Even the name reaches the model, so no field is harmless.
         kept = old.trusted and new.trusted and not changed
-        new = new.model_copy(update={"trusted": kept or (wants_trust and agent_rules.may_trust(ctx))})
+        new = new.model_copy(update={"trusted": kept or (wants_trust and agent_rules.may_trust(ctx, new))})
     if (new.notify, new.tools) != (old.notify, old.tools):
         _check_names(ctx, new)
     if changed or new.trusted != old.trusted:
-        definitions.redefine(ctx, tx, task, new, drop_grants=ctx.actor.agent and changed)
+        definitions.redefine(ctx, tx, task, new, drop_grants=ctx.actor.agent and changed, afresh=moved)
     if wants_trust and not new.trusted:
         requests.ask_for_trust(ctx, tx, task.id)
 

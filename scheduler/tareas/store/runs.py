@@ -157,6 +157,12 @@ def add_manual(tx: Transaction, task: StoredTask, *, held_because: str | None) -
     return StoredRun(*tx.execute(statement.returning(*COLUMNS)).one())
 
 
+def distrust(tx: Transaction, task_id: str) -> None:
+    tx.execute(
+        update(runs).where(runs.c.task_id == task_id, runs.c.finished_at.is_(None)).values(trusted=False)
+    )
+
+
 def lapsed_ids(tx: Transaction, limit: int) -> list[str]:
     return list(tx.execute(select(runs.c.id).where(runs.c.lease_until <= tx.now).limit(limit)).scalars())
 

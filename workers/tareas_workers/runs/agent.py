@@ -14,6 +14,7 @@ from tareas_workers.runs.commands import Commands
 from tareas_workers.runs.instructions import write_opening
 from tareas_workers.runs.stops import failed
 from tareas_workers.runs.toolbox import Toolbox, verdict_in
+from tareas_workers.runs.tools import REMEMBER
 
 
 def converse(attempt: Attempt, commands: Commands, model: str, precheck: str | None) -> tuple[Ending, int]:
@@ -28,14 +29,14 @@ def converse(attempt: Attempt, commands: Commands, model: str, precheck: str | N
                 reply = stored_reply.load(stored, attempt.steps[Place(number, 0)].text)
             else:
                 reply = ask_and_journal(attempt, model, opening, turns, toolbox, commands.mask)
-            ending = verdict_in(reply) if reply.calls else _answer(reply)
+            ending = verdict_in(reply) if reply.calls else _answer(reply, turns)
             if ending is None and number + 1 not in attempt.replies:
                 # Nobody should be asked to approve a command whose result the model will never read.
                 caps.check_run(attempt, replies=number)
             results = [
                 toolbox.answer(Place(number, position), call, cut_off=reply.cut_off)
                 for position, call in enumerate(reply.calls, 1)
-                if ending is None or call.tool == "remember"
+                if ending is None or call.tool == REMEMBER.name
             ]
             if ending:
                 return _with_journal(attempt, ending), number
@@ -43,12 +44,17 @@ def converse(attempt: Attempt, commands: Commands, model: str, precheck: str | N
     raise AssertionError
 
 
-def _answer(reply: Reply) -> Ending:
+def _answer(reply: Reply, turns: list[Turn]) -> Ending:
     if reply.cut_off:
         raise failed("The provider cut the model's answer off before its end.", reply.text)
-    if not reply.text.strip():
+    texts = [reply.text]
+    # Models often give their answer together with the note, and then have little or nothing to add.
+    if turns and all(call.tool == REMEMBER.name for call in turns[-1].reply.calls):
+        texts.insert(0, turns[-1].reply.text)
+    answer = "\n\n".join(dict.fromkeys(text.strip() for text in texts if text.strip()))
+    if not answer:
         raise failed("The model gave an empty answer.")
-    return Ending("succeeded", output=reply.text.strip())
+    return Ending("succeeded", output=answer)
 
 
 def _with_journal(attempt: Attempt, ending: Ending) -> Ending:

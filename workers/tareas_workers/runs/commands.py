@@ -5,6 +5,7 @@ from functools import cache
 from pathlib import Path
 
 from tareas.masking import Mask
+from tareas.operations.agent_rules import root_of
 from tareas.operations.context import RUN_VARIABLE, TASK_VARIABLE
 from tareas.records import Step, StepKind, StepStatus
 from tareas.text import clip
@@ -39,7 +40,8 @@ class Commands:
         """The command's step once it is over, from the journal if it is there."""
         step = self._attempt.steps.get(place)
         if step is None:
-            proposal = gate.Proposal(place, kind, command, reason, str(self.workdir))
+            # Found again, since an earlier command may have swapped the folder for a link.
+            proposal = gate.Proposal(place, kind, command, reason, str(self._find_workdir()))
             step = gate.admit(self._attempt, proposal, self.mask)
             if step.status == "started":
                 step = self._start(step, command)
@@ -75,6 +77,11 @@ class Commands:
         folder = Path(os.path.expanduser(chosen))  # noqa: PTH111
         if not os.path.isdir(folder):  # noqa: PTH112
             raise failed(f"The workdir {chosen} is not a folder on its worker {run.worker}. Create it there.")
+        root = root_of(chosen, self._attempt.ctx.settings.scheduler.agents.workdirs)
+        if root and not folder.resolve().is_relative_to(Path(root).expanduser().resolve()):
+            raise failed(
+                f"The workdir {chosen} is a link that leads out of {root}, the folder open to agents."
+            )
         return folder
 
     def _make_sandbox(self) -> terminal.Sandbox:

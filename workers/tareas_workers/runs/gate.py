@@ -1,6 +1,5 @@
 """The one check that every command and tool call passes, whoever proposed it."""
 
-import re
 from dataclasses import dataclass
 from functools import partial
 
@@ -10,14 +9,12 @@ from tareas.operations import requests
 from tareas.operations.context import Actor
 from tareas.records import ApprovalKind, Permit, Step, StepKind
 from tareas.store import approvals, grants, steps
+from tareas.store.columns import UNSTORABLE
 from tareas.store.database import Transaction
 from tareas.store.runs import StoredRun
 from tareas.store.tasks import StoredTask
 from tareas_workers.runs.attempt import Attempt, Place, new_step
 from tareas_workers.runs.stops import Parked, failed
-
-# A database would store these as other characters, and a person would approve other text than runs.
-_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
@@ -44,14 +41,15 @@ def admit(attempt: Attempt, proposal: Proposal, mask: Mask) -> Step:
     shown = mask(proposal.text)
     if refusal := _refusal(attempt, proposal.text, shown):
         return attempt.record(proposal.place, proposal.kind, "refused", shown, refusal)
-    step = attempt.journal(proposal.place, partial(_decide, attempt, proposal, shown))
+    step = attempt.journal(proposal.place, partial(_decide, attempt, proposal, mask))
     if step is None:
         raise Parked
     return step
 
 
 def _refusal(attempt: Attempt, text: str, shown: str) -> str | None:
-    if _UNSTORABLE.search(text):
+    # The database would store other characters, and a person would approve other text than runs.
+    if UNSTORABLE.search(text):
         return "It holds a NUL character or bytes that are not text."
     if HIDDEN in text:
         return f"It holds {HIDDEN}, which stands for a secret. Use the secret's variable instead."
@@ -61,12 +59,14 @@ def _refusal(attempt: Attempt, text: str, shown: str) -> str | None:
 
 
 def _decide(
-    attempt: Attempt, proposal: Proposal, shown: str, tx: Transaction, task: StoredTask, run: StoredRun
+    attempt: Attempt, proposal: Proposal, mask: Mask, tx: Transaction, task: StoredTask, run: StoredRun
 ) -> Step | None:
-    step = partial(new_step, tx, proposal.place, proposal.kind, text=shown, reason=proposal.reason)
+    step = partial(
+        new_step, tx, proposal.place, proposal.kind, text=mask(proposal.text), reason=proposal.reason
+    )
     approval = approvals.at(tx, run.id, *proposal.place)
     if approval and approval.status == "denied":
-        decided = step("denied", output=approval.denial)
+        decided = step("denied", output=approval.denial and mask(approval.denial))
     elif approval:
         if approval.status != "approved" or approval.command != proposal.text:
             raise failed(f"Approval {approval.id[:8]} does not cover what was about to run, so nothing ran.")

@@ -25,6 +25,8 @@ def verdict_in(reply: Reply) -> Ending | None:
     calls = [call for call in reply.calls if call.tool != REMEMBER.name]
     if len(calls) != 1 or calls[0].tool != FINISH.name:
         return None
+    if any(call.tool == REMEMBER.name and _note_in(call) is None for call in reply.calls):
+        return None
     arguments = calls[0].arguments or {}
     message = str(arguments.get("message") or reply.text).strip() or None
     if arguments.get("outcome") == "nothing_to_report":
@@ -32,6 +34,11 @@ def verdict_in(reply: Reply) -> Ending | None:
     if arguments.get("outcome") == "failed":
         return Ending("failed", f"The agent reported a failure: {message or 'it gave no reason.'}")
     return None
+
+
+def _note_in(call: Call) -> str | None:
+    note = (call.arguments or {}).get("note")
+    return note if isinstance(note, str) and len(note) <= MEMORY_LIMIT else None
 
 
 class Toolbox:
@@ -74,8 +81,7 @@ class Toolbox:
                 return self._refuse(place, call, "command must be the text of a shell command.")
             return self._commands.run(place, "command", command, clip(str(reason), 2000) if reason else None)
         if call.tool == REMEMBER.name:
-            note = arguments.get("note")
-            if not isinstance(note, str) or len(note) > MEMORY_LIMIT:
+            if (note := _note_in(call)) is None:
                 return self._refuse(place, call, f"note must be text of up to {MEMORY_LIMIT} characters.")
             return self._attempt.record(place, "note", "done", note, "")
         if call.tool == FINISH.name:
