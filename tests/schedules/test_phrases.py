@@ -48,6 +48,15 @@ NOW = datetime(2027, 6, 2, 10, 7, tzinfo=UTC)
         ("cada segundo martes del mes", "0 0 * * 2#2"),
         ("del 1 al 5 de cada mes", "0 0 1-5 * *"),
         ("cada mes el 1 a las 5", "0 5 1 * *"),
+        ("weeknights at 10:30pm", "30 22 * * 1-5"),
+        ("hourly on the hour and on the half-hour", "0,30 * * * *"),
+        ("TTh 7pm", "0 19 * * 2,4"),
+        ("L-X-V a las 7", "0 7 * * 1,3,5"),
+        ("every 3,600 seconds", "0 * * * *"),
+        ("a primeros de cada mes a las 9", "0 9 1 * *"),
+        ("los primeros lunes de mes", "0 0 * * 1#1"),
+        ("todos los 1 y 15 a las 9", "0 9 1,15 * *"),
+        ("todos los 15 minutos", "*/15 * * * *"),
         ("*/60 * * * *", "*/60 * * * *"),
     ],
 )
@@ -69,6 +78,8 @@ def test_reading(text, cron):
         ("monday july 5", "2027-07-05 00:00"),
         ("a las 9 del 4 de julio", "2027-07-04 09:00"),
         ("in a day and half an hour", "2027-06-03 12:37"),
+        ("dentro de día y medio", "2027-06-04 00:07"),
+        ("in 1,000,000 seconds", "2027-06-14 01:53:40"),
         ("in 200 days", "2027-12-19 12:07"),
         ("in 4800h", "2027-12-19 11:07"),
         ("2027-07-01T09:00:00-0500", "2027-07-01 16:00"),
@@ -104,7 +115,13 @@ def test_single_run(text, local):
         ("daily from monday", "out of place"),
         ("every friday the 13th", "cannot be combined"),
         ("tuesday july 5", "not that day of the week"),
-        ("every friday night at 1", "ends on the next day"),
+        ("cada 1,440 minutos", "Write 1440 or 1.44"),
+        ("cada 1.500 minutos", "Write 1500 or 1.5"),
+        ("cada 15", "has no unit"),
+        ("todos los 45", "no day 45"),
+        ("every weeknight", "not an exact time"),
+        ("0 9 * * lunes", 'has "lunes"'),
+        ("0 9 * * mondays", "sun to sat"),
         ("every hour from 22 to 2 on weekdays", "runs into the next day"),
         ("every morning at 5pm", "not in that part of the day"),
         ("twice a day at 9am", "say when each run is"),
@@ -130,6 +147,25 @@ def test_refusal_quotes_the_text_and_gives_the_cause(text, cause):
 def test_an_explicit_past_time_has_its_own_error(text):
     with pytest.raises(PastError):
         parse(text, MADRID, NOW)
+
+
+@pytest.mark.parametrize(
+    ("text", "same"),
+    [
+        ("día sí, día no a las 9", "every 2 days at 9"),
+        ("un día sí y un día no", "every 2 days"),
+        ("en días alternos", "every 2 days"),
+        ("on alternate days", "every 2 days"),
+        ("una semana sí y otra no los lunes", "every other monday"),
+        ("mes por medio", "every 2 months"),
+        ("0 9 * * Monday-Wednesday,saturday", "0 9 * * mon-wed,sat"),
+        ("0 9 * april,July thurs#2", "0 9 * apr,jul thu#2"),
+        ("0 9 * sept fridayL", "0 9 * sep friL"),
+    ],
+)
+def test_two_spellings_give_the_same_schedule(text, same):
+    one, other = (parse(spelling, MADRID, NOW) for spelling in (text, same))
+    assert (one.next_after(NOW), one.description) == (other.next_after(NOW), other.description)
 
 
 def test_the_limit_is_500_characters():

@@ -11,11 +11,15 @@ from functools import lru_cache
 from tareas.errors import ScheduleError
 from tareas.schedules.text import quoted
 
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_WEEKDAYS = ("sun", "mon", "tue", "wed", "thu", "fri", "sat")
+_MONTHS = (
+    *("january", "february", "march", "april", "may", "june"),
+    *("july", "august", "september", "october", "november", "december"),
+)
+_WEEKDAYS = ("sunday", "monday", "tuesday", "wednesday", "thursday", "friday", "saturday")
 _RANGE = re.compile(r"(?:\*|(\w+)(?:-(\w+))?)(?:/(\d+))?", re.ASCII)
 _NTH_WEEKDAY = re.compile(r"(\w+)#(\d+|l)", re.ASCII)
-_LAST_WEEKDAY = re.compile(r"l(\d|[a-z]{3})|(\d|[a-z]{3})l", re.ASCII)
+_ONE_WEEKDAY = rf"(\d|(?:{'|'.join(name[:3] for name in _WEEKDAYS)})[a-z]*)"
+_LAST_WEEKDAY = re.compile(f"l{_ONE_WEEKDAY}|{_ONE_WEEKDAY}l", re.ASCII)
 _NEAREST_WORKDAY = re.compile(r"(\d+)w", re.ASCII)
 
 
@@ -117,11 +121,12 @@ def _special_day(field: Field, term: str) -> str | None:
 
 
 def _value(field: Field, text: str) -> int:
-    if text in field.names:
-        return field.names.index(text) + field.low
+    for value, name in enumerate(field.names, field.low):
+        if len(text) >= 3 and name.startswith(text):
+            return value
     if text.isdigit() and field.low <= int(text) <= field.high:
         return int(text)
-    names = f" or {field.names[0]} to {field.names[-1]}" if field.names else ""
+    names = f" or {field.names[0][:3]} to {field.names[-1][:3]}" if field.names else ""
     spread = " To spread tasks out, set jitter." if text in ("h", "r") else ""
     raise ScheduleError(
         f"the {field.label} field has {quoted(text)}. Use {field.low} to {field.high}{names}.{spread}"

@@ -87,9 +87,10 @@ def _count(reader: Reader) -> Fraction | None:
     token = reader.token()
     if reader.skip(Kind.DECIMAL):
         whole, _, decimals = token.text.partition(".")
-        # Spanish writes a thousand as "1.000".
-        if decimals == "000" and whole.strip("0"):
-            raise ScheduleError(f'"{token.text}" can be read two ways. Write {whole} or {whole}{decimals}.')
+        # Spanish writes a thousand as "1.000" in some countries and as "1,000" in others.
+        grouped = len(decimals) == 3 and whole.strip("0")
+        if grouped and (decimals == "000" or reader.english_lead < 0):
+            raise _two_ways(whole, ".", decimals)
         return Fraction(token.text)
     if quarters := reader.take(Kind.FRACTION):
         reader.skip(Kind.OF)
@@ -100,11 +101,38 @@ def _count(reader: Reader) -> Fraction | None:
     number = reader.take(Kind.NUMBER)
     if number is None:
         return None
+    if thousands := reader.attempt(lambda r: _thousands(r, token.text)):
+        return thousands
     decimals = reader.token(1).text
     if reader.token().text == "," and reader.touches(1) and decimals.isdigit() and len(decimals) < 3:
         reader.position += 2
         return Fraction(f"{number}.{decimals}")
     return number + (reader.attempt(_and_a_fraction_of) or Fraction(0))
+
+
+def _thousands(reader: Reader, first: str) -> Fraction | None:
+    """The rest of "1,440"."""
+    groups = []
+    while reader.token().text == "," and reader.touches() and reader.touches(1):
+        group = reader.token(1).text
+        if len(group) != 3 or not group.isdigit():
+            return None
+        groups.append(group)
+        reader.position += 2
+    if not (groups and first.isdigit() and len(first) <= 3 and reader.sees(Kind.UNIT)):
+        return None
+    if len(groups) == 1 and (reader.english_lead <= 0 or first.startswith("0")):
+        raise _two_ways(first, ",", groups[0])
+    return Fraction(first + "".join(groups))
+
+
+def _two_ways(whole: str, mark: str, group: str) -> ScheduleError:
+    small = f"{whole}.{group}".rstrip("0").rstrip(".")
+    # Three decimals would be refused again.
+    other = "use a smaller unit" if group[-1] != "0" else small
+    return ScheduleError(
+        f'"{whole}{mark}{group}" can be read two ways. Write {int(whole + group)} or {other}.'
+    )
 
 
 def _and_a_fraction_of(reader: Reader) -> Fraction | None:

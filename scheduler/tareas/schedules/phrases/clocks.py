@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from datetime import time
 from itertools import pairwise
+from typing import NamedTuple
 
 from tareas.errors import ScheduleError
 from tareas.schedules.phrases.phrase import Clock, Phrase
@@ -21,8 +22,20 @@ _HOURS: dict[Part, Sequence[int]] = {
 }
 
 
+class Reading(NamedTuple):
+    """Sorts in the order in which a day and its night pass."""
+
+    next_day: bool  # "24:00", or the small hours of a night
+    at: time
+
+
 def times_of_day(phrase: Phrase) -> list[time]:
     """The phrase's times, sorted; midnight if it gives none."""
+    return sorted({reading.at for reading in readings(phrase)})
+
+
+def readings(phrase: Phrase) -> list[Reading]:
+    """The phrase's times in the order written; midnight if it gives none."""
     if phrase.part and not phrase.times:
         raise ScheduleError('a part of the day is not an exact time. Add one, such as "at 9".')
     clocks = phrase.times or (Clock(0),)
@@ -31,18 +44,31 @@ def times_of_day(phrase: Phrase) -> list[time]:
         # In "9 and 5" or "9am and 5" the list goes backwards unless 5 is in the afternoon.
         twelve_hour = previous.part or _is_open(previous)
         unsettled = _is_open(clock) and not phrase.part and not clocks[-1].part
-        if twelve_hour and unsettled and later <= earlier:
+        if twelve_hour and unsettled and later.at <= earlier.at:
             raise ScheduleError(
                 f'{clock.hour} could be morning or evening. Write "{clock.hour}am" or "{clock.hour}pm".'
             )
-    return sorted(set(found))
+    return found
 
 
-def window_ends(first: Clock, last: Clock) -> tuple[time, time]:
+def borrowing_warnings(phrase: Phrase) -> tuple[str, ...]:
+    """In "8 and 10pm" the writer may have meant 8 in the morning."""
+    if phrase.part:
+        return ()
+    clocks = phrase.window or phrase.times
+    return tuple(
+        f"{plain.hour}:{plain:%M} is read as {reading.at:%H:%M}, in the same part of the day as the time "
+        f'after it. If you meant {plain:%H:%M}, write "{plain:%H:%M}".'
+        for clock, reading in zip(clocks, _in_order(clocks, None), strict=True)
+        if _is_open(clock) and (plain := _time(clock, None)) != reading.at
+    )
+
+
+def window_ends(first: Clock, last: Clock) -> tuple[Reading, Reading]:
     start, end = _in_order((first, last), None)
     # "9 to 5" ends in the afternoon.
-    if _is_open(last) and end <= start < _time(last, Part.PM):
-        end = _time(last, Part.PM)
+    if _is_open(last) and end.at <= start.at < _time(last, Part.PM):
+        end = _reading(last, Part.PM)
     return start, end
 
 
@@ -50,33 +76,41 @@ def _is_open(clock: Clock) -> bool:
     return clock.part is None and not clock.fixed and 1 <= clock.hour <= 12
 
 
-def _in_order(clocks: Sequence[Clock], whole: Part | None) -> list[time]:
+def _in_order(clocks: Sequence[Clock], whole: Part | None) -> list[Reading]:
     """In "2 and 4pm" the first time borrows "pm"; in "9 and 5pm" that would put it after the second."""
-    found: list[time] = []
+    found: list[Reading] = []
     lent: Part | None = None
     for clock in reversed(clocks):
-        value = _time(clock, clock.part or whole)
-        if whole and value.hour not in _HOURS[whole] and clock.minute >= 0:
-            raise ScheduleError(f"{value:%H:%M} is not in that part of the day. Give the time alone.")
+        value = _reading(clock, whole)
+        if whole and value.at.hour not in _HOURS[whole] and clock.minute >= 0:
+            raise ScheduleError(f"{value.at:%H:%M} is not in that part of the day. Give the time alone.")
         if lent and not whole and _is_open(clock) and _hour_in(clock, lent) is not None:
-            borrowed = _time(clock, lent)
+            borrowed = _reading(clock, lent)
             value = borrowed if borrowed < found[-1] else value
         lent = clock.part or (lent if _is_open(clock) else None)
         found.append(value)
     return found[::-1]
 
 
+def _reading(clock: Clock, around: Part | None) -> Reading:
+    at = _time(clock, clock.part or around)
+    past_midnight = clock.hour == 24 or Part.NIGHT in (clock.part, around)
+    return Reading(past_midnight and at < time(6), at)
+
+
 def _hour_in(clock: Clock, part: Part) -> int | None:
     if part in (Part.AM, Part.PM) and not 1 <= clock.hour <= 12:
         return 0 if clock.hour == 0 and part is Part.AM else None
-    readings = (clock.hour, (clock.hour + 12) % 24) if 1 <= clock.hour <= 12 else (clock.hour,)
+    hours = (clock.hour, (clock.hour + 12) % 24) if 1 <= clock.hour <= 12 else (clock.hour % 24,)
     if clock.fixed and clock.part is None:
-        readings = (clock.hour,)
-    return next((hour for hour in readings if hour in _HOURS[part]), None)
+        hours = (clock.hour,)
+    return next((hour for hour in hours if hour in _HOURS[part]), None)
 
 
 def _time(clock: Clock, part: Part | None) -> time:
-    if clock.hour > 23:
+    if clock.hour == 24 and (clock.minute > 0 or clock.second):
+        raise ScheduleError(f'a day ends at 24:00. Write "0:{clock.minute:02}" for the time after midnight.')
+    if clock.hour > 24:
         raise ScheduleError(f'a day has no hour {clock.hour}. Use 0 to 23; midnight is "0:00".')
     hour = clock.hour if part is None else _hour_in(clock, part)
     if hour is None:

@@ -59,6 +59,7 @@ def day_first(reader: Reader) -> Phrase | None:
     # "from the 4th" would be a start date, but "a las 9 del 4 de julio" is not.
     span = reader.sees(Kind.FROM) and not reader.sees(Kind.OF)
     reader.skip(Kind.FROM)
+    announced |= reader.sees(Kind.ALL_THE) and reader.sees(Kind.NUMBER, ahead=1)
     every = reader.skip(Kind.EVERY)
     plural = reader.skip(Kind.THE_PLURAL)
     announced |= plural | reader.skip(Kind.THE)

@@ -34,6 +34,12 @@ def weekdays(reader: Reader) -> Phrase | None:
     )
 
 
+def nights(reader: Reader) -> Phrase | None:
+    reader.skip(Kind.ON, Kind.EVERY)
+    mask = reader.take(Kind.NIGHT_SET)
+    return Phrase(weekdays=_days_in(mask), part=Part.NIGHT, repeats=True) if mask else None
+
+
 def exception(reader: Reader) -> Phrase | None:
     if not reader.skip(Kind.EXCEPT):
         return None
@@ -77,9 +83,13 @@ def _day(reader: Reader) -> int | None:
     return reader.take(Kind.WEEKDAYS) if day is None else day
 
 
+def _days_in(mask: int) -> frozenset[int]:
+    return frozenset(day for day in range(7) if mask >> day & 1)
+
+
 def _day_range(reader: Reader) -> frozenset[int] | None:
     if mask := reader.take(Kind.DAY_SET):
-        return frozenset(day for day in range(7) if mask >> day & 1)
+        return _days_in(mask)
     first = _day(reader)
     if first is None:
         return None

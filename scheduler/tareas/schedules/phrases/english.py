@@ -40,6 +40,9 @@ VOCABULARY: list[Entry] = [
     ("quarterly|every quarter|each quarter", Kind.ADVERB, 3 * words.MONTH),
     ("yearly|annually", Kind.ADVERB, words.YEAR),
     ("every quarter hour|every quarter-hour|every quarter of an hour", Kind.ADVERB, 15 * words.MINUTE),
+    ("alternate days", Kind.EVERY_OTHER, words.DAY),
+    ("alternate weeks", Kind.EVERY_OTHER, words.WEEK),
+    ("alternate months", Kind.EVERY_OTHER, words.MONTH),
     *counted(Kind.TIMES_PER, 1, "once,twice,thrice"),
     plain(Kind.TIMES_PER, "times|x"),
     *counted(
@@ -51,6 +54,10 @@ VOCABULARY: list[Entry] = [
     *counted(Kind.WEEKDAYS, 0, "sundays,mondays,tuesdays,wednesdays,thursdays,fridays,saturdays"),
     ("weekday|weekdays|week day|week days|workday|workdays|work day|work days", Kind.DAY_SET, words.WORKDAYS),
     ("business day|business days|working day|working days|m-f", Kind.DAY_SET, words.WORKDAYS),
+    ("mtwtf|mtwthf|mtwrf", Kind.DAY_SET, words.WORKDAYS),
+    ("mwf|m/w/f|m-w-f|m,w,f", Kind.DAY_SET, 0b0101010),
+    ("tth|tuth|t/th|tu/th", Kind.DAY_SET, 0b0010100),
+    ("weeknight|weeknights|week night|week nights", Kind.NIGHT_SET, words.WORKDAYS),
     ("weekend|weekends|weekend day|weekend days", Kind.DAY_SET, words.WEEKEND),
     *counted(
         Kind.MONTH_NAME,
@@ -101,6 +108,7 @@ VOCABULARY: list[Entry] = [
     plain(Kind.BEFORE, "to|before"),
     plain(Kind.SHARP, "o'clock|oclock|o clock|sharp"),
     plain(Kind.ON_THE_HOUR, "on the hour|at the top of the hour"),
+    ("on the half hour|on the half-hour|at the half hour|at the bottom of the hour", Kind.ON_THE_HOUR, 30),
 ]
 
 # Words that people do write, and that have no one safe reading.
@@ -114,5 +122,6 @@ HINTS = {
     "starting|starts|ending|for": "sets a start or an end, and a schedule has neither. Leave that part out.",
     "holiday|holidays|when|if|unless": "is a condition that a clock cannot know. Put it in a precheck.",
     "business|office|working": 'names no exact hours. Write "every hour from 9am to 5pm on weekdays".',
+    "mid|middle|midmonth": 'names no exact day or time. Give one, as in "monthly on the 15th at 9am".',
     "ms|millisecond|milliseconds": 'is too short. The smallest unit is a second, as in "1s".',
 }

@@ -97,6 +97,12 @@ def _interval(reader: Reader) -> Phrase | None:
     return Phrase(every=every, period=unit if unit and every == of_unit(unit) else None, times_per=count)
 
 
+def _every_other(reader: Reader) -> Phrase | None:
+    reader.skip(Kind.EVERY, Kind.ON)
+    unit = reader.take(Kind.EVERY_OTHER)
+    return Phrase(every=of_unit(unit, 2)) if unit else None
+
+
 def _times_per(reader: Reader) -> int | None:
     # "times" has the value 0: it takes its count from the number before it.
     if reader.token(1).meanings.get(Kind.TIMES_PER) == 0 and (count := reader.take(Kind.NUMBER)):
@@ -112,7 +118,8 @@ def _once(reader: Reader) -> Phrase | None:
 def _delay(reader: Reader) -> Phrase | None:
     ahead = reader.skip(Kind.IN)
     behind = not ahead and reader.skip(Kind.AGO_BEFORE)
-    delay = amount(reader)
+    # "hora y media" needs no "una" before it.
+    delay = amount(reader, one_implied=reader.sees(Kind.AND, ahead=1) and reader.sees(Kind.FRACTION, ahead=2))
     if delay is None:
         return None
     if behind or (not ahead and reader.skip(Kind.AGO)):
@@ -131,11 +138,13 @@ _MINUTE_LEAD_INS = {Kind.AT, Kind.ON, Kind.THE, Kind.THE_PLURAL, Kind.UNIT, Kind
 # Each rule, and the meanings that its first token can have.
 _CLAUSES: dict[_Rule, set[Kind]] = {
     _interval: {Kind.EVERY, Kind.ADVERB, Kind.TIMES_PER, Kind.NUMBER},
+    _every_other: {Kind.EVERY, Kind.ON, Kind.EVERY_OTHER},
     _delay: {*_COUNTS, Kind.DECIMAL, Kind.ONE, Kind.IN, Kind.AGO_BEFORE},
     _once: {Kind.TIMES_PER, Kind.NUMBER},
     dates.iso: {Kind.ON, Kind.AT, Kind.THE, Kind.DATE, Kind.INSTANT},
     days.relative_day: {Kind.NOW, Kind.RELATIVE_DAY, Kind.RELATIVE_NIGHT},
     days.weekdays: {*_DAY_LEAD_INS, *_DAY_NAMES, *_WHICH, Kind.DURING, Kind.BETWEEN},
+    days.nights: {Kind.ON, Kind.EVERY, Kind.NIGHT_SET},
     days.exception: {Kind.EXCEPT},
     times.window: {*_CLOCKS, Kind.BETWEEN, Kind.FROM, Kind.THE},
     times.times: {*_CLOCKS, Kind.AT},

@@ -26,6 +26,7 @@ class Clock(NamedTuple):
     fixed: bool = False  # no part of the day can move it, as in "noon" or "09:00"
     bare: bool = False  # nothing but figures, so only "at" makes it a time
     lone: bool = False  # one number, with no minutes
+    named: bool = False  # "noon" or "midnight"
 
 
 class Phrase(NamedTuple):

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from tareas.schedules.phrases.tokens import Token, tokenize
+from tareas.schedules.phrases.tokens import Token, english_lead, tokenize
 from tareas.schedules.phrases.words import Kind
 
 _T = TypeVar("_T")
@@ -25,6 +25,10 @@ class Reader:
     @property
     def rest(self) -> str:
         return "" if self.done else self._text[self.token().start :]
+
+    @property
+    def english_lead(self) -> int:
+        return english_lead(self._text)
 
     def token(self, ahead: int = 0) -> Token:
         return self._tokens[self.position + ahead]

@@ -6,10 +6,12 @@ from zoneinfo import ZoneInfo
 from tareas.errors import ScheduleError
 from tareas.schedules.cron import Cron
 from tareas.schedules.intervals import CalendarInterval, Interval
-from tareas.schedules.phrases.clocks import times_of_day, window_ends
+from tareas.schedules.phrases.amounts import of_unit
+from tareas.schedules.phrases.clocks import Reading, borrowing_warnings, times_of_day, window_ends
 from tareas.schedules.phrases.cron_text import clock_fields, day_fields, number_list
+from tareas.schedules.phrases.nights import NEXT_DAY_WARNING, on_following_days
 from tareas.schedules.phrases.phrase import Phrase
-from tareas.schedules.phrases.words import DAY, HOUR, MINUTE, WEEK, Kind, Part
+from tareas.schedules.phrases.words import DAY, HOUR, MINUTE, WEEK, Kind
 from tareas.schedules.schedule import Schedule
 from tareas.schedules.wall import first_pass, wall_time
 
@@ -21,7 +23,16 @@ _EVERY = ("every", "period", "times_per")
 
 
 def recurring_schedule(phrase: Phrase, zone: ZoneInfo, now: datetime) -> Schedule:
-    phrase = _checked(phrase)
+    phrase = _minutes_if_hourly(_checked(phrase))
+    moved = on_following_days(phrase) if _names_days(phrase) else None
+    schedule = _schedule(moved or phrase, zone, now)
+    schedule.warnings += borrowing_warnings(phrase)
+    if moved and any(clock.hour != 24 for clock in phrase.times or (phrase.window or ())[:1]):
+        schedule.warnings += (NEXT_DAY_WARNING,)
+    return schedule
+
+
+def _schedule(phrase: Phrase, zone: ZoneInfo, now: datetime) -> Schedule:
     if phrase.every is None:
         return _on_named_days(phrase, zone)
     months, seconds = phrase.every.months, phrase.every.days * DAY + phrase.every.seconds
@@ -54,8 +65,15 @@ def _checked(phrase: Phrase) -> Phrase:
             raise ScheduleError(
                 'say when each run is, as in "daily at 9am and 5pm" or "mondays and thursdays".'
             )
-    if phrase.part is Part.NIGHT and _names_days(phrase) and times_of_day(phrase)[0] < time(6):
-        raise ScheduleError('that night ends on the next day. Name that day, as in "saturdays at 1am".')
+    return phrase
+
+
+def _minutes_if_hourly(phrase: Phrase) -> Phrase:
+    """In "hourly at 15" the number can only be a minute."""
+    numbers = tuple(clock.hour for clock in phrase.times if clock.bare and clock.lone and clock.hour < 60)
+    hourly = phrase.every == of_unit(HOUR)
+    if hourly and len(numbers) == len(phrase.times) and not (phrase.minutes or phrase.window):
+        return phrase._replace(times=(), minutes=numbers)
     return phrase
 
 
@@ -88,10 +106,6 @@ def _on_named_days(phrase: Phrase, zone: ZoneInfo) -> Cron:
 
 def _in_seconds(phrase: Phrase, seconds: int, zone: ZoneInfo, now: datetime) -> Schedule:
     days = (*_MONTHS, *_WEEKDAYS, *_MONTH_DAYS)
-    # In "hourly at 15" the number can only be a minute.
-    numbers = tuple(clock.hour for clock in phrase.times if clock.bare and clock.lone and clock.hour < 60)
-    if seconds == HOUR and len(numbers) == len(phrase.times) and not (phrase.minutes or phrase.window):
-        phrase = phrase._replace(times=(), minutes=numbers)
     if phrase.window and seconds % MINUTE == 0 and seconds < DAY:
         extra = ["minutes"] if seconds % HOUR == 0 else []
         phrase.allow("a range of hours", '"every 30m from 9am to 5pm"', *_EVERY, "window", *days, *extra)
@@ -108,11 +122,11 @@ def _in_seconds(phrase: Phrase, seconds: int, zone: ZoneInfo, now: datetime) -> 
     return Interval(seconds, now)
 
 
-def _window_times(phrase: Phrase, ends: tuple[time, time], step: int) -> list[time]:
-    first, last = (end.hour * 60 + end.minute for end in ends)
-    if first == last or any(end.second for end in ends):
+def _window_times(phrase: Phrase, ends: tuple[Reading, Reading], step: int) -> list[time]:
+    first, last = (end.at.hour * 60 + end.at.minute for end in ends)
+    if ends[0] == ends[1] or any(end.at.second for end in ends):
         raise ScheduleError('a range of hours needs two different minutes, as in "from 9am to 5pm".')
-    if last < first:
+    if last <= first:
         last += 1440
     starts = [first + (minute - first) % 60 for minute in phrase.minutes] or [first]
     found = [minute for start in starts for minute in range(start, last + 1, step)]

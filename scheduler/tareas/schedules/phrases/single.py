@@ -6,9 +6,10 @@ from zoneinfo import ZoneInfo
 
 from tareas.errors import ScheduleError
 from tareas.schedules.once import Once
-from tareas.schedules.phrases.clocks import times_of_day
+from tareas.schedules.phrases.clocks import readings
+from tareas.schedules.phrases.nights import NEXT_DAY_WARNING
 from tareas.schedules.phrases.phrase import Amount, Phrase
-from tareas.schedules.phrases.words import LAST, Kind, Part
+from tareas.schedules.phrases.words import LAST, Kind
 from tareas.schedules.schedule import PastError
 from tareas.schedules.wall import add_months, first_pass, passes, wall_time
 
@@ -37,6 +38,7 @@ def single_schedule(phrase: Phrase, zone: ZoneInfo, now: datetime) -> Once:
             f"{wall_time(instant, zone).isoformat(' ', 'seconds')} in {zone.key} is in the past. "
             'Give a later time, such as "tomorrow at 9am" or "in 2h".'
         )
+    schedule.warnings += _midnight_warnings(phrase)
     if wall and not passes(wall, zone):
         schedule.warnings += (f"The clocks skip {wall:%H:%M} that day, so it runs when the gap ends.",)
     if phrase.which is Kind.THE and not phrase.month_days and not phrase.times_per:
@@ -71,12 +73,12 @@ def _instant(
         return start + timedelta(microseconds=round(phrase.delay.seconds * 1_000_000)), None
     if phrase.said() <= {"times_per"}:
         raise ScheduleError('it does not say when. Write something like "once at 5pm".')
-    clock, *others = times_of_day(phrase)
+    (next_day, clock), *others = set(readings(phrase))
     if others:
         raise ScheduleError('one run has one time. To repeat it, write "daily at 9am and 5pm".')
-    # The small hours of "tonight" and of "friday night" fall on the next date.
-    night = phrase.part is Part.NIGHT or (phrase.relative_day is not None and _says_night(phrase))
-    late = timedelta(days=night and clock < time(6))
+    # The only midnight that today still has ahead is the one that ends it.
+    ends_today = forward and phrase.relative_day == 0 and _says_midnight(phrase) and clock.hour == 0
+    late = timedelta(days=next_day or ends_today)
     found = None
     for day in _days(phrase, wall_time(now, zone), forward):
         wall = datetime.combine(day + late, clock)
@@ -86,12 +88,26 @@ def _instant(
     if found is None:
         raise ScheduleError("there is no such date. Check the day against the month and the year.")
     if phrase.weekdays and phrase.weekdays != {(found[1] - late).isoweekday() % 7}:
-        raise ScheduleError(f"{found[1].date()} is not that day of the week. Correct it, or leave it out.")
+        named = (found[1] - late).date()
+        raise ScheduleError(f"{named} is not that day of the week. Correct it, or leave it out.")
     return found
 
 
-def _says_night(phrase: Phrase) -> bool:
-    return any(clock.part is Part.NIGHT and clock.hour == 12 for clock in phrase.times)
+def _says_midnight(phrase: Phrase) -> bool:
+    return any(clock.named and clock.hour == 0 for clock in phrase.times)
+
+
+def _midnight_warnings(phrase: Phrase) -> tuple[str, ...]:
+    """Says which side of a named day the run is on, where a reader could expect the other."""
+    names_day = phrase.relative_day or phrase.weekdays or phrase.month_days or phrase.delay
+    if not (names_day and phrase.times) or phrase.times[0].hour == 24:
+        return ()
+    next_day, clock = readings(phrase)[0]
+    if next_day:
+        return (NEXT_DAY_WARNING,)
+    if _says_midnight(phrase) and clock == time(0) and phrase.relative_day != 0:
+        return ('Midnight is read as the start of that day. For its end, write "at 24:00".',)
+    return ()
 
 
 def _shifted(wall: datetime, delay: Amount) -> datetime:

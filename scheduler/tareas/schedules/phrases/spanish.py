@@ -10,6 +10,11 @@ _TWENTIES = (
     "veintisiete,veintiocho,veintinueve"
 )
 _TENS = list(counted(Kind.NUMBER, 3, "treinta,cuarenta,cincuenta,sesenta,setenta,ochenta,noventa"))
+_ALTERNATING = (
+    ("un", "dia", "otro", "dias alternos", words.DAY),
+    ("una", "semana", "otra", "semanas alternas", words.WEEK),
+    ("un", "mes", "otro", "meses alternos", words.MONTH),
+)
 
 VOCABULARY: list[Entry] = [
     *counted(Kind.NUMBER, 0, f"cero,{_ONES},{_TEENS},{_TWENTIES}"),
@@ -38,6 +43,20 @@ VOCABULARY: list[Entry] = [
     ("trimestral|trimestralmente|cada trimestre", Kind.ADVERB, 3 * words.MONTH),
     ("semestral|semestralmente|cada semestre", Kind.ADVERB, 6 * words.MONTH),
     ("anual|anualmente", Kind.ADVERB, words.YEAR),
+    *(
+        (
+            f"{unit} por medio|{unit} de por medio|{plural}|"
+            f"{one} {unit} si y {other} no|{one} {unit} si, {other} no",
+            Kind.EVERY_OTHER,
+            length,
+        )
+        for one, unit, other, plural, length in _ALTERNATING
+    ),
+    *(
+        (f"{unit} si{joint} {unit} no|{one} {unit} si{joint} {one} {unit} no", Kind.EVERY_OTHER, length)
+        for one, unit, _, _, length in _ALTERNATING
+        for joint in ("", ",", " y")
+    ),
     ("una vez|una sola vez", Kind.TIMES_PER, 1),
     plain(Kind.TIMES_PER, "vez|veces"),
     *counted(
@@ -54,6 +73,7 @@ VOCABULARY: list[Entry] = [
     ),
     ("laborable|laborables|dia laborable|dias laborables|dias de diario|l-v", Kind.DAY_SET, words.WORKDAYS),
     ("dia habil|dias habiles|dia laboral|dias laborales", Kind.DAY_SET, words.WORKDAYS),
+    ("lxv|l-x-v|l/x/v|l,x,v", Kind.DAY_SET, 0b0101010),
     ("fin de semana|fines de semana|finde|findes", Kind.DAY_SET, words.WEEKEND),
     *counted(
         Kind.MONTH_NAME,
@@ -61,8 +81,8 @@ VOCABULARY: list[Entry] = [
         "enero|ene,febrero|feb,marzo|mar,abril|abr,mayo|may,junio|jun,julio|jul,agosto|ago,"
         "septiembre|setiembre|sep|sept,octubre|oct,noviembre|nov,diciembre|dic",
     ),
-    ("principio|inicio|comienzo", Kind.MONTH_EDGE, 1),
-    ("fin|final", Kind.MONTH_EDGE, words.LAST),
+    ("principio|principios|inicio|inicios|comienzo|comienzos|a primero|a primeros", Kind.MONTH_EDGE, 1),
+    ("fin|fines|final|finales|a ultimos", Kind.MONTH_EDGE, words.LAST),
     *counted(Kind.RELATIVE_DAY, -2, "anteayer|antier|antes de ayer,ayer,hoy,manana,pasado manana"),
     *counted(Kind.RELATIVE_NIGHT, -1, "anoche,esta noche"),
     ("medianoche|media noche", Kind.NAMED_HOUR, 0),
@@ -77,6 +97,7 @@ VOCABULARY: list[Entry] = [
     ("todas las tardes|por las tardes", Kind.EACH_DAY_PART, Part.AFTERNOON),
     ("todas las noches|por las noches", Kind.EACH_DAY_PART, Part.NIGHT),
     plain(Kind.EVERY, "cada|todos los|todas las"),
+    plain(Kind.ALL_THE, "todos los"),
     plain(Kind.PER, "al|a la|por"),
     plain(Kind.IN, "en|dentro de"),
     plain(Kind.DURING, "en|durante|solo en"),
@@ -105,6 +126,7 @@ HINTS = {
     "quincenal|quincenalmente|quincena|bimensual|bisemanal": (
         'can mean two things. Write "cada 2 semanas" or "el 1 y el 15 de cada mes".'
     ),
+    "mediados|mitad": 'names no exact day. Give one, as in "el 15 de cada mes".',
     "partir|empezando": "sets a start, and a schedule has none. Leave that part out.",
     "festivo|festivos|feriados|cuando|si": "is a condition that a clock cannot know. Put it in a precheck.",
 }

@@ -41,8 +41,8 @@ def window(reader: Reader) -> Phrase | None:
 
 
 def minutes(reader: Reader) -> Phrase | None:
-    if reader.skip(Kind.ON_THE_HOUR):
-        return Phrase(minutes=(0,))
+    if marks := reader.series(lambda r: r.take(Kind.ON_THE_HOUR)):
+        return Phrase(minutes=tuple(marks))
     reader.skip(Kind.AT, Kind.ON)
     reader.skip(Kind.THE, Kind.THE_PLURAL)
     if reader.sees(Kind.MINUTE_MARK):
@@ -76,7 +76,7 @@ def day_part(reader: Reader) -> Phrase | None:
 def _refuse_minutes_or_list(reader: Reader, start: int, clocks: list[Clock]) -> None:
     first, second = clocks
     joint, following = (reader.token(start + offset - reader.position) for offset in (1, 2))
-    could_be_minutes = following.text in ("5", "10", "15", "20") and not second.minute
+    could_be_minutes = following.text in ("5", "10", "15", "20", "24") and not second.minute
     if first.bare and Kind.PLUS in joint.meanings and could_be_minutes:
         raise ScheduleError(
             f'"{first.hour} y {second.hour}" can be one time or two. '
@@ -142,14 +142,14 @@ def _clock(reader: Reader, *, in_range: bool = False) -> Clock | None:
     if part is not None:
         clock = clock._replace(part=Part(part), bare=False)
     elif clock.hour == 12 and not clock.minute and (named := reader.take(Kind.NAMED_HOUR)) is not None:
-        clock = Clock(named, fixed=True)
+        clock = Clock(named, fixed=True, named=True)
     return clock._replace(bare=False) if reader.skip(Kind.SHARP) or sharp else clock
 
 
 def _hour(reader: Reader) -> Clock | None:
     text = reader.token().text
     if (named := reader.take(Kind.NAMED_HOUR)) is not None:
-        return Clock(named, fixed=True)
+        return Clock(named, fixed=True, named=True)
     if reader.skip(Kind.CLOCK):
         figures, bare = text.split(":"), False
     elif reader.skip(Kind.DECIMAL):

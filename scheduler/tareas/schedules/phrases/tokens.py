@@ -29,7 +29,7 @@ _PIECE = re.compile(
     re.ASCII,
 )
 _DIGITS = re.compile(r"\d+")
-_LONGEST_ENTRY = 6
+_LONGEST_ENTRY = 7
 
 Meanings = dict[Kind, int]
 Spelling = tuple[str, ...]
@@ -58,6 +58,12 @@ def tokenize(text: str) -> list[Token]:
     return tokens
 
 
+def english_lead(text: str) -> int:
+    """How many more of the text's words are English than Spanish."""
+    in_english, in_spanish = _scores(_spelling(list(_PIECE.finditer(text))))
+    return in_english - in_spanish
+
+
 def _spelling(pieces: list[re.Match[str]]) -> Spelling:
     return tuple([piece["WORD"] or piece[0] for piece in pieces])
 
@@ -83,8 +89,12 @@ def _longest_entry(ahead: Spelling, vocabulary: dict[Spelling, Meanings]) -> tup
 
 def _language_of(spelling: Spelling) -> int:
     """Settles the words that both languages have, such as "a", "once" and "mar"."""
-    scores = [sum(map(_words(language).__contains__, spelling)) for language in range(len(_LANGUAGES))]
+    scores = _scores(spelling)
     return scores.index(max(scores))
+
+
+def _scores(spelling: Spelling) -> list[int]:
+    return [sum(map(_words(language).__contains__, spelling)) for language in range(len(_LANGUAGES))]
 
 
 def _table(entries: list[Entry]) -> dict[Spelling, Meanings]:

@@ -24,10 +24,12 @@ class Kind(Enum):
     FRACTION = auto()  # in quarters
     UNIT = auto()
     ADVERB = auto()  # "hourly": the period
+    EVERY_OTHER = auto()  # "dia por medio": the unit
     TIMES_PER = auto()  # "twice"
     WEEKDAY = auto()
     WEEKDAYS = auto()  # plural, so it repeats
     DAY_SET = auto()
+    NIGHT_SET = auto()  # "weeknights"
     MONTH_NAME = auto()
     MONTH_EDGE = auto()  # "end", as a day of the month
     RELATIVE_DAY = auto()
@@ -37,6 +39,7 @@ class Kind(Enum):
     EACH_DAY_PART = auto()  # "nightly"
     # Words that give the structure.
     EVERY = auto()
+    ALL_THE = auto()  # "todos los 15" is a day of the month, and "cada 15" lacks a unit
     OTHER = auto()
     PER = auto()
     ONE = auto()
@@ -65,7 +68,7 @@ class Kind(Enum):
     PLUS = auto()  # "nueve y diez"
     MINUS = auto()  # "nueve menos diez"
     SHARP = auto()
-    ON_THE_HOUR = auto()
+    ON_THE_HOUR = auto()  # the minute
 
     # Enum's own hash is Python code, and the grammar looks a kind up at every step.
     __hash__ = object.__hash__
