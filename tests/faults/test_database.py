@@ -1,6 +1,8 @@
+from statistics import median
+
 import pytest
 
-from tests.faults.scenes import CONFIG, Hold, column, commands_of, lines, wait_for_ticks
+from tests.faults.scenes import CONFIG, Hold, column, commands_of, lines, read, wait_for_ticks
 from tests.support.cluster import Cluster
 from tests.support.servers import PostgresServer, wait_for
 from tests.support.site import now
@@ -57,3 +59,34 @@ def test_unreadable_rows_do_not_stop_other_tasks(cluster, no_time):
         assert cluster.beat.log.count(f'Task "{name}"') == 1
         cluster.scheduler.delete(name)
     wait_for(lambda: not any("cannot fire" in warning for warning in cluster.status().warnings))
+
+
+_BUSY_WRITER = """
+import sys, threading, time
+from tareas.store.database import Database
+
+def write(database):
+    while True:
+        with database.write() as tx:
+            tx.connection.exec_driver_sql("INSERT INTO writes VALUES ('busy')")
+            time.sleep(0.005)
+
+database = Database(sys.argv[1])
+for _ in range(8):
+    threading.Thread(target=write, args=[database]).start()
+"""
+
+
+@pytest.mark.parametrize("database", ["sqlite"])
+def test_a_process_that_never_stops_writing_to_sqlite_lets_others_in(cluster):
+    def busy_writes():
+        return read(cluster, "SELECT count(*) FROM writes")[0][0]
+
+    cluster.sql("CREATE TABLE writes (who TEXT)")
+    cluster.spawn("python", "-c", _BUSY_WRITER, cluster.ctx.settings.database_url)
+    overtaken = []
+    for _ in range(15):
+        seen = busy_writes()
+        before = wait_for(lambda seen=seen: (count := busy_writes()) > seen + 2 and count)
+        overtaken.append(cluster.sql("SELECT count(*) FROM writes")[0][0] - before)
+    assert median(overtaken) < 100

@@ -74,32 +74,31 @@ class Database:
 
     @contextmanager
     def read(self) -> Iterator[Transaction]:
-        with self._transaction("BEGIN") as tx:
+        with self._transaction(writes=False) as tx:
             yield tx
 
     @contextmanager
     def write(self) -> Iterator[Transaction]:
-        # Under WAL, a transaction that reads and only then asks for the write lock can fail at once.
-        with self._write_turn, self._transaction("BEGIN IMMEDIATE") as tx:
+        with self._write_turn, self._transaction(writes=True) as tx:
             yield tx
 
     def close(self) -> None:
         self.engine.dispose()
 
     @contextmanager
-    def _transaction(self, sqlite_begin: str) -> Iterator[Transaction]:
+    def _transaction(self, *, writes: bool) -> Iterator[Transaction]:
         try:
             with self.engine.connect() as connection:
                 if self.postgres:
                     now = _postgres_now(connection)
                 else:
-                    connection.exec_driver_sql(sqlite_begin)
+                    _sqlite_begin(connection, writes)
                     now = datetime.now(UTC)
                 yield Transaction(connection, now)
                 connection.commit()
         except (exc.IntegrityError, exc.DataError):
             raise
-        except (exc.DBAPIError, exc.TimeoutError) as error:
+        except (exc.DBAPIError, exc.TimeoutError, sqlite3.DatabaseError) as error:
             cause = str(getattr(error, "orig", error)).strip().partition("\n")[0]
             raise UnavailableError(f"Cannot use the database {self.label}: {cause}") from error
 
@@ -164,7 +163,8 @@ def _sqlite_engine(url: str) -> Engine:
 
     @event.listens_for(engine, "connect")
     def prepare(connection: sqlite3.Connection, _: object) -> None:
-        _enter_wal(connection)
+        # This statement ignores the busy timeout when several processes open a new file together.
+        _insist(connection, "PRAGMA journal_mode = WAL")
         # One damaged cell must not hide the other rows of a result.
         connection.text_factory = partial(str, encoding="utf-8", errors="replace")
         # The journal has to survive a power cut, or a command could be repeated.
@@ -173,15 +173,29 @@ def _sqlite_engine(url: str) -> Engine:
     return engine
 
 
-def _enter_wal(connection: sqlite3.Connection) -> None:
-    # This statement ignores the busy timeout when several processes open a new file together.
+def _sqlite_begin(connection: Connection, writes: bool) -> None:
+    if not writes:
+        connection.exec_driver_sql("BEGIN")
+        return
+    # SQLite's own wait looks ten times a second, and so can miss every gap that a busy worker leaves.
+    driver: Any = connection.connection.driver_connection
+    connection.begin()
+    driver.execute("PRAGMA busy_timeout = 0")
+    try:
+        # Under WAL, a transaction that reads and only then asks for the write lock can fail at once.
+        _insist(driver, "BEGIN IMMEDIATE")
+    finally:
+        driver.execute(f"PRAGMA busy_timeout = {SQLITE_BUSY_SECS * 1000:.0f}")
+
+
+def _insist(connection: sqlite3.Connection, statement: str) -> None:
     deadline = time.monotonic() + SQLITE_BUSY_SECS
     while True:
         try:
-            connection.execute("PRAGMA journal_mode = WAL")
+            connection.execute(statement)
         except sqlite3.OperationalError as error:
             if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                 raise
-            time.sleep(0.01)
+            time.sleep(0.002)
         else:
             return
