@@ -39,7 +39,7 @@ class Rig(ExitStack):
         self._closing = threading.Event()
 
     def start(self):
-        self.clock = self.enter_context(Clock(exact=self.database == "postgres"))
+        self.clock = self.enter_context(Clock())
         self.model = self.enter_context(ModelServer())
         self.redis = self.enter_context(RedisServer(self.folder / "redis"))
         # On SQLite, the database's clock is that of each process.

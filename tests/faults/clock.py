@@ -18,8 +18,7 @@ time.sleep = lambda seconds: select.select([], [], [], seconds) and None
 class Clock:
     """Processes started with `env` read it. Their monotonic clocks stay true, as in a real step."""
 
-    def __init__(self, *, exact=True):
-        """Unless `exact`, which slows a busy process severalfold, each sees a step within a second or two."""
+    def __init__(self):
         library = next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"), None)
         if library is None:
             pytest.skip("libfaketime is not installed: apt install faketime")
@@ -33,10 +32,12 @@ class Clock:
             "LD_PRELOAD": str(library),
             "FAKETIME_TIMESTAMP_FILE": str(self._folder / "offset"),
             "FAKETIME_DONT_FAKE_MONOTONIC": "1",
+            "FAKETIME_NO_CACHE": "1",
+            # Otherwise a thread that waits for the interpreter's lock spins.
+            "FAKETIME_FORCE_MONOTONIC_FIX": "0",
             "NO_FAKE_STAT": "1",
             "PYTHONPATH": str(self._folder),
         }
-        self.env |= {"FAKETIME_NO_CACHE": "1"} if exact else {"FAKETIME_CACHE_DURATION": "1"}
 
     def __enter__(self):
         return self
