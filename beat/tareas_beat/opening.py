@@ -4,8 +4,8 @@ import logging
 
 from tareas.errors import ConfigError
 from tareas.operations import sync
+from tareas.operations.cautions import DISABLED
 from tareas.operations.context import Context
-from tareas.operations.tasks import DISABLED
 
 log = logging.getLogger(__name__)
 

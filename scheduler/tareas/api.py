@@ -22,6 +22,7 @@ class Scheduler:
 
     `call` acts for an agent; every other method acts for a person. A task is named by its id, a
     unique prefix of it or a unique name; a run, approval or grant by its id or a unique prefix.
+    The object itself will do as well.
     """
 
     _ctx: Context
@@ -31,7 +32,7 @@ class Scheduler:
 
     @classmethod
     def from_config(cls, path: str | Path | None = None) -> Self:
-        """Settings come from the environment and from `path`, else TAREAS_CONFIG, else the home's file."""
+        """Settings come from the environment and from `path`, else the file that the command line finds."""
         scheduler = object.__new__(cls)
         scheduler._ctx = Context.open(load_settings(path), local_actor("python"))
         return scheduler
@@ -55,56 +56,62 @@ class Scheduler:
 
     def create(self, name: str, schedule: str, prompt: str, **options: Any) -> Task:
         values = {"name": name, "schedule": schedule, "prompt": prompt, **options}
-        return tasks.create(self._ctx, anchor_workdir(values, Path.cwd())).task
+        return tasks.add(self._ctx, anchor_workdir(values, Path.cwd()))
 
     def list(self, *, limit: int | None = None) -> builtins.list[Task]:
         return every(partial(tasks.listing, self._ctx), limit)
 
-    def get(self, task: str | UUID) -> Task:
-        return tasks.get(self._ctx, str(task))
+    def get(self, task: Task | str | UUID) -> Task:
+        return tasks.get(self._ctx, _reference(task))
 
-    def edit(self, task: str | UUID, **changes: Any) -> Task:
+    def edit(self, task: Task | str | UUID, **changes: Any) -> Task:
         """None puts an option back to its default."""
-        return tasks.edit(self._ctx, str(task), anchor_workdir(changes, Path.cwd())).task
+        return tasks.edit(self._ctx, _reference(task), anchor_workdir(changes, Path.cwd())).task
 
-    def pause(self, task: str | UUID) -> Task:
-        return tasks.pause(self._ctx, str(task))
+    def pause(self, task: Task | str | UUID) -> Task:
+        return tasks.pause(self._ctx, _reference(task))
 
-    def resume(self, task: str | UUID) -> Task:
-        return tasks.resume(self._ctx, str(task))
+    def resume(self, task: Task | str | UUID) -> Task:
+        return tasks.resume(self._ctx, _reference(task))
 
-    def delete(self, task: str | UUID) -> Task:
-        return tasks.delete(self._ctx, str(task))
+    def delete(self, task: Task | str | UUID) -> Task:
+        return tasks.delete(self._ctx, _reference(task))
 
-    def run(self, task: str | UUID) -> Run:
+    def run(self, task: Task | str | UUID) -> Run:
         """Queue an extra run, and return at once."""
-        return runs.start(self._ctx, str(task))
+        return runs.start(self._ctx, _reference(task))
 
-    def runs(self, task: str | UUID | None = None, *, limit: int | None = 100) -> builtins.list[Run]:
+    def runs(self, task: Task | str | UUID | None = None, *, limit: int | None = 100) -> builtins.list[Run]:
         """Newest first."""
-        return every(partial(runs.listing, self._ctx, task=None if task is None else str(task)), limit)
+        return every(partial(runs.listing, self._ctx, task=None if task is None else _reference(task)), limit)
 
-    def get_run(self, run: str | UUID) -> Run:
-        return runs.get(self._ctx, str(run))
+    def get_run(self, run: Run | str | UUID) -> Run:
+        return runs.get(self._ctx, _reference(run))
 
-    def cancel(self, run: str | UUID) -> Run:
-        return runs.cancel(self._ctx, str(run))
+    def cancel(self, run: Run | str | UUID) -> Run:
+        return runs.cancel(self._ctx, _reference(run))
 
     def approvals(self) -> builtins.list[Approval]:
         """The pending ones, oldest first."""
         return every(partial(approvals.pending, self._ctx), None)
 
-    def approve(self, approval: str | UUID, *, always: bool = False, lasting: str | None = None) -> Approval:
-        return approvals.approve(self._ctx, str(approval), always=always, lasting=lasting)
+    def approve(
+        self, approval: Approval | str | UUID, *, always: bool = False, lasting: str | None = None
+    ) -> Approval:
+        return approvals.approve(self._ctx, _reference(approval), always=always, lasting=lasting)
 
-    def deny(self, approval: str | UUID, reason: str | None = None) -> Approval:
-        return approvals.deny(self._ctx, str(approval), reason)
+    def deny(self, approval: Approval | str | UUID, reason: str | None = None) -> Approval:
+        return approvals.deny(self._ctx, _reference(approval), reason)
 
     def grants(self) -> builtins.list[Grant]:
         return every(partial(approvals.grant_listing, self._ctx), None)
 
-    def revoke(self, grant: str | UUID) -> Grant:
-        return approvals.revoke(self._ctx, str(grant))
+    def revoke(self, grant: Grant | str | UUID) -> Grant:
+        return approvals.revoke(self._ctx, _reference(grant))
+
+
+def _reference(given: Task | Run | Approval | Grant | str | UUID) -> str:
+    return given.id if isinstance(given, Task | Run | Approval | Grant) else str(given)
 
 
 def every(listing: Callable[..., Page[Item]], limit: int | None) -> list[Item]:

@@ -10,6 +10,7 @@ from tareas.definition import Definition
 from tareas.errors import InputError, NotFoundError, TareasError
 from tareas.faults import did_you_mean
 from tareas.operations import runs, status, tasks
+from tareas.operations.cautions import NO_BEAT
 from tareas.operations.context import Context
 from tareas.operations.timing import local
 from tareas.records import Page, Run, Task
@@ -151,7 +152,7 @@ def _runs(ctx: Context, given: dict[str, Any]) -> Reply:
 
 
 def _start(ctx: Context, given: dict[str, Any]) -> Reply:
-    warnings = [] if status.beat_is_alive(ctx) else [tasks.NO_BEAT]
+    warnings = [] if status.beat_is_alive(ctx) else [NO_BEAT]
     run = runs.start(ctx, _target(ctx, given).id)
     message = 'The run is queued, not done. The action "runs" shows how it goes.'
     return {"run": _run(run), "warnings": warnings, "message": message}

@@ -13,6 +13,7 @@ from datetime import timedelta
 from tareas.config import Settings
 from tareas.errors import TareasError, UnavailableError
 from tareas.logs import current_run, mask_for
+from tareas.operations.cautions import NO_MODEL
 from tareas.operations.context import Actor, Context
 from tareas.store import processes
 from tareas_workers import model
@@ -28,7 +29,10 @@ class Worker:
         self._settings = settings
         self._name = f"{socket.gethostname()}:{os.getpid()}"
         patience = timedelta(seconds=3 * ANNOUNCE_SECS)
-        self._presence = processes.Presence(str(uuid.uuid4()), "worker", self._name, patience)
+        warning = None if settings.agent.model else NO_MODEL
+        self._presence = processes.Presence(
+            str(uuid.uuid4()), "worker", self._name, patience, warning=warning
+        )
         self._mask = mask_for(settings)
         self._drain = Drain()
         self._forks = False

@@ -36,7 +36,7 @@ def status(as_json: JsonOption = False, config: ConfigOption = None) -> int:
             say(f"Warning: {warning}", "yellow")
         for problem in found.problems:
             say(f"Problem: {problem}", "red")
-        if found.ok:
+        if found.ok and not found.warnings:
             say("No problems.", "green")
     return 0 if found.ok else 1
 

@@ -59,8 +59,8 @@ def redefine(
     *,
     drop_grants: bool,
     afresh: bool = False,
-) -> None:
-    """Change a locked task. Whatever the change does not touch stays, the next run included."""
+) -> int:
+    """Change a locked task, and count the grants that end. The rest stays, the next run included."""
     old = task.definition()
     schedule, timing = _retime(task, new, tx.now, afresh)
     if new.expect_success_every != old.expect_success_every:
@@ -76,10 +76,12 @@ def redefine(
     if old.trusted != new.trusted:
         ctx.audit(tx, "trusted" if new.trusted else "untrusted", task.id, new.name)
     rescoped = grant_scope(old.prompt, old) != grant_scope(new.prompt, new)
-    if (drop_grants or rescoped) and (dropped := grants.remove_all(tx, task.id)):
+    dropped = grants.remove_all(tx, task.id) if drop_grants or rescoped else 0
+    if dropped:
         ctx.audit(tx, "revoked", task.id, new.name, f"{counted(dropped, 'grant')}, because the task changed")
     requests.withdraw_trust_request(tx, task.id)
     requests.retime(tx, task.id)
+    return dropped
 
 
 def _retime(

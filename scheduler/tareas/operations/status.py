@@ -6,8 +6,8 @@ from datetime import timedelta
 from tareas.broker import find_broker
 from tareas.definition import DEFAULT_QUEUE
 from tareas.errors import TareasError, UnavailableError
+from tareas.operations import cautions
 from tareas.operations.context import Context
-from tareas.operations.tasks import DISABLED, NO_BEAT, NO_MODEL
 from tareas.records import Day, Process, Record
 from tareas.store import approvals, days, deliveries, history, processes, runs, tasks
 from tareas.store.database import Transaction
@@ -83,8 +83,8 @@ def _status(ctx: Context, tx: Transaction, broker: Service) -> Status:
         warnings.append(f"The beats hold different config files: {held}. The last to start sets the tasks.")
     for channel, count, cause in deliveries.troubled(tx, tx.now - timedelta(days=1)):
         warnings.append(f"Channel {quoted(channel)} has not accepted {counted(count, 'message')}: {cause}")
-    warnings += [] if ctx.settings.scheduler.enabled else [DISABLED]
-    warnings += [] if ctx.settings.agent.model else [NO_MODEL]
+    warnings += [] if ctx.settings.scheduler.enabled else [cautions.DISABLED]
+    warnings += [cautions.NO_MODEL] if cautions.lacks_model(ctx, workers) else []
 
     return Status(
         ok=not problems,
@@ -111,17 +111,7 @@ def absences(ctx: Context, run_id: str) -> list[str]:
     """The processes that an unfinished run needs and that are not running, a sentence each."""
     with ctx.db.read() as tx:
         run = runs.get(tx, run_id)
-        if run is None or run.finished_at:
-            return []
-        missing = [] if run.status != "queued" or processes.alive(tx, "beat") else [NO_BEAT]
-        workers, queue = processes.alive(tx, "worker"), run.settings.queue
-        if not any(queue in worker.queues for worker in workers):
-            missing.append(
-                f"No worker serves the queue {quoted(queue)}. Start `tareas worker --queues {queue}`."
-                if workers or queue != DEFAULT_QUEUE
-                else "No worker is running."
-            )
-        return missing
+        return cautions.about_run(tx, run) if run else []
 
 
 @dataclass(frozen=True)

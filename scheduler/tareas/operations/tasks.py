@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import islice
 from typing import Any
@@ -11,20 +11,16 @@ from tareas.config.tasks import unknown_names
 from tareas.definition import Definition, Options, define
 from tareas.errors import ConflictError, InputError, NotFoundError
 from tareas.faults import did_you_mean
-from tareas.operations import agent_rules, definitions, endings, pausing, requests
+from tareas.operations import agent_rules, cautions, definitions, endings, pausing, requests
 from tareas.operations.context import Context
 from tareas.operations.task_listing import listing as listing
 from tareas.operations.timing import coming_runs, schedule_of
 from tareas.records import Approval, Task
-from tareas.store import approvals, history, processes, tasks
+from tareas.store import approvals, history, tasks
 from tareas.store.database import Purpose, Transaction
 from tareas.store.requests import KeyedRequest
 from tareas.store.tasks import StoredTask
-from tareas.text import quoted
-
-NO_BEAT = "No beat is running, so nothing starts yet. Start one with `tareas up`."
-NO_MODEL = "No model is set, so prompts fail when they run. Set TAREAS_MODEL or [agent] model."
-DISABLED = "[scheduler] enabled is false, so nothing fires by the clock."
+from tareas.text import counted, quoted
 
 
 @dataclass(frozen=True)
@@ -45,10 +41,17 @@ def create(ctx: Context, values: Mapping[str, Any], *, key: str | None = None) -
     with ctx.db.write() as tx:
         if keyed and (answer := keyed.earlier_answer(tx)):
             return _as_first_answered(ctx, tx, answer)
-        summary = _create(ctx, tx, {name: value for name, value in values.items() if value is not None})
+        task_id, new = _create(ctx, tx, values)
+        summary = _summary(ctx, tx, task_id, new=new)
         if keyed:
             keyed.remember(tx, summary.task.model_dump_json())
         return summary
+
+
+def add(ctx: Context, values: Mapping[str, Any]) -> Task:
+    """`create` without the cost of a summary, for a program that may make very many."""
+    with ctx.db.write() as tx:
+        return tasks.public(tx, _create(ctx, tx, values)[0])
 
 
 def _as_first_answered(ctx: Context, tx: Transaction, answer: str) -> Summary:
@@ -58,8 +61,9 @@ def _as_first_answered(ctx: Context, tx: Transaction, answer: str) -> Summary:
     return Summary(task, task.schedule, [], [], new=False)
 
 
-def _create(ctx: Context, tx: Transaction, values: dict[str, Any]) -> Summary:
-    actor = ctx.actor
+def _create(ctx: Context, tx: Transaction, given: Mapping[str, Any]) -> tuple[str, bool]:
+    """The task's id, and whether it is new."""
+    actor, values = ctx.actor, {name: value for name, value in given.items() if value is not None}
     parent = tasks.get(tx, actor.task_id) if actor.task_id else None
     if actor.task_id and parent is None:
         raise ConflictError("The task of this run has been removed.")
@@ -75,7 +79,7 @@ def _create(ctx: Context, tx: Transaction, values: dict[str, Any]) -> Summary:
         if twin := tasks.twin_by_agent(tx, asked.digest(), owner, actor.task_id):
             if asked.trusted:
                 _edit(ctx, tx, lock(ctx, tx, twin.id), {"trusted": True})
-            return _summary(ctx, tx, twin.id, new=False)
+            return twin.id, False
         agent_rules.check_quota(ctx, tx, owner)
     _check_names(ctx, asked)
 
@@ -86,7 +90,7 @@ def _create(ctx: Context, tx: Transaction, values: dict[str, Any]) -> Summary:
     ctx.audit(tx, "created", row["id"], definition.name, "trusted" if definition.trusted else None)
     if asked.trusted and not definition.trusted:
         requests.ask_for_trust(ctx, tx, row["id"])
-    return _summary(ctx, tx, row["id"])
+    return row["id"], True
 
 
 def edit(ctx: Context, reference: str, changes: Mapping[str, Any]) -> Summary:
@@ -95,11 +99,16 @@ def edit(ctx: Context, reference: str, changes: Mapping[str, Any]) -> Summary:
         raise InputError("Nothing to change. Name a field, such as schedule or prompt.")
     with ctx.db.write() as tx:
         task = lock(ctx, tx, reference)
-        _edit(ctx, tx, task, changes)
-        return _summary(ctx, tx, task.id)
+        ended = _edit(ctx, tx, task, changes)
+        edited = _summary(ctx, tx, task.id)
+    losses = [f"The change ended {counted(ended, 'grant')} of this task."] if ended else []
+    if task.trusted and not edited.task.trusted:
+        losses.append("The task is no longer trusted.")
+    return replace(edited, warnings=losses + edited.warnings)
 
 
-def _edit(ctx: Context, tx: Transaction, task: StoredTask, changes: Mapping[str, Any]) -> None:
+def _edit(ctx: Context, tx: Transaction, task: StoredTask, changes: Mapping[str, Any]) -> int:
+    """Returns how many grants it ended."""
     definitions.refuse_if_from_config(task, "Edit")
     schedule = schedule_of(task)
     if schedule is None or not task.readable:
@@ -130,10 +139,14 @@ def _edit(ctx: Context, tx: Transaction, task: StoredTask, changes: Mapping[str,
         new = new.model_copy(update={"trusted": kept or (wants_trust and agent_rules.may_trust(ctx, new))})
     if (new.notify, new.tools) != (old.notify, old.tools):
         _check_names(ctx, new)
+    ended = 0
     if changed or new.trusted != old.trusted:
-        definitions.redefine(ctx, tx, task, new, drop_grants=ctx.actor.agent and changed, afresh=moved)
+        ended = definitions.redefine(
+            ctx, tx, task, new, drop_grants=ctx.actor.agent and changed, afresh=moved
+        )
     if wants_trust and not new.trusted:
         requests.ask_for_trust(ctx, tx, task.id)
+    return ended
 
 
 def _check_names(ctx: Context, definition: Definition) -> None:
@@ -203,18 +216,11 @@ def _summary(ctx: Context, tx: Transaction, task_id: str, *, new: bool = True) -
     task = tasks.get(tx, task_id)
     assert task
     schedule = schedule_of(task)
-    warnings = list(schedule.warnings) if schedule else []
-    if not processes.alive(tx, "beat"):
-        warnings.append(NO_BEAT)
-    if not ctx.settings.scheduler.enabled:
-        warnings.append(DISABLED)
-    if not (task.settings.model or ctx.settings.agent.model):
-        warnings.append(NO_MODEL)
     return Summary(
         task=tasks.public(tx, task_id),
         description=schedule.description if schedule else "The stored schedule is damaged.",
         next=list(islice(coming_runs(task), 3)),
-        warnings=warnings,
+        warnings=[*(schedule.warnings if schedule else ()), *cautions.about_task(ctx, tx, task)],
         trust_request=next((a for a in approvals.pending_of_task(tx, task_id) if a.kind == "trust"), None),
         new=new,
     )

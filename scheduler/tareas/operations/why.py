@@ -3,6 +3,7 @@
 from datetime import datetime, timedelta
 from typing import Literal
 
+from tareas.operations import cautions
 from tareas.operations import tasks as task_operations
 from tareas.operations.context import Context
 from tareas.operations.timing import duration, jitter_of, local, schedule_of
@@ -38,24 +39,28 @@ class Explanation(Record):
 
 
 def why(ctx: Context, reference: str, at: str | None = None) -> Explanation:
-    """Without `at`, explain the task's latest slot, or its first if that is still to come."""
+    """Without `at`, explain the task's latest slot or a newer run by hand; before either, its first slot."""
     with ctx.db.read() as tx:
         task_id = task_operations.id_in_history(ctx, tx, reference)
         task = tasks.get(tx, task_id)
         latest = history.listing(tx, Scope(), task_id=task_id, status=None, limit=1, cursor=None).items
-        source = task or runs.get(tx, latest[0].id)
+        last = runs.get(tx, latest[0].id) if latest else None
+        source = task or last
         zone = source.timezone if source else ctx.settings.timezone
-        if at:
-            moment = parse_moment(at, zone_named(zone), tx.now)
-        elif task:
-            schedule = schedule_of(task)
-            slot = schedule.last_until(tx.now) if schedule else None
-            if not slot or slot < task.created_at:
-                slot = schedule.next_after(tx.now) if schedule else None
-            moment = slot or tx.now
+        schedule = schedule_of(task) if task else None
+        slot = schedule.last_until(tx.now) if schedule else None
+        if slot and task and slot < task.created_at:
+            slot = None
+        if not at and last and last.manual and (slot is None or slot <= last.due_at):
+            moment, (verdict, text, run) = last.due_at, _by_hand(tx, last)
         else:
-            moment = latest[0].due_at
-        verdict, text, run = _Moment(ctx, tx, task_id, task, zone, moment).explain()
+            if at:
+                moment = parse_moment(at, zone_named(zone), tx.now)
+            elif task:
+                moment = slot or (schedule.next_after(tx.now) if schedule else None) or tx.now
+            else:
+                moment = latest[0].due_at
+            verdict, text, run = _Moment(ctx, tx, task_id, task, zone, moment).explain()
         return Explanation(
             task_id=task_id, at=moment, verdict=verdict, explanation=text, run=run and run.public()
         )
@@ -86,14 +91,14 @@ class _Moment:
             if run and run.due_at < self.end + shift:
                 return self._own_run(run)
             if run and (self.slot or not self.task):
-                outcome = f"run {run.id[:8]}, due {self._when(run.due_at)}, which {_fate(run)}"
+                outcome = f"run {run.id[:8]}, due {self._when(run.due_at)}, which {_fate(self.tx, run)}"
                 return (
                     "folded",
                     f"No beat was firing then. The slot was folded into one catch-up: {outcome}",
                     run,
                 )
         if not self.slot and (run := history.manual_between(self.tx, self.task_id, self.start, self.end)):
-            return "ran", f"It was started by hand: run {run.id[:8]} {_fate(run)}", run
+            return _by_hand(self.tx, run)
         return None
 
     def _own_run(self, run: StoredRun) -> _Finding:
@@ -103,9 +108,13 @@ class _Moment:
             delay = timedelta(
                 seconds=round(((run.started_at or run.created_at) - run.due_at).total_seconds())
             )
-            return "late", f"It fired {format_duration(delay)} late: run {run.id[:8]} {_fate(run)}", run
+            return (
+                "late",
+                f"It fired {format_duration(delay)} late: run {run.id[:8]} {_fate(self.tx, run)}",
+                run,
+            )
         ran = f"It ran at {self._when(run.started_at)}" if run.started_at else "It fired on time"
-        return "ran", f"{ran}: run {run.id[:8]} {_fate(run)}", run
+        return "ran", f"{ran}: run {run.id[:8]} {_fate(self.tx, run)}", run
 
     def _by_task_history(self) -> _Finding | None:
         task, at = self.task, self.slot or self.start
@@ -158,6 +167,13 @@ class _Moment:
         )
 
 
-def _fate(run: StoredRun) -> str:
+def _by_hand(tx: Transaction, run: StoredRun) -> _Finding:
+    verdict: Verdict = "skipped" if run.status == "skipped" else "ran"
+    return verdict, f"It was started by hand: run {run.id[:8]} {_fate(tx, run)}", run
+
+
+def _fate(tx: Transaction, run: StoredRun) -> str:
+    if run.status == "waiting":
+        return "is waiting for approval. Answer with `tareas review`."
     verb = {"succeeded": "", "failed": "", "cancelled": "was ", "skipped": "was "}.get(run.status, "is ")
-    return f"{verb}{run.status}. {run.reason or ''}".strip()
+    return " ".join(filter(None, [f"{verb}{run.status}.", run.reason, *cautions.about_run(tx, run)]))

@@ -57,4 +57,6 @@ def remove(tx: Transaction, grant_id: str) -> None:
 
 
 def remove_all(tx: Transaction, task_id: str) -> int:
-    return tx.execute(delete(grants).where(grants.c.task_id == task_id)).rowcount
+    """Returns how many had not expired."""
+    removed = tx.execute(delete(grants).where(grants.c.task_id == task_id).returning(grants.c.expires_at))
+    return sum(expires_at is None or expires_at > tx.now for expires_at in removed.scalars().all())

@@ -119,6 +119,12 @@ def find(tx: Transaction, reference: str, scope: Scope) -> StoredTask:
     return _stored(only(rows, "task", reference))
 
 
+def namesake(tx: Transaction, task: StoredTask, scope: Scope) -> str | None:
+    """The id of another task with its name."""
+    others = select(tasks.c.id).where(tasks.c.name == task.name, tasks.c.id != task.id)
+    return tx.execute(others.where(*scope.filters(tasks, tasks.c.id)).limit(1)).scalar()
+
+
 def recent_names(tx: Transaction, scope: Scope) -> list[str]:
     query = select(tasks.c.name).where(*scope.filters(tasks, tasks.c.id))
     return list(tx.execute(query.order_by(tasks.c.seq.desc()).limit(500)).scalars())

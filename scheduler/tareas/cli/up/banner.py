@@ -10,8 +10,8 @@ from tareas.cli.up.screen import Screen
 from tareas.config import Settings
 from tareas.config.home import person_token
 from tareas.operations import overview
+from tareas.operations.cautions import DISABLED, NO_MODEL
 from tareas.operations.context import Context
-from tareas.operations.tasks import DISABLED, NO_MODEL
 from tareas.operations.timing import local
 from tareas.text import visible
 
