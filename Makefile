@@ -40,7 +40,7 @@ $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
 .venv/.%-installed: requirements/%.txt pyproject.toml | $(BIN)/pip
-	@echo "Installing the locked dependencies into .venv. This takes a minute or two, once."
+	@echo "Installing the locked dependencies into .venv. This takes a few minutes, once."
 	@$(BIN)/pip install -qq --disable-pip-version-check --no-compile --no-deps --requirement $<
 	@$(BIN)/pip install -qq --disable-pip-version-check --no-deps --editable .
 	@# On every core, unlike pip. Like pip, it lets pass the files that packages ship for other Pythons.

@@ -76,4 +76,4 @@ class Republisher:
             if len(lost) < BATCH or before > now:
                 break
         if count:
-            log.warning("Published %s again: the broker had no message for them.", counted(count, "run"))
+            log.warning("Published %s again, having found no message on the broker.", counted(count, "run"))

@@ -62,7 +62,7 @@ class Attempt:
     def before_a_step(self) -> None:
         self.check_time()
         if self._drain.begun or self.leash.stopped.is_set():
-            raise Postponed("Its worker stopped, so another resumes it.")
+            raise Postponed("Its worker stopped, so it resumes on the next worker.")
 
     def read(self, work: Callable[[Transaction], Answer]) -> Answer:
         def once(_: bool) -> Answer:
