@@ -1,12 +1,12 @@
 """Where the broker is, and the Celery settings that beat and workers share."""
 
-import fcntl
 import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tareas.config import Settings
+from tareas.config.running_up import up_is_running
 from tareas.definition import DEFAULT_QUEUE
 from tareas.errors import ConfigError, UnavailableError
 from tareas.masking import hide_password
@@ -16,8 +16,7 @@ if TYPE_CHECKING:
     from redis import Redis
 
 RUN_TASK = "tareas.run"
-# `tareas up` holds a lock on the first file in the home, and writes its broker's URL into the second.
-UP_LOCK = "up.lock"
+# `tareas up` writes its broker's URL into this file in the home.
 EMBEDDED_URL = "broker.url"
 FILESYSTEM = "filesystem://"
 # Without these, a frozen Redis blocks its caller for good.
@@ -81,7 +80,8 @@ class Broker:
         if self.folder:
             messages, control = str(self.folder / "messages"), str(self.folder / "control")
             folders = {"data_folder_in": messages, "data_folder_out": messages, "control_folder": control}
-            return FILESYSTEM, folders | {"polling_interval": 0.1}
+            # The host means nothing here, but Kombu warns at each connection that has none.
+            return f"{FILESYSTEM}localhost", folders | {"polling_interval": 0.1}
         url = self.url
         if url.startswith("unix://"):
             url = "redis+socket://" + url.removeprefix("unix://").replace("?db=", "?virtual_host=")
@@ -98,14 +98,3 @@ def find_broker(settings: Settings) -> Broker:
     if up_is_running(settings.home) and (settings.home / EMBEDDED_URL).exists():
         return Broker((settings.home / EMBEDDED_URL).read_text().strip())
     raise ConfigError(["There is no broker. Set TAREAS_REDIS_URL or [redis] url, or start `tareas up`."])
-
-
-def up_is_running(home: Path) -> bool:
-    try:
-        with (home / UP_LOCK).open() as lock:
-            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return True
-    except OSError:
-        pass
-    return False

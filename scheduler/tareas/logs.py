@@ -7,6 +7,7 @@ import sys
 import time
 from contextvars import ContextVar
 from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
 
 from tareas.config import Settings
 from tareas.errors import TareasError
@@ -39,9 +40,10 @@ def mask_for(settings: Settings) -> Mask:
 
 
 class _Formatter(logging.Formatter):
-    def __init__(self, role: str, mask: Mask, as_json: bool) -> None:
+    def __init__(self, role: str, mask: Mask, zone: str, as_json: bool) -> None:
         super().__init__()
         self._role, self._mask, self._as_json = role, mask, as_json
+        self._zone = ZoneInfo(zone)
 
     def format(self, record: logging.LogRecord) -> str:
         message = self._mask(record.getMessage().strip())
@@ -54,13 +56,15 @@ class _Formatter(logging.Formatter):
             return json.dumps(line | {"message": message} | extra)
         level = "" if record.levelno <= logging.INFO else f"{record.levelname.lower()}: "
         run = f"run {run_id[:8]} " if run_id else ""
-        text = f"{at.astimezone():%H:%M:%S} {self._role:<6} {level}{run}{visible(message)}"
+        text = f"{at.astimezone(self._zone):%H:%M:%S} {self._role:<6} {level}{run}{visible(message)}"
         return f"{text}\n{visible(trace, lines=True)}" if trace else text
 
 
 def set_up_logging(settings: Settings, role: str) -> None:
     handler = logging.StreamHandler(sys.stderr)
-    handler.setFormatter(_Formatter(role, mask_for(settings), settings.log.format == "json"))
+    handler.setFormatter(
+        _Formatter(role, mask_for(settings), settings.timezone, settings.log.format == "json")
+    )
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     for package in ("tareas", "tareas_beat", "tareas_workers"):
         logging.getLogger(package).setLevel(logging.INFO)

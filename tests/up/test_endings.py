@@ -2,7 +2,7 @@
 
 import os
 
-from tareas.broker import up_is_running
+from tareas.config.running_up import up_is_running
 from tests.support.cluster import Cluster
 from tests.support.servers import wait_for
 from tests.up import running
@@ -11,6 +11,7 @@ from tests.up import running
 def test_sigkill_leaves_no_process_not_even_a_running_command(tmp_path):
     with Cluster(tmp_path, env=running.own_ports()) as cluster:
         up = running.start_up(cluster).wait_for_log("No model is set")
+        assert "No model is set" in cluster.cli("status", env={"TAREAS_MODEL": "script"}).stdout
         prompt = f"$ touch {tmp_path}/started; sleep 600"
         cluster.run_now(cluster.create(prompt, model="script", trusted=True))
         wait_for((tmp_path / "started").exists)

@@ -99,7 +99,7 @@ def test_from_the_wheel_with_no_redis_and_no_model_the_demo_takes_a_key(tmp_path
         assert "Mounted on" not in shown
         os.write(keyboard, b"y")
         shown = screen_with("That was one run")
-        assert "Disk check: succeeded" in shown and "Mounted on" in shown
+        assert "Mounted on" in shown
 
         token = running.row(shown, "Web").partition("token=")[2]
         wait_for(lambda: running.flower_tasks(env["TAREAS_FLOWER_PORT"], token), what="the run in Flower")
@@ -107,7 +107,9 @@ def test_from_the_wheel_with_no_redis_and_no_model_the_demo_takes_a_key(tmp_path
         os.write(keyboard, b"\x03")
         assert up.wait(60) == 0
         assert running.survivors(processes) == []
-        assert "Traceback" not in screen_with("Tareas has stopped")
+        shown = screen_with("Tareas has stopped")
+        assert shown.count("Disk check: succeeded") == 1
+        assert [noise for noise in ("Traceback", "No hostname", "MainProcess") if noise in shown] == []
         assert termios.tcgetattr(keyboard)[3] & termios.ECHO
     assert not Path(running.row(shown, "Home")).exists()
     assert not (tmp_path / "real-home").exists()

@@ -26,7 +26,7 @@ def check(as_json: JsonOption = False, config: ConfigOption = None) -> None:
     """Validate the config file, and print its next runs."""
     from tareas.operations import checks
 
-    report = checks.check(settings(config))
+    report = checks.check(settings(config, point_out=True))
     if as_json:
         print_json(report)
         return
@@ -48,7 +48,7 @@ def sync(as_json: JsonOption = False, config: ConfigOption = None) -> None:
     """Make the config tasks match the file."""
     from tareas.operations import sync as syncing
 
-    with opened(config) as ctx:
+    with opened(config, point_out=True) as ctx:
         report, path = syncing.sync(ctx), ctx.settings.config_path
     if as_json:
         print_json(report)
@@ -75,7 +75,7 @@ def notify_test(
     """Send a test message. Exit 1 if it is not accepted."""
     from tareas.operations import checks
 
-    results = checks.try_channels(settings(config), channel)
+    results = checks.try_channels(settings(config, point_out=True), channel)
     if as_json:
         print_json_array(results)
     else:

@@ -53,7 +53,7 @@ def create(
     if prompt is None and prompt_file is None:
         raise InputError("A task needs a prompt. Give --prompt or --prompt-file.")
     values = _values(options, name, schedule, prompt, prompt_file)
-    with opened(config) as ctx:
+    with opened(config, point_out=True) as ctx:
         summary = tasks.create(ctx, values)
     _report("Created" if summary.new else "Already had", summary, as_json)
 
@@ -79,7 +79,7 @@ def edit(
     changes |= {_to_reset(word, changes): None for word in reset or ()}
     if not changes:
         raise InputError("Nothing to change. Give a flag such as --schedule; see `tareas edit --help`.")
-    with opened(config) as ctx:
+    with opened(config, point_out=True) as ctx:
         summary = tasks.edit(ctx, task, changes)
     _report("Edited", summary, as_json)
 

@@ -71,9 +71,11 @@ def show_request(briefing: "Briefing") -> None:
         for step in done:
             show_start(step, _STEP_SHOWN)
             show_end(step, _STEP_SHOWN)
-        say("The agent's reason" if approval.reason else "The agent gave no reason.", "dim")
         if approval.reason:
+            say("Reason" if briefing.scripted else "The agent's reason", "dim")
             quote(approval.reason)
+        elif not briefing.scripted:
+            say("The agent gave no reason.", "dim")
     details(
         [
             ("Approval", short(approval.id)),

@@ -24,8 +24,10 @@ def up(
 ) -> None:
     """Run everything on this machine: broker, beat, worker, web page and Flower."""
     from tareas.cli.up.service import serve
+    from tareas.config import load_settings
 
-    serve(session.settings(config), demo=demo)
+    # An `up` that is just ending still holds the home, and its file must not pass to this one unasked.
+    serve(load_settings(config, follow_up=False), demo=demo)
 
 
 def beat(config: ConfigOption = None) -> None:

@@ -1,11 +1,15 @@
 """The options that commands share, and the installation that they lead to."""
 
+import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+from tareas.cli.output import warn
+from tareas.errors import InputError, NotFoundError
 
 if TYPE_CHECKING:
     from tareas.config import Settings
@@ -22,7 +26,9 @@ def _not_empty(reference: str | None) -> str | None:
 ConfigOption = Annotated[
     Path | None,
     typer.Option(
-        "--config", metavar="FILE", help="Config file. Default: TAREAS_CONFIG, else config.toml in the home."
+        "--config",
+        metavar="FILE",
+        help="Config file. Default: TAREAS_CONFIG, else config.toml in the home, else a running `up`'s.",
     ),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON and nothing else.")]
@@ -39,16 +45,38 @@ TaskFilter = Annotated[
 ]
 RunArgument = Annotated[str, typer.Argument(metavar="RUN", help="A run's id or id prefix.")]
 
+SEE_RUNS = "`tareas runs {}` lists its runs, with their ids."
+SEE_APPROVALS = "`tareas approvals` lists the requests, with their ids."
 
-def settings(config: Path | None) -> "Settings":
+
+def settings(config: Path | None, *, point_out: bool = False) -> "Settings":
+    """With `point_out`, a config.toml in the current folder is mentioned if no file is loaded."""
     from tareas.config import load_settings
 
-    return load_settings(config)
+    loaded = load_settings(config)
+    if point_out and loaded.config_digest is None and os.path.isfile("config.toml"):  # noqa: PTH113
+        warn("The config.toml in this folder is not loaded. To use it, add --config config.toml.")
+    return loaded
 
 
 @contextmanager
-def opened(config: Path | None) -> Iterator["Context"]:
+def opened(config: Path | None, *, point_out: bool = False) -> Iterator["Context"]:
     from tareas.operations.context import Context, local_actor
 
-    with closing(Context.open(settings(config), local_actor("cli"))) as ctx:
+    with closing(Context.open(settings(config, point_out=point_out), local_actor("cli"))) as ctx:
         yield ctx
+
+
+@contextmanager
+def not_a_task(ctx: "Context", reference: str, advice: str) -> Iterator[None]:
+    """Adds `advice` when nothing matches a reference that does name a task. `{}` stands for its id."""
+    from tareas.operations import tasks
+
+    try:
+        yield
+    except NotFoundError as error:
+        try:
+            task = tasks.get(ctx, reference)
+        except InputError:
+            raise error from None
+        raise NotFoundError(f"{error} That is a task. {advice.format(task.id[:8])}") from None

@@ -13,6 +13,7 @@ import platformdirs
 from pydantic import BaseModel, ValidationError
 
 from tareas.config.file import read_document
+from tareas.config.running_up import config_of_up
 from tareas.config.settings import SchedulerTable, Settings, Tables
 from tareas.config.tasks import read_tasks
 from tareas.errors import ConfigError
@@ -35,12 +36,23 @@ VARIABLES = {
 }
 
 
-def load_settings(config: str | Path | None = None, environ: Mapping[str, str] = os.environ) -> Settings:
-    """Settings from the environment, else the file, else the defaults. Creates nothing on disk."""
+def load_settings(
+    config: str | Path | None = None, environ: Mapping[str, str] = os.environ, *, follow_up: bool = True
+) -> Settings:
+    """Settings from the environment, else the file, else the defaults. Creates nothing on disk.
+
+    With `follow_up`, the file of a running `tareas up` stands in when there is no other.
+    """
     home = Path(environ.get("TAREAS_HOME") or platformdirs.user_data_dir("tareas")).expanduser().absolute()
     named = config or environ.get("TAREAS_CONFIG")
     path = Path(named).expanduser().absolute() if named else home / "config.toml"
     found = bool(named) or os.path.lexists(path)
+    if not found and follow_up and (of_up := config_of_up(home)):
+        if not os.path.lexists(of_up):
+            raise ConfigError(
+                [f"{of_up}, the file of the running `tareas up`, is gone. Put it back, or give --config."]
+            )
+        path, found = of_up, True
     document = read_document(path) if found else {}
 
     tables = {name: value for name, value in document.items() if name in Tables.model_fields}

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from tareas.definition import grant_scope
 from tareas.errors import ConflictError, InputError
+from tareas.fields import SCRIPT_MODEL
 from tareas.operations import endings, notices
 from tareas.operations import tasks as task_operations
 from tareas.operations.context import Context
@@ -28,6 +29,8 @@ class Briefing:
     sandbox: bool
     env: tuple[str, ...]
     steps: list[Step]
+    # No agent is behind it: the command is a line of the task's own.
+    scripted: bool
 
 
 def pending(ctx: Context, *, limit: int, cursor: str | None = None) -> Page[Approval]:
@@ -50,6 +53,7 @@ def briefing(ctx: Context, reference: str) -> Briefing:
             sandbox=bool(source and source.settings.sandbox),
             env=source.settings.env if source else (),
             steps=steps.of_run(tx, run.id) if run else [],
+            scripted=bool(run and (run.model or run.settings.model) == SCRIPT_MODEL),
         )
 
 

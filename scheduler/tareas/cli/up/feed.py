@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 from tareas.cli import review
 from tareas.cli.output import quote
-from tareas.cli.up.screen import Screen, stamp
+from tareas.cli.up.screen import Screen
 from tareas.errors import NotFoundError, TareasError
 from tareas.operations import approvals, overview, runs
 from tareas.operations.context import Context
@@ -85,7 +85,7 @@ class Feed:
         colour = _COLOURS.get(run.status, "yellow")
         title = (visible(run.task_name), "bold")
         self._screen.line(
-            (stamp("result"), "dim"), title, ": ", (news, colour), (f"  run {run.id[:8]}", "dim")
+            (self._screen.stamp("result"), "dim"), title, ": ", (news, colour), (f"  run {run.id[:8]}", "dim")
         )
         if told:
             quote(told)

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from tareas.broker import EMBEDDED_URL, UP_LOCK
+from tareas.broker import EMBEDDED_URL
+from tareas.config.running_up import UP_LOCK
 from tareas.errors import ConflictError, UnavailableError
 
 # Others hold the lock for a moment: whoever asks if `up` runs, and the sweeper of one that was killed.
@@ -15,8 +16,8 @@ _PATIENCE_SECS = 2
 
 
 @contextmanager
-def home_lock(home: Path) -> Iterator[int]:
-    """Yields the locked descriptor."""
+def home_lock(home: Path, config: Path | None) -> Iterator[int]:
+    """Yields the locked descriptor. While it is held, commands with no config file take `config`."""
     try:
         # Never deleted or replaced, or two processes could each lock a file of that name.
         lock = os.open(home / UP_LOCK, os.O_RDWR | os.O_CREAT, 0o600)
@@ -26,9 +27,9 @@ def home_lock(home: Path) -> Iterator[int]:
         ) from None
     try:
         _take(lock, home)
-        (home / EMBEDDED_URL).unlink(missing_ok=True)
         os.ftruncate(lock, 0)
-        os.write(lock, f"{os.getpid()}\n".encode())
+        os.write(lock, os.fsencode(f"{os.getpid()}\n{config or ''}"))
+        (home / EMBEDDED_URL).unlink(missing_ok=True)
         yield lock
     finally:
         os.close(lock)
@@ -41,7 +42,7 @@ def _take(lock: int, home: Path) -> None:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             if time.monotonic() > deadline:
-                holder = os.pread(lock, 20, 0).decode(errors="replace").strip()
+                holder = os.pread(lock, 20, 0).decode(errors="replace").partition("\n")[0]
                 raise ConflictError(
                     f"`tareas up` is already running on {home} (process {holder}). "
                     "Stop it first, or set TAREAS_HOME to another folder."

@@ -24,7 +24,7 @@ _STOP_MARGIN_SECS = 10
 
 
 def serve(settings: Settings, *, demo: bool) -> None:
-    screen = Screen(as_json=settings.log.format == "json")
+    screen = Screen(settings.timezone, as_json=settings.log.format == "json")
     with suppress(StopAsked), ExitStack() as stack:
         cleared: list[str] = []
         if demo:
@@ -36,7 +36,8 @@ def serve(settings: Settings, *, demo: bool) -> None:
 def _run(stack: ExitStack, settings: Settings, screen: Screen, tareas: str, *, demo: bool) -> None:
     # Beat would only log the faults, and go on with the tasks of the last good file.
     read_tasks(settings, datetime.now(UTC))
-    lock = stack.enter_context(home_lock(make_home(settings)))
+    given = settings.config_path if settings.config_path != settings.home / "config.toml" else None
+    lock = stack.enter_context(home_lock(make_home(settings), given))
     ports.require_both_free(settings)
     if settings.redis.url:
         Broker(settings.redis.url).ping()
