@@ -102,6 +102,8 @@ def _open(url: str) -> Any:
     except Exception as error:
         # Apprise puts the offending value in brackets, and it may be too short for the mask.
         reason = _scrub(re.sub(r" ?\(.*\)", "", str(error)), url)
+        if plain := re.match(r"\s*http(s?)://", url.lower()):
+            reason += f". For a webhook of your own, write json{plain[1]}:// in place of http{plain[1]}://"
         raise DeliveryError(f"Apprise cannot use this URL: {reason}") from None
     return plugin
 

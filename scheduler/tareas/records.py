@@ -1,9 +1,9 @@
 """What Tareas returns. The fields of these objects are also its JSON."""
 
 from datetime import datetime
-from typing import Generic, Literal, TypeVar
+from typing import Annotated, Generic, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, PlainSerializer
 
 from tareas.definition import Definition
 
@@ -16,6 +16,8 @@ StepKind = Literal["reply", "command", "tool", "note", "precheck", "verify"]
 StepStatus = Literal["started", "done", "denied", "refused", "timeout", "interrupted"]
 Permit = Literal["trust", "approval", "grant", "config"]
 Level = Literal["info", "success", "warning", "failure"]
+# Sums of floats gather noise in their last digits.
+Dollars = Annotated[float, PlainSerializer(lambda cost: round(cost, 9), return_type=float)]
 
 UNFINISHED: tuple[RunStatus, ...] = ("queued", "running", "waiting")
 
@@ -53,7 +55,7 @@ class Run(Record):
     late: bool
     quiet: bool = Field(description="It succeeded with nothing to report.")
     tokens: int
-    cost: float | None = Field(description="US dollars; null when a model's price is unknown.")
+    cost: Dollars | None = Field(description="US dollars; null when a model's price is unknown.")
 
     @property
     def finished(self) -> bool:
@@ -149,7 +151,7 @@ class Day(Record):
     cancelled: int
     skipped: int
     tokens: int
-    cost: float = Field(description="US dollars, for the calls whose price is known.")
+    cost: Dollars = Field(description="US dollars, for the calls whose price is known.")
     unpriced: int = Field(description="Model calls whose price is unknown.")
 
 

@@ -7,7 +7,7 @@ import typer
 
 from tareas.cli.output import out, print_json, print_json_array, quote, say, warn
 from tareas.cli.paging import each, foot
-from tareas.cli.session import ConfigOption, JsonOption, LimitOption, opened
+from tareas.cli.session import SEE_APPROVALS, ConfigOption, JsonOption, LimitOption, not_a_task, opened
 from tareas.cli.wording import relative, short
 from tareas.errors import InputError
 from tareas.text import counted, visible
@@ -65,7 +65,7 @@ def approve(
 
     if lasting is not None and not always:
         raise InputError("--for says how long a grant lasts, so it needs --always.")
-    with opened(config) as ctx:
+    with opened(config) as ctx, not_a_task(ctx, approval, SEE_APPROVALS):
         approved = approvals.approve(ctx, approval, always=always, lasting=lasting)
         if as_json:
             print_json(approved)
@@ -84,7 +84,7 @@ def deny(
     """Deny a request. The agent is told."""
     from tareas.operations import approvals
 
-    with opened(config) as ctx:
+    with opened(config) as ctx, not_a_task(ctx, approval, SEE_APPROVALS):
         denied = approvals.deny(ctx, approval, reason)
     if as_json:
         print_json(denied)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tareas.cli.output import print_json, quote, say
-from tareas.cli.session import ConfigOption, JsonOption, RunArgument, opened
+from tareas.cli.session import SEE_RUNS, ConfigOption, JsonOption, RunArgument, not_a_task, opened
 from tareas.cli.steps import show_end, show_start
 from tareas.cli.tables import Cell, details
 from tareas.cli.waiting import wait_for_end
@@ -32,7 +32,8 @@ def log(
     from tareas.operations import runs
 
     with opened(config) as ctx:
-        transcript, zone = runs.transcript(ctx, run), ctx.settings.timezone
+        with not_a_task(ctx, run, SEE_RUNS):
+            transcript, zone = runs.transcript(ctx, run), ctx.settings.timezone
         if as_json:
             print_json(wait_for_end(ctx, transcript.id) if follow else transcript)
             return

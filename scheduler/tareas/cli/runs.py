@@ -8,12 +8,14 @@ import typer
 from tareas.cli.output import complain, out, print_json, print_json_array, remark, say, warn
 from tareas.cli.paging import each, foot
 from tareas.cli.session import (
+    SEE_RUNS,
     ConfigOption,
     JsonOption,
     LimitOption,
     RunArgument,
     TaskArgument,
     TaskFilter,
+    not_a_task,
     opened,
 )
 from tareas.cli.tables import Cell, table
@@ -120,7 +122,7 @@ def cancel(run: RunArgument, as_json: JsonOption = False, config: ConfigOption =
     """Cancel an unfinished run, and end its command."""
     from tareas.operations import runs
 
-    with opened(config) as ctx:
+    with opened(config) as ctx, not_a_task(ctx, run, SEE_RUNS):
         cancelled = runs.cancel(ctx, run)
     if as_json:
         print_json(cancelled)
@@ -133,7 +135,8 @@ def why(
     at: Annotated[
         str | None,
         typer.Option(
-            metavar="WHEN", help='Such as "yesterday 9am", in the task\'s zone. Default: its last slot.'
+            metavar="WHEN",
+            help='Such as "yesterday 9am", in the task\'s zone. Default: its last slot or run.',
         ),
     ] = None,
     as_json: JsonOption = False,
@@ -152,5 +155,8 @@ def why(
     if as_json:
         print_json(found)
         return
-    say(f"{moment(found.at, zone)}: {found.verdict.replace('_', ' ')}", "bold")
+    run, verdict = found.run, found.verdict.replace("_", " ")
+    if verdict == "ran" and run and run.status != "succeeded":
+        verdict = run.status
+    say(f"{moment(found.at, zone)}: {verdict}", "bold")
     say(found.explanation)

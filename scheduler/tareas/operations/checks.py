@@ -4,6 +4,8 @@ from datetime import UTC, datetime
 
 from tareas import channels
 from tareas.config import Settings
+from tareas.config.file import read_document
+from tareas.config.strays import strays
 from tareas.config.tasks import ConfigTask, read_tasks
 from tareas.errors import ConfigError, InputError, NotFoundError
 from tareas.faults import did_you_mean
@@ -45,17 +47,19 @@ def check(settings: Settings) -> CheckReport:
         for name, url in settings.channels.items()
         if (fault := channels.fault_in(url))
     ]
+    ignored = [f"{path}: {stray}" for stray in strays(read_document(path))]
     try:
         entries = read_tasks(settings, now)
     except ConfigError as error:
-        raise ConfigError(error.faults + faults) from None
+        # An ignored table may be why a task's channel is unknown.
+        raise ConfigError(error.faults + faults + ignored) from None
     if faults:
         raise ConfigError(faults)
     return CheckReport(
         path=str(path),
         tasks=[_checked(entry, now) for entry in entries],
         channels=[*settings.channels],
-        warnings=_warnings(settings, entries),
+        warnings=ignored + _warnings(settings, entries),
     )
 
 
@@ -85,7 +89,8 @@ def _warnings(settings: Settings, entries: list[ConfigTask]) -> list[str]:
         warnings.append("[scheduler] enabled is false, so nothing fires by the clock.")
     if not settings.agent.model and (count := sum(not entry.definition.model for entry in entries)):
         warnings.append(
-            f"No model is set, so {counted(count, 'task')} would fail. Set TAREAS_MODEL or [agent] model."
+            f"No model is set here, so {counted(count, 'task')} would fail unless the workers have one. "
+            "Set TAREAS_MODEL or [agent] model."
         )
     return warnings
 

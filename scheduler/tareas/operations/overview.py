@@ -10,7 +10,7 @@ from tareas.operations import tasks as task_operations
 from tareas.operations.approvals import Briefing, briefing
 from tareas.operations.context import Context
 from tareas.operations.timing import coming_runs, jitter_of, schedule_of
-from tareas.records import Approval, Day, Record, RunStatus, Task
+from tareas.records import Approval, Day, Dollars, Record, RunStatus, Task
 from tareas.schedules import Preview, preview
 from tareas.store import approvals, days, history, processes, tasks
 from tareas.store.lookup import Scope
@@ -25,10 +25,10 @@ class Spend(Record):
     """A task's use over the last 30 days. A cost is null when a price is unknown."""
 
     tokens: int
-    cost: float | None
+    cost: Dollars | None
     # Its recent runs' average, times the slots of the next 30 days. Null until a run has ended.
     monthly_tokens: int | None
-    monthly_cost: float | None
+    monthly_cost: Dollars | None
 
 
 @dataclass(frozen=True)
