@@ -55,7 +55,7 @@ def _exit_status(arguments: list[str]) -> int:
         cause = error.format_message()
         stop = "" if cause.endswith((".", "?", ")")) else "."
         if "unexpected extra argument" in cause and _command_name(arguments) in ("create", "edit", "preview"):
-            stop += ' Put quotes round a value that holds spaces or *, as in "0 9 * * *".'
+            stop = '. Put quotes round a value that holds spaces or *, as in "0 9 * * *".'
         complain(f"{cause}{stop} See `{context.command_path if context else 'tareas'} --help`.")
         return error.exit_code
     except TareasError as error:
