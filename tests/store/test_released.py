@@ -1,0 +1,61 @@
+"""What a release has stored opens whole, and its parked run goes on."""
+
+from pathlib import Path
+
+import pytest
+from alembic import command
+from alembic.config import Config
+
+from tareas.operations.sync import sync
+from tareas.store import migrate
+from tareas.store.database import Database
+from tests.support.model_server import text
+
+RELEASED = sorted(Path(__file__).with_name("released").glob("*.sql"))
+ONESHOT = '[[scheduler.tasks]]\nname = "Once"\nschedule = "in 1h"\nprompt = "Hello"\nmodel = "script"\n'
+
+
+def restore(url, dump):
+    config = Config()
+    config.set_main_option("script_location", str(Path(migrate.__file__).with_name("migrations")))
+    database = Database(url)
+    with database.write() as tx:
+        config.attributes["connection"] = tx.connection
+        command.upgrade(config, dump.stem)
+        for statement in dump.read_text().split(";\n")[:-1]:
+            tx.connection.connection.cursor().execute(statement)
+    database.close()
+
+
+def test_the_present_format_is_among_them():
+    assert RELEASED[-1].stem == migrate.HEAD
+
+
+@pytest.mark.parametrize("dump", RELEASED, ids=lambda dump: dump.stem)
+def test_a_released_database_opens_and_its_parked_run_resumes(bench, database_url, model, dump):
+    restore(database_url or f"sqlite:///{bench.home}/tareas.db", dump)
+    bench.configure(ONESHOT)
+    parked, paused = bench.scheduler.list()
+    assert (parked.cron, parked.timezone, parked.max_steps, parked.blocked) == (
+        "0 9 * * 1-5",
+        "Europe/Madrid",
+        7,
+        True,
+    )
+    assert (paused.status, paused.trusted) == ("paused", True)
+    assert bench.scheduler.resume(paused.id).next_run_at
+    assert [grant.command for grant in bench.scheduler.grants()] == ["echo first"]
+    assert [(run.task_name, run.output) for run in bench.scheduler.runs()] == [
+        ("Parked", None),
+        ("Once", "Hello"),
+    ]
+    assert sync(bench.ctx).added == []
+
+    model.replies(text("Two."))
+    [run] = bench.scheduler.runs(parked.id)
+    for expected in ("echo second", "true"):
+        [approval] = bench.scheduler.approvals()
+        assert bench.scheduler.approve(approval.id).command == expected
+        run = bench.resume(run)
+    assert (run.status, run.output) == ("succeeded", "Two.")
+    assert [result.splitlines()[-1] for result in model.requests[0].results] == ["first", "second"]
