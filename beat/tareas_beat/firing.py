@@ -19,6 +19,8 @@ from tareas_beat.slots import Slot, behind, due_slot
 log = logging.getLogger(__name__)
 
 BATCH = 1000
+# In a long burst each commit rewrites most index pages, so batches grow. This bounds how long one holds locks.
+_LARGEST_BATCH = 16_000
 
 
 class Firer:
@@ -27,6 +29,7 @@ class Firer:
         # Rows that cannot be read, by their number. They stay due, so they must be kept out of each batch.
         self.set_aside: dict[int, str] = {}
         self._told: set[str] = set()
+        self._batch = BATCH
 
     @property
     def warning(self) -> str | None:
@@ -36,8 +39,9 @@ class Firer:
 
     def fire(self, now: datetime) -> bool:
         """Fire one batch of what was due by `now`. False if there was none."""
+        batch, self._batch = self._batch, BATCH
         with self._ctx.db.write() as tx:
-            due = firing.lock_due(tx, now, BATCH, self.set_aside)
+            due = firing.lock_due(tx, now, batch, self.set_aside)
             if not due:
                 return False
             unfinished = firing.unfinished(tx, [task.id for task in due])
@@ -54,6 +58,8 @@ class Firer:
             Outgoing(run.run_id, task.name, run.queue) for task, _, run in planned if run.published_at
         ]
         self._publisher.publish(outgoing, tx.now)
+        if len(due) == batch:
+            self._batch = min(2 * batch, _LARGEST_BATCH)
         return True
 
     def _read(self, due: Sequence[DueTask], now: datetime) -> list[tuple[DueTask, Options, Slot]]:

@@ -1,5 +1,6 @@
 """What beat, a worker and Flower do first, also when a stock Celery command starts them."""
 
+import gc
 import sys
 
 from tareas.broker import Broker, find_broker
@@ -10,6 +11,8 @@ from tareas.text import visible
 
 def settings_and_broker() -> tuple[Settings, Broker]:
     """Exits on a fault, because Celery would bury its message under a traceback."""
+    # With the default, a busy process walks its young objects thousands of times a second.
+    gc.set_threshold(20_000)
     try:
         settings = load_settings()
         return settings, find_broker(settings)

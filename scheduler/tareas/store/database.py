@@ -169,6 +169,8 @@ def _sqlite_engine(url: str) -> Engine:
         connection.text_factory = partial(str, encoding="utf-8", errors="replace")
         # The journal has to survive a power cut, or a command could be repeated.
         connection.execute("PRAGMA synchronous = FULL")
+        # A batch of runs touches pages all over the indexes, more than the default 2 MB holds.
+        connection.execute("PRAGMA cache_size = -32000")
 
     return engine
 
