@@ -13,6 +13,9 @@ from tareas.store.database import Transaction
 from tareas.store.lookup import record
 from tareas.store.schema import days
 
+# Tokens and cost: the task's, then the installation's.
+Spent = tuple[tuple[int, float], tuple[int, float]]
+
 _COUNTS = [name for name in Day.model_fields if name != "day"]
 _SUMS = [cast(func.coalesce(func.sum(days.c[name]), 0), days.c[name].type).label(name) for name in _COUNTS]
 # The total is spread over sixteen rows, so that workers seldom wait for each other's commits.
@@ -53,8 +56,7 @@ def add_skipped(tx: Transaction, task_ids: Sequence[str]) -> None:
         tx.execute(_adding(("skipped",)), sorted(rows, key=lambda row: row["total"]))
 
 
-def spent_today(tx: Transaction, task_id: str) -> tuple[tuple[int, float], tuple[int, float]]:
-    """Tokens and cost: the task's, then the installation's."""
+def spent_today(tx: Transaction, task_id: str) -> Spent:
     rows = tx.execute(_SPENT, {"day": tx.now.date().isoformat(), "task_id": task_id}).all()
     own, totals = ([row for row in rows if (row.scope == task_id) is mine] for mine in (True, False))
     return (

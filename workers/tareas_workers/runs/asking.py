@@ -4,7 +4,6 @@ import random
 from collections.abc import Sequence
 
 from tareas.masking import Mask
-from tareas.records import Step
 from tareas.store import days, steps
 from tareas.store.database import Transaction
 from tareas.store.runs import StoredRun
@@ -69,11 +68,10 @@ def _journal(attempt: Attempt, number: int, reply: Reply, opening: Opening | Non
         attempt.run,
     )
 
-    def add(tx: Transaction, task: StoredTask, run: StoredRun) -> Step:
-        steps.add(tx, run, step := new_step(tx, Place(number, 0), "reply", "done", reply.text), stored)
+    def add(tx: Transaction, task: StoredTask, run: StoredRun) -> None:
+        steps.add(tx, run, new_step(tx, Place(number, 0), "reply", "done", reply.text), stored)
         days.add(tx, task.id, tokens=tokens, cost=reply.cost or 0.0, unpriced=int(reply.cost is None))
-        return step
 
     cost = None if run.cost is None or reply.cost is None else run.cost + reply.cost
-    attempt.journal(Place(number, 0), add, tokens=run.tokens + tokens, cost=cost, retries=0)
+    attempt.write_with_next(Place(number, 0), add, tokens=run.tokens + tokens, cost=cost, retries=0)
     attempt.replies[number] = stored

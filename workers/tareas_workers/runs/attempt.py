@@ -3,15 +3,17 @@
 import logging
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from datetime import timedelta
 from typing import Any, NamedTuple, TypeVar
 
 from tareas.errors import UnavailableError
+from tareas.fields import SCRIPT_MODEL
 from tareas.logs import Trouble
 from tareas.operations.context import Context
 from tareas.operations.timing import duration
 from tareas.records import Step, StepKind, StepStatus
-from tareas.store import runs, steps, tasks
+from tareas.store import days, runs, steps, tasks
 from tareas.store.database import Transaction
 from tareas.store.runs import RunTakenError, StoredRun
 from tareas.store.tasks import StoredTask
@@ -32,6 +34,12 @@ class Place(NamedTuple):
     position: int
 
 
+class _Unsaved(NamedTuple):
+    place: Place
+    add: Work[None]
+    run_values: dict[str, Any]
+
+
 class Attempt:
     def __init__(
         self,
@@ -50,6 +58,8 @@ class Attempt:
         self.leash = Leash(claimed_at + self._lease_secs)
         self._deadline = claimed_at + duration(self.options.timeout).total_seconds() - run.worked_secs
         self._drain = drain
+        self._unsaved: _Unsaved | None = None
+        self._spent: days.Spent | None = None
 
     @property
     def seconds_left(self) -> float:
@@ -73,20 +83,34 @@ class Attempt:
 
     def write(self, work: Work[Answer]) -> Answer:
         """One transaction, which raises RunTakenError unless the run is still this attempt's."""
-        return self._persist(lambda _: self._write(work))
+        return self._persist(lambda again: self._write(work, again))
 
-    def journal(self, place: Place, work: Work[Step | None], **run_values: Any) -> Step | None:
-        """Like `write`, for work that may add the step at `place`, and with it change the run."""
+    def write_with_next(self, place: Place, add: Work[None], **run_values: Any) -> None:
+        """Add a step in the next transaction. Every act begins with one, so the step still comes first."""
+        self._unsaved = _Unsaved(place, add, run_values)
+        self.run = replace(self.run, **run_values)
+
+    def journal(self, place: Place, work: Work[Step | None]) -> Step | None:
+        """Like `write`, for work that may add the step at `place`."""
 
         def once(again: bool) -> Step | None:
             # A commit can succeed although its answer was lost.
-            if again and (added := self._write(lambda tx, _, run: steps.at(tx, run.id, *place))):
+            if again and (added := self._write(lambda tx, _, run: steps.at(tx, run.id, *place), again)):
                 return added
-            return self._write(work, **run_values)
+            return self._write(work, again)
 
         if step := self._persist(once):
             self.steps[place] = step
         return step
+
+    def spent_today(self) -> days.Spent:
+        spent, self._spent = self._spent, None
+        return spent or self.read(lambda tx: days.spent_today(tx, self.run.task_id))
+
+    def note_spending(self, tx: Transaction) -> None:
+        """Saves the model call that is about to follow a transaction of its own."""
+        if self.run.model != SCRIPT_MODEL:
+            self._spent = days.spent_today(tx, self.run.task_id)
 
     def record(self, place: Place, kind: StepKind, status: StepStatus, text: str, output: str) -> Step:
         """Journal a step that has no effect outside the run."""
@@ -102,21 +126,25 @@ class Attempt:
         def close(tx: Transaction, _: StoredTask, run: StoredRun) -> Step:
             result = {"status": status, "output": output, "exit_code": exit_code, "finished_at": tx.now}
             steps.close(tx, run.id, step := started.model_copy(update=result))
+            self.note_spending(tx)
             return step
 
         step = self.steps[Place(started.number, started.position)] = self.write(close)
         return step
 
-    def _write(self, work: Work[Answer], **run_values: Any) -> Answer:
-        asked_at = clock()
+    def _write(self, work: Work[Answer], again: bool) -> Answer:
+        asked_at, unsaved, self._spent = clock(), self._unsaved, None
         with self.ctx.db.write() as tx:
             task = tasks.lock(tx, self.run.task_id)
             if task is None:
                 raise RunTakenError("The task was deleted.")
             lease_until = tx.now + timedelta(seconds=self._lease_secs)
-            run = runs.move(tx, self.run, "running", lease_until=lease_until, renewed_at=tx.now, **run_values)
+            values = unsaved.run_values if unsaved else {}
+            run = runs.move(tx, self.run, "running", lease_until=lease_until, renewed_at=tx.now, **values)
+            if unsaved and not (again and steps.at(tx, run.id, *unsaved.place)):
+                unsaved.add(tx, task, run)
             answer = work(tx, task, run)
-        self.task, self.run = task, run
+        self.task, self.run, self._unsaved = task, run, None
         self.leash.extend(asked_at + self._lease_secs)
         return answer
 

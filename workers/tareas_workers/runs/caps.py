@@ -2,7 +2,6 @@
 
 from tareas.operations.endings import Ending
 from tareas.operations.health import Cause
-from tareas.store import days
 from tareas.text import counted
 from tareas_workers.runs.attempt import Attempt
 from tareas_workers.runs.stops import Ended, failed
@@ -19,7 +18,7 @@ def check_run(attempt: Attempt, replies: int) -> None:
 def check_budgets(attempt: Attempt, *, begun: bool) -> None:
     """A run that has not begun is skipped; one that is cut short has failed."""
     options, installation = attempt.options, attempt.ctx.settings.agent
-    own, total = attempt.read(lambda tx: days.spent_today(tx, attempt.run.task_id))
+    own, total = attempt.spent_today()
     budgets: list[tuple[Cause, str, tuple[int, float], int, float]] = [
         ("task budget", "", own, options.max_daily_tokens, options.max_daily_cost),
         (

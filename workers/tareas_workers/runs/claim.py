@@ -55,7 +55,9 @@ def claim(ctx: Context, run_id: str, worker: str, drain: Drain) -> Attempt | Non
         else:
             journal, replies = [], {}
             tasks.change(tx, task.id, last_run_at=tx.now)
-    return Attempt(ctx, task, run, journal, replies, asked_at, drain)
+        attempt = Attempt(ctx, task, run, journal, replies, asked_at, drain)
+        attempt.note_spending(tx)
+    return attempt
 
 
 def _lateness(tx: Transaction, run: StoredRun) -> timedelta:

@@ -64,7 +64,8 @@ def _decide(
     step = partial(
         new_step, tx, proposal.place, proposal.kind, text=mask(proposal.text), reason=proposal.reason
     )
-    approval = approvals.at(tx, run.id, *proposal.place)
+    # Asking parks a run, so its first attempt cannot have an approval yet.
+    approval = approvals.at(tx, run.id, *proposal.place) if run.attempt > 1 else None
     if approval and approval.status == "denied":
         decided = step("denied", output=approval.denial and mask(approval.denial))
     elif approval:
