@@ -14,8 +14,9 @@ up: .venv/.run-installed
 
 install: .venv/.run-installed
 
+# More processes than two cores have, since many tests wait for leases and retries.
 test: .venv/.dev-installed
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile -ra $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist loadfile -ra $(ARGS)
 
 lint: .venv/.dev-installed
 	$(BIN)/ruff check .

@@ -19,7 +19,7 @@ from tareas_beat.slots import Slot, behind, due_slot
 log = logging.getLogger(__name__)
 
 BATCH = 1000
-# In a long burst each commit rewrites most index pages, so batches grow. This bounds how long one holds locks.
+# In a long burst each commit rewrites most index pages, so batches grow, as far as their locks allow.
 _LARGEST_BATCH = 16_000
 
 
