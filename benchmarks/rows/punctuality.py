@@ -45,7 +45,9 @@ def measure(rig, report):
 
 
 def _summarise(report, name, lateness, each):
-    assert min(lateness) > -0.005, f"{name} started a run before it was due"
+    if min(lateness) < 0:
+        assert name in PEERS, f"{name} started a run before it was due"
+        report.note(f"{name} started runs up to {-1000 * min(lateness):,.0f} ms before they were due.")
     trials = [[1000 * late for late in lateness[at : at + each]] for at in range(0, len(lateness), each)]
     report.figure(f"{name}, p50", [percentile(trial, 50) for trial in trials], "ms")
     ahead = [percentile(trial[1::2], 99) for trial in trials]

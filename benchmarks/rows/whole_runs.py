@@ -2,6 +2,7 @@
 
 import json
 import time
+from contextlib import ExitStack, contextmanager
 from functools import partial
 
 from celery import Celery
@@ -21,30 +22,47 @@ def measure(rig, report):
     """Whole runs a second with an instant model, against the same agent in a bare Celery task."""
     count = rig.size(RUNS_PER_TRIAL, least=SLOTS)
     report.note(f"A trial is {count} runs at once, on a warm worker with {SLOTS} threads.")
-    with rig.model(delay=0) as model:
-        bare = _bare(rig, report, model, count)
-        for database in rig.databases:
-            rate = _tareas(rig, report, model, count, database)
-            report.target(f"{DATABASES[database]} against bare", 100 * rate / bare, "%", at_least=60)
+    with ExitStack() as stack:
+        model = stack.enter_context(rig.model(delay=0))
+        bare = stack.enter_context(_bare(rig, model))
+        ours = {db: stack.enter_context(_tareas(rig, model, count, db)) for db in rig.databases}
+        sides = [bare, *ours.values()]
+        for side in sides:
+            side.work(min(count, 2 * SLOTS))
+        # They take turns, since a shared host's speed drifts by more than the difference between them.
+        for _ in range(rig.repeat):
+            for side in sides:
+                side.trial(count)
+        for side in sides:
+            side.tell(report)
+    for database, side in ours.items():
+        shares = [100 * rate / beside for rate, beside in zip(side.rates, bare.rates, strict=True)]
+        share = report.figure(f"{DATABASES[database]}, share of bare in each turn", shares, "%")
+        report.target(f"{DATABASES[database]} against bare", share, "%", at_least=60)
     report.note("A worker's CPU includes its commands' shells and, on SQLite, the database.")
 
 
-def _trials(rig, report, name, count, work, pids):
+class Side:
     """`work` does so many runs and returns the seconds that they took."""
-    work(min(count, 2 * SLOTS))
-    rates, costs = [], {part: [] for part in pids}
-    for _ in range(rig.repeat):
-        before = {part: usage.family_cpu_seconds(pid) for part, pid in pids.items()}
-        rates.append(count / work(count))
-        for part, pid in pids.items():
-            costs[part].append(1000 * (usage.family_cpu_seconds(pid) - before[part]) / count)
-    rate = report.figure(name, rates, "runs/s")
-    for part, trials in costs.items():
-        report.figure(f"{name}, CPU of {part}", trials, "ms/run")
-    return rate
+
+    def __init__(self, name, work, pids):
+        self.name, self.work, self.pids = name, work, pids
+        self.rates, self.costs = [], {part: [] for part in pids}
+
+    def trial(self, count):
+        before = {part: usage.family_cpu_seconds(pid) for part, pid in self.pids.items()}
+        self.rates.append(count / self.work(count))
+        for part, pid in self.pids.items():
+            self.costs[part].append(1000 * (usage.family_cpu_seconds(pid) - before[part]) / count)
+
+    def tell(self, report):
+        report.figure(self.name, self.rates, "runs/s")
+        for part, trials in self.costs.items():
+            report.figure(f"{self.name}, CPU of {part}", trials, "ms/run")
 
 
-def _tareas(rig, report, model, count, database):
+@contextmanager
+def _tareas(rig, model, count, database):
     with rig.cluster(database, env=model.settings) as cluster:
         seeding.store_tasks(cluster, count)
         cluster.start()
@@ -52,10 +70,8 @@ def _tareas(rig, report, model, count, database):
         if database == "postgres":
             pids["PostgreSQL"] = usage.server_pid(rig.postgres)
         pids |= {"Redis": usage.server_pid(cluster.redis), "the model server": model.pid}
-        name = f"Tareas on {DATABASES[database]}"
-        rate = _trials(rig, report, name, count, partial(_fire, cluster), pids)
+        yield Side(f"Tareas on {DATABASES[database]}", partial(_fire, cluster), pids)
         seeding.confirm_runs(cluster, count * rig.repeat)
-        return rate
 
 
 def _fire(cluster, count):
@@ -71,7 +87,8 @@ def _fire(cluster, count):
         return (tx.execute(newest.limit(1)).one().finished_at - due).total_seconds()
 
 
-def _bare(rig, report, model, count):
+@contextmanager
+def _bare(rig, model):
     results = rig.new_folder() / "results"
     results.touch()
     command = f"-m celery -A benchmarks.bare_agent worker --pool threads --concurrency {SLOTS}"
@@ -80,7 +97,7 @@ def _bare(rig, report, model, count):
         env = model.settings | quiet | {"BROKER_URL": redis.url, "RESULTS": str(results)}
         with rig.process(*command.split(), "--without-mingle", "--without-gossip", env=env) as worker:
             pids = {"the worker": worker.pid, "Redis": usage.server_pid(redis), "the model server": model.pid}
-            return _trials(rig, report, "Bare Celery", count, partial(_send, sender, results), pids)
+            yield Side("Bare Celery", partial(_send, sender, results), pids)
 
 
 def _send(sender, results, count):
