@@ -5,16 +5,15 @@ import math
 import time
 from datetime import datetime
 
-from tareas.errors import UnavailableError
 from tareas.logs import Trouble
 from tareas.operations import endings
 from tareas.operations.context import Context
 from tareas.store import runs, steps
+from tareas_beat.batches import BATCH, each
 
 log = logging.getLogger(__name__)
 
 MOST_CRASHES = 3
-_BATCH = 500
 # A worker whose renewal has failed tries again twice a second.
 _AFTER_OUTAGE_SECS = 3.0
 _SMALLEST_STEP_SECS = 1.0
@@ -47,16 +46,8 @@ class Grace:
 
 def recover_lapsed(ctx: Context, trouble: Trouble) -> bool:
     with ctx.db.read() as tx:
-        lapsed = runs.lapsed_ids(tx, _BATCH)
-    recovered = False
-    for run_id in lapsed:
-        try:
-            recovered |= _recover(ctx, run_id)
-        except UnavailableError:
-            raise
-        except Exception as error:
-            trouble.report(error)
-    return recovered
+        lapsed = runs.lapsed_ids(tx, BATCH)
+    return any(each(ctx, _recover, lapsed, trouble))
 
 
 def _recover(ctx: Context, run_id: str) -> bool:
