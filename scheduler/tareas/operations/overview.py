@@ -31,25 +31,11 @@ class Spend(Record):
     monthly_cost: Dollars | None
 
 
-@dataclass(frozen=True)
-class Upcoming:
-    task: Task
-    times: list[datetime]
-    # It runs more often in the period than `times` shows.
-    more: bool
-
-
-def upcoming(ctx: Context, *, limit: int, within: timedelta | None = None) -> list[Upcoming]:
-    """The tasks that run soonest, each with its next time, or with its times `within` a period."""
+def upcoming(ctx: Context, *, limit: int) -> list[tuple[datetime, str]]:
+    """The next time and the name of the tasks that run soonest."""
     ctx.require_person("see every task")
     with ctx.db.read() as tx:
-        soonest, now = tasks.soonest(tx, limit), tx.now
-    found = []
-    for task in soonest:
-        times = _slots(task, now + within) if within else list(islice(coming_runs(task), 1))
-        if times:
-            found.append(Upcoming(task.public(blocked=False), times, len(times) == _MOST_SLOTS))
-    return found
+        return [(task.next_run_at, task.name) for task in tasks.soonest(tx, limit) if task.next_run_at]
 
 
 def _slots(task: StoredTask, until: datetime) -> list[datetime]:

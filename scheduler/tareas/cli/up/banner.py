@@ -75,8 +75,8 @@ def _token_would_be_logged(settings: Settings) -> bool:
 
 def _next_runs(ctx: Context) -> Iterator[str]:
     coming = overview.upcoming(ctx, limit=_NEXT_RUNS + 1)
-    for entry in coming[:_NEXT_RUNS]:
-        yield f"{local(entry.times[0], ctx.settings.timezone)}  {entry.task.name}"
+    for at, name in coming[:_NEXT_RUNS]:
+        yield f"{local(at, ctx.settings.timezone)}  {name}"
     if coming[_NEXT_RUNS:]:
         yield "and more: see `tareas list`"
 
