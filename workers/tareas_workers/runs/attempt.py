@@ -108,7 +108,7 @@ class Attempt:
         return spent or self.read(lambda tx: days.spent_today(tx, self.run.task_id))
 
     def note_spending(self, tx: Transaction) -> None:
-        """Saves the model call that is about to follow a transaction of its own."""
+        """Read here, so that the next model call needs no transaction to check its budgets."""
         if self.run.model != SCRIPT_MODEL:
             self._spent = days.spent_today(tx, self.run.task_id)
 
