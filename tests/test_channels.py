@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tareas import channels
-from tareas.channels import CUT_MARK, DeliveryError, fault_in, send
+from tareas.messages import channels
+from tareas.messages.channels import CUT_MARK, DeliveryError, fault_in, send
 from tests.support.receivers import HttpReceiver, SmtpReceiver
 
 GAP = "\N{ZERO WIDTH SPACE}"

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from tareas.config.loading import VARIABLES
 from tareas.config.settings import Tables
-from tareas.definition import Definition
+from tareas.task.definition import Definition
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -3,7 +3,7 @@ from urllib.parse import quote, quote_plus
 
 import pytest
 
-from tareas.masking import Mask, hide_password, secrets_in
+from tareas.text.masking import Mask, hide_password, secrets_in
 
 
 def test_every_occurrence_is_replaced():

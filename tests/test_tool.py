@@ -10,7 +10,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from tareas import TOOL_SCHEMA
-from tareas.definition import Definition
+from tareas.task.definition import Definition
 from tests.support.site import now
 
 NEW = {"action": "create", "name": "Report", "schedule": "daily at 9am", "prompt": "Write the report"}

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 from tareas.errors import UnavailableError
-from tareas.logs import Trouble
 from tareas.operations.context import Context
+from tareas.service.logs import ErrorLog
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
@@ -14,7 +14,7 @@ BATCH = 500
 
 
 def each(
-    ctx: Context, act: Callable[[Context, Item], Answer], items: Iterable[Item], trouble: Trouble
+    ctx: Context, act: Callable[[Context, Item], Answer], items: Iterable[Item], errors: ErrorLog
 ) -> list[Answer]:
     """One answer for each item that raised nothing."""
     answers = []
@@ -24,5 +24,5 @@ def each(
         except UnavailableError:
             raise
         except Exception as error:
-            trouble.report(error)
+            errors.report(error)
     return answers

@@ -2,8 +2,8 @@
 
 from celery import signals
 
-from tareas.logs import set_up_logging
-from tareas.startup import settings_and_broker
+from tareas.service.logs import set_up_logging
+from tareas.service.startup import settings_and_broker
 
 settings, broker = settings_and_broker()
 

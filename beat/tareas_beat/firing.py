@@ -5,13 +5,13 @@ import uuid
 from collections.abc import Sequence
 from datetime import datetime
 
-from tareas.definition import Options, load_options
 from tareas.operations import endings
 from tareas.operations.context import Context
-from tareas.store import days, firing, runs
+from tareas.store import daily_totals, firing, runs
 from tareas.store.database import Transaction
 from tareas.store.firing import DueTask, Firing, Unfinished
 from tareas.store.outbox import Outgoing
+from tareas.task.definition import Options, load_options
 from tareas.text import counted, quoted
 from tareas_beat.publisher import Publisher
 from tareas_beat.slots import Slot, behind, due_slot
@@ -53,7 +53,7 @@ class Firer:
             for task, slot, run in planned:
                 if task.oneshot and slot.too_late:
                     self._skip_oneshot(tx, run.run_id, slot.too_late)
-            days.add_skipped(tx, [task.id for task, _, run in planned if run.status == "skipped"])
+            daily_totals.add_skipped(tx, [task.id for task, _, run in planned if run.status == "skipped"])
         outgoing = [
             Outgoing(run.run_id, task.name, run.queue) for task, _, run in planned if run.published_at
         ]
@@ -67,9 +67,9 @@ class Firer:
         slots: dict[tuple[object, ...], Slot] = {}
         for task in due:
             try:
-                options = load_options(task.options)
+                options = load_options(task.options_json)
                 # A burst is mostly tasks with one schedule. Only jitter makes their slots differ.
-                key = (task.rule, task.timezone, task.oneshot, task.options, task.next_run_at)
+                key = (task.rule, task.timezone, task.oneshot, task.options_json, task.next_run_at)
                 if options.jitter or key not in slots:
                     slots[key] = due_slot(task, options, now)
                 read.append((task, options, slots[key]))

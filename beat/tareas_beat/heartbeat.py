@@ -8,11 +8,11 @@ import urllib.request
 import uuid
 from datetime import timedelta
 
-from tareas.definition import DEFAULT_QUEUE
 from tareas.errors import TareasError
-from tareas.logs import Trouble
 from tareas.operations.context import Context
+from tareas.service.logs import ErrorLog
 from tareas.store import processes
+from tareas.task.definition import DEFAULT_QUEUE
 from tareas_beat.publisher import BrokerDownError, Publisher
 
 log = logging.getLogger(__name__)
@@ -26,7 +26,7 @@ class Heartbeat:
         self._ctx = ctx
         self._id = str(uuid.uuid4())
         self._pinging: threading.Thread | None = None
-        self._trouble = Trouble(log)
+        self._errors = ErrorLog(log)
 
     def announce(self, warning: str | None) -> None:
         settings = self._ctx.settings
@@ -67,4 +67,4 @@ class Heartbeat:
         try:
             urllib.request.urlopen(url, timeout=_PING_TIMEOUT_SECS).close()
         except Exception as error:
-            self._trouble.report(TareasError(f"The ping to heartbeat_url failed: {error}"))
+            self._errors.report(TareasError(f"The ping to heartbeat_url failed: {error}"))

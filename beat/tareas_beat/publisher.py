@@ -10,11 +10,11 @@ from typing import Any
 
 from celery import Celery
 
-from tareas.broker import RUN_TASK, Broker
 from tareas.errors import TareasError
-from tareas.logs import Trouble
+from tareas.service.broker import RUN_TASK, Broker
+from tareas.service.logs import ErrorLog
 from tareas.store.outbox import Outgoing
-from tareas_beat.envelopes import STAMP, Envelopes, label
+from tareas_beat.celery_messages import STAMP, MessageTemplate, label
 
 log = logging.getLogger(__name__)
 
@@ -31,8 +31,8 @@ class Publisher:
         self._app, self.broker = app, broker
         self._connection: Any = None
         self._rest_until = 0.0
-        self._trouble = Trouble(log)
-        self._envelopes = Envelopes(app)
+        self._errors = ErrorLog(log)
+        self._template = MessageTemplate(app)
 
     def publish(self, outgoing: Sequence[Outgoing], stamp: datetime) -> None:
         if outgoing:
@@ -45,7 +45,7 @@ class Publisher:
             queues[run.queue].append(run)
         with channel.conn_or_acquire() as client:
             for queue, runs in queues.items():
-                client.lpush(queue, *self._envelopes.fill(queue, runs, stamp))
+                client.lpush(queue, *self._template.fill(queue, runs, stamp))
 
     def _write_files(self, channel: Any, outgoing: Sequence[Outgoing], stamp: datetime) -> None:
         producer = self._app.amqp.Producer(channel, auto_declare=False)
@@ -83,9 +83,9 @@ class Publisher:
             self._drop()
             cause = error.__cause__ or error
             down = BrokerDownError(f"Cannot reach the broker {self.broker.label}, so runs wait: {cause}")
-            self._trouble.report(down)
+            self._errors.report(down)
             raise down from error
-        self._trouble.over("The broker is back.")
+        self._errors.over("The broker is back.")
 
     def _drop(self) -> None:
         connection, self._connection = self._connection, None

@@ -5,9 +5,9 @@ import math
 import time
 from datetime import datetime
 
-from tareas.logs import Trouble
 from tareas.operations import endings
 from tareas.operations.context import Context
+from tareas.service.logs import ErrorLog
 from tareas.store import runs, steps
 from tareas_beat.batches import BATCH, each
 
@@ -44,10 +44,10 @@ class Grace:
         return stepped
 
 
-def recover_lapsed(ctx: Context, trouble: Trouble) -> bool:
+def recover_lapsed(ctx: Context, errors: ErrorLog) -> bool:
     with ctx.db.read() as tx:
         lapsed = runs.lapsed_ids(tx, BATCH)
-    return any(each(ctx, _recover, lapsed, trouble))
+    return any(each(ctx, _recover, lapsed, errors))
 
 
 def _recover(ctx: Context, run_id: str) -> bool:

@@ -14,7 +14,7 @@ from datetime import datetime, timedelta
 from tareas.operations.context import Context
 from tareas.store import outbox
 from tareas.text import counted
-from tareas_beat.envelopes import STAMP
+from tareas_beat.celery_messages import STAMP
 from tareas_beat.publisher import BrokerDownError, Publisher
 
 log = logging.getLogger(__name__)

@@ -11,11 +11,11 @@ from typing import Any
 from celery import beat
 
 from tareas.errors import TareasError, UnavailableError
-from tareas.logs import Trouble
 from tareas.operations.context import Actor, Context
+from tareas.service.logs import ErrorLog
 from tareas.store import agenda
-from tareas_beat import alarms, opening, recovery
-from tareas_beat.courier import Courier
+from tareas_beat import alarms, recovery, startup
+from tareas_beat.delivery_sender import DeliverySender
 from tareas_beat.firing import Firer
 from tareas_beat.heartbeat import Heartbeat
 from tareas_beat.pruner import Pruner
@@ -36,12 +36,12 @@ class SqlScheduler(beat.Scheduler):  # type: ignore[misc]
     def setup_schedule(self) -> None:
         settings = self.app.conf.tareas_settings
         self._ctx = ctx = Context.connect(settings, Actor(socket.gethostname(), "beat"))
-        self._trouble = Trouble(log)
+        self._errors = ErrorLog(log)
         self._changes = agenda.Changes(ctx.db)
         self._publisher = Publisher(self.app, self.app.conf.tareas_broker)
         self._republisher = Republisher(ctx, self._publisher)
         self._firer = Firer(ctx, self._publisher)
-        self._courier = Courier(ctx)
+        self._sender = DeliverySender(ctx)
         self._heartbeat = Heartbeat(ctx)
         self._pruner = Pruner(ctx)
         self._grace = recovery.Grace(settings.worker.lease_secs)
@@ -60,7 +60,7 @@ class SqlScheduler(beat.Scheduler):  # type: ignore[misc]
             if pause := self._work(self._ctx):
                 self._changes.wait(pause)
         except Exception as error:
-            self._trouble.report(error)
+            self._errors.report(error)
             time.sleep(_AFTER_FAULT_SECS)
             if isinstance(error, UnavailableError):
                 self._grace.after_outage()
@@ -74,7 +74,7 @@ class SqlScheduler(beat.Scheduler):  # type: ignore[misc]
         if self._ticking or self._ctx is None:
             return
         ctx, self._ctx = self._ctx, None
-        self._courier.close()
+        self._sender.close()
         with suppress(TareasError):
             self._heartbeat.withdraw()
         self._changes.close()
@@ -83,7 +83,7 @@ class SqlScheduler(beat.Scheduler):  # type: ignore[misc]
     def _work(self, ctx: Context) -> float:
         """Returns the seconds until there is more to do."""
         if not self._opened:
-            opening.open_for_work(ctx)
+            startup.open_for_work(ctx)
             self._heartbeat.announce(warning=None)
             self._opened = True
             log.info("Beat is ready.")
@@ -92,7 +92,7 @@ class SqlScheduler(beat.Scheduler):  # type: ignore[misc]
             self._full_look_at = began + ctx.settings.scheduler.tick_interval_secs
             self._firer.set_aside.clear()
         with ctx.db.read() as tx:
-            due = agenda.read(tx, self._firer.set_aside, self._courier.busy_channels())
+            due = agenda.read(tx, self._firer.set_aside, self._sender.busy_channels())
             now, read_at = tx.now, time.monotonic()
         if self._grace.watch_clock(now, began, read_at):
             # This beat's last announcement has lapsed with the leases.
@@ -107,12 +107,12 @@ class SqlScheduler(beat.Scheduler):  # type: ignore[misc]
 
         # Runs that are over must end before firing, or the overlap rule would skip a slot for them.
         jobs: list[tuple[datetime | None, Callable[[], bool]]] = [
-            (due.lease, lambda: recovery.recover_lapsed(ctx, self._trouble)),
-            (due.approval, lambda: alarms.remind_and_expire(ctx, self._trouble)),
-            (due.overdue, lambda: alarms.alert_overdue(ctx, self._trouble)),
+            (due.lease, lambda: recovery.recover_lapsed(ctx, self._errors)),
+            (due.approval, lambda: alarms.remind_and_expire(ctx, self._errors)),
+            (due.overdue, lambda: alarms.alert_overdue(ctx, self._errors)),
             (due.publish, self._republisher.publish_ready),
             (due.fire, lambda: self._firer.fire(now)),
-            (due.delivery, self._courier.dispatch),
+            (due.delivery, self._sender.dispatch),
         ]
         progress = [self._try(job) for at, job in jobs if at and at <= now]
         if full_look:
@@ -136,5 +136,5 @@ class SqlScheduler(beat.Scheduler):  # type: ignore[misc]
         except UnavailableError:
             raise
         except Exception as error:
-            self._trouble.report(error)
+            self._errors.report(error)
             return False

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from tareas.definition import Options
 from tareas.operations.timing import duration, jitter_of, too_late
 from tareas.schedules import load
 from tareas.store.firing import DueTask, Unfinished
+from tareas.task.definition import Options
 
 LATE_AFTER = timedelta(seconds=2)
 # No beat is exactly on time, so even `catch_up = "0s"` allows this much.

@@ -10,9 +10,9 @@ from tareas.errors import ConflictError, InputError, NotFoundError, ScheduleErro
 from tareas.schedules import preview
 
 if TYPE_CHECKING:
+    from tareas.agents.tool_schema import TOOL_SCHEMA
     from tareas.api import Scheduler
     from tareas.records import Approval, Grant, Run, Task
-    from tareas.tool_schema import TOOL_SCHEMA
 
 __all__ = [
     "TOOL_SCHEMA",
@@ -30,7 +30,7 @@ __all__ = [
 ]
 
 # Loaded on first use, so that `preview` and `tareas --help` do not wait for SQLAlchemy.
-_LAZY = {"Scheduler": "api", "TOOL_SCHEMA": "tool_schema"} | dict.fromkeys(
+_LAZY = {"Scheduler": "api", "TOOL_SCHEMA": "agents.tool_schema"} | dict.fromkeys(
     ("Approval", "Grant", "Run", "Task"), "records"
 )
 

@@ -48,7 +48,7 @@ class Scheduler:
 
     def call(self, arguments: Mapping[str, Any] | str, owner: str | None = None) -> dict[str, Any]:
         """Answer one call of the `scheduler` tool. With `owner`, only that owner's tasks exist."""
-        from tareas import tool
+        from tareas.agents import tool
 
         owner = None if owner is None else str(owner)
         name = "agent" if owner is None else f"agent of {owner}"

@@ -5,7 +5,7 @@ from typing import Annotated, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, PlainSerializer
 
-from tareas.definition import Definition
+from tareas.task.definition import Definition
 
 TaskStatus = Literal["active", "paused"]
 Source = Literal["config", "person", "agent"]

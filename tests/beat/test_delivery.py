@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 
 from tareas import InputError
-from tareas_beat.courier import Courier
+from tareas_beat.delivery_sender import DeliverySender
 from tests.support.model_server import text
 from tests.support.receivers import HttpReceiver, SmtpReceiver
 from tests.support.servers import wait_for
@@ -13,10 +13,10 @@ from tests.support.site import now
 
 
 def send_due(bench):
-    courier = Courier(bench.ctx)
-    while courier.dispatch() or courier.busy_channels():
-        courier.close()
-    courier.close()
+    sender = DeliverySender(bench.ctx)
+    while sender.dispatch() or sender.busy_channels():
+        sender.close()
+    sender.close()
 
 
 def test_a_receiver_that_fails_twice_gets_one_message_from_one_run(service, model):

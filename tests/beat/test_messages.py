@@ -5,9 +5,9 @@ import uuid
 
 import pytest
 
-from tareas.broker import RUN_TASK, Broker
+from tareas.service.broker import RUN_TASK, Broker
 from tareas.store.outbox import Outgoing
-from tareas_beat.envelopes import STAMP, label
+from tareas_beat.celery_messages import STAMP, label
 from tareas_beat.publisher import Publisher
 from tests.support.servers import wait_for
 from tests.support.site import now

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from tareas.cli import main
-from tareas.operations import endings, requests
+from tareas.operations import approval_requests, endings
 from tareas.records import Step
-from tareas.store import days, runs, steps
+from tareas.store import daily_totals, runs, steps
 from tests.support.servers import wait_for
 from tests.support.site import BIN
 
@@ -105,7 +105,7 @@ def ask(site, task, command, *, reason=None, earlier=None):
             step = Step(number=1, position=1, kind="command", reason=None, permit="approval", **done, **times)
             steps.add(tx, run, step)
         place = {"step": 2, "position": 1, "workdir": "/srv/app"}
-        return requests.ask_for_run(
+        return approval_requests.ask_for_run(
             site.ctx, tx, stored, run, kind="command", command=command, reason=reason, **place
         )
 
@@ -117,5 +117,5 @@ def finish(site, task, status="succeeded", *, tokens=0, cost=0.0, **ending):
     )
     with site.ctx.db.write() as tx:
         stored, run = _take(tx, run_id)
-        days.add(tx, task.id, tokens=tokens, cost=cost or 0.0, unpriced=int(cost is None))
+        daily_totals.add(tx, task.id, tokens=tokens, cost=cost or 0.0, unpriced=int(cost is None))
         return endings.finish(site.ctx, tx, stored, run, endings.Ending(status, **ending)).public()

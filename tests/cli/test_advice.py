@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from tareas.operations.cautions import NO_MODEL
+from tareas.operations.task_warnings import NO_MODEL
 from tareas.store import processes
 from tests.cli.driving import ask, finish
 

@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from tareas.definition import PROMPT_LIMIT, Definition
+from tareas.task.definition import PROMPT_LIMIT, Definition
 
 NEW = ("create", "--name", "brief", "--schedule", "weekdays at 9am")
 

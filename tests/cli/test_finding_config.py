@@ -2,8 +2,8 @@
 
 import pytest
 
-from tareas.cli.up.lock import home_lock
 from tareas.config import load_settings
+from tareas.supervisor.lock import home_lock
 
 CREATE = ("create", "--name", "a", "--schedule", "daily", "--prompt", "Hi")
 ZONE = '[scheduler]\ntimezone = "{}"\n'

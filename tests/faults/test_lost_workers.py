@@ -69,7 +69,7 @@ def test_an_earlier_attempt_cannot_write_while_a_later_one_runs(bench):
     run = bench.scheduler.run(bench.create(model="script").id)
     earlier = bench.claim(run)
     bench.sql("UPDATE runs SET lease_until = :past", past=now())
-    assert recover_lapsed(bench.ctx, trouble=None)
+    assert recover_lapsed(bench.ctx, errors=None)
     later = bench.claim(run)
 
     with pytest.raises(RunTakenError):

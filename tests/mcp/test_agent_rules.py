@@ -4,7 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tareas import ConflictError, tool
+from tareas import ConflictError
+from tareas.agents import tool
 from tareas.operations.context import Actor
 from tests.support.web import ask_for_approval
 

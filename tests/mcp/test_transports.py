@@ -7,8 +7,8 @@ import pytest
 from mcp import Client, MCPError
 
 from tareas import TOOL_SCHEMA
+from tareas.agents.mcp_server import create_server
 from tareas.config import load_settings
-from tareas.mcp_server import create_server
 from tareas.operations import approvals
 from tareas.web.server import connect
 from tests.mcp.clients import over_http, over_stdio

@@ -2,7 +2,7 @@
 
 import logging
 
-from tareas.logs import Trouble, mask_for
+from tareas.service.logs import ErrorLog, mask_for
 from tareas_beat import alarms
 from tareas_beat.firing import Firer
 from tareas_workers.drain import Drain
@@ -43,9 +43,9 @@ class Bench(Site):
         return [run for run in reversed(self.scheduler.runs(limit=None)) if run.id not in before]
 
     def sound_alarms(self):
-        trouble = Trouble(logging.getLogger(__name__))
-        alarms.remind_and_expire(self.ctx, trouble)
-        alarms.alert_overdue(self.ctx, trouble)
+        errors = ErrorLog(logging.getLogger(__name__))
+        alarms.remind_and_expire(self.ctx, errors)
+        alarms.alert_overdue(self.ctx, errors)
 
     def notices(self):
         """The title and body of each delivery, oldest first."""

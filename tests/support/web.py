@@ -8,7 +8,7 @@ import httpx
 
 from tareas.config import load_settings
 from tareas.config.home import agent_token, person_token
-from tareas.operations import requests
+from tareas.operations import approval_requests
 from tareas.store import runs
 from tareas.web.server import WebServer, connect, listen
 from tests.support.servers import wait_for
@@ -53,4 +53,6 @@ def ask_for_approval(site, task, command):
         stored, run = runs.lock(tx, run_id)
         run = runs.move(tx, run, "running", started_at=tx.now, lease_until=tx.now)
         place = {"step": 1, "position": 1, "reason": None, "workdir": None}
-        return requests.ask_for_run(site.ctx, tx, stored, run, kind="command", command=command, **place)
+        return approval_requests.ask_for_run(
+            site.ctx, tx, stored, run, kind="command", command=command, **place
+        )

@@ -3,26 +3,26 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tareas.masking import Mask
-from tareas_workers.terminal import Leash, clock, environment, run
+from tareas.text.masking import Mask
+from tareas_workers.terminal import LocalLease, clock, environment, run
 
 
 @pytest.fixture
-def leash():
-    return Leash(clock() + 600)
+def lease():
+    return LocalLease(clock() + 600)
 
 
 @pytest.fixture
-def sh(tmp_path, leash):
+def sh(tmp_path, lease):
     """`run`, with a default for everything but the command."""
     env = environment([], os.environ)
-    defaults = {"workdir": tmp_path, "env": env, "timeout": 60, "leash": leash, "mask": Mask([])}
+    defaults = {"workdir": tmp_path, "env": env, "timeout": 60, "lease": lease, "mask": Mask([])}
     return lambda command, **options: run(command, **defaults | options)
 
 
 @pytest.fixture
-def start(sh, leash):
+def start(sh, lease):
     """`sh` in another thread, giving a future."""
     with ThreadPoolExecutor(200) as pool:
         yield lambda command, **options: pool.submit(sh, command, **options)
-        leash.stop()
+        lease.stop()

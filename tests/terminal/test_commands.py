@@ -7,7 +7,7 @@ import tracemalloc
 import psutil
 import pytest
 
-from tareas.masking import Mask
+from tareas.text.masking import Mask
 from tareas_workers.terminal import Result, TerminalError, environment, shell
 from tareas_workers.terminal.output import KEPT_AT_EACH_END, Output
 

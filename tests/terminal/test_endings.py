@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from tareas_workers.terminal import Leash, Result, clock
+from tareas_workers.terminal import LocalLease, Result, clock
 from tests.terminal.processes import ESCAPE, ends, is_over, process_in, sleeper
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's /proc")
@@ -15,18 +15,18 @@ def test_timeout_ends_children_that_ignore_sigterm_and_keeps_the_output(start, t
     assert ends(child)
 
 
-def test_stop_ends_a_running_command_and_lets_it_clean_up(start, leash, tmp_path):
+def test_stop_ends_a_running_command_and_lets_it_clean_up(start, lease, tmp_path):
     future = start(f"trap 'echo cleaned; exit' TERM; {sleeper('child')} & wait")
     child = process_in(tmp_path / "child")
-    leash.stop()
+    lease.stop()
     assert future.result() == Result(None, "cleaned\n", "stopped")
     assert ends(child)
 
 
-def test_stop_ends_a_command_that_floods_its_output(start, leash, tmp_path):
+def test_stop_ends_a_command_that_floods_its_output(start, lease, tmp_path):
     future = start("echo $$ > shell; yes")
     process_in(tmp_path / "shell")
-    leash.stop()
+    lease.stop()
     assert future.result().ending == "stopped"
 
 
@@ -37,17 +37,17 @@ def test_stop_ends_a_command_that_floods_its_output(start, leash, tmp_path):
         pytest.param("({} &); sleep 60", id="orphan", marks=linux_only),
     ],
 )
-def test_interruption_ends_a_descendant_that_left_the_group(start, leash, tmp_path, escape):
+def test_interruption_ends_a_descendant_that_left_the_group(start, lease, tmp_path, escape):
     start("trap '' TERM; " + escape.format(f"{ESCAPE} {sleeper('escaped')}"))
     escaped = process_in(tmp_path / "escaped")
-    leash.stop()
+    lease.stop()
     assert ends(escaped)
 
 
-def test_interruption_spares_other_commands(start, leash, tmp_path):
-    other = Leash(clock() + 600)
+def test_interruption_spares_other_commands(start, lease, tmp_path):
+    other = LocalLease(clock() + 600)
     start(sleeper("kept"))
-    future = start(sleeper("stopped"), leash=other)
+    future = start(sleeper("stopped"), lease=other)
     kept, _ = process_in(tmp_path / "kept"), process_in(tmp_path / "stopped")
     other.stop()
     assert future.result().ending == "stopped"
@@ -70,38 +70,38 @@ def test_daemon_left_by_a_finished_command_lives_on_without_holding_the_call(sh,
     assert (result.exit_code, survived) == (0, True)
 
 
-def test_nothing_starts_without_leash_or_time(sh, leash, tmp_path):
-    assert sh("touch ran", leash=Leash(clock() - 1)) == Result(None, "", "lease")
+def test_nothing_starts_without_lease_or_time(sh, lease, tmp_path):
+    assert sh("touch ran", lease=LocalLease(clock() - 1)) == Result(None, "", "lease")
     assert sh("touch ran", timeout=0) == Result(None, "", "timeout")
-    leash.stop()
+    lease.stop()
     assert sh("touch ran") == Result(None, "", "stopped")
     assert not (tmp_path / "ran").exists()
 
 
-def test_leash_that_runs_out_ends_the_command(start, leash, tmp_path):
+def test_lease_that_runs_out_ends_the_command(start, lease, tmp_path):
     future = start(sleeper("child"))
     child = process_in(tmp_path / "child")
-    leash.extend(clock())
+    lease.extend(clock())
     assert future.result() == Result(None, "", "lease")
-    assert leash.expired
+    assert lease.expired
     assert ends(child)
 
 
-def test_extended_leash_outlasts_its_earlier_time(start, sh, leash, tmp_path):
+def test_extended_lease_outlasts_its_earlier_time(start, sh, lease, tmp_path):
     future = start("echo $$ > shell; until [ -e go ]; do sleep 0.01; done")
     process_in(tmp_path / "shell")
     earlier = clock() + 0.5
-    leash.extend(earlier)
-    leash.extend(clock() + 600)
-    assert sh("sleep 60", leash=Leash(earlier + 0.1)).ending == "lease"
+    lease.extend(earlier)
+    lease.extend(clock() + 600)
+    assert sh("sleep 60", lease=LocalLease(earlier + 0.1)).ending == "lease"
     (tmp_path / "go").touch()
     assert future.result() == Result(0, "", "exited")
 
 
-def test_late_extension_allows_new_commands_but_does_not_save_the_running_one(start, sh, leash, tmp_path):
+def test_late_extension_allows_new_commands_but_does_not_save_the_running_one(start, sh, lease, tmp_path):
     future = start(sleeper("child"))
     process_in(tmp_path / "child")
-    leash.extend(clock())
-    leash.extend(clock() + 600)
+    lease.extend(clock())
+    lease.extend(clock() + 600)
     assert future.result().ending == "lease"
     assert sh("true").exit_code == 0

@@ -98,13 +98,13 @@ def test_capabilities_are_dropped(confined):
 
 
 @pytest.mark.parametrize(("finish", "ending"), [("stop", "stopped"), ("exit", "exited")])
-def test_no_process_outlives_the_command(start, options, leash, host, finish, ending):
+def test_no_process_outlives_the_command(start, options, lease, host, finish, ending):
     work = host / "home/work"
     daemon = "(env -i setsid /bin/sh -c 'touch up; sleep 60' &)"
     future = start(f"{daemon}; until [ -e go ]; do sleep 0.01; done", **options)
     wait_until((work / "up").exists)
     inside = [child for child in psutil.Process().children(recursive=True) if folder_of(child) == work]
-    leash.stop() if finish == "stop" else (work / "go").touch()
+    lease.stop() if finish == "stop" else (work / "go").touch()
     assert future.result().ending == ending
     assert len(inside) >= 3
     assert all(map(ends, inside))

@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from tareas_workers.terminal import TerminalError, watchdog
-from tareas_workers.terminal.link import Link
+from tareas_workers.terminal.watchdog_client import WatchdogClient
 from tests.terminal.processes import ESCAPE, ends, is_over, process_in, sleeper, wait_until, watchdogs_of
 
 STUBBORN = f"trap '' TERM INT HUP; {ESCAPE} {sleeper('escaped')} & {sleeper('child')} & wait"
@@ -87,7 +87,7 @@ def test_forked_child_has_its_own_watchdog_and_does_not_hide_its_parents_death(s
 
 
 def test_no_command_runs_without_a_watchdog(sh, tmp_path, monkeypatch):
-    monkeypatch.setattr("tareas_workers.terminal.leash.link", Link())
+    monkeypatch.setattr("tareas_workers.terminal.lease.watchdog_client", WatchdogClient())
     monkeypatch.setattr(watchdog, "__file__", os.devnull)
     with pytest.raises(TerminalError, match="watchdog"):
         sh("touch ran")

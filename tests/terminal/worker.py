@@ -1,6 +1,6 @@
 """A stand-in worker for tests to kill and freeze: runs the command it is given and prints the ending.
 
-Each line on its input is an order: `fork`, or `freeze SECONDS` to stop with that much leash left.
+Each line on its input is an order: `fork`, or `freeze SECONDS` to stop with that much lease left.
 """
 
 import os
@@ -10,16 +10,16 @@ import threading
 import time
 from pathlib import Path
 
-from tareas.masking import Mask
-from tareas_workers.terminal import Leash, clock, run
+from tareas.text.masking import Mask
+from tareas_workers.terminal import LocalLease, clock, run
 
-leash = Leash(clock() + 600)
+lease = LocalLease(clock() + 600)
 
 
 def obey():
     for order in map(str.split, sys.stdin):
         if order[0] == "freeze":
-            leash.extend(clock() + float(order[1]))
+            lease.extend(clock() + float(order[1]))
             os.killpg(0, signal.SIGSTOP)
         elif os.fork() == 0:
             os.setsid()
@@ -29,7 +29,7 @@ def obey():
 
 
 def execute(command):
-    return run(command, workdir=Path(), env=os.environ, timeout=60, leash=leash, mask=Mask([]))
+    return run(command, workdir=Path(), env=os.environ, timeout=60, lease=lease, mask=Mask([]))
 
 
 if __name__ == "__main__":

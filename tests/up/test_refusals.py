@@ -5,7 +5,7 @@ import socket
 import pytest
 
 from tareas.cli import main
-from tareas.cli.up.child import next_pause
+from tareas.supervisor.child import next_pause
 from tests.support.servers import free_port
 from tests.up.running import own_ports
 

@@ -6,12 +6,12 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from tareas.broker import FILESYSTEM, Broker
 from tareas.cli.review import show_request
-from tareas.cli.up.screen import Screen
 from tareas.config import load_settings
-from tareas.logs import set_up_logging
 from tareas.operations import approvals
+from tareas.service.broker import FILESYSTEM, Broker
+from tareas.service.logs import set_up_logging
+from tareas.supervisor.screen import Screen
 from tests.cli.driving import ask
 
 

@@ -6,9 +6,9 @@ from typing import Any
 
 from celery import signals
 
-from tareas.broker import RUN_TASK
-from tareas.logs import set_up_logging
-from tareas.startup import settings_and_broker
+from tareas.service.broker import RUN_TASK
+from tareas.service.logs import set_up_logging
+from tareas.service.startup import settings_and_broker
 from tareas.text import counted
 from tareas_workers import flower_defaults
 

@@ -9,7 +9,7 @@ from celery.worker.consumer import Consumer
 from celery.worker.state import maybe_shutdown
 
 from tareas.errors import UnavailableError
-from tareas.logs import Trouble
+from tareas.service.logs import ErrorLog
 
 log = logging.getLogger(__name__)
 
@@ -18,7 +18,7 @@ class RunConsumer(Consumer):  # type: ignore[misc]
     def __init__(self, *arguments: Any, **options: Any) -> None:
         # Workers agree through SQL, so they need not greet or watch each other.
         super().__init__(*arguments, **options | {"without_mingle": True, "without_gossip": True})
-        self._trouble = Trouble(log)
+        self._errors = ErrorLog(log)
         # Its page of advice is to cancel tasks when the broker is lost. A run does not need the broker.
         warnings.filterwarnings("ignore", category=CPendingDeprecationWarning)
 
@@ -32,9 +32,9 @@ class RunConsumer(Consumer):  # type: ignore[misc]
         """Celery's own pause between tries grows to half a minute."""
 
         def report(error: Exception, _: float) -> None:
-            self._trouble.report(UnavailableError(f"Cannot reach the broker {connection.as_uri()}: {error}"))
+            self._errors.report(UnavailableError(f"Cannot reach the broker {connection.as_uri()}: {error}"))
 
         connection.ensure_connection(report, interval_start=1, interval_max=1, callback=maybe_shutdown)
-        self._trouble.over("The broker is back.")
+        self._errors.over("The broker is back.")
         self.first_connection_attempt = False
         return connection

@@ -5,7 +5,7 @@ import os
 
 from tareas.config import Settings
 from tareas.config.home import person_token
-from tareas.logs import set_up_logging
+from tareas.service.logs import set_up_logging
 
 log = logging.getLogger(__name__)
 

@@ -12,13 +12,13 @@ from datetime import timedelta
 
 from tareas.config import Settings
 from tareas.errors import TareasError, UnavailableError
-from tareas.logs import current_run, mask_for
-from tareas.operations.cautions import NO_MODEL
 from tareas.operations.context import Actor, Context
+from tareas.operations.task_warnings import NO_MODEL
+from tareas.service.logs import current_run, mask_for
 from tareas.store import processes
 from tareas_workers import model
 from tareas_workers.drain import Drain
-from tareas_workers.keeper import ANNOUNCE_SECS, Keeper
+from tareas_workers.lease_renewer import ANNOUNCE_SECS, LeaseRenewer
 from tareas_workers.runs import claim, work
 
 log = logging.getLogger(__name__)
@@ -36,7 +36,7 @@ class Worker:
         self._mask = mask_for(settings)
         self._drain = Drain()
         self._forks = False
-        self._keeper: Keeper | None = None
+        self._renewer: LeaseRenewer | None = None
         self._starting = threading.Lock()
 
     def prepare(self, queues: tuple[str, ...], *, forks: bool) -> None:
@@ -57,37 +57,37 @@ class Worker:
         log.info("Worker is stopping. A step under way has %g s to finish.", grace_secs)
 
     def leave(self) -> None:
-        if self._keeper:
-            self._keeper.stop()
+        if self._renewer:
+            self._renewer.stop()
         with suppress(TareasError), closing(self._connect()) as ctx, ctx.db.write() as tx:
             processes.withdraw(tx, self._presence.id)
 
     def run(self, run_id: str) -> str:
         """Returns what became of the run, for Flower."""
-        keeper, logged_as = self._started(), current_run.set(run_id)
+        renewer, logged_as = self._started(), current_run.set(run_id)
         try:
             # A message that is dropped here is not lost: beat publishes the run again.
             while not self._drain.begun:
                 try:
-                    keeper.open()
-                    attempt = claim.claim(keeper.ctx, run_id, self._name, self._drain)
+                    renewer.open()
+                    attempt = claim.claim(renewer.ctx, run_id, self._name, self._drain)
                 except UnavailableError as error:
-                    keeper.trouble.report(error)
+                    renewer.errors.report(error)
                     time.sleep(1)
                     continue
                 if attempt is None:
                     return "nothing to do"
-                with keeper.keeping(attempt):
+                with renewer.renewing(attempt):
                     return work.work(attempt, self._mask)
             return "left for another worker"
         finally:
             current_run.reset(logged_as)
 
-    def _started(self) -> Keeper:
+    def _started(self) -> LeaseRenewer:
         with self._starting:
-            if self._keeper is None:
-                self._keeper = Keeper(self._connect(), self._presence, self._drain)
-            return self._keeper
+            if self._renewer is None:
+                self._renewer = LeaseRenewer(self._connect(), self._presence, self._drain)
+            return self._renewer
 
     def _connect(self) -> Context:
         return Context.connect(self._settings, Actor(self._name, "worker"))

@@ -14,10 +14,10 @@ from tareas.cli.task_flags import OPTIONS, given, with_task_flags
 from tareas.cli.tasks import overview, title
 from tareas.cli.wording import short
 from tareas.config.tasks import anchor_workdir
-from tareas.definition import PROMPT_LIMIT
 from tareas.errors import InputError
-from tareas.faults import did_you_mean
+from tareas.task.definition import PROMPT_LIMIT
 from tareas.text import quoted
+from tareas.text.validation_messages import did_you_mean
 
 if TYPE_CHECKING:
     from tareas.operations.tasks import Summary

@@ -23,8 +23,8 @@ def up(
     config: ConfigOption = None,
 ) -> None:
     """Run everything on this machine: broker, beat, worker, web page and Flower."""
-    from tareas.cli.up.service import serve
     from tareas.config import load_settings
+    from tareas.supervisor.service import serve
 
     # An `up` that is just ending still holds the home, and its file must not pass to this one unasked.
     serve(load_settings(config, follow_up=False), demo=demo)
@@ -68,7 +68,7 @@ def flower(config: ConfigOption = None) -> None:
 def mcp(config: ConfigOption = None) -> None:
     """Offer the scheduler tool to an agent, over MCP on standard input and output."""
     settings = session.settings(config)
-    from tareas.mcp_server import serve_stdio
+    from tareas.agents.mcp_server import serve_stdio
 
     serve_stdio(settings)
 
@@ -76,7 +76,7 @@ def mcp(config: ConfigOption = None) -> None:
 def _queue_names(text: str) -> str:
     from pydantic import TypeAdapter, ValidationError
 
-    from tareas.fields import Label
+    from tareas.task.fields import Label
     from tareas.text import quoted
 
     try:
@@ -87,8 +87,8 @@ def _queue_names(text: str) -> str:
 
 def _become(role: str, config: Path | None, *flags: str) -> NoReturn:
     """Replace this process, so that signals from whatever started it reach Celery itself."""
-    from tareas.broker import find_broker
-    from tareas.cli.up import commands, ports
+    from tareas.service.broker import find_broker
+    from tareas.supervisor import commands, ports
 
     settings = session.settings(config)
     find_broker(settings)

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from tareas.definition import Definition, Options
+from tareas.task.definition import Definition, Options
 
 OPTIONS = ("trusted", "oneshot", "timezone", *Options.model_fields)
 

@@ -17,8 +17,8 @@ from tareas.config.running_up import config_of_up
 from tareas.config.settings import SchedulerTable, Settings, Tables
 from tareas.config.tasks import read_tasks
 from tareas.errors import ConfigError
-from tareas.faults import faults_in
 from tareas.text import quoted
+from tareas.text.validation_messages import faults_in
 
 VARIABLES = {
     "TAREAS_DATABASE_URL": ("database", "url"),

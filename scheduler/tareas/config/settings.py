@@ -7,9 +7,9 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
-from tareas import fields
-from tareas.definition import Options
 from tareas.schedules import host_zone_name
+from tareas.task import fields
+from tareas.task.definition import Options
 
 _DEFAULT = {name: field.default for name, field in Options.model_fields.items()}
 

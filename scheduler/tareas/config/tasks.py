@@ -9,11 +9,11 @@ from typing import Any
 from pydantic import ValidationError
 
 from tareas.config.settings import Settings
-from tareas.definition import Definition, Options
 from tareas.errors import ConfigError, ScheduleError
-from tareas.faults import did_you_mean, faults_in
 from tareas.schedules import PastError, Schedule, parse, zone_named
+from tareas.task.definition import Definition, Options
 from tareas.text import quoted
+from tareas.text.validation_messages import did_you_mean, faults_in
 
 
 @dataclass(frozen=True, slots=True)

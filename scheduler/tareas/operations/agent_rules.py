@@ -5,7 +5,6 @@ from pathlib import PurePosixPath
 from posixpath import normpath
 from typing import Any
 
-from tareas.definition import Definition, Options
 from tareas.errors import ForbiddenError
 from tareas.operations.context import Context
 from tareas.operations.timing import duration
@@ -13,6 +12,7 @@ from tareas.schedules import Schedule
 from tareas.store import tasks
 from tareas.store.database import Transaction
 from tareas.store.tasks import StoredTask
+from tareas.task.definition import Definition, Options
 from tareas.text import quoted
 
 _LIMITS = ("timeout", "approval_timeout", "max_steps", "max_tokens", "max_daily_tokens", "max_daily_cost")
@@ -30,7 +30,7 @@ def starting_options(ctx: Context, parent: StoredTask | None) -> dict[str, Any]:
         name: min(getattr(rules, name), Options.model_fields[name].default, key=_size) for name in _LIMITS
     }
     # Otherwise a sandboxed run could leave its sandbox by scheduling a task.
-    return limits | {"sandbox": rules.sandbox or bool(parent and parent.settings.sandbox)}
+    return limits | {"sandbox": rules.sandbox or bool(parent and parent.options.sandbox)}
 
 
 def check_options(ctx: Context, before: Options, after: Definition) -> None:

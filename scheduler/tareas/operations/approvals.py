@@ -2,13 +2,11 @@
 
 from dataclasses import dataclass
 
-from tareas.definition import grant_scope
 from tareas.errors import ConflictError, InputError
-from tareas.fields import SCRIPT_MODEL
 from tareas.operations import endings, notices
 from tareas.operations import tasks as task_operations
+from tareas.operations.approval_requests import audit_detail
 from tareas.operations.context import Context
-from tareas.operations.requests import audit_detail
 from tareas.operations.timing import duration, local
 from tareas.records import Approval, Event, Grant, Page, Step
 from tareas.schedules import format_duration, parse_duration
@@ -16,6 +14,8 @@ from tareas.store import approvals, audit, grants, runs, steps, tasks
 from tareas.store.database import Transaction
 from tareas.store.runs import StoredRun
 from tareas.store.tasks import StoredTask
+from tareas.task.definition import grant_scope
+from tareas.task.fields import SCRIPT_MODEL
 from tareas.text import clip, quoted
 
 
@@ -50,10 +50,10 @@ def briefing(ctx: Context, reference: str) -> Briefing:
             approval=approval,
             prompt=source.prompt if source else "",
             schedule=task.schedule if task else None,
-            sandbox=bool(source and source.settings.sandbox),
-            env=source.settings.env if source else (),
+            sandbox=bool(source and source.options.sandbox),
+            env=source.options.env if source else (),
             steps=steps.of_run(tx, run.id) if run else [],
-            scripted=bool(run and (run.model or run.settings.model) == SCRIPT_MODEL),
+            scripted=bool(run and (run.model or run.options.model) == SCRIPT_MODEL),
         )
 
 
@@ -75,8 +75,8 @@ def approve(ctx: Context, reference: str, *, always: bool = False, lasting: str 
             ctx.audit(tx, "trusted", task.id, task.name)
             return approval
         if always:
-            scope = grant_scope(task.prompt, task.settings)
-            if scope != grant_scope(run.prompt, run.settings):
+            scope = grant_scope(task.prompt, task.options)
+            if scope != grant_scope(run.prompt, run.options):
                 raise ConflictError(
                     "The task has changed since this run began, so this can be approved once but not always."
                 )
@@ -148,7 +148,7 @@ def remind_or_expire(ctx: Context, seen: Approval) -> None:
 
 
 def _expiry(run: StoredRun, approval: Approval) -> str:
-    timeout = duration(run.settings.approval_timeout)
+    timeout = duration(run.options.approval_timeout)
     gave_way = approval.expires_at < approval.created_at + timeout
     when = "before the task's next slot" if gave_way else f"within {format_duration(timeout)}"
     return f"The approval expired: nobody decided {when}. Not run: {clip(approval.command, 500)}"

@@ -2,15 +2,15 @@
 
 from datetime import UTC, datetime
 
-from tareas import channels
 from tareas.config import Settings
 from tareas.config.file import read_document
-from tareas.config.strays import strays
+from tareas.config.misplaced_keys import strays
 from tareas.config.tasks import ConfigTask, read_tasks
 from tareas.errors import ConfigError, InputError, NotFoundError
-from tareas.faults import did_you_mean
+from tareas.messages import channels
 from tareas.records import Record
 from tareas.text import counted, quoted
+from tareas.text.validation_messages import did_you_mean
 
 _RUNS_SHOWN = 3
 

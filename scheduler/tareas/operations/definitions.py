@@ -4,15 +4,15 @@ import uuid
 from datetime import datetime
 from typing import Any
 
-from tareas.definition import Definition, grant_scope
 from tareas.errors import ConfigTaskError
-from tareas.operations import requests
+from tareas.operations import approval_requests
 from tareas.operations.context import Context
 from tareas.operations.timing import duration, first_run, jitter_of
 from tareas.schedules import PastError, Schedule, load, parse, zone_named
 from tareas.store import grants, runs, tasks
 from tareas.store.database import Transaction
 from tareas.store.tasks import StoredTask
+from tareas.task.definition import Definition, grant_scope
 from tareas.text import counted, quoted
 
 
@@ -44,7 +44,7 @@ def _written(definition: Definition, schedule: Schedule) -> dict[str, Any]:
         "timezone": definition.timezone,
         "trusted": definition.trusted,
         "oneshot": definition.oneshot or schedule.once,
-        "options": definition.stored_options(),
+        "options_json": definition.stored_options(),
         "digest": definition.digest(),
         "rule": schedule.dump(),
         "cron": schedule.cron,
@@ -79,8 +79,8 @@ def redefine(
     dropped = grants.remove_all(tx, task.id) if drop_grants or rescoped else 0
     if dropped:
         ctx.audit(tx, "revoked", task.id, new.name, f"{counted(dropped, 'grant')}, because the task changed")
-    requests.withdraw_trust_request(tx, task.id)
-    requests.retime(tx, task.id)
+    approval_requests.withdraw_trust_request(tx, task.id)
+    approval_requests.retime(tx, task.id)
     return dropped
 
 
@@ -101,7 +101,7 @@ def _retime(
         schedule = load(task.rule, task.timezone)
 
     if task.coming_run_at:
-        slot = task.coming_run_at - jitter_of(task.id, task.settings.jitter)
+        slot = task.coming_run_at - jitter_of(task.id, task.options.jitter)
         return schedule, {column: slot + jitter_of(task.id, new.jitter)}
     # A one-shot that has fired goes on only if it is made recurring.
     recurring = not (new.oneshot or schedule.once)

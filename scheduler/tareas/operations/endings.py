@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from tareas.operations import health
+from tareas.operations import alert_policy
 from tareas.operations.context import Context
-from tareas.store import approvals, days, grants, runs, steps, tasks
+from tareas.store import approvals, daily_totals, grants, runs, steps, tasks
 from tareas.store.database import Transaction
 from tareas.store.runs import StoredRun
 from tareas.store.tasks import StoredTask
@@ -18,7 +18,7 @@ class Ending:
     output: str | None = None
     quiet: bool = False
     note: str | None = None
-    cause: health.Cause | None = None
+    cause: alert_policy.Cause | None = None
 
 
 def finish(
@@ -27,7 +27,7 @@ def finish(
     """The caller holds the task's lock."""
     run = _close(tx, run, ending)
     if task:
-        health.record(ctx, tx, task, run, ending.cause, ending.note)
+        alert_policy.record(ctx, tx, task, run, ending.cause, ending.note)
         _make_way(ctx, tx, task)
     return run
 
@@ -40,7 +40,7 @@ def _close(tx: Transaction, run: StoredRun, ending: Ending) -> StoredRun:
         for approval in approvals.pending_of_task(tx, run.task_id):
             if approval.run_id == run.id:
                 approvals.close(tx, approval, "cancelled")
-    days.add(tx, run.task_id, **{ending.status: 1})
+    daily_totals.add(tx, run.task_id, **{ending.status: 1})
     return ended
 
 

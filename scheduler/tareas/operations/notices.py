@@ -14,7 +14,7 @@ _ASKS = {"command": "wants to run", "tool": "wants to call", "trust": "asks to b
 
 
 def _send(ctx: Context, tx: Transaction, task: StoredTask, message: Message) -> None:
-    channels = task.settings.notify
+    channels = task.options.notify
     if channels is None:
         channels = ("default",) if "default" in ctx.settings.channels else ()
     deliveries.add(tx, channels, message)
@@ -62,5 +62,5 @@ def overdue(ctx: Context, tx: Transaction, task: StoredTask) -> None:
     body = f"It last succeeded {local(last, task.timezone)}." if last else "It has never succeeded."
     if task.status == "paused":
         body += " It is paused."
-    title = f"{visible(task.name)}: no success for {task.settings.expect_success_every}"
+    title = f"{visible(task.name)}: no success for {task.options.expect_success_every}"
     _send(ctx, tx, task, Message(title, body, "failure", f"/tasks/{task.id}"))

@@ -12,7 +12,7 @@ from tareas.operations.context import Context
 from tareas.operations.timing import coming_runs, jitter_of, schedule_of
 from tareas.records import Approval, Day, Dollars, Record, RunStatus, Task
 from tareas.schedules import Preview, preview
-from tareas.store import approvals, days, history, processes, tasks
+from tareas.store import approvals, daily_totals, history, processes, tasks
 from tareas.store.lookup import Scope
 from tareas.store.tasks import StoredTask
 
@@ -69,7 +69,7 @@ def timeline(ctx: Context, *, limit: int, cell: timedelta, cells: int) -> Timeli
 
 def _busy_cells(task: StoredTask, start: datetime, cell: timedelta, cells: int) -> list[int]:
     schedule = None if task.oneshot else schedule_of(task)
-    offset, run_at = jitter_of(task.id, task.settings.jitter), task.next_run_at
+    offset, run_at = jitter_of(task.id, task.options.jitter), task.next_run_at
     busy = []
     while run_at and (number := max(0, (run_at - start) // cell)) < cells:
         busy.append(number)
@@ -155,7 +155,7 @@ def daily(ctx: Context, *, count: int, task_id: str | None = None) -> list[Day]:
     ctx.require_person("see the installation's spend")
     with ctx.db.read() as tx:
         first = tx.now.date() - timedelta(days=count - 1)
-        found = {day.day: day for day in days.since(tx, first, task_id)}
+        found = {day.day: day for day in daily_totals.since(tx, first, task_id)}
     names = [(first + timedelta(days=offset)).isoformat() for offset in range(count)]
     nothing = dict.fromkeys(Day.model_fields, 0)
     return [found.get(name) or Day.model_validate(nothing | {"day": name}) for name in names]
@@ -164,7 +164,7 @@ def daily(ctx: Context, *, count: int, task_id: str | None = None) -> list[Day]:
 def spend(ctx: Context, reference: str) -> Spend:
     with ctx.db.read() as tx:
         task, now = task_operations.find(ctx, tx, reference), tx.now
-        month = days.since(tx, (now - _MONTH).date(), task.id)
+        month = daily_totals.since(tx, (now - _MONTH).date(), task.id)
         latest = history.listing(tx, Scope(), task_id=task.id, status=None, limit=100, cursor=None).items
     sample = [run for run in latest if run.finished and run.started_at]
     costs = [run.cost for run in sample if run.cost is not None]

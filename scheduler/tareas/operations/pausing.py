@@ -1,7 +1,7 @@
 """Stops and starts a locked task's clock."""
 
 from tareas.errors import ConflictError
-from tareas.operations import requests
+from tareas.operations import approval_requests
 from tareas.operations.context import Context
 from tareas.operations.timing import first_run, schedule_of
 from tareas.store import tasks
@@ -17,7 +17,7 @@ def pause(ctx: Context, tx: Transaction, task: StoredTask, why: str | None = Non
         tx, task.id, status="paused", paused_at=tx.now, paused_run_at=task.next_run_at, next_run_at=None
     )
     ctx.audit(tx, "paused", task.id, task.name, why)
-    requests.retime(tx, task.id)
+    approval_requests.retime(tx, task.id)
 
 
 def resume(ctx: Context, tx: Transaction, task: StoredTask) -> None:
@@ -27,7 +27,7 @@ def resume(ctx: Context, tx: Transaction, task: StoredTask) -> None:
         # Its one run is still owed, and is not late: the wait was asked for.
         run_at = task.paused_run_at and max(task.paused_run_at, tx.now)
     elif schedule := schedule_of(task):
-        run_at = first_run(schedule, task.id, task.settings.jitter, tx.now)
+        run_at = first_run(schedule, task.id, task.options.jitter, tx.now)
     else:
         raise ConflictError(f"The stored task {quoted(task.name)} is damaged. Delete it and create it again.")
     tasks.change(
@@ -35,4 +35,4 @@ def resume(ctx: Context, tx: Transaction, task: StoredTask) -> None:
     )
     tx.wake_beat()
     ctx.audit(tx, "resumed", task.id, task.name)
-    requests.retime(tx, task.id)
+    approval_requests.retime(tx, task.id)

@@ -11,7 +11,7 @@ from tareas.operations.timing import duration
 from tareas.records import Page, Run, RunStatus, Transcript
 from tareas.store import approvals, deliveries, history, runs, steps
 from tareas.store.database import Transaction
-from tareas.store.requests import KeyedRequest
+from tareas.store.idempotency_keys import KeyedRequest
 from tareas.store.runs import StoredRun
 from tareas.store.tasks import StoredTask
 from tareas.text import quoted
@@ -28,7 +28,7 @@ def start(ctx: Context, reference: str, *, key: str | None = None) -> Run:
         ahead = runs.unfinished(tx, task.id)
         if ctx.actor.agent:
             _check_pace(ctx, tx, task, ahead)
-        held = ahead and task.settings.overlap != "allow"
+        held = ahead and task.options.overlap != "allow"
         because = f"Waiting behind run {ahead[0].id[:8]}, which is {ahead[0].status}." if held else None
         run = runs.add_manual(tx, task, held_because=because).public()
         ctx.audit(tx, "started", task.id, task.name, run_id=run.id)

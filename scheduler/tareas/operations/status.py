@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from datetime import timedelta
 
-from tareas.broker import find_broker
-from tareas.definition import DEFAULT_QUEUE
 from tareas.errors import TareasError, UnavailableError
-from tareas.operations import cautions
+from tareas.operations import task_warnings
 from tareas.operations.context import Context
 from tareas.records import Day, Process, Record
-from tareas.store import approvals, days, deliveries, history, processes, runs, tasks
+from tareas.service.broker import find_broker
+from tareas.store import approvals, daily_totals, deliveries, history, processes, runs, tasks
 from tareas.store.database import Transaction
+from tareas.task.definition import DEFAULT_QUEUE
 from tareas.text import counted, quoted
 
 
@@ -75,7 +75,7 @@ def _status(ctx: Context, tx: Transaction, broker: Service) -> Status:
     if not workers:
         warnings.append("No worker is running.")
     served = {queue for worker in workers for queue in worker.queues}
-    wanted = {queue for queue, *_ in counts} | {task.settings.queue for task in tasks.soonest(tx, 500)}
+    wanted = {queue for queue, *_ in counts} | {task.options.queue for task in tasks.soonest(tx, 500)}
     unserved = sorted(wanted - served - (set() if workers else {DEFAULT_QUEUE}))
     warnings += [f"No worker serves the queue {quoted(queue)}." for queue in unserved]
     if len({beat.config_digest for beat in beats}) > 1:
@@ -83,8 +83,8 @@ def _status(ctx: Context, tx: Transaction, broker: Service) -> Status:
         warnings.append(f"The beats hold different config files: {held}. The last to start sets the tasks.")
     for channel, count, cause in deliveries.troubled(tx, tx.now - timedelta(days=1)):
         warnings.append(f"Channel {quoted(channel)} has not accepted {counted(count, 'message')}: {cause}")
-    warnings += [] if ctx.settings.scheduler.enabled else [cautions.DISABLED]
-    warnings += [cautions.NO_MODEL] if cautions.lacks_model(ctx, workers) else []
+    warnings += [] if ctx.settings.scheduler.enabled else [task_warnings.DISABLED]
+    warnings += [task_warnings.NO_MODEL] if task_warnings.lacks_model(ctx, workers) else []
 
     return Status(
         ok=not problems,
@@ -111,7 +111,7 @@ def absences(ctx: Context, run_id: str) -> list[str]:
     """The processes that an unfinished run needs and that are not running, a sentence each."""
     with ctx.db.read() as tx:
         run = runs.get(tx, run_id)
-        return cautions.about_run(tx, run) if run else []
+        return task_warnings.about_run(tx, run) if run else []
 
 
 @dataclass(frozen=True)
@@ -124,4 +124,4 @@ class Measures:
 
 def measures(ctx: Context) -> Measures:
     with ctx.db.read() as tx:
-        return Measures(days.all_time(tx), history.recent_lateness(tx, 1000))
+        return Measures(daily_totals.all_time(tx), history.recent_lateness(tx, 1000))

@@ -8,19 +8,19 @@ from itertools import islice
 from typing import Any
 
 from tareas.config.tasks import unknown_names
-from tareas.definition import Definition, Options, define
 from tareas.errors import ConflictError, InputError, NotFoundError
-from tareas.faults import did_you_mean
-from tareas.operations import agent_rules, cautions, definitions, endings, pausing, requests
+from tareas.operations import agent_rules, approval_requests, definitions, endings, pausing, task_warnings
 from tareas.operations.context import Context
 from tareas.operations.task_listing import listing as listing
 from tareas.operations.timing import coming_runs, schedule_of
 from tareas.records import Approval, Task
 from tareas.store import approvals, history, tasks
 from tareas.store.database import Purpose, Transaction
-from tareas.store.requests import KeyedRequest
+from tareas.store.idempotency_keys import KeyedRequest
 from tareas.store.tasks import StoredTask
+from tareas.task.definition import Definition, Options, define
 from tareas.text import counted, quoted
+from tareas.text.validation_messages import did_you_mean
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ def _create(ctx: Context, tx: Transaction, given: Mapping[str, Any]) -> tuple[st
     tasks.add(tx, [row | origin])
     ctx.audit(tx, "created", row["id"], definition.name, "trusted" if definition.trusted else None)
     if asked.trusted and not definition.trusted:
-        requests.ask_for_trust(ctx, tx, row["id"])
+        approval_requests.ask_for_trust(ctx, tx, row["id"])
     return row["id"], True
 
 
@@ -145,7 +145,7 @@ def _edit(ctx: Context, tx: Transaction, task: StoredTask, changes: Mapping[str,
             ctx, tx, task, new, drop_grants=ctx.actor.agent and changed, afresh=moved
         )
     if wants_trust and not new.trusted:
-        requests.ask_for_trust(ctx, tx, task.id)
+        approval_requests.ask_for_trust(ctx, tx, task.id)
     return ended
 
 
@@ -220,7 +220,7 @@ def _summary(ctx: Context, tx: Transaction, task_id: str, *, new: bool = True) -
         task=tasks.public(tx, task_id),
         description=schedule.description if schedule else "The stored schedule is damaged.",
         next=list(islice(coming_runs(task), 3)),
-        warnings=[*(schedule.warnings if schedule else ()), *cautions.about_task(ctx, tx, task)],
+        warnings=[*(schedule.warnings if schedule else ()), *task_warnings.about_task(ctx, tx, task)],
         trust_request=next((a for a in approvals.pending_of_task(tx, task_id) if a.kind == "trust"), None),
         new=new,
     )

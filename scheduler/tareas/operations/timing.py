@@ -40,7 +40,7 @@ def first_run(schedule: Schedule, task_id: str, jitter: str | None, now: datetim
 
 def coming_runs(task: StoredTask) -> Iterator[datetime]:
     """Its next run times, starting with one that may be overdue. Nothing while it is paused."""
-    schedule, offset, run_at = schedule_of(task), jitter_of(task.id, task.settings.jitter), task.next_run_at
+    schedule, offset, run_at = schedule_of(task), jitter_of(task.id, task.options.jitter), task.next_run_at
     while run_at:
         yield run_at
         slot = schedule.next_after(run_at - offset) if schedule and not task.oneshot else None

@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 from typing import Literal
 
-from tareas.operations import cautions
+from tareas.operations import task_warnings
 from tareas.operations import tasks as task_operations
 from tareas.operations.context import Context
 from tareas.operations.timing import duration, jitter_of, local, schedule_of
@@ -74,7 +74,7 @@ class _Moment:
         # "9:00" means that whole minute.
         self.start = at.replace(microsecond=0)
         self.end = self.start + timedelta(seconds=1 if at.second else 60)
-        self.offset = jitter_of(task_id, task.settings.jitter) if task else timedelta(0)
+        self.offset = jitter_of(task_id, task.options.jitter) if task else timedelta(0)
         self.schedule = schedule_of(task) if task else None
         slot = self.schedule.next_after(self.start - timedelta(microseconds=1)) if self.schedule else None
         self.slot = slot if slot and slot < self.end else None
@@ -176,4 +176,4 @@ def _fate(tx: Transaction, run: StoredRun) -> str:
     if run.status == "waiting":
         return "is waiting for approval. Answer with `tareas review`."
     verb = {"succeeded": "", "failed": "", "cancelled": "was ", "skipped": "was "}.get(run.status, "is ")
-    return " ".join(filter(None, [f"{verb}{run.status}.", run.reason, *cautions.about_run(tx, run)]))
+    return " ".join(filter(None, [f"{verb}{run.status}.", run.reason, *task_warnings.about_run(tx, run)]))

@@ -15,7 +15,7 @@ from typing import Any
 from sqlalchemy import Connection, CursorResult, Engine, Executable, create_engine, event, exc, make_url
 
 from tareas.errors import ConfigError, UnavailableError
-from tareas.masking import hide_password
+from tareas.text.masking import hide_password
 
 WAKE_CHANNEL = "tareas"
 SQLITE_BUSY_SECS = 30

@@ -21,7 +21,7 @@ class DueTask(NamedTuple):
     rule: str
     timezone: str
     oneshot: bool
-    options: str
+    options_json: str
     next_run_at: datetime | None
 
 

@@ -8,13 +8,13 @@ from typing import Any
 
 from sqlalchemy import bindparam, insert, select, tuple_, update
 
-from tareas.definition import Options
 from tareas.errors import TareasError
 from tareas.records import Run, RunStatus
 from tareas.store.database import Transaction
 from tareas.store.lookup import Scope, columns_for, only, starts_with
 from tareas.store.schema import runs, tasks
 from tareas.store.tasks import StoredTask, options_or_defaults
+from tareas.task.definition import Options
 
 SOURCES: dict[RunStatus, tuple[RunStatus, ...]] = {
     "queued": ("queued", "running", "waiting"),
@@ -46,7 +46,7 @@ class StoredRun:
     trusted: bool
     prompt: str
     timezone: str
-    options: str
+    options_json: str
     due_at: datetime
     missed_from: datetime | None
     created_at: datetime
@@ -67,8 +67,8 @@ class StoredRun:
     model: str | None
 
     @property
-    def settings(self) -> Options:
-        return options_or_defaults(self.options)
+    def options(self) -> Options:
+        return options_or_defaults(self.options_json)
 
     @property
     def held(self) -> bool:
@@ -137,7 +137,9 @@ def unfinished(tx: Transaction, task_id: str) -> list[StoredRun]:
 
 
 def add_manual(tx: Transaction, task: StoredTask, *, held_because: str | None) -> StoredRun:
-    copied = {name: getattr(task, name) for name in ("owner", "trusted", "prompt", "timezone", "options")}
+    copied = {
+        name: getattr(task, name) for name in ("owner", "trusted", "prompt", "timezone", "options_json")
+    }
     statement = insert(runs).values(
         id=str(uuid.uuid4()),
         task_id=task.id,
@@ -147,7 +149,7 @@ def add_manual(tx: Transaction, task: StoredTask, *, held_because: str | None) -
         reason=held_because,
         manual=True,
         late=False,
-        queue=task.settings.queue,
+        queue=task.options.queue,
         due_at=tx.now,
         created_at=tx.now,
         ready_at=None if held_because else tx.now,

@@ -8,11 +8,11 @@ from typing import Any
 from pydantic import ValidationError
 from sqlalchemy import bindparam, delete, exists, func, insert, literal_column, select, update
 
-from tareas.definition import Definition, Options, load_options
 from tareas.records import Page, Source, Task, TaskStatus
 from tareas.store.database import Transaction
 from tareas.store.lookup import AnyRow, Scope, columns_for, only, page, starts_with
 from tareas.store.schema import finished_oneshots, runs, tasks
+from tareas.task.definition import Definition, Options, load_options
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,7 +26,7 @@ class StoredTask:
     prompt: str
     oneshot: bool
     trusted: bool
-    options: str
+    options_json: str
     status: TaskStatus
     source: Source
     digest: str
@@ -48,12 +48,12 @@ class StoredTask:
 
     @property
     def readable(self) -> bool:
-        return self.settings is not _UNREADABLE
+        return self.options is not _UNREADABLE
 
     @property
-    def settings(self) -> Options:
+    def options(self) -> Options:
         """Its options. Damaged ones read as the defaults, so that the task can be listed and deleted."""
-        return options_or_defaults(self.options)
+        return options_or_defaults(self.options_json)
 
     @property
     def coming_run_at(self) -> datetime | None:
@@ -68,7 +68,7 @@ class StoredTask:
 
     def _fields(self, shape: type[Definition]) -> dict[str, Any]:
         own = {name: getattr(self, name) for name in shape.model_fields.keys() & _NAMES}
-        return vars(self.settings) | own
+        return vars(self.options) | own
 
 
 _UNREADABLE = Options.model_construct()

@@ -10,8 +10,8 @@ import uvicorn
 
 from tareas.config import Settings
 from tareas.errors import TareasError
-from tareas.logs import set_up_logging
 from tareas.operations.context import Actor, Context
+from tareas.service.logs import set_up_logging
 from tareas.web.app import create_app
 
 log = logging.getLogger(__name__)

@@ -6,14 +6,14 @@ from sqlalchemy import event
 
 from benchmarks import pages as benchmark
 from tareas.operations import runs
-from tareas.store import days
+from tareas.store import daily_totals
 from tareas.web.pages import PAGES, charts, wording
 from tests.web.pages.visitor import HOSTILE, ask, end
 
 
 def spend(site, task, **amounts):
     with site.ctx.db.write() as tx:
-        days.add(tx, task.id, **amounts)
+        daily_totals.add(tx, task.id, **amounts)
 
 
 def test_stored_text_is_text_on_every_page_and_nothing_comes_from_elsewhere(home, person, served):

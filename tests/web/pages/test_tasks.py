@@ -1,7 +1,7 @@
 from datetime import timedelta
 
-from tareas.definition import Definition
 from tareas.operations import overview, sync
+from tareas.task.definition import Definition
 from tests.support.site import now
 from tests.support.web import serving
 from tests.web.pages.visitor import Visitor, ask, end

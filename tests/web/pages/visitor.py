@@ -5,7 +5,7 @@ from datetime import timedelta
 from html.parser import HTMLParser
 from urllib.parse import urljoin
 
-from tareas.operations import endings, requests
+from tareas.operations import approval_requests, endings
 from tareas.store import runs, tasks
 from tests.support.site import now
 
@@ -75,7 +75,7 @@ def ask(site, command="df -h", *, task=None, reason=None):
     run = site.scheduler.run(task.id)
     with site.ctx.db.write() as tx:
         what = {"kind": "command", "command": command, "reason": reason, "workdir": "/srv/app"}
-        return requests.ask_for_run(
+        return approval_requests.ask_for_run(
             site.ctx, tx, tasks.get(tx, task.id), _claim(tx, run), step=1, position=1, **what
         )
 

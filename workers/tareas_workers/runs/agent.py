@@ -11,8 +11,8 @@ from tareas_workers.runs import caps, stored_reply
 from tareas_workers.runs.asking import ask_and_journal
 from tareas_workers.runs.attempt import Attempt, Place
 from tareas_workers.runs.commands import Commands
-from tareas_workers.runs.instructions import write_opening
-from tareas_workers.runs.stops import failed
+from tareas_workers.runs.early_exits import failed
+from tareas_workers.runs.instructions import write_preamble
 from tareas_workers.runs.toolbox import Toolbox, verdict_in
 from tareas_workers.runs.tools import REMEMBER
 
@@ -21,14 +21,14 @@ def converse(attempt: Attempt, commands: Commands, model: str, precheck: str | N
     """Returns the ending, and the number of the last step."""
     # Written once and then replayed, since providers cache and sign a conversation by its beginning.
     first = attempt.replies.get(1)
-    opening = stored_reply.opening_in(first) if first else write_opening(attempt, commands, precheck)
+    preamble = stored_reply.preamble_in(first) if first else write_preamble(attempt, commands, precheck)
     turns: list[Turn] = []
     with Toolbox(attempt, commands) as toolbox:
         for number in count(1):
             if stored := attempt.replies.get(number):
                 reply = stored_reply.load(stored, attempt.steps[Place(number, 0)].text)
             else:
-                reply = ask_and_journal(attempt, model, opening, turns, toolbox, commands.mask)
+                reply = ask_and_journal(attempt, model, preamble, turns, toolbox, commands.mask)
             ending = verdict_in(reply) if reply.calls else _answer(reply, turns)
             if ending is None and number + 1 not in attempt.replies:
                 # Nobody should be asked to approve a command whose result the model will never read.

@@ -3,16 +3,16 @@
 import random
 from collections.abc import Sequence
 
-from tareas.masking import Mask
-from tareas.store import days, steps
+from tareas.store import daily_totals, steps
 from tareas.store.database import Transaction
 from tareas.store.runs import StoredRun
 from tareas.store.tasks import StoredTask
+from tareas.text.masking import Mask
 from tareas_workers.model import ModelError, Reply, Stopped, Turn, ask
 from tareas_workers.runs import caps, stored_reply
 from tareas_workers.runs.attempt import Attempt, Place, new_step
-from tareas_workers.runs.stops import Postponed, failed
-from tareas_workers.runs.stored_reply import Opening
+from tareas_workers.runs.early_exits import Postponed, failed
+from tareas_workers.runs.stored_reply import Preamble
 from tareas_workers.runs.toolbox import Toolbox
 
 MOST_RETRIES = 8
@@ -20,22 +20,22 @@ _LONGEST_REQUEST_SECS = 600
 
 
 def ask_and_journal(
-    attempt: Attempt, model: str, opening: Opening, turns: Sequence[Turn], toolbox: Toolbox, mask: Mask
+    attempt: Attempt, model: str, preamble: Preamble, turns: Sequence[Turn], toolbox: Toolbox, mask: Mask
 ) -> Reply:
     attempt.before_a_step()
     caps.check_budgets(attempt, begun=bool(turns))
-    prompt = "\n\n".join(filter(None, [mask(attempt.run.prompt), opening.background]))
+    prompt = "\n\n".join(filter(None, [mask(attempt.run.prompt), preamble.background]))
     try:
         tools = toolbox.tools()
         timeout = max(0.001, min(attempt.seconds_left, _LONGEST_REQUEST_SECS))
         reply = ask(
             model,
-            opening.instructions,
+            preamble.instructions,
             prompt,
             turns,
             tools,
             timeout=timeout,
-            stop=attempt.leash.stopped,
+            stop=attempt.lease.stopped,
             mask=mask,
         )
     except Stopped:
@@ -44,7 +44,7 @@ def ask_and_journal(
     except ModelError as error:
         attempt.check_time()
         raise _after(attempt, error) from None
-    _journal(attempt, len(turns) + 1, reply, None if turns else opening)
+    _journal(attempt, len(turns) + 1, reply, None if turns else preamble)
     return reply
 
 
@@ -61,16 +61,16 @@ def _after(attempt: Attempt, error: ModelError) -> Exception:
     return Postponed(f"{cause}. Trying again in {delay:.0f} s.", delay)
 
 
-def _journal(attempt: Attempt, number: int, reply: Reply, opening: Opening | None) -> None:
+def _journal(attempt: Attempt, number: int, reply: Reply, preamble: Preamble | None) -> None:
     stored, tokens, run = (
-        stored_reply.dump(reply, opening),
+        stored_reply.dump(reply, preamble),
         reply.input_tokens + reply.output_tokens,
         attempt.run,
     )
 
     def add(tx: Transaction, task: StoredTask, run: StoredRun) -> None:
         steps.add(tx, run, new_step(tx, Place(number, 0), "reply", "done", reply.text), stored)
-        days.add(tx, task.id, tokens=tokens, cost=reply.cost or 0.0, unpriced=int(reply.cost is None))
+        daily_totals.add(tx, task.id, tokens=tokens, cost=reply.cost or 0.0, unpriced=int(reply.cost is None))
 
     cost = None if run.cost is None or reply.cost is None else run.cost + reply.cost
     attempt.write_with_next(Place(number, 0), add, tokens=run.tokens + tokens, cost=cost, retries=0)

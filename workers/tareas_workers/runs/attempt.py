@@ -8,25 +8,25 @@ from datetime import timedelta
 from typing import Any, NamedTuple, TypeVar
 
 from tareas.errors import UnavailableError
-from tareas.fields import SCRIPT_MODEL
-from tareas.logs import Trouble
 from tareas.operations.context import Context
 from tareas.operations.timing import duration
 from tareas.records import Step, StepKind, StepStatus
-from tareas.store import days, runs, steps, tasks
+from tareas.service.logs import ErrorLog
+from tareas.store import daily_totals, runs, steps, tasks
 from tareas.store.database import Transaction
 from tareas.store.runs import RunTakenError, StoredRun
 from tareas.store.tasks import StoredTask
+from tareas.task.fields import SCRIPT_MODEL
 from tareas_workers.drain import Drain
-from tareas_workers.runs.stops import Postponed, failed
-from tareas_workers.terminal import Leash, clock
+from tareas_workers.runs.early_exits import Postponed, failed
+from tareas_workers.terminal import LocalLease, clock
 
 Answer = TypeVar("Answer")
 Work = Callable[[Transaction, StoredTask, StoredRun], Answer]
 
 # A result that cannot be stored is held this long. After that the run is resumed as if after a crash.
 _PATIENCE_SECS = 600
-_trouble = Trouble(logging.getLogger(__name__))
+_errors = ErrorLog(logging.getLogger(__name__))
 
 
 class Place(NamedTuple):
@@ -52,14 +52,14 @@ class Attempt:
         drain: Drain,
     ) -> None:
         self.ctx, self.task, self.run, self.replies = ctx, task, run, replies
-        self.options = run.settings
+        self.options = run.options
         self.steps = {Place(step.number, step.position): step for step in journal}
         self._lease_secs = ctx.settings.worker.lease_secs
-        self.leash = Leash(claimed_at + self._lease_secs)
+        self.lease = LocalLease(claimed_at + self._lease_secs)
         self._deadline = claimed_at + duration(self.options.timeout).total_seconds() - run.worked_secs
         self._drain = drain
         self._unsaved: _Unsaved | None = None
-        self._spent: days.Spent | None = None
+        self._spent: daily_totals.Spent | None = None
 
     @property
     def seconds_left(self) -> float:
@@ -71,7 +71,7 @@ class Attempt:
 
     def before_a_step(self) -> None:
         self.check_time()
-        if self._drain.begun or self.leash.stopped.is_set():
+        if self._drain.begun or self.lease.stopped.is_set():
             raise Postponed("Its worker stopped, so it resumes on the next worker.")
 
     def read(self, work: Callable[[Transaction], Answer]) -> Answer:
@@ -103,14 +103,14 @@ class Attempt:
             self.steps[place] = step
         return step
 
-    def spent_today(self) -> days.Spent:
+    def spent_today(self) -> daily_totals.Spent:
         spent, self._spent = self._spent, None
-        return spent or self.read(lambda tx: days.spent_today(tx, self.run.task_id))
+        return spent or self.read(lambda tx: daily_totals.spent_today(tx, self.run.task_id))
 
     def note_spending(self, tx: Transaction) -> None:
         """Read here, so that the next model call needs no transaction to check its budgets."""
         if self.run.model != SCRIPT_MODEL:
-            self._spent = days.spent_today(tx, self.run.task_id)
+            self._spent = daily_totals.spent_today(tx, self.run.task_id)
 
     def record(self, place: Place, kind: StepKind, status: StepStatus, text: str, output: str) -> Step:
         """Journal a step that has no effect outside the run."""
@@ -145,7 +145,7 @@ class Attempt:
                 unsaved.add(tx, task, run)
             answer = work(tx, task, run)
         self.task, self.run, self._unsaved = task, run, None
-        self.leash.extend(asked_at + self._lease_secs)
+        self.lease.extend(asked_at + self._lease_secs)
         return answer
 
     def _persist(self, once: Callable[[bool], Answer]) -> Answer:
@@ -156,7 +156,7 @@ class Attempt:
             except UnavailableError as error:
                 if self._drain.grace_is_over or clock() - began > _PATIENCE_SECS:
                     raise
-                _trouble.report(error)
+                _errors.report(error)
                 again = True
                 time.sleep(0.5)
 

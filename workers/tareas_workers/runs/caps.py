@@ -1,10 +1,10 @@
 """The limits on what a run may spend. Each is checked before a model call, so one call can pass it."""
 
+from tareas.operations.alert_policy import Cause
 from tareas.operations.endings import Ending
-from tareas.operations.health import Cause
 from tareas.text import counted
 from tareas_workers.runs.attempt import Attempt
-from tareas_workers.runs.stops import Ended, failed
+from tareas_workers.runs.early_exits import Ended, failed
 
 
 def check_run(attempt: Attempt, replies: int) -> None:

@@ -3,8 +3,8 @@
 from datetime import timedelta
 
 from tareas.operations import endings
+from tareas.operations.alert_policy import Cause
 from tareas.operations.context import Context
-from tareas.operations.health import Cause
 from tareas.operations.timing import duration, too_late
 from tareas.store import runs, steps, tasks
 from tareas.store.database import Transaction
@@ -27,7 +27,7 @@ def claim(ctx: Context, run_id: str, worker: str, drain: Drain) -> Attempt | Non
         if task is None:
             endings.finish(ctx, tx, None, run, endings.Ending("cancelled", "The task was deleted."))
             return None
-        lateness, window = _lateness(tx, run), run.settings.catch_up
+        lateness, window = _lateness(tx, run), run.options.catch_up
         if window and lateness > duration(window) + _CATCH_UP_SLACK:
             cause: Cause | None = "too late" if task.oneshot else None
             endings.finish(
@@ -44,7 +44,7 @@ def claim(ctx: Context, run_id: str, worker: str, drain: Drain) -> Attempt | Non
             reason=None,
             late=run.late or lateness > _LATE_AFTER,
             # Fixed now, so that a worker with another default cannot change the model halfway.
-            model=run.model or run.settings.model or ctx.settings.agent.model,
+            model=run.model or run.options.model or ctx.settings.agent.model,
             started_at=run.started_at or tx.now,
             claimed_at=tx.now,
             renewed_at=tx.now,

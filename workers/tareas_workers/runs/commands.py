@@ -4,15 +4,15 @@ import os
 from functools import cache
 from pathlib import Path
 
-from tareas.masking import Mask
 from tareas.operations.agent_rules import root_of
 from tareas.operations.context import RUN_VARIABLE, TASK_VARIABLE
 from tareas.records import Step, StepKind, StepStatus
 from tareas.text import clip
+from tareas.text.masking import Mask
 from tareas_workers import terminal
 from tareas_workers.runs import gate
 from tareas_workers.runs.attempt import Attempt, Place
-from tareas_workers.runs.stops import failed
+from tareas_workers.runs.early_exits import failed
 
 _STATUSES: dict[str, StepStatus] = {
     "exited": "done",
@@ -60,7 +60,7 @@ class Commands:
                 workdir=self.workdir,
                 env=self._env,
                 timeout=attempt.seconds_left,
-                leash=attempt.leash,
+                lease=attempt.lease,
                 mask=self.mask,
                 sandbox=self._sandbox,
             )

@@ -3,9 +3,7 @@
 from dataclasses import dataclass
 from functools import partial
 
-from tareas.definition import grant_scope
-from tareas.masking import HIDDEN, Mask
-from tareas.operations import requests
+from tareas.operations import approval_requests
 from tareas.operations.context import Actor
 from tareas.records import ApprovalKind, Permit, Step, StepKind
 from tareas.store import approvals, grants, steps
@@ -13,8 +11,10 @@ from tareas.store.columns import UNSTORABLE
 from tareas.store.database import Transaction
 from tareas.store.runs import StoredRun
 from tareas.store.tasks import StoredTask
+from tareas.task.definition import grant_scope
+from tareas.text.masking import HIDDEN, Mask
 from tareas_workers.runs.attempt import Attempt, Place, new_step
-from tareas_workers.runs.stops import Parked, failed
+from tareas_workers.runs.early_exits import Parked, failed
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ def _decide(
     elif permit := _standing_permit(tx, task, run, proposal):
         decided = step("started", permit=permit)
     else:
-        requests.ask_for_run(
+        approval_requests.ask_for_run(
             attempt.ctx.acting_as(actor_of(run)),
             tx,
             task,
@@ -97,6 +97,6 @@ def _standing_permit(tx: Transaction, task: StoredTask, run: StoredRun, proposal
         return "trust"
     if proposal.allowed_by_config:
         return "config"
-    if grants.use(tx, task.id, grant_scope(run.prompt, run.settings), proposal.approval_kind, proposal.text):
+    if grants.use(tx, task.id, grant_scope(run.prompt, run.options), proposal.approval_kind, proposal.text):
         return "grant"
     return None

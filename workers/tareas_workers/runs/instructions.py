@@ -3,12 +3,12 @@
 import json
 from datetime import UTC, datetime
 
-from tareas.definition import grant_scope
 from tareas.operations.timing import local
 from tareas.store import grants
+from tareas.task.definition import grant_scope
 from tareas_workers.runs.attempt import Attempt
 from tareas_workers.runs.commands import Commands
-from tareas_workers.runs.stored_reply import Opening
+from tareas_workers.runs.stored_reply import Preamble
 
 _MOST_GRANTS = 50
 
@@ -31,8 +31,8 @@ _GRANTED = """\
 These commands are already approved. Reuse them exactly as written, since any change needs a new approval:"""
 
 
-def write_opening(attempt: Attempt, commands: Commands, precheck: str | None) -> Opening:
-    return Opening(
+def write_preamble(attempt: Attempt, commands: Commands, precheck: str | None) -> Preamble:
+    return Preamble(
         commands.mask(_instructions(attempt, commands)), commands.mask(_background(attempt, precheck))
     )
 

@@ -3,7 +3,7 @@
 from tareas.operations.endings import Ending
 from tareas_workers.runs.attempt import Place
 from tareas_workers.runs.commands import Commands, fault_in, printed
-from tareas_workers.runs.stops import failed
+from tareas_workers.runs.early_exits import failed
 
 
 def follow(prompt: str, commands: Commands) -> tuple[Ending, int]:

@@ -5,20 +5,20 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from tareas_workers.model import Call, Reply
-from tareas_workers.runs.stops import failed
+from tareas_workers.runs.early_exits import failed
 
 VERSION = 1
 
 
 @dataclass(frozen=True)
-class Opening:
+class Preamble:
     """What the model is told besides the task's prompt. It is kept with the first reply."""
 
     instructions: str
     background: str
 
 
-def dump(reply: Reply, opening: Opening | None) -> str:
+def dump(reply: Reply, preamble: Preamble | None) -> str:
     stored = {
         "version": VERSION,
         "calls": [[call.tool, call.arguments] for call in reply.calls],
@@ -26,7 +26,7 @@ def dump(reply: Reply, opening: Opening | None) -> str:
         "cost": reply.cost,
         "cut_off": reply.cut_off,
         "native": reply.native,
-        "opening": opening and asdict(opening),
+        "opening": preamble and asdict(preamble),
     }
     return json.dumps(stored, separators=(",", ":"))
 
@@ -40,8 +40,8 @@ def load(text: str, said: str) -> Reply:
     )
 
 
-def opening_in(text: str) -> Opening:
-    return Opening(**_parse(text)["opening"])
+def preamble_in(text: str) -> Preamble:
+    return Preamble(**_parse(text)["opening"])
 
 
 def _parse(text: str) -> dict[str, Any]:

@@ -3,18 +3,18 @@
 import json
 from typing import Any, Self
 
-from tareas import tool as scheduler
+from tareas.agents import tool as scheduler
+from tareas.agents.tool_schema import TOOL_SCHEMA
+from tareas.operations.alert_policy import MEMORY_LIMIT
 from tareas.operations.endings import Ending
-from tareas.operations.health import MEMORY_LIMIT
 from tareas.operations.timing import local
 from tareas.records import Step
 from tareas.text import clip
-from tareas.tool_schema import TOOL_SCHEMA
 from tareas_workers.model import Call, Reply, Tool
 from tareas_workers.runs import gate
 from tareas_workers.runs.attempt import Attempt, Place
 from tareas_workers.runs.commands import Commands
-from tareas_workers.runs.servers import RESULT_LIMIT, Servers
+from tareas_workers.runs.mcp_tools import RESULT_LIMIT, McpTools
 from tareas_workers.runs.tools import FINISH, REMEMBER, TERMINAL
 
 _SCHEDULER = Tool(TOOL_SCHEMA["name"], TOOL_SCHEMA["description"], TOOL_SCHEMA["parameters"])
@@ -50,7 +50,7 @@ class Toolbox:
             REMEMBER,
             *([_SCHEDULER] if "scheduler" in attempt.options.tools else []),
         ]
-        self._servers = Servers(attempt, self._mask, taken={tool.name for tool in self._own})
+        self._servers = McpTools(attempt, self._mask, taken={tool.name for tool in self._own})
 
     def __enter__(self) -> Self:
         return self

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tareas.operations.health import MEMORY_LIMIT
+from tareas.operations.alert_policy import MEMORY_LIMIT
 from tareas_workers.model import Tool
 
 

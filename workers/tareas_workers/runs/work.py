@@ -7,19 +7,19 @@ from datetime import timedelta
 from functools import partial
 
 from tareas.errors import UnavailableError
-from tareas.fields import SCRIPT_MODEL
-from tareas.masking import Mask
 from tareas.operations import endings
 from tareas.operations.endings import Ending
 from tareas.store import runs, steps
 from tareas.store.database import Transaction
 from tareas.store.runs import RunTakenError, StoredRun
 from tareas.store.tasks import StoredTask, readable_options
+from tareas.task.fields import SCRIPT_MODEL
 from tareas.text import clip
+from tareas.text.masking import Mask
 from tareas_workers.runs import agent, script
 from tareas_workers.runs.attempt import Attempt, Place
 from tareas_workers.runs.commands import Commands, default_workdir, fault_in, printed
-from tareas_workers.runs.stops import Ended, Parked, Postponed, failed
+from tareas_workers.runs.early_exits import Ended, Parked, Postponed, failed
 
 log = logging.getLogger(__name__)
 
@@ -68,7 +68,7 @@ def _ending(attempt: Attempt, mask: Mask) -> Ending:
 
 def _run(attempt: Attempt, commands: Commands) -> Ending:
     run, options = attempt.run, attempt.options
-    if not readable_options(run.options):
+    if not readable_options(run.options_json):
         raise failed("The task's stored options are damaged. Delete it and create it again.")
     if run.model is None:
         raise failed(

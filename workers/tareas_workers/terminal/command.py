@@ -8,15 +8,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from tareas.masking import Mask
+from tareas.text.masking import Mask
 from tareas_workers.terminal import shell
 from tareas_workers.terminal.errors import TerminalError
-from tareas_workers.terminal.leash import Hold, Leash
-from tareas_workers.terminal.link import link
+from tareas_workers.terminal.lease import Hold, LocalLease
 from tareas_workers.terminal.output import Output
 from tareas_workers.terminal.process import Process
 from tareas_workers.terminal.sandbox import Sandbox, bubblewrap, unavailable
 from tareas_workers.terminal.watchdog import GRACE_SECS, LONGEST_WAIT_SECS, TAG_VARIABLE, clock
+from tareas_workers.terminal.watchdog_client import watchdog_client
 
 Ending = Literal["exited", "timeout", "stopped", "lease"]
 
@@ -40,14 +40,14 @@ def run(
     workdir: Path,
     env: Mapping[str, str],
     timeout: float,
-    leash: Leash,
+    lease: LocalLease,
     mask: Mask,
     sandbox: Sandbox | None = None,
 ) -> Result:
-    """Run `command` to its end. With no time or no leash left, nothing starts and the ending says why."""
+    """Run `command` to its end. With no time or no lease left, nothing starts and the ending says why."""
     line = shell.as_line(command)
     deadline = clock() + timeout
-    if refusal := _reason_to_end(leash, leash.expired, deadline):
+    if refusal := _reason_to_end(lease, lease.expired, deadline):
         return Result(None, "", refusal)
 
     tag = os.urandom(8).hex()
@@ -55,19 +55,19 @@ def run(
     process = _start(workdir, {**env, TAG_VARIABLE: tag}, sandbox, output)
     hold = Hold(process.pid, tag, process.wake)
     try:
-        with leash.holding(hold):
+        with lease.holding(hold):
             try:
                 process.send(line)
-                ending = _follow(process, leash, hold, deadline)
+                ending = _follow(process, lease, hold, deadline)
             except BaseException:
-                link.interrupt(process.pid)
+                watchdog_client.interrupt(process.pid)
                 raise
             finally:
                 process.kill()
     finally:
         exit_code = process.close()
 
-    if ending == "exited" and exit_code == _KILLED and leash.has_lost(hold):
+    if ending == "exited" and exit_code == _KILLED and lease.has_lost(hold):
         ending = "lease"
     if ending == "exited" and not process.started:
         cause = output.text().strip() or f"exit status {exit_code}"
@@ -85,12 +85,12 @@ def _start(workdir: Path, env: Mapping[str, str], sandbox: Sandbox | None, outpu
         raise TerminalError(f"the shell did not start: {error}") from None
 
 
-def _follow(process: Process, leash: Leash, hold: Hold, deadline: float) -> Ending:
+def _follow(process: Process, lease: LocalLease, hold: Hold, deadline: float) -> Ending:
     while not process.exited:
-        if ending := _reason_to_end(leash, leash.has_lost(hold), deadline):
+        if ending := _reason_to_end(lease, lease.has_lost(hold), deadline):
             process.stop_sending()
             # The watchdog does it, because searching for descendants in many threads at once is slow.
-            link.interrupt(process.pid)
+            watchdog_client.interrupt(process.pid)
             _wait_for_silence(process, 2 * GRACE_SECS)
             return ending
         process.pump(min(deadline - clock(), LONGEST_WAIT_SECS))
@@ -98,8 +98,8 @@ def _follow(process: Process, leash: Leash, hold: Hold, deadline: float) -> Endi
     return "exited"
 
 
-def _reason_to_end(leash: Leash, lost: bool, deadline: float) -> Ending | None:
-    if leash.stopped.is_set():
+def _reason_to_end(lease: LocalLease, lost: bool, deadline: float) -> Ending | None:
+    if lease.stopped.is_set():
         return "stopped"
     if lost:
         return "lease"

@@ -2,7 +2,7 @@
 
 import codecs
 
-from tareas.masking import Mask
+from tareas.text.masking import Mask
 
 KEPT_AT_EACH_END = 8 * 1024
 

@@ -8,9 +8,9 @@ from pydantic import BaseModel, ValidationError
 from starlette.requests import ClientDisconnect
 
 from tareas.errors import InputError
-from tareas.faults import did_you_mean, faults_in
 from tareas.operations.context import Context
 from tareas.text import quoted
+from tareas.text.validation_messages import did_you_mean, faults_in
 
 Model = TypeVar("Model", bound=BaseModel)
 

@@ -6,7 +6,7 @@ from fastapi import HTTPException, Request
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.types import Receive, Scope, Send
 
-from tareas.mcp_server import create_server
+from tareas.agents.mcp_server import create_server
 from tareas.operations.context import Actor, Context
 from tareas.text import quoted
 from tareas.web.access import Access

@@ -5,9 +5,9 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Response
 from pydantic import Field
 
-from tareas.definition import Definition
 from tareas.operations import runs, tasks
 from tareas.records import Page, Run, Task
+from tareas.task.definition import Definition
 from tareas.web.api.inputs import Body, Ctx, Cursor, Key, Limit, TaskId, takes
 
 router = APIRouter(prefix="/api/tasks", tags=["tasks"])

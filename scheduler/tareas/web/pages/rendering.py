@@ -24,7 +24,7 @@ def templates() -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    words = (wording.exact, wording.money, wording.number, wording.opening, wording.span, counted)
+    words = (wording.exact, wording.money, wording.number, wording.excerpt, wording.span, counted)
     environment.filters |= {word.__name__: word for word in words} | {"line": visible}
     environment.tests["hiding_characters"] = wording.hides_characters
     environment.globals |= {"charts": charts, "asset": _asset, "fresh_key": secrets.token_hex}

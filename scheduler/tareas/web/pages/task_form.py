@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, get_args, get_origin
 
-from tareas.definition import Definition, Options
+from tareas.task.definition import Definition, Options
 
 _GROUPS = {
     "Commands": ("workdir", "env", "tools", "queue", "precheck", "verify", "sandbox"),

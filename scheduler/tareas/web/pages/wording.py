@@ -35,7 +35,7 @@ def hides_characters(text: str) -> bool:
     return visible(text, lines=True) != text
 
 
-def opening(text: str, limit: int) -> str:
+def excerpt(text: str, limit: int) -> str:
     text = text.strip()
     return text if len(text) <= limit else text[:limit].rstrip() + "…"
 

@@ -1,0 +1,34 @@
+"""What beat does once, before its first tick."""
+
+import logging
+
+from tareas.errors import ConfigError
+from tareas.operations import sync
+from tareas.operations.context import Context
+from tareas.operations.task_warnings import DISABLED
+
+log = logging.getLogger(__name__)
+
+
+def open_for_work(ctx: Context) -> None:
+    ctx.migrate()
+    if ctx.settings.scheduler.sync_on_start and ctx.settings.config_digest:
+        _sync(ctx)
+    if not ctx.settings.scheduler.enabled:
+        log.warning(DISABLED)
+
+
+def _sync(ctx: Context) -> None:
+    try:
+        report = sync.sync(ctx)
+    except ConfigError as error:
+        # A typo in one task must not stop the tasks that are already stored.
+        for fault in error.faults:
+            log.error("%s", fault)
+        log.error("The config file was not synchronised. The stored tasks go on as they were.")
+        return
+    for warning in report.warnings:
+        log.warning("%s", warning)
+    if report.added or report.updated or report.removed:
+        counts = len(report.added), len(report.updated), len(report.removed)
+        log.info("Config tasks: %d added, %d updated, %d removed.", *counts)

@@ -1,0 +1,1 @@
+"""The interface for agents: the `scheduler` tool, its schema, and MCP."""

@@ -1,0 +1,68 @@
+"""The `scheduler` tool over MCP."""
+
+import json
+import signal
+from contextlib import closing
+from importlib.metadata import version
+from typing import Any
+
+import anyio
+from mcp import MCPError, types
+from mcp.server import Server, ServerRequestContext
+from mcp.server.stdio import stdio_server
+
+from tareas.agents import tool
+from tareas.agents.tool_schema import TOOL_SCHEMA
+from tareas.config import Settings
+from tareas.errors import UnavailableError
+from tareas.operations.context import Actor, Context, local_actor
+from tareas.service.logs import set_up_logging
+from tareas.text import quoted
+
+_TOOL = types.Tool(
+    name=TOOL_SCHEMA["name"], description=TOOL_SCHEMA["description"], input_schema=TOOL_SCHEMA["parameters"]
+)
+
+
+def create_server(ctx: Context) -> Server[Any]:
+    """The low-level server, which checks no arguments: the tool is more tolerant, and explains better."""
+
+    async def list_tools(_: ServerRequestContext[Any], __: object) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=[_TOOL])
+
+    async def call_tool(
+        _: ServerRequestContext[Any], params: types.CallToolRequestParams
+    ) -> types.CallToolResult:
+        if params.name != _TOOL.name:
+            fault = f'Unknown tool {quoted(params.name)}. The only one is "{_TOOL.name}".'
+            raise MCPError(types.INVALID_PARAMS, fault)
+        reply = await anyio.to_thread.run_sync(_answer, ctx, params.arguments or {})
+        text = types.TextContent(type="text", text=json.dumps(reply, ensure_ascii=False))
+        return types.CallToolResult(content=[text], structured_content=reply, is_error=not reply["ok"])
+
+    return Server("tareas", version=version("tareas"), on_list_tools=list_tools, on_call_tool=call_tool)
+
+
+def _answer(ctx: Context, arguments: dict[str, Any]) -> tool.Reply:
+    # Here and not at the start: a client shows a failed call, but often hides why a server ended.
+    try:
+        ctx.migrate()
+    except UnavailableError as error:
+        return {"ok": False, "error": str(error)}
+    return tool.call(ctx, arguments)
+
+
+def serve_stdio(settings: Settings) -> None:
+    """Returns when the client closes standard input."""
+    set_up_logging(settings, "mcp")
+    # A KeyboardInterrupt would wait for the thread that reads standard input.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    starter = local_actor("mcp")
+    actor = starter if starter.agent else Actor("agent", "mcp", agent=True)
+    with closing(Context.connect(settings, actor)) as ctx:
+        anyio.run(_talk, create_server(ctx))
+
+
+async def _talk(server: Server[Any]) -> None:
+    async with stdio_server() as (incoming, outgoing):
+        await server.run(incoming, outgoing, server.create_initialization_options())

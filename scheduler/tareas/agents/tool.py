@@ -1,0 +1,183 @@
+"""The `scheduler` tool: the door for agents, in Python, over MCP and inside a run."""
+
+import json
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from tareas.agents.tool_schema import ACTIONS, TOOL_SCHEMA
+from tareas.errors import InputError, NotFoundError, TareasError
+from tareas.operations import runs, status, tasks
+from tareas.operations.context import Context
+from tareas.operations.task_warnings import NO_BEAT
+from tareas.operations.timing import local
+from tareas.records import Page, Run, Task
+from tareas.schedules import preview
+from tareas.task.definition import Definition
+from tareas.text import clip, quoted
+from tareas.text.validation_messages import did_you_mean
+
+Reply = dict[str, Any]
+_PROPERTIES = TOOL_SCHEMA["parameters"]["properties"]
+_ALWAYS_SHOWN = {*Task.model_fields.keys() - Definition.model_fields.keys(), "oneshot", "trusted", "timezone"}
+# Characters of prompts or of output in one reply. The fewer the items, the more of each is shown.
+_TEXT_BUDGET = 20_000
+_SHORTEST_PREFIX = 8
+_TRUST_ASKED = (
+    "The task is stored untrusted. A person has been asked to trust it; until they do, "
+    "each of its commands waits for approval."
+)
+
+
+def call(ctx: Context, arguments: object) -> Reply:
+    """Acts for an agent, whoever the context's actor is. Faults are returned, not raised."""
+    ctx = ctx.acting_as(replace(ctx.actor, agent=True))
+    try:
+        given = _tidy(arguments)
+        return {"ok": True, **_HANDLERS[_action(given)](ctx, given)}
+    except NotFoundError as error:
+        return {"ok": False, "error": f'{error} The action "list" shows the ids.'}
+    except TareasError as error:
+        return {"ok": False, "error": str(error)}
+
+
+def _tidy(arguments: object) -> dict[str, Any]:
+    """Models fill unused fields with null or an empty value, and often send JSON as text."""
+    arguments = _decoded(arguments)
+    if not isinstance(arguments, Mapping):
+        raise InputError('Expected an object, such as {"action": "list"}.')
+    given = {key: value for key, value in arguments.items() if value not in (None, "", "null", [], {})}
+    for key in given:
+        if key not in _PROPERTIES:
+            raise InputError(f"Unknown field {quoted(key)}.{did_you_mean(str(key), _PROPERTIES)}")
+        if _PROPERTIES[key]["type"] == "array":
+            given[key] = _decoded(given[key])
+    return given
+
+
+def _decoded(value: object) -> object:
+    if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
+        with suppress(ValueError, RecursionError):
+            return json.loads(value)
+    return value
+
+
+def _action(given: dict[str, Any]) -> str:
+    action = str(given.get("action", "")).strip().lower()
+    if action not in ACTIONS:
+        fault = f"Unknown action {quoted(action)}." if action else "action is missing."
+        fault += " Only a person can decide an approval." if action in ("approve", "deny") else ""
+        raise InputError(f"{fault} Use one of: {', '.join(ACTIONS)}.")
+    return action
+
+
+def _reference(given: dict[str, Any]) -> str:
+    if "id" not in given and ("name" not in given or _action(given) == "edit"):
+        raise InputError('id is missing. The action "list" shows the ids.')
+    return str(given["id"] if "id" in given else given["name"]).strip()
+
+
+def _target(ctx: Context, given: dict[str, Any]) -> Task:
+    reference = _reference(given)
+    task = tasks.get(ctx, reference)
+    # Models make up ids such as "1", which could be the start of a real one.
+    if task.name != reference and len(reference) < _SHORTEST_PREFIX:
+        raise NotFoundError(f"No task matches {quoted(reference)}.")
+    return task
+
+
+def _definition(given: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in given.items() if key in Definition.model_fields}
+
+
+def _paging(given: dict[str, Any], default: int) -> dict[str, Any]:
+    limit = str(given.get("limit") or default).removesuffix(".0")
+    if not (limit.isascii() and limit.isdigit() and len(limit) < 10):
+        raise InputError(f"limit: expected a whole number from 1 to 100, got {quoted(given['limit'])}.")
+    return {"limit": min(int(limit) or default, 100), "cursor": str(given.get("cursor", "")) or None}
+
+
+def _more(page: Page[Any], action: str) -> Reply:
+    hint = f'There are more. Call again with action "{action}" and cursor "{page.next_cursor}".'
+    return {"next_cursor": page.next_cursor} | ({"message": hint} if page.next_cursor else {})
+
+
+def _clipped(shown: Reply, room: int) -> Reply:
+    return {key: clip(value, room) if isinstance(value, str) else value for key, value in shown.items()}
+
+
+def _task(task: Task, room: int = 2000) -> Reply:
+    shown = {"id": task.id} | task.written() | task.model_dump(mode="json", include=_ALWAYS_SHOWN)
+    next_run = task.next_run_at and local(task.next_run_at, task.timezone)
+    return _clipped(shown, room) | {"next_run_local": next_run}
+
+
+def _run(run: Run, room: int = 2000) -> Reply:
+    return _clipped(run.model_dump(mode="json"), room)
+
+
+def _summary(summary: tasks.Summary) -> Reply:
+    task = summary.task
+    notes = [] if summary.new else ["An identical task already exists; this is it."]
+    notes += [_TRUST_ASKED] if summary.trust_request else []
+    return {
+        "id": task.id,
+        "task": _task(task),
+        "description": summary.description,
+        "next_runs_local": [local(at, task.timezone) for at in summary.next],
+        "warnings": summary.warnings,
+    } | ({"message": " ".join(notes)} if notes else {})
+
+
+def _edit(ctx: Context, given: dict[str, Any]) -> Reply:
+    before = _target(ctx, given)
+    summary = tasks.edit(ctx, before.id, _definition(given))
+    dropped = before.trusted and not summary.task.trusted
+    return ({"message": "The change made the task untrusted."} if dropped else {}) | _summary(summary)
+
+
+def _list(ctx: Context, given: dict[str, Any]) -> Reply:
+    page = tasks.listing(ctx, **_paging(given, 50))
+    return {
+        "tasks": [_task(task, _TEXT_BUDGET // len(page.items)) for task in page.items],
+        **_more(page, "list"),
+    }
+
+
+def _runs(ctx: Context, given: dict[str, Any]) -> Reply:
+    task = _reference(given) if given.keys() & {"id", "name"} else None
+    page = runs.listing(ctx, task=task, **_paging(given, 10))
+    return {"runs": [_run(run, _TEXT_BUDGET // len(page.items)) for run in page.items], **_more(page, "runs")}
+
+
+def _start(ctx: Context, given: dict[str, Any]) -> Reply:
+    warnings = [] if status.beat_is_alive(ctx) else [NO_BEAT]
+    run = runs.start(ctx, _target(ctx, given).id)
+    message = 'The run is queued, not done. The action "runs" shows how it goes.'
+    return {"run": _run(run), "warnings": warnings, "message": message}
+
+
+def _preview(ctx: Context, given: dict[str, Any]) -> Reply:
+    if "schedule" not in given:
+        raise InputError('schedule is missing. Give one such as "weekdays at 9am".')
+    found = preview(str(given["schedule"]), timezone=str(given.get("timezone", ctx.settings.timezone)))
+    return {
+        "cron": found.cron,
+        "description": found.description,
+        "next_runs_local": [local(at, found.timezone) for at in found.next],
+        "warnings": list(found.warnings),
+    }
+
+
+_HANDLERS: dict[str, Callable[[Context, dict[str, Any]], Reply]] = {
+    "create": lambda ctx, given: _summary(tasks.create(ctx, _definition(given))),
+    "list": _list,
+    "delete": lambda ctx, given: {"task": _task(tasks.delete(ctx, _target(ctx, given).id), 200)},
+    "pause": lambda ctx, given: {"task": _task(tasks.pause(ctx, _target(ctx, given).id), 200)},
+    "resume": lambda ctx, given: {"task": _task(tasks.resume(ctx, _target(ctx, given).id), 200)},
+    "preview": _preview,
+    "edit": _edit,
+    "run": _start,
+    "runs": _runs,
+}

@@ -1,0 +1,75 @@
+"""How the `scheduler` tool is described to a model."""
+
+from typing import Any
+
+from tareas.task.definition import Definition
+
+ACTIONS = ("create", "list", "delete", "pause", "resume", "preview", "edit", "run", "runs")
+
+_DESCRIPTION = """\
+Schedule a prompt for an AI agent to carry out later or repeatedly, and manage such tasks.
+Actions and the fields they need:
+- create (name, schedule, prompt): store a task.
+- list: tasks with their ids, status and next run.
+- delete, pause, resume (id).
+- edit (id, and only the fields to change).
+- preview (schedule): when a schedule would run. Stores nothing.
+- run (id): one extra run now.
+- runs (id optional): recent runs with their results.
+Unless a task is trusted, each of its terminal commands waits for a person's approval.
+Leave out every field that you do not need; the defaults suit most tasks."""
+
+_HELP = {
+    "schedule": (
+        'Five-field cron ("0 9 * * 1-5") or a phrase: "hourly", "every 15m", "daily at 9am", '
+        '"weekdays at 8:30", "monthly on the 1st at 10:00". To run once: "in 2h", "tomorrow at 9am", '
+        '"2030-01-31T09:00".'
+    ),
+    "prompt": (
+        "What to do on each run. It must stand alone: the agent that runs it has a terminal, "
+        "but has not seen this conversation and cannot ask questions."
+    ),
+    "trusted": "Ask that its commands run without approval. A person has to agree first. Default false.",
+    "timezone": 'IANA zone of the schedule, such as "Europe/Madrid". Default: the service\'s zone.',
+}
+_ONLY_IF_ALLOWED = ("model", "workdir", "env", "queue", "sandbox", "tools")
+_DURATIONS = ("catch_up", "jitter", "timeout", "approval_timeout", "expect_success_every")
+
+
+def _property(name: str, schema: dict[str, Any]) -> dict[str, Any]:
+    """One plain type and a description: providers disagree about every richer keyword."""
+    description = _HELP.get(name, schema["description"])
+    if name in _DURATIONS:
+        description += ' A duration, such as "30m".'
+    if name in _ONLY_IF_ALLOWED:
+        description += " Refused unless the service's config allows it."
+    shape = schema.get("anyOf", [schema])[0]
+    kept = {key: shape[key] for key in ("type", "enum") if key in shape}
+    return (
+        kept
+        | ({"items": {"type": "string"}} if kept["type"] == "array" else {})
+        | {"description": description}
+    )
+
+
+def _task_properties() -> dict[str, Any]:
+    schemas = Definition.model_json_schema()["properties"]
+    first = ("name", "schedule", "prompt", "oneshot", "trusted", "timezone")
+    return {name: _property(name, schemas[name]) for name in dict.fromkeys((*first, *schemas))}
+
+
+TOOL_SCHEMA: dict[str, Any] = {
+    "name": "scheduler",
+    "description": _DESCRIPTION,
+    "parameters": {
+        "type": "object",
+        "properties": {
+            "action": {"type": "string", "enum": list(ACTIONS), "description": "What to do."},
+            "id": {"type": "string", "description": "The task's id, as create or list returned it."},
+            **_task_properties(),
+            "cursor": {"type": "string", "description": "For list and runs: next_cursor of the last reply."},
+            "limit": {"type": "integer", "description": "For list and runs: items in a reply, up to 100."},
+        },
+        "required": ["action"],
+    },
+}

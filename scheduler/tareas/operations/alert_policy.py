@@ -1,0 +1,83 @@
+"""What a finished run changes about its task: its memory, its failures, and who hears of it."""
+
+from datetime import timedelta
+from typing import Any, Literal
+
+from tareas.operations import notices, pausing
+from tareas.operations.context import Context
+from tareas.operations.definitions import overdue_at
+from tareas.store import daily_totals, tasks
+from tareas.store.database import Transaction
+from tareas.store.runs import StoredRun
+from tareas.store.tasks import StoredTask
+from tareas.text import clip, counted
+
+Cause = Literal["precheck", "expiry", "task budget", "installation budget", "too late"]
+
+MEMORY_LIMIT = 4000
+REMINDER_GAP = timedelta(days=1)
+
+
+def record(
+    ctx: Context, tx: Transaction, task: StoredTask, run: StoredRun, cause: Cause | None, note: str | None
+) -> None:
+    if cause in ("task budget", "installation budget"):
+        first = daily_totals.first_budget_notice(tx, task.id if cause == "task budget" else None)
+        # A one-shot has no tomorrow, and must not vanish unannounced.
+        if first or task.oneshot:
+            notices.about_run(ctx, tx, task, run, "failure", "daily budget spent")
+    elif cause == "too late":
+        notices.about_run(ctx, tx, task, run, "warning", "skipped")
+    elif run.status == "failed":
+        _failed(ctx, tx, task, run, expired=cause == "expiry")
+    elif run.status == "succeeded" or cause == "precheck":
+        _healthy(ctx, tx, task, run, note)
+
+
+def _healthy(ctx: Context, tx: Transaction, task: StoredTask, run: StoredRun, note: str | None) -> None:
+    options = task.options
+    changes: dict[str, Any] = {"failures": 0, "alerted_at": None}
+    changes["overdue_at"] = overdue_at(options.expect_success_every, tx.now)
+    reported = run.status == "succeeded" and not run.quiet
+    if run.status == "succeeded":
+        changes |= {"last_success_at": tx.now, "last_success_run_id": run.id}
+    # A run from before the task was trusted must leave nothing for the trusted ones to read.
+    remembered = run.trusted or not task.trusted
+    if reported and remembered:
+        changes |= {"last_result": clip(run.output or "", MEMORY_LIMIT), "last_result_at": tx.now}
+    if note is not None and remembered:
+        changes["note"] = note
+    tasks.change(tx, task.id, **changes)
+
+    if task.alerted_at:
+        notices.about_run(ctx, tx, task, run, "success", "recovered", "The task is working again.")
+    elif reported and options.notify_on == "always":
+        notices.about_run(ctx, tx, task, run, "success", "")
+
+
+def _failed(ctx: Context, tx: Transaction, task: StoredTask, run: StoredRun, *, expired: bool) -> None:
+    failures, limit = task.failures + 1, task.options.pause_after_failures
+    streak = f"{counted(failures, 'failure')} in a row."
+    if limit and failures >= limit and task.status == "active":
+        pausing.pause(ctx, tx, task, streak)
+        news, lead = "paused", f"{streak} Start it again with: tareas resume {task.id[:8]}"
+    elif expired:
+        news, lead = "approval expired", ""
+    elif failures == 1:
+        news, lead = "failed", ""
+    elif task.alerted_at is None or tx.now - task.alerted_at >= REMINDER_GAP:
+        news, lead = "still failing", streak
+    else:
+        tasks.change(tx, task.id, failures=failures)
+        return
+    # An expiry is told each time, and must not use up the alert for a real failure.
+    tasks.change(tx, task.id, failures=failures, alerted_at=task.alerted_at if expired else tx.now)
+    notices.about_run(ctx, tx, task, run, "failure", news, lead)
+
+
+def alert_if_overdue(ctx: Context, task_id: str) -> None:
+    with ctx.db.write() as tx:
+        task = tasks.lock(tx, task_id)
+        if task and task.overdue_at and task.overdue_at <= tx.now:
+            tasks.change(tx, task.id, overdue_at=tx.now + REMINDER_GAP, alerted_at=tx.now)
+            notices.overdue(ctx, tx, task)

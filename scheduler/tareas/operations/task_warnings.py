@@ -1,0 +1,71 @@
+"""What would keep a task from running as meant. Only warnings, since a worker may be elsewhere."""
+
+import difflib
+import os
+from collections.abc import Iterator
+
+from tareas.operations.context import Context
+from tareas.records import Process
+from tareas.store import processes, tasks
+from tareas.store.database import Transaction
+from tareas.store.runs import StoredRun
+from tareas.store.tasks import StoredTask
+from tareas.task.definition import DEFAULT_QUEUE
+from tareas.text import quoted
+
+NO_BEAT = "No beat is running, so nothing starts yet. Start one with `tareas up`."
+NO_MODEL = "No model is set, so prompts fail when they run. Set TAREAS_MODEL or [agent] model."
+DISABLED = "[scheduler] enabled is false, so nothing fires by the clock."
+
+_PROVIDERS = ("anthropic", "openai", "openai-chat", "ollama")
+
+
+def about_task(ctx: Context, tx: Transaction, task: StoredTask) -> Iterator[str]:
+    options, workers = task.options, processes.alive(tx, "worker")
+    serving = [worker for worker in workers if options.queue in worker.queues]
+    if not processes.alive(tx, "beat"):
+        yield NO_BEAT
+    if not ctx.settings.scheduler.enabled:
+        yield DISABLED
+    if workers and not serving:
+        yield _unserved(options.queue)
+    if options.model:
+        yield from _misspelt_provider(options.model)
+    elif lacks_model(ctx, serving or workers):
+        yield NO_MODEL
+    folder = options.workdir
+    # An agent must not learn from this which folders exist.
+    if folder and not ctx.actor.agent and not os.path.isdir(os.path.expanduser(folder)):  # noqa: PTH111, PTH112
+        yield f"There is no folder {quoted(folder)} on this host. Runs fail unless the worker has it."
+    if other := tasks.namesake(tx, task, ctx.actor.scope):
+        yield f"Task {other[:8]} is also named {quoted(task.name)}. Refer to each by its id, or rename one."
+
+
+def about_run(tx: Transaction, run: StoredRun) -> list[str]:
+    """The processes that an unfinished run needs and that are not running, a sentence each."""
+    if run.finished_at:
+        return []
+    missing = [] if run.status != "queued" or processes.alive(tx, "beat") else [NO_BEAT]
+    workers, queue = processes.alive(tx, "worker"), run.options.queue
+    if not any(queue in worker.queues for worker in workers):
+        missing.append(_unserved(queue) if workers or queue != DEFAULT_QUEUE else "No worker is running.")
+    return missing
+
+
+def lacks_model(ctx: Context, workers: list[Process]) -> bool:
+    """The model is the workers' setting. This process's own is only a guess, for when none is alive."""
+    if workers:
+        return any(worker.warning == NO_MODEL for worker in workers)
+    return not ctx.settings.agent.model
+
+
+def _misspelt_provider(model: str) -> Iterator[str]:
+    provider, _, name = model.partition(":")
+    if provider not in _PROVIDERS:
+        # Any looser, and it would doubt real providers such as "gateway/openai-chat".
+        for meant in difflib.get_close_matches(provider.lower(), _PROVIDERS, n=1, cutoff=0.8):
+            yield f"The provider {quoted(provider)} looks misspelt. Did you mean {quoted(f'{meant}:{name}')}?"
+
+
+def _unserved(queue: str) -> str:
+    return f"No worker serves the queue {quoted(queue)}. Start `tareas worker --queues {queue}`."

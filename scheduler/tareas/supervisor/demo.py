@@ -1,0 +1,142 @@
+"""`tareas up --demo`: a throwaway installation, and a tour of one task."""
+
+import json
+import os
+import shutil
+import sys
+import tempfile
+import termios
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from tareas.cli import review
+from tareas.config import Settings, load_settings
+from tareas.errors import TareasError
+from tareas.operations import approvals, tasks
+from tareas.operations.context import Context
+from tareas.records import Approval, Run
+from tareas.supervisor import banner, ports
+from tareas.supervisor.feed import Feed
+from tareas.supervisor.screen import Screen
+
+# These lead to the real installation.
+_LEFT_OUT = ("TAREAS_CONFIG", "TAREAS_DATABASE_URL", "TAREAS_REDIS_URL", "TAREAS_PUBLIC_URL")
+_SCRIPT = "Space on this machine's disk:\n$ df -h ."
+_PROMPT = "Check with one terminal command how much disk space is free here, and answer in one sentence."
+
+
+@contextmanager
+def throwaway(real: Settings, screen: Screen) -> Iterator[tuple[Settings, list[str]]]:
+    """Settings for a new home, and the variables that had to be cleared.
+
+    Only the model, its budget, the zone and the ports come from the real config.
+    """
+    tables: dict[str, dict[str, object]] = {
+        "scheduler": {"timezone": real.timezone},
+        "agent": real.agent.model_dump() | {"model": real.agent.model or "script"},
+        "web": {"port": _port(real, "web", screen)},
+        "flower": {"port": _port(real, "flower", screen)},
+    }
+    home = Path(tempfile.mkdtemp(prefix="tareas-demo-"))
+    try:
+        with (home / "config.toml").open("w", encoding="utf-8") as file:
+            for name, table in tables.items():
+                lines = (f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in table.items())
+                print(f"[{name}]", *lines, sep="\n", file=file)
+        cleared = [name for name in _LEFT_OUT if os.environ.pop(name, None)]
+        os.environ["TAREAS_HOME"] = str(home)
+        yield load_settings(), cleared
+    finally:
+        shutil.rmtree(home, ignore_errors=True)
+
+
+def _port(real: Settings, server: ports.Server, screen: Screen) -> int:
+    table = ports.table_of(real, server)
+    if "port" in table.model_fields_set:
+        return table.port
+    try:
+        return ports.bind("127.0.0.1", table.port)
+    except OSError:
+        port = ports.bind("127.0.0.1", 0)
+        screen.say(f"Port {table.port} is already in use, so the demo takes {port}.")
+        return port
+
+
+class Tour:
+    def __init__(self, ctx: Context, screen: Screen, feed: Feed, tareas: str) -> None:
+        self._ctx, self._screen, self._feed, self._tareas = ctx, screen, feed, tareas
+        self._asked: Approval | None = None
+        self._terminal = termios.tcgetattr(sys.stdin) if _has_keyboard() and not screen.as_json else None
+        prompt = _SCRIPT if ctx.settings.agent.model == "script" else _PROMPT
+        self._task = tasks.create(ctx, {"name": "Disk check", "schedule": "in 3s", "prompt": prompt}).task
+
+    def start(self) -> None:
+        if self._screen.as_json:
+            return
+        self._screen.line(
+            ("Demo: ", "bold"),
+            f'"{self._task.name}" is due in 3 seconds. It is untrusted, so it must ask before any command.\n',
+        )
+        self._feed.after_result = self._conclude
+        if self._terminal:
+            self._feed.after_request = self._ask
+            threading.Thread(target=self._take_answers, daemon=True).start()
+
+    def close(self) -> None:
+        # The thread that reads keys never returns, so it cannot put the terminal back itself.
+        if self._terminal:
+            with suppress(termios.error):
+                termios.tcsetattr(sys.stdin, termios.TCSANOW, self._terminal)
+
+    def _ask(self, approval: Approval) -> None:
+        # A key answers only the sample, where it cannot be mistaken for the answer to another request.
+        if approval.task_id != self._task.id:
+            self._feed.tell_how_to_answer(approval)
+            return
+        self._asked = approval
+        self._screen.line(
+            "\nPress ", ("y", "bold green"), " to approve, or ", ("n", "bold red"), " to deny.\n"
+        )
+
+    def _take_answers(self) -> None:
+        with suppress(OSError, termios.error):
+            while key := review.read_key("yn"):
+                approval, self._asked = self._asked, None
+                if approval:
+                    self._decide(approval, approved=key == "y")
+        self._feed.after_request = self._feed.tell_how_to_answer
+        if self._asked:
+            self._feed.tell_how_to_answer(self._asked)
+
+    def _decide(self, approval: Approval, *, approved: bool) -> None:
+        try:
+            decided = (approvals.approve if approved else approvals.deny)(self._ctx, approval.id)
+        except TareasError as error:
+            self._screen.warn(str(error))
+        else:
+            self._screen.say(f"You {decided.status} it.")
+
+    def _conclude(self, run: Run) -> None:
+        if run.task_id != self._task.id:
+            return
+        self._asked = None
+        screen, settings = self._screen, self._ctx.settings
+        screen.line(
+            "\n", ("That was one run.", "bold"), " Read it on the web page, or add a task of your own:"
+        )
+        screen.line(f"  {banner.example(self._tareas, settings)}")
+        if settings.agent.model == "script":
+            screen.line(
+                "For an AI agent, set TAREAS_MODEL (such as anthropic:NAME or ollama:NAME) and any key."
+            )
+        screen.line("Ctrl-C ends the demo. Without --demo (or with `make up`), your tasks are kept.\n")
+
+
+def _has_keyboard() -> bool:
+    # A background job that reads its terminal is suspended.
+    try:
+        return sys.stdin is not None and os.tcgetpgrp(sys.stdin.fileno()) == os.getpgrp()
+    except OSError:
+        return False

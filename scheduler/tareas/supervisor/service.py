@@ -1,0 +1,83 @@
+"""Checks what can be checked, starts everything, and takes it all down again."""
+
+import os
+from contextlib import ExitStack, closing, suppress
+from datetime import UTC, datetime
+from functools import partial
+
+from tareas.config import Settings
+from tareas.config.home import make_home, person_token
+from tareas.config.tasks import read_tasks
+from tareas.operations.context import Context, local_actor
+from tareas.service.broker import EMBEDDED_URL, Broker
+from tareas.supervisor import banner, commands, embedded, ports
+from tareas.supervisor.child import Child
+from tareas.supervisor.demo import Tour, throwaway
+from tareas.supervisor.feed import Feed
+from tareas.supervisor.lock import home_lock
+from tareas.supervisor.screen import Screen
+from tareas.supervisor.supervisor import StopAsked, Supervisor
+from tareas.supervisor.sweeper import Sweeper
+
+# On top of the worker's own grace period, for handing its runs on.
+_STOP_MARGIN_SECS = 10
+
+
+def serve(settings: Settings, *, demo: bool) -> None:
+    screen = Screen(settings.timezone, as_json=settings.log.format == "json")
+    with suppress(StopAsked), ExitStack() as stack:
+        cleared: list[str] = []
+        if demo:
+            settings, cleared = stack.enter_context(throwaway(settings, screen))
+        _run(stack, settings, screen, commands.as_typed(settings, cleared), demo=demo)
+    screen.say("Tareas has stopped.")
+
+
+def _run(stack: ExitStack, settings: Settings, screen: Screen, tareas: str, *, demo: bool) -> None:
+    # Beat would only log the faults, and go on with the tasks of the last good file.
+    read_tasks(settings, datetime.now(UTC))
+    given = settings.config_path if settings.config_path != settings.home / "config.toml" else None
+    lock = stack.enter_context(home_lock(make_home(settings), given))
+    ports.require_both_free(settings)
+    if settings.redis.url:
+        Broker(settings.redis.url).ping()
+    ctx = stack.enter_context(closing(Context.open(settings, local_actor("cli"))))
+    ctx.require_person("start `tareas up`")
+    person_token(settings)
+
+    screen.say("Starting…")
+    if not demo and (overlooked := banner.overlooked_config(settings)):
+        screen.warn(overlooked)
+    supervisor = Supervisor(screen, settings.worker.grace_secs + _STOP_MARGIN_SECS)
+    private = None if settings.redis.url else embedded.prepare(settings.home)
+    folders = [*([private.folder] if private else []), *([settings.home] if demo else [])]
+    sweeper = stack.enter_context(closing(Sweeper(lock, folders)))
+    feed = stack.enter_context(closing(Feed(ctx, screen, tareas)))
+    stack.callback((settings.home / EMBEDDED_URL).unlink, missing_ok=True)
+    stack.callback(supervisor.close)
+
+    child = partial(Child, env=_environment(settings), sweeper=sweeper, screen=screen)
+    if private:
+        if private.command:
+            supervisor.start(child("broker", private.command, probe=private.answers, quiet=True))
+        else:
+            screen.say(embedded.NO_REDIS)
+        private.announce(settings.home)
+    supervisor.start(
+        *(child(role, commands.command(role)) for role in ("worker", "beat", "web")),
+        child("flower", commands.command("flower"), probe=partial(ports.answers, settings.flower)),
+    )
+
+    tour = stack.enter_context(closing(Tour(ctx, screen, feed, tareas))) if demo else None
+    broker = private.label if private else Broker(settings.redis.url or "").label
+    banner.show(ctx, screen, broker=broker, tareas=tareas, demo=demo)
+    if tour:
+        tour.start()
+    feed.start()
+    supervisor.keep_running()
+
+
+def _environment(settings: Settings) -> dict[str, str]:
+    # The summary says it in one line, where Celery takes five.
+    filters = [os.environ.get("PYTHONWARNINGS", ""), "ignore:You're running the worker with superuser"]
+    return commands.environment(settings) | {"PYTHONWARNINGS": ",".join(filter(None, filters))}

@@ -1,0 +1,95 @@
+"""One thread for each process that renews its leases, and stops a run that is no longer its own."""
+
+import logging
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from tareas.operations.context import Context
+from tareas.service.logs import ErrorLog
+from tareas.store import processes, runs
+from tareas_workers.drain import Drain
+from tareas_workers.runs.attempt import Attempt
+from tareas_workers.terminal import clock
+
+log = logging.getLogger(__name__)
+
+ANNOUNCE_SECS = 5
+# This is how soon a cancelled run's command is ended.
+_LOOK_SECS = 0.5
+
+
+class LeaseRenewer:
+    def __init__(self, ctx: Context, presence: processes.Presence, drain: Drain) -> None:
+        self.ctx, self._presence, self._drain = ctx, presence, drain
+        self.errors = ErrorLog(log)
+        self._attempts: dict[runs.Attempt, Attempt] = {}
+        self._migrated = False
+        self._migrating = threading.Lock()
+        self._stopping = threading.Event()
+        self._renew_at = self._announce_at = 0.0
+        self._thread = threading.Thread(target=self._keep, name="lease-renewer", daemon=True)
+        self._thread.start()
+
+    def open(self) -> None:
+        """Put off until it works, so that a worker can start while the database is down."""
+        with self._migrating:
+            if not self._migrated:
+                self.ctx.migrate()
+                self._migrated = True
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self._thread.join(ANNOUNCE_SECS)
+
+    @contextmanager
+    def renewing(self, attempt: Attempt) -> Iterator[None]:
+        key = (attempt.run.id, attempt.run.attempt)
+        self._attempts[key] = attempt
+        try:
+            yield
+        finally:
+            del self._attempts[key]
+
+    def announce(self) -> None:
+        self._announce_at = clock() + ANNOUNCE_SECS
+        try:
+            self.open()
+            with self.ctx.db.write() as tx:
+                processes.announce(tx, self._presence)
+        except Exception as error:
+            self.errors.report(error)
+
+    def _keep(self) -> None:
+        lease_secs = self.ctx.settings.worker.lease_secs
+        while not self._stopping.wait(min(_LOOK_SECS, lease_secs / 6)):
+            attempts = self._attempts.copy()
+            if self._drain.grace_is_over:
+                for attempt in attempts.values():
+                    attempt.lease.stop()
+            try:
+                if attempts:
+                    self._renew(attempts, lease_secs)
+                    self._stop_taken(attempts)
+            except Exception as error:
+                self.errors.report(error)
+            if clock() >= self._announce_at:
+                self.announce()
+
+    def _renew(self, attempts: dict[runs.Attempt, Attempt], lease_secs: float) -> None:
+        # Read before the database's clock, so that the local lease always lapses before the stored one.
+        asked_at = clock()
+        if asked_at < self._renew_at:
+            return
+        with self.ctx.db.write() as tx:
+            renewed = runs.renew(tx, list(attempts), timedelta(seconds=lease_secs))
+        for key in renewed:
+            attempts[key].lease.extend(asked_at + lease_secs)
+        self._renew_at = asked_at + lease_secs / 4
+
+    def _stop_taken(self, attempts: dict[runs.Attempt, Attempt]) -> None:
+        with self.ctx.db.read() as tx:
+            ours = runs.still_held(tx, list(attempts))
+        for key in attempts.keys() - ours:
+            attempts[key].lease.stop()

@@ -1,0 +1,109 @@
+"""This process's line to its watchdog, which is started on first use and replaced when it dies."""
+
+import logging
+import os
+import subprocess
+import sys
+import threading
+
+from tareas_workers.terminal import watchdog
+
+log = logging.getLogger(__name__)
+
+# Some builds of Python cannot start without these. The worker's keys stay behind.
+_INTERPRETER_VARIABLES = ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "PYTHONHOME")
+
+
+class WatchdogClient:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._orders: dict[int, bytes] = {}
+        self._process: subprocess.Popen[bytes] | None = None
+        self._pipe = -1
+        os.register_at_fork(
+            before=self._lock.acquire, after_in_parent=self._lock.release, after_in_child=self._disown
+        )
+
+    def watch(self, pid: int, tag: str, until: float) -> bool:
+        """True when the order is in a watchdog's pipe, where it outlives this process."""
+        with self._lock:
+            self._orders[pid] = f"watch {pid} {tag} {until}\n".encode()
+            return self._send(self._orders[pid]) or self._replace()
+
+    def interrupt(self, pid: int) -> None:
+        with self._lock:
+            order = b"interrupt %d\n" % pid
+            if not self._send(order) and self._replace():
+                self._send(order)
+
+    def forget(self, pid: int) -> None:
+        with self._lock:
+            self._orders.pop(pid, None)
+            if not self._send(b"forget %d\n" % pid) and self._process is not None:
+                self._replace()
+
+    def _send(self, order: bytes) -> bool:
+        try:
+            # The pipe does not block: a watchdog that has let it fill is as good as dead.
+            os.write(self._pipe, order)
+        except OSError:
+            return False
+        return True
+
+    def _replace(self) -> bool:
+        if self._process is not None:
+            # Killed before its pipe closes, or it would take that for the worker's death.
+            self._process.kill()
+            self._hang_up()
+        if not self._orders:
+            return False
+        try:
+            self._start()
+        except (OSError, RuntimeError) as error:
+            log.error("Cannot start the watchdog for commands: %s", error)
+            return False
+        return all(map(self._send, self._orders.values()))
+
+    def _start(self) -> None:
+        reader, writer = os.pipe()
+        try:
+            process = subprocess.Popen(
+                [sys.executable, "-P", "-S", watchdog.__file__],
+                stdin=reader,
+                stdout=subprocess.PIPE,
+                cwd="/",
+                env={name: os.environ[name] for name in _INTERPRETER_VARIABLES if name in os.environ},
+                start_new_session=True,
+            )
+            threading.Thread(target=self._outlive, args=[process], name="watchdog", daemon=True).start()
+            assert process.stdout is not None
+            with process.stdout:
+                if not process.stdout.read(1):
+                    raise OSError("it exited at once")
+        except BaseException:
+            os.close(writer)
+            raise
+        finally:
+            os.close(reader)
+        os.set_blocking(writer, False)
+        self._process, self._pipe = process, writer
+
+    def _outlive(self, process: "subprocess.Popen[bytes]") -> None:
+        process.wait()
+        with self._lock:
+            if self._process is process:
+                self._replace()
+
+    def _hang_up(self) -> None:
+        if self._process is not None:
+            os.close(self._pipe)
+        self._process, self._pipe = None, -1
+
+    def _disown(self) -> None:
+        # A forked child that kept the pipe open would hide its parent's death from the watchdog.
+        self._hang_up()
+        self._orders.clear()
+        self._lock.release()
+
+
+watchdog_client = WatchdogClient()
