@@ -13,9 +13,10 @@ from contextlib import ExitStack
 from datetime import timedelta
 from itertools import chain
 
-from tareas.definition import define
 from tareas.operations import definitions
 from tareas.store.columns import instant_text
+from tareas.store.schema import metadata
+from tareas.task.definition import define
 from tests.support.servers import PostgresServer
 from tests.support.site import Site, now
 from tests.support.web import serving
@@ -46,7 +47,7 @@ def task_rows(count, at):
 def run_rows(count, tasks, waiting, at):
     """The newest fifth is one watchdog's, with nothing to report: the inbox has to look past it."""
     same = {"manual": False, "late": False, "trusted": False, "queue": "tareas", "timezone": "UTC"}
-    same |= {"options": "{}", "prompt": "Check. " * 30, "tokens": 1500, "cost": 0.004}
+    same |= {"options_json": "{}", "prompt": "Check. " * 30, "tokens": 1500, "cost": 0.004}
     for number in range(count):
         watchdog, waits = number >= count * 0.8, number >= count - waiting
         task = 0 if watchdog and not waits else number % tasks
@@ -106,7 +107,7 @@ def day_rows(tasks, at):
 
 def load(site, table, rows):
     first = next(rows)
-    columns = ", ".join(first)
+    columns = ", ".join(metadata.tables[table].c[key].name for key in first)
     values = (
         [instant_text(value) if hasattr(value, "tzinfo") else value for value in row.values()]
         for row in chain([first], rows)

@@ -76,6 +76,9 @@ class Step(Record):
     permit: Permit | None
     started_at: datetime
     finished_at: datetime | None
+    model: str | None = Field(None, description="The model that gave a reply.")
+    tokens: int | None = Field(None, description="Input and output tokens of a reply.")
+    cost: Dollars | None = Field(None, description="US dollars for a reply; null when the price is unknown.")
 
 
 class Approval(Record):
@@ -162,6 +165,7 @@ class Process(Record):
     config_path: str | None
     config_digest: str | None
     warning: str | None
+    model: str | None = Field(None, description="A worker's model for tasks that name none.")
 
 
 Item = TypeVar("Item")

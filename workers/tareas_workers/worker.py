@@ -31,7 +31,7 @@ class Worker:
         patience = timedelta(seconds=3 * ANNOUNCE_SECS)
         warning = None if settings.agent.model else NO_MODEL
         self._presence = processes.Presence(
-            str(uuid.uuid4()), "worker", self._name, patience, warning=warning
+            str(uuid.uuid4()), "worker", self._name, patience, warning=warning, model=settings.agent.model
         )
         self._mask = mask_for(settings)
         self._drain = Drain()

@@ -11,7 +11,7 @@ from tareas.task.definition import Definition, Options
 
 OPTIONS = ("trusted", "oneshot", "timezone", *Options.model_fields)
 
-_LISTS = ("env", "tools", "notify")
+_LISTS = ("fallback_models", "env", "tools", "notify")
 _METAVARS = {
     **dict.fromkeys(
         ("catch_up", "jitter", "timeout", "approval_timeout", "expect_success_every"), "DURATION"

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from tareas.schedules import host_zone_name
 from tareas.task import fields
@@ -87,8 +87,21 @@ class RedisTable(Table):
 
 class AgentTable(Table):
     model: fields.ModelName | None = None
+    fallback_models: fields.ModelNames = ()
     max_daily_tokens: fields.Count = 10_000_000
     max_daily_cost: fields.Amount = 20.0
+
+
+class ModelTable(Table):
+    context_tokens: Annotated[fields.Count, Field(ge=1024)] | None = None
+    input_price: fields.Price | None = None
+    output_price: fields.Price | None = None
+
+    @model_validator(mode="after")
+    def _both_prices(self) -> Self:
+        if (self.input_price is None) != (self.output_price is None):
+            raise ValueError("set both input_price and output_price, in US dollars a million tokens.")
+        return self
 
 
 class WorkerTable(Table):
@@ -128,6 +141,7 @@ class McpTable(Table):
     url: HttpUrl | None = Field(None, repr=False)
     headers: dict[str, str] = Field({}, repr=False)
     allow: tuple[str, ...] = ()
+    tools: tuple[str, ...] | None = None
 
     @model_validator(mode="after")
     def _one_transport(self) -> Self:
@@ -142,6 +156,12 @@ def _server_name(name: str) -> str:
     return name
 
 
+def _own_models(table: object) -> dict[str, object]:
+    """Another program that shares the file can have a [models] table too."""
+    entries = table.items() if isinstance(table, dict) else ()
+    return {name: entry for name, entry in entries if ":" in name}
+
+
 class Tables(Table):
     """The tables of the config file that are ours."""
 
@@ -152,6 +172,7 @@ class Tables(Table):
     database: DatabaseTable = DatabaseTable()
     redis: RedisTable = RedisTable()
     agent: AgentTable = AgentTable()
+    models: Annotated[dict[fields.ModelName, ModelTable], BeforeValidator(_own_models)] = {}
     worker: WorkerTable = WorkerTable()
     web: WebTable = WebTable()
     flower: FlowerTable = FlowerTable()

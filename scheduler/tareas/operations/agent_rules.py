@@ -60,6 +60,8 @@ def _overreach(ctx: Context, before: Options, after: Definition) -> str | None:
         "workdir": root_of(after.workdir, rules.workdirs) is not None,
         "queue": after.queue in rules.queues,
         "model": after.model in rules.models,
+        "fallback_models": set(after.fallback_models or ())
+        <= {*(before.fallback_models or ()), *rules.models},
         "sandbox": after.sandbox and rules.sandbox,
     }
     for name, fine in allowed.items():

@@ -55,7 +55,7 @@ def about_run(tx: Transaction, run: StoredRun) -> list[str]:
 def lacks_model(ctx: Context, workers: list[Process]) -> bool:
     """The model is the workers' setting. This process's own is only a guess, for when none is alive."""
     if workers:
-        return any(worker.warning == NO_MODEL for worker in workers)
+        return any(worker.model is None for worker in workers)
     return not ctx.settings.agent.model
 
 

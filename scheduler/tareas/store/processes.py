@@ -22,6 +22,7 @@ class Presence:
     config_path: str | None = None
     config_digest: str | None = None
     warning: str | None = None
+    model: str | None = None
 
 
 def announce(tx: Transaction, presence: Presence) -> None:

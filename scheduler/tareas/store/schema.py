@@ -174,6 +174,11 @@ steps = Table(
     Column("output", Prose),
     # A model's reply in the form needed to go on with the conversation.
     Column("reply", Text),
+    Column("model", Text),
+    Column("tokens", BigInteger),
+    Column("cost", Float),
+    # Set only where `output` is cut.
+    Column("whole_output", Prose),
 )
 
 approvals = Table(
@@ -304,4 +309,5 @@ processes = Table(
     Column("config_path", Prose),
     Column("config_digest", Text),
     Column("warning", Prose),
+    Column("model", Text),
 )

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sqlalchemy import bindparam, insert, select, update
+from sqlalchemy import bindparam, func, insert, select, update
 
 from tareas.records import Step
 from tareas.store.database import Transaction
@@ -15,6 +15,7 @@ _AT = (steps.c.number == bindparam("at_number"), steps.c.position == bindparam("
 _READ = select(*columns_for(Step, steps)).where(_OF_RUN).order_by(steps.c.number, steps.c.position)
 _READ_ONE = _READ.where(*_AT)
 _REPLIES = select(steps.c.number, steps.c.reply).where(_OF_RUN, steps.c.reply.is_not(None))
+_WHOLE = select(func.coalesce(steps.c.whole_output, steps.c.output)).where(_OF_RUN, *_AT)
 _INSERT = insert(steps)
 _UPDATE = update(steps).where(_OF_RUN, *_AT)
 _INTERRUPT = update(steps).where(_OF_RUN, steps.c.status == "started")
@@ -37,10 +38,14 @@ def add(tx: Transaction, run: StoredRun, step: Step, reply: str | None = None) -
     tx.execute(_INSERT, vars(step) | {"run_id": run.id, "attempt": run.attempt, "reply": reply})
 
 
-def close(tx: Transaction, run_id: str, step: Step) -> None:
+def whole_output(tx: Transaction, run_id: str, number: int, position: int) -> str | None:
+    return tx.execute(_WHOLE, {"of_run": run_id, "at_number": number, "at_position": position}).scalar()
+
+
+def close(tx: Transaction, run_id: str, step: Step, whole_output: str | None = None) -> None:
     place: dict[str, Any] = {"of_run": run_id, "at_number": step.number, "at_position": step.position}
     result = {name: getattr(step, name) for name in ("status", "output", "exit_code", "finished_at")}
-    tx.execute(_UPDATE, place | result)
+    tx.execute(_UPDATE, place | result | {"whole_output": whole_output})
 
 
 def interrupt(tx: Transaction, run_id: str) -> None:

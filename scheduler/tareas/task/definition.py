@@ -42,6 +42,9 @@ class Options(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
     model: fields.ModelName | None = Field(None, description="Model for this task, or script.")
+    fallback_models: fields.ModelNames | None = Field(
+        None, description="Models to go on with, in order, when the model is down, unknown or out of credit."
+    )
     workdir: fields.Folder | None = Field(None, description="Folder that commands run in.")
     env: fields.Variables = Field((), description="Names of the worker's variables that commands get.")
     queue: fields.Label = Field(DEFAULT_QUEUE, description="Queue whose workers run the task.")
@@ -114,7 +117,9 @@ def load_options(stored: str) -> Options:
 
 
 def grant_scope(prompt: str, options: Options) -> str:
-    return _digest([prompt, *(getattr(options, name) for name in _GRANT_SCOPE)])
+    # Left out at its default, so that grants from before the option existed still hold.
+    added = [{"fallback_models": options.fallback_models}] if options.fallback_models is not None else []
+    return _digest([prompt, *(getattr(options, name) for name in _GRANT_SCOPE), *added])
 
 
 def _digest(value: object) -> str:

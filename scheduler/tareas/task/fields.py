@@ -94,6 +94,14 @@ def _distinct(names: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(sorted(set(names)))
 
 
+def _in_order(names: tuple[str, ...]) -> tuple[str, ...]:
+    if len(names) > 10:
+        raise ValueError(f"lists {len(names)} models; the limit is 10.")
+    if SCRIPT_MODEL in names:
+        raise ValueError(f'"{SCRIPT_MODEL}" cannot take over from a model.')
+    return tuple(dict.fromkeys(names))
+
+
 def _folder(value: str) -> str:
     if not value.startswith(("/", "~")) or len(value) > 4096:
         raise ValueError(f"expected an absolute path, got {quoted(value)}.")
@@ -105,8 +113,10 @@ Duration = Annotated[str, BeforeValidator(_duration)]
 Period = Annotated[Duration, AfterValidator(_not_zero)]
 Count = Annotated[int, Field(ge=1, le=10**12), BeforeValidator(_number)]
 Amount = Annotated[float, Field(gt=0, le=10**9, allow_inf_nan=False), BeforeValidator(_number)]
+Price = Annotated[float, Field(ge=0, le=10**6, allow_inf_nan=False), BeforeValidator(_number)]
 Zone = Annotated[str, AfterValidator(lambda name: zone_named(name).key)]
 ModelName = Annotated[str, AfterValidator(_model)]
+ModelNames = Annotated[tuple[ModelName, ...], BeforeValidator(_listed), AfterValidator(_in_order)]
 Label = Annotated[str, AfterValidator(_label)]
 Folder = Annotated[Text, AfterValidator(_folder)]
 Labels = Annotated[tuple[Label, ...], BeforeValidator(_listed), AfterValidator(_distinct)]

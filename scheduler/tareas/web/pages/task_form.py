@@ -9,7 +9,7 @@ from tareas.task.definition import Definition, Options
 _GROUPS = {
     "Commands": ("workdir", "env", "tools", "queue", "precheck", "verify", "sandbox"),
     "Timing": ("overlap", "catch_up", "jitter", "approval_timeout"),
-    "Limits": ("timeout", "max_steps", "max_tokens", "max_daily_tokens", "max_daily_cost"),
+    "Limits": ("fallback_models", "timeout", "max_steps", "max_tokens", "max_daily_tokens", "max_daily_cost"),
     "Messages": ("notify", "notify_on", "pause_after_failures", "expect_success_every"),
 }
 _LONG = ("prompt", "precheck", "verify")
