@@ -7,7 +7,7 @@ from datetime import timedelta
 
 from tareas.errors import TareasError, UnavailableError
 from tareas.operations.context import Context
-from tareas.service.logs import mask_for
+from tareas.service.known_secrets import mask_for
 from tareas.store import deliveries
 from tareas.store.database import Transaction
 from tareas.store.deliveries import Claimed

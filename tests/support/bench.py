@@ -2,7 +2,8 @@
 
 import logging
 
-from tareas.service.logs import ErrorLog, mask_for
+from tareas.service.known_secrets import mask_for
+from tareas.service.logs import ErrorLog
 from tareas_beat import alarms
 from tareas_beat.firing import Firer
 from tareas_workers.drain import Drain

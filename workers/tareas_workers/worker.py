@@ -14,7 +14,8 @@ from tareas.config import Settings
 from tareas.errors import TareasError, UnavailableError
 from tareas.operations.context import Actor, Context
 from tareas.operations.task_warnings import NO_MODEL
-from tareas.service.logs import current_run, mask_for
+from tareas.service.known_secrets import mask_for
+from tareas.service.logs import current_run
 from tareas.store import processes
 from tareas_workers import model
 from tareas_workers.drain import Drain

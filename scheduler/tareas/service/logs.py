@@ -2,7 +2,6 @@
 
 import json
 import logging
-import os
 import sys
 import time
 from contextvars import ContextVar
@@ -11,32 +10,11 @@ from zoneinfo import ZoneInfo
 
 from tareas.config import Settings
 from tareas.errors import TareasError
+from tareas.service.known_secrets import mask_for
 from tareas.text import visible
-from tareas.text.masking import Mask, secrets_in
+from tareas.text.masking import Mask
 
 current_run: ContextVar[str | None] = ContextVar("current_run", default=None)
-
-
-def mask_for(settings: Settings) -> Mask:
-    """Masks every secret that this process was given, in its environment or its config."""
-    secrets = [
-        *secrets_in(os.environ),
-        *settings.channels.values(),
-        settings.database.url,
-        settings.redis.url,
-        settings.scheduler.heartbeat_url,
-        settings.web.token,
-        settings.web.agent_token,
-    ]
-    for server in settings.mcp.values():
-        secrets += [
-            *secrets_in(server.env),
-            *(value.split()[-1] for value in server.headers.values() if value.strip()),
-        ]
-    for name in ("token", "agent_token"):
-        if os.access(settings.home / name, os.R_OK):
-            secrets.append((settings.home / name).read_text().strip())
-    return Mask(secret for secret in secrets if secret)
 
 
 class _Formatter(logging.Formatter):

@@ -1,0 +1,27 @@
+"""The secrets that a process was given, in its environment or its config."""
+
+import os
+
+from tareas.config import Settings
+from tareas.text.masking import Mask, secrets_in
+
+
+def mask_for(settings: Settings) -> Mask:
+    secrets = [
+        *secrets_in(os.environ),
+        *settings.channels.values(),
+        settings.database.url,
+        settings.redis.url,
+        settings.scheduler.heartbeat_url,
+        settings.web.token,
+        settings.web.agent_token,
+    ]
+    for server in settings.mcp.values():
+        secrets += [
+            *secrets_in(server.env),
+            *(value.split()[-1] for value in server.headers.values() if value.strip()),
+        ]
+    for name in ("token", "agent_token"):
+        if os.access(settings.home / name, os.R_OK):
+            secrets.append((settings.home / name).read_text().strip())
+    return Mask(secret for secret in secrets if secret)
