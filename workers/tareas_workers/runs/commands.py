@@ -36,21 +36,35 @@ class Commands:
         self.workdir = self._find_workdir()
         self._sandbox = self._make_sandbox() if options.sandbox else None
 
-    def run(self, place: Place, kind: StepKind, command: str, reason: str | None = None) -> Step:
-        """The command's step once it is over, from the journal if it is there."""
+    def run(
+        self,
+        place: Place,
+        kind: StepKind,
+        command: str,
+        reason: str | None = None,
+        *,
+        timeout_secs: float | None = None,
+        pipefail: bool = True,
+    ) -> Step:
+        """The command's step once it is over, from the journal if it is there.
+
+        Passing `timeout_secs` ends only the command. Passing the run's timeout fails the run.
+        """
         step = self._attempt.steps.get(place)
         if step is None:
             # Found again, since an earlier command may have swapped the folder for a link.
             proposal = gate.Proposal(place, kind, command, reason, str(self._find_workdir()))
             step = gate.admit(self._attempt, proposal, self.mask)
             if step.status == "started":
-                step = self._start(step, command)
-        if step.status == "timeout":
+                if timeout_secs is not None and timeout_secs >= self._attempt.seconds_left:
+                    timeout_secs = None
+                step = self._start(step, command, timeout_secs, pipefail)
+        if step.status == "timeout" and timeout_secs is None:
             timeout = self._attempt.options.timeout
             raise failed(f"It reached its timeout of {timeout} while running: {brief(step)}", printed(step))
         return step
 
-    def _start(self, step: Step, command: str) -> Step:
+    def _start(self, step: Step, command: str, timeout_secs: float | None, pipefail: bool) -> Step:
         attempt = self._attempt
         try:
             if not attempt.options.workdir:
@@ -59,10 +73,11 @@ class Commands:
                 command,
                 workdir=self.workdir,
                 env=self._env,
-                timeout=attempt.seconds_left,
+                timeout=attempt.seconds_left if timeout_secs is None else timeout_secs,
                 lease=attempt.lease,
                 mask=self.mask,
                 sandbox=self._sandbox,
+                pipefail=pipefail,
             )
         except (terminal.TerminalError, OSError) as error:
             attempt.close(step, "refused", self.mask(str(error)))

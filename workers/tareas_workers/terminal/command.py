@@ -43,6 +43,7 @@ def run(
     lease: LocalLease,
     mask: Mask,
     sandbox: Sandbox | None = None,
+    pipefail: bool = True,
 ) -> Result:
     """Run `command` to its end. With no time or no lease left, nothing starts and the ending says why."""
     line = shell.as_line(command)
@@ -52,7 +53,7 @@ def run(
 
     tag = os.urandom(8).hex()
     output = Output(mask)
-    process = _start(workdir, {**env, TAG_VARIABLE: tag}, sandbox, output)
+    process = _start(shell.arguments(pipefail=pipefail), workdir, {**env, TAG_VARIABLE: tag}, sandbox, output)
     hold = Hold(process.pid, tag, process.wake)
     try:
         with lease.holding(hold):
@@ -75,10 +76,12 @@ def run(
     return Result(exit_code if ending == "exited" else None, output.text(), ending)
 
 
-def _start(workdir: Path, env: Mapping[str, str], sandbox: Sandbox | None, output: Output) -> Process:
+def _start(
+    arguments: list[str], workdir: Path, env: Mapping[str, str], sandbox: Sandbox | None, output: Output
+) -> Process:
     try:
         with bubblewrap(sandbox, workdir) if sandbox else nullcontext(((), ())) as (prefix, fds):
-            return Process([*prefix, *shell.arguments()], workdir, env, fds, output)
+            return Process([*prefix, *arguments], workdir, env, fds, output)
     except (OSError, ValueError, RuntimeError) as error:
         if isinstance(error, OSError) and str(error.filename) == str(workdir):
             raise TerminalError(f'cannot use the working folder "{workdir}": {error.strerror}') from None

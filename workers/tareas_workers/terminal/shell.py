@@ -21,11 +21,11 @@ _LAUNCHER = (
 )
 
 
-def arguments() -> list[str]:
+def arguments(*, pipefail: bool = True) -> list[str]:
     bash = _find_bash(os.environ.get("PATH"))
     if bash is None:
         return ["/bin/sh", "-c", _LAUNCHER, "sh", "\n"]
-    return [bash, "--norc", "-o", "pipefail", "-c", _LAUNCHER, "bash", "\n"]
+    return [bash, "--norc", "-o" if pipefail else "+o", "pipefail", "-c", _LAUNCHER, "bash", "\n"]
 
 
 def as_line(command: str) -> bytes:
