@@ -5,7 +5,7 @@ import threading
 import psutil
 import pytest
 
-from tareas.operations import overview
+from tareas.operations import spending
 from tests.support.model_server import terminal, text
 
 
@@ -84,18 +84,18 @@ def test_a_known_price_adds_up_and_an_unknown_one_is_not_zero(bench, model):
     priced, unpriced = bench.create(name="priced"), bench.create(name="local", model="openai-chat:homegrown")
     assert bench.work(priced).cost == pytest.approx(0.015)
     assert bench.work(unpriced).cost is None
-    assert overview.spend(bench.ctx, priced.id).cost == pytest.approx(0.015)
-    assert overview.spend(bench.ctx, unpriced.id).cost is None
+    assert spending.spend(bench.ctx, priced.id).cost == pytest.approx(0.015)
+    assert spending.spend(bench.ctx, unpriced.id).cost is None
 
 
 @pytest.mark.parametrize(("schedule", "slots"), [("daily", 30), ("* 9-16 * * *", 14_400), ("every 45m", 960)])
 def test_the_monthly_projection_is_real_runs_times_coming_slots(bench, model, schedule, slots):
     task = bench.create(schedule=schedule)
-    assert overview.spend(bench.ctx, task.id).monthly_tokens is None
+    assert spending.spend(bench.ctx, task.id).monthly_tokens is None
     model.replies(text("Fine.", tokens=(90, 10)), text("Fine.", tokens=(290, 10)))
     bench.work(task)
     bench.work(task)
-    assert overview.spend(bench.ctx, task.id).monthly_tokens == pytest.approx(200 * slots, rel=0.01)
+    assert spending.spend(bench.ctx, task.id).monthly_tokens == pytest.approx(200 * slots, rel=0.01)
 
 
 def test_a_oneshot_that_a_budget_stops_is_always_announced(bench, model):

@@ -35,7 +35,7 @@ def register(app: typer.Typer) -> None:
 
 def review(config: ConfigOption = None) -> None:
     """Go through the pending approvals, one key each."""
-    from tareas.operations import approvals, overview
+    from tareas.operations import approvals, pending_approvals
 
     seen: set[str] = set()
     with opened(config) as ctx:
@@ -54,7 +54,7 @@ def review(config: ConfigOption = None) -> None:
                         return
                     say()
             seen.update(fresh)
-        left = overview.pending_count(ctx)
+        left = pending_approvals.count(ctx)
     say(f"Done, with {left:,} still pending." if left else "Nothing waits for approval.")
 
 

@@ -12,7 +12,7 @@ from tareas.cli.wording import dated, moment, short, task_state, usage
 from tareas.text import counted
 
 if TYPE_CHECKING:
-    from tareas.operations.overview import Spend
+    from tareas.operations.spending import Spend
     from tareas.operations.tasks import Summary
     from tareas.records import Task
 
@@ -28,13 +28,12 @@ def register(app: typer.Typer) -> None:
 
 def show(task: TaskArgument, as_json: JsonOption = False, config: ConfigOption = None) -> None:
     """Show a task, with what it has cost and will cost."""
-    from tareas.operations import overview as overviews
-    from tareas.operations import tasks
+    from tareas.operations import spending, tasks
 
     with opened(config) as ctx:
         summary = tasks.summary(ctx, task)
         found = summary.task
-        spend = overviews.spend(ctx, found.id)
+        spend = spending.spend(ctx, found.id)
     if as_json:
         print_json(found.model_dump(mode="json") | {"spend": spend})
         return

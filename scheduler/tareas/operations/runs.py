@@ -94,6 +94,13 @@ def listing(
         )
 
 
+def recent_outcomes(ctx: Context, task_ids: list[str], *, each: int) -> dict[str, list[RunStatus]]:
+    """For up to 200 tasks, the statuses of their last runs, oldest first."""
+    ctx.require_person("see every task")
+    with ctx.db.read() as tx:
+        return history.recent_statuses(tx, task_ids[:200], each)
+
+
 def results(ctx: Context, *, limit: int, cursor: str | None = None) -> Page[Run]:
     """Failures, and successes that had something to report, newest first."""
     ctx.require_person("read every result")

@@ -1,7 +1,7 @@
 """The health of the whole installation."""
 
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from tareas.errors import TareasError, UnavailableError
 from tareas.operations import task_warnings
@@ -100,6 +100,22 @@ def _status(ctx: Context, tx: Transaction, broker: Service) -> Status:
         problems=problems,
         warnings=list(dict.fromkeys(warnings)),
     )
+
+
+@dataclass(frozen=True)
+class BriefStatus:
+    """What is cheap enough to know on every page. `now` is the database's time."""
+
+    now: datetime
+    pending_approvals: int
+    beat: bool
+    worker: bool
+
+
+def brief_status(ctx: Context) -> BriefStatus:
+    with ctx.db.read() as tx:
+        beat, worker = (bool(processes.alive(tx, role)) for role in ("beat", "worker"))
+        return BriefStatus(tx.now, approvals.count_pending(tx), beat, worker)
 
 
 def beat_is_alive(ctx: Context) -> bool:

@@ -182,6 +182,12 @@ def get(ctx: Context, reference: str) -> Task:
         return tasks.public(tx, find(ctx, tx, reference).id)
 
 
+def exists(ctx: Context, task_id: str) -> bool:
+    ctx.require_person("see every task")
+    with ctx.db.read() as tx:
+        return tasks.get(tx, task_id) is not None
+
+
 def summary(ctx: Context, reference: str) -> Summary:
     with ctx.db.read() as tx:
         return _summary(ctx, tx, find(ctx, tx, reference).id)

@@ -8,7 +8,7 @@ from urllib.parse import quote
 from tareas.cli.output import out
 from tareas.config import Settings
 from tareas.config.home import person_token
-from tareas.operations import overview
+from tareas.operations import forecast
 from tareas.operations.context import Context
 from tareas.operations.task_warnings import DISABLED, NO_MODEL
 from tareas.operations.timing import local
@@ -74,7 +74,7 @@ def _token_would_be_logged(settings: Settings) -> bool:
 
 
 def _next_runs(ctx: Context) -> Iterator[str]:
-    coming = overview.upcoming(ctx, limit=_NEXT_RUNS + 1)
+    coming = forecast.upcoming(ctx, limit=_NEXT_RUNS + 1)
     for at, name in coming[:_NEXT_RUNS]:
         yield f"{local(at, ctx.settings.timezone)}  {name}"
     if coming[_NEXT_RUNS:]:

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from tareas.cli import review
 from tareas.cli.output import quote
 from tareas.errors import NotFoundError, TareasError
-from tareas.operations import approvals, overview, runs
+from tareas.operations import approvals, pending_approvals, runs
 from tareas.operations.context import Context
 from tareas.records import Approval, Run
 from tareas.supervisor.screen import Screen
@@ -91,7 +91,7 @@ class Feed:
             quote(told)
 
     def _show_requests(self) -> None:
-        pending = overview.newest_approvals(self._ctx, limit=_MOST)
+        pending = pending_approvals.newest(self._ctx, limit=_MOST)
         for approval in sorted(pending, key=lambda approval: approval.created_at):
             if approval.id not in self._requests_shown:
                 self._show_request(approval)

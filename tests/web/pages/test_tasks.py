@@ -1,6 +1,6 @@
 from datetime import timedelta
 
-from tareas.operations import overview, sync
+from tareas.operations import forecast, sync
 from tareas.task.definition import Definition
 from tests.support.site import now
 from tests.support.web import serving
@@ -129,8 +129,8 @@ def test_the_timeline_covers_a_whole_day_of_a_frequent_task(site):
     for schedule in ("* * * * *", "* 9-10 * * *", "in 190m", "in 2d"):
         site.create(name=schedule, schedule=schedule)
     site.scheduler.pause(site.create(name="paused", schedule="hourly").id)
-    view = overview.timeline(site.ctx, limit=9, cell=timedelta(hours=1), cells=24)
+    view = forecast.timeline(site.ctx, limit=9, cell=timedelta(hours=1), cells=24)
     cells = {lane.task.name: lane.cells for lane in view.lanes}
     assert len(cells.pop("* 9-10 * * *")) in (2, 3)
     assert (cells, view.more) == ({"* * * * *": list(range(24)), "in 190m": [3]}, False)
-    assert overview.timeline(site.ctx, limit=2, cell=timedelta(hours=1), cells=24).more
+    assert forecast.timeline(site.ctx, limit=2, cell=timedelta(hours=1), cells=24).more

@@ -3,12 +3,12 @@
 from starlette.responses import Response
 
 from tareas.errors import ConflictError, InputError
-from tareas.operations import approvals, overview
+from tareas.operations import approvals, pending_approvals
 from tareas.web.pages.visit import PAGE_SIZE, Visit
 
 
 def listing(visit: Visit) -> Response:
-    return visit.page("approvals.html", waiting=overview.waiting(visit.ctx, limit=20))
+    return visit.page("approvals.html", waiting=pending_approvals.waiting(visit.ctx, limit=20))
 
 
 def show(visit: Visit, *, status: int = 200, error: str | None = None) -> Response:

@@ -7,7 +7,7 @@ from zoneinfo import available_timezones
 from starlette.responses import Response
 
 from tareas.errors import ConflictError, InputError, TareasError
-from tareas.operations import overview, tasks
+from tareas.operations import forecast, tasks
 from tareas.records import Task
 from tareas.web.pages import task_form
 from tareas.web.pages.visit import Visit, status_of
@@ -55,7 +55,7 @@ def preview(visit: Visit) -> Response:
 def _preview(visit: Visit, schedule: str | None, timezone: str | None, task_id: str | None) -> object:
     """What the schedule means, or else the sentence that says why it means nothing."""
     try:
-        return schedule and overview.draft_preview(visit.ctx, schedule, timezone=timezone, task_id=task_id)
+        return schedule and forecast.draft_preview(visit.ctx, schedule, timezone=timezone, task_id=task_id)
     except InputError as error:
         return str(error)
 

@@ -2,7 +2,7 @@
 
 from starlette.responses import Response
 
-from tareas.operations import overview, runs, status, tasks
+from tareas.operations import forecast, pending_approvals, runs, spending, status, tasks
 from tareas.web.pages import charts
 from tareas.web.pages.visit import Visit
 
@@ -11,11 +11,11 @@ def home(visit: Visit) -> Response:
     ctx = visit.ctx
     return visit.page(
         "home.html",
-        waiting=overview.waiting(ctx, limit=5),
+        waiting=pending_approvals.waiting(ctx, limit=5),
         has_tasks=bool(tasks.listing(ctx, limit=1).items),
-        timeline=overview.timeline(ctx, limit=7, cell=charts.CELL, cells=charts.CELLS),
+        timeline=forecast.timeline(ctx, limit=7, cell=charts.CELL, cells=charts.CELLS),
         results=runs.results(ctx, limit=4).items,
-        days=overview.daily(ctx, count=charts.DAYS),
+        days=spending.daily(ctx, count=charts.DAYS),
     )
 
 

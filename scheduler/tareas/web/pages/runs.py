@@ -4,7 +4,7 @@ from typing import cast, get_args
 
 from starlette.responses import Response
 
-from tareas.operations import overview, runs
+from tareas.operations import pending_approvals, runs, tasks
 from tareas.records import RunStatus
 from tareas.web.pages.visit import PAGE_SIZE, Visit
 
@@ -27,9 +27,9 @@ def show(visit: Visit) -> Response:
     return visit.page(
         "run.html",
         run=run,
-        task_exists=overview.task_exists(visit.ctx, run.task_id),
+        task_exists=tasks.exists(visit.ctx, run.task_id),
         asked={(approval.step, approval.position): approval for approval in run.approvals},
-        waiting=overview.waiting(visit.ctx, limit=5, task_id=run.task_id, run_id=run.id),
+        waiting=pending_approvals.waiting(visit.ctx, limit=5, task_id=run.task_id, run_id=run.id),
     )
 
 

@@ -2,7 +2,7 @@
 
 from starlette.responses import Response
 
-from tareas.operations import approvals, overview, runs, tasks
+from tareas.operations import approvals, forecast, pending_approvals, runs, spending, tasks
 from tareas.web.pages import charts, task_form
 from tareas.web.pages.visit import PAGE_SIZE, Visit
 
@@ -17,8 +17,8 @@ def listing(visit: Visit) -> Response:
         "tasks.html",
         tasks=found,
         strip=STRIP,
-        outcomes=overview.recent_outcomes(ctx, [task.id for task in found.items], each=STRIP),
-        timeline=None if narrowed else overview.timeline(ctx, limit=15, cell=charts.CELL, cells=charts.CELLS),
+        outcomes=runs.recent_outcomes(ctx, [task.id for task in found.items], each=STRIP),
+        timeline=None if narrowed else forecast.timeline(ctx, limit=15, cell=charts.CELL, cells=charts.CELLS),
     )
 
 
@@ -30,11 +30,11 @@ def show(visit: Visit) -> Response:
         "task.html",
         summary=summary,
         fields=task_form.filled(summary.task),
-        waiting=overview.waiting(ctx, limit=5, task_id=task_id),
+        waiting=pending_approvals.waiting(ctx, limit=5, task_id=task_id),
         runs=runs.listing(ctx, limit=10, task=task_id),
         grants=approvals.grant_listing(ctx, limit=10, task=task_id),
-        spend=overview.spend(ctx, task_id),
-        days=overview.daily(ctx, count=charts.DAYS, task_id=task_id),
+        spend=spending.spend(ctx, task_id),
+        days=spending.daily(ctx, count=charts.DAYS, task_id=task_id),
     )
 
 

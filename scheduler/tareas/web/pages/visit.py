@@ -9,8 +9,8 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from tareas.errors import ConflictError, ForbiddenError, NotFoundError, TareasError, UnavailableError
-from tareas.operations import overview
 from tareas.operations.context import Context
+from tareas.operations.status import brief_status
 from tareas.schedules import zone_named
 from tareas.web.pages.rendering import templates
 from tareas.web.pages.wording import Clock
@@ -55,11 +55,11 @@ class Visit:
 
     def page(self, template: str, status: int = 200, /, **values: object) -> Response:
         try:
-            pulse = overview.pulse(self.ctx) if self.proof and status != 503 else None
+            brief = brief_status(self.ctx) if self.proof and status != 503 else None
         except UnavailableError:
-            pulse = None
-        clock = Clock(pulse.now if pulse else datetime.now(UTC), zone_named(self.ctx.settings.timezone))
-        common = {"visit": self, "link": self.link, "pulse": pulse, "clock": clock}
+            brief = None
+        clock = Clock(brief.now if brief else datetime.now(UTC), zone_named(self.ctx.settings.timezone))
+        common = {"visit": self, "link": self.link, "brief": brief, "clock": clock}
         return HTMLResponse(templates().get_template(template).render(common | values), status)
 
     def failure(self, status: int, message: str) -> Response:
