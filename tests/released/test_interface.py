@@ -1,0 +1,56 @@
+import pytest
+
+import tareas
+from tests.released import declared, listing
+from tests.released.offered import offered
+from tests.released.shapes import Schemas
+
+
+def test_everything_that_was_released_is_still_offered(tmp_path):
+    if broken := listing.breaks(listing.read(), offered(tmp_path)):
+        advice = "People rely on these. Keep the old form working beside the new one; do not edit the list."
+        pytest.fail("\n".join([*broken, advice]), pytrace=False)
+
+
+@pytest.mark.parametrize(
+    ("deny", "complaint"),
+    [
+        (lambda self, approval, why=None: 0, "Removed or changed: {}: reason by keyword, optional"),
+        (lambda self, approval, *, reason=None: 0, "Removed or changed: {}: reason in position 2, optional"),
+        (lambda self, approval, reason="": 0, "Removed or changed: {}: reason defaults to None"),
+        (lambda self, approval, reason: 0, "Newly required: {}: reason by keyword, required"),
+        (lambda self, approval, reason=None, *, by: 0, "Newly required: {}: by by keyword, required"),
+    ],
+)
+def test_a_changed_signature_is_a_break(monkeypatch, deny, complaint):
+    before = set(declared.python())
+    monkeypatch.setattr(tareas.Scheduler, "deny", deny)
+    assert complaint.format("python tareas.Scheduler.deny") in listing.breaks(before, set(declared.python()))
+
+
+def test_a_new_method_a_new_option_and_a_relaxed_argument_are_no_break(monkeypatch):
+    before = set(declared.python())
+    monkeypatch.setattr(tareas.Scheduler, "deny", lambda self, approval=None, reason=None, *, by=None: 0)
+    monkeypatch.setattr(tareas.Scheduler, "answer", lambda self, question, text: 0, raising=False)
+    assert listing.breaks(before, set(declared.python())) == []
+
+
+def test_an_input_may_take_more_types_but_an_output_may_not_give_more():
+    schemas, text = Schemas({}), {"type": "string"}
+    table = {"type": "object", "properties": {"kind": text}, "required": ["kind"]}
+    old, new = ({"properties": {"channel": field}} for field in (text, {"anyOf": [text, table]}))
+    assert listing.breaks(set(schemas.taken("in", old)), set(schemas.taken("in", new))) == []
+    assert listing.breaks(set(schemas.given("out", old)), set(schemas.given("out", new))) == [
+        "Removed or changed: out: channel is string"
+    ]
+
+
+def test_a_release_adds_lines_and_never_drops_one(tmp_path):
+    path = tmp_path / "interface.txt"
+    path.write_text("run\nrun: task, required\n")
+    assert listing.extend({"run", "run: task, optional", "retry"}, path) == ["retry", "run: task, optional"]
+    extended = "retry\nrun\nrun: task, optional\nrun: task, required\n"
+    assert path.read_text() == extended
+    with pytest.raises(SystemExit, match="Removed or changed: retry"):
+        listing.extend({"run", "run: task, optional", "spend"}, path)
+    assert path.read_text() == extended
