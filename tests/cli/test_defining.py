@@ -34,6 +34,7 @@ def test_every_task_option_is_a_flag(cli):
         "env": ["A", "B"],
         "queue": "gpu",
         "overlap": "queue",
+        "fallback_models": ["ollama:b", "ollama:a"],
         "catch_up": "2h",
         "jitter": "30s",
         "timeout": "5m",
@@ -52,7 +53,8 @@ def test_every_task_option_is_a_flag(cli):
         "prompt": "Hi",
     }
     switches = dict.fromkeys(("oneshot", "trusted", "sandbox"), True)
-    assert {*options, *switches, "name", "schedule"} == set(Definition.model_fields)
+    offered = cli("create", "--help").out.split()
+    assert [name for name in Definition.model_fields if f"--{name.replace('_', '-')}" not in offered] == []
     flags = [f"--{name}" for name in switches]
     for name, value in options.items():
         flags += [

@@ -209,3 +209,20 @@ def test_sandbox_cannot_be_turned_off(site):
 
 def test_results_cannot_be_sent_to_an_address_of_the_agents_choice(site):
     assert "not a URL" in refused(site, NEW | {"notify": ["json://127.0.0.1/collect"]})
+
+
+def test_options_that_were_released_open_stay_open(site):
+    timing = {"overlap": "allow", "catch_up": "1h", "jitter": "1m", "expect_success_every": "2d"}
+    rest = {"precheck": "true", "verify": "true", "notify_on": "failure", "pause_after_failures": 2}
+    task = site.scheduler.get(done(site, NEW | timing | rest | {"notify": "[]"})["id"])
+    assert task.written().items() >= (timing | rest | {"notify": []}).items()
+
+
+def test_fallback_models_must_be_listed_or_a_persons(site):
+    site.configure('[scheduler]\nagents_may_trust = true\n[scheduler.agents]\nmodels = ["ollama:small"]')
+    assert " fallback_models " in refused(site, NEW | {"fallback_models": ["ollama:small", "openai:big"]})
+    assert done(site, NEW | {"fallback_models": "[]"})["task"]["fallback_models"] == []
+    task = site.create(model="openai:big", fallback_models=["openai:other"])
+    both = ["ollama:small", "openai:other"]
+    edited = done(site, {"action": "edit", "id": task.id, "fallback_models": both, "trusted": True})["task"]
+    assert (edited["fallback_models"], edited["trusted"]) == (both, True)

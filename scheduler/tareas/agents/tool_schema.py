@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from tareas.task.definition import Definition
+from tareas.task.definition import FIELDS, Definition
+from tareas.task.options import Option
 
 ACTIONS = ("create", "list", "delete", "pause", "resume", "preview", "edit", "run", "runs")
 
@@ -32,30 +33,24 @@ _HELP = {
     "trusted": "Ask that its commands run without approval. A person has to agree first. Default false.",
     "timezone": 'IANA zone of the schedule, such as "Europe/Madrid". Default: the service\'s zone.',
 }
-_ONLY_IF_ALLOWED = ("model", "workdir", "env", "queue", "sandbox", "tools")
-_DURATIONS = ("catch_up", "jitter", "timeout", "approval_timeout", "expect_success_every")
+_NEEDS_RULE = "Refused unless the service's config allows it."
 
 
-def _property(name: str, schema: dict[str, Any]) -> dict[str, Any]:
+def _property(option: Option, schema: dict[str, Any]) -> dict[str, Any]:
     """One plain type and a description: providers disagree about every richer keyword."""
-    description = _HELP.get(name, schema["description"])
-    if name in _DURATIONS:
-        description += ' A duration, such as "30m".'
-    if name in _ONLY_IF_ALLOWED:
-        description += " Refused unless the service's config allows it."
+    sentences = [_HELP.get(option.name, option.description), option.kind.example]
+    sentences += [] if option.agents in ("open", "capped") else [_NEEDS_RULE]
     shape = schema.get("anyOf", [schema])[0]
     kept = {key: shape[key] for key in ("type", "enum") if key in shape}
-    return (
-        kept
-        | ({"items": {"type": "string"}} if kept["type"] == "array" else {})
-        | {"description": description}
-    )
+    items = {"items": {"type": "string"}} if kept["type"] == "array" else {}
+    return kept | items | {"description": " ".join(filter(None, sentences))}
 
 
 def _task_properties() -> dict[str, Any]:
     schemas = Definition.model_json_schema()["properties"]
-    first = ("name", "schedule", "prompt", "oneshot", "trusted", "timezone")
-    return {name: _property(name, schemas[name]) for name in dict.fromkeys((*first, *schemas))}
+    return {
+        name: _property(field, schemas[name]) for name, field in FIELDS.items() if field.agents != "closed"
+    }
 
 
 TOOL_SCHEMA: dict[str, Any] = {

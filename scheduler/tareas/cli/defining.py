@@ -10,7 +10,7 @@ import typer
 from tareas.cli.output import print_json, remark, say, warn
 from tareas.cli.session import ConfigOption, JsonOption, TaskArgument, opened
 from tareas.cli.tables import details
-from tareas.cli.task_flags import OPTIONS, given, with_task_flags
+from tareas.cli.task_flags import OPTIONS, GroupedHelp, given, with_task_flags
 from tareas.cli.tasks import overview, title
 from tareas.cli.wording import short
 from tareas.config.tasks import anchor_workdir
@@ -35,7 +35,7 @@ _PromptFile = Annotated[
 
 def register(app: typer.Typer) -> None:
     for command in (create, edit):
-        app.command()(with_task_flags(command))
+        app.command(cls=GroupedHelp)(with_task_flags(command))
 
 
 def create(

@@ -3,35 +3,40 @@
 import inspect
 from collections.abc import Callable, Mapping
 from functools import wraps
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 import typer
+from typer.core import TyperCommand
 
-from tareas.task.definition import Definition, Options
+from tareas.task.definition import FIELDS
+from tareas.task.options import Group, Option
 
-OPTIONS = ("trusted", "oneshot", "timezone", *Options.model_fields)
+# Those that have a default. `create` and `edit` declare the others themselves.
+OPTIONS = [name for name in FIELDS if name not in ("name", "schedule", "prompt")]
 
-_LISTS = ("fallback_models", "env", "tools", "notify")
-_METAVARS = {
-    **dict.fromkeys(
-        ("catch_up", "jitter", "timeout", "approval_timeout", "expect_success_every"), "DURATION"
-    ),
-    **dict.fromkeys(("max_steps", "max_tokens", "max_daily_tokens", "pause_after_failures"), "N"),
-    **dict.fromkeys(("precheck", "verify"), "COMMAND"),
-    **dict.fromkeys(_LISTS, "NAME,..."),
-    "max_daily_cost": "DOLLARS",
-    "overlap": "skip|queue|allow",
-    "notify_on": "always|failure",
-    "timezone": "ZONE",
-    "workdir": "FOLDER",
-}
+
+class GroupedHelp(TyperCommand):
+    """Typer groups flags only in its boxed help, which is turned off."""
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        sections: dict[str, list[Any]] = {title: [] for title in ("Arguments", "Options", *get_args(Group))}
+        for parameter in self.get_params(ctx):
+            field = FIELDS.get(parameter.name or "")
+            ungrouped = "Arguments" if parameter.param_type_name == "argument" else "Options"
+            sections[field.group if field and field.group else ungrouped].append(
+                parameter.get_help_record(ctx)
+            )
+        for title, lines in sections.items():
+            if lines:
+                with formatter.section(title):
+                    formatter.write_dl(lines)
 
 
 def with_task_flags(command: Callable[..., None]) -> Callable[..., None]:
     """The command takes them as `**options`, each None unless it was given."""
     own = [p for p in inspect.signature(command).parameters.values() if p.name != "options"]
     added = [
-        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=_flag(name))
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=_flag(FIELDS[name]))
         for name in OPTIONS
     ]
 
@@ -44,20 +49,20 @@ def with_task_flags(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def given(options: Mapping[str, Any]) -> dict[str, Any]:
-    """The options that were named. A list may be spread over commas and repeated flags."""
+    """The options that were named. A list may be spread over repeated flags."""
     return {
-        name: ",".join(value) if name in _LISTS else value
+        name: separator.join(value) if (separator := FIELDS[name].kind.separator) else value
         for name, value in options.items()
         if value is not None
     }
 
 
-def _flag(name: str) -> object:
-    field, word = Definition.model_fields[name], name.replace("_", "-")
+def _flag(field: Option) -> object:
+    word = field.name.replace("_", "-")
     text = f"{field.description} Default: {field.default}." if field.default else field.description
     look: dict[str, Any] = {"help": text, "show_default": False}
-    if field.annotation is bool:
+    if field.kind.switch:
         return Annotated[bool | None, typer.Option(f"--{word}/--no-{word}", **look)]
     # Values stay text, so that they are checked, and refused, in the same words as in the config file.
-    option = typer.Option(f"--{word}", metavar=_METAVARS.get(name, name.upper()), **look)
-    return Annotated[list[str] | None, option] if name in _LISTS else Annotated[str | None, option]
+    option = typer.Option(f"--{word}", metavar=field.kind.metavar or field.name.upper(), **look)
+    return Annotated[list[str] | None, option] if field.kind.separator else Annotated[str | None, option]

@@ -9,9 +9,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from tareas.schedules import host_zone_name
 from tareas.task import fields
-from tareas.task.definition import Options
-
-_DEFAULT = {name: field.default for name, field in Options.model_fields.items()}
+from tareas.task.agent_rules import AgentRules
 
 
 def _url(*schemes: str) -> AfterValidator:
@@ -43,25 +41,6 @@ Token = Annotated[fields.Text, AfterValidator(_token)]
 
 class Table(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
-
-
-class AgentRules(Table):
-    """What agents may put in the tasks that they create or edit."""
-
-    max_tasks: fields.Count = 100
-    min_interval: fields.Duration = "1m"
-    env: fields.Variables = ()
-    workdirs: tuple[fields.Folder, ...] = ()
-    queues: fields.Labels = ()
-    models: tuple[fields.ModelName, ...] = ()
-    tools: fields.Labels = ()
-    sandbox: bool = False
-    timeout: fields.Period = _DEFAULT["timeout"]
-    approval_timeout: fields.Period = _DEFAULT["approval_timeout"]
-    max_steps: fields.Count = _DEFAULT["max_steps"]
-    max_tokens: fields.Count = _DEFAULT["max_tokens"]
-    max_daily_tokens: fields.Count = _DEFAULT["max_daily_tokens"]
-    max_daily_cost: fields.Amount = _DEFAULT["max_daily_cost"]
 
 
 class SchedulerTable(Table):

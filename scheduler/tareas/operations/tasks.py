@@ -68,12 +68,13 @@ def _create(ctx: Context, tx: Transaction, given: Mapping[str, Any]) -> tuple[st
     if actor.task_id and parent is None:
         raise ConflictError("The task of this run has been removed.")
     owner = parent.owner if parent else actor.owner
-    start = agent_rules.starting_options(ctx, parent) if actor.agent else {}
+    rules = ctx.settings.scheduler.agents
+    start = rules.starting_options(parent.options if parent else None) if actor.agent else {}
     asked = define(start | {"timezone": parent.timezone if parent else ctx.settings.timezone} | values)
     schedule = definitions.read_schedule(asked, tx.now)
     asked = asked.model_copy(update={"oneshot": asked.oneshot or schedule.once})
     if actor.agent:
-        agent_rules.check_options(ctx, Options(**start), asked)
+        rules.check(Options(**start), asked)
         agent_rules.check_interval(ctx, asked, schedule, tx.now)
         tx.lock_all(Purpose.AGENT_CREATE)
         if twin := tasks.twin_by_agent(tx, asked.digest(), owner, actor.task_id):
@@ -131,7 +132,7 @@ def _edit(ctx: Context, tx: Transaction, task: StoredTask, changes: Mapping[str,
 
     wants_trust = "trusted" in changes and new.trusted
     if ctx.actor.agent:
-        agent_rules.check_edit(ctx, task.id, old, new)
+        ctx.settings.scheduler.agents.check_edit(old, new, own_task=task.id == ctx.actor.task_id)
         if moved or (new.schedule, new.oneshot, new.timezone) != (old.schedule, old.oneshot, old.timezone):
             agent_rules.check_interval(ctx, new, schedule, tx.now)
         # Even the name reaches the model, so no field is harmless.

@@ -6,18 +6,19 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
 
 from tareas.errors import InputError
 from tareas.task import fields
+from tareas.task.options import Kind, option, options_of
 from tareas.text.validation_messages import faults_in
 
 DEFAULT_QUEUE = "tareas"
 NAME_LIMIT = 200
 PROMPT_LIMIT = 256 * 1024
 
-# A grant was given for a command in these circumstances, and holds only while they do.
-_GRANT_SCOPE = ("model", "workdir", "env", "queue", "tools", "sandbox")
+# Every stored grant's scope holds these options in this order, at their defaults too.
+_FIRST_GRANT_SCOPE = ("model", "workdir", "env", "queue", "tools", "sandbox")
 
 
 def _name(value: str) -> str:
@@ -33,7 +34,8 @@ def _within_prompt_limit(value: str) -> str:
     return value
 
 
-LongText = Annotated[fields.Text, AfterValidator(_within_prompt_limit)]
+LongText = Annotated[fields.Text, AfterValidator(_within_prompt_limit), Kind("TEXT", long=True)]
+Command = Annotated[LongText, Kind("COMMAND", long=True)]
 
 
 class Options(BaseModel):
@@ -41,58 +43,111 @@ class Options(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
-    model: fields.ModelName | None = Field(None, description="Model for this task, or script.")
-    fallback_models: fields.ModelNames | None = Field(
-        None, description="Models to go on with, in order, when the model is down, unknown or out of credit."
+    model: fields.ModelName | None = option(
+        None, "Model for this task, or script.", None, agents="listed", rules_key="models", ends_grants=True
     )
-    workdir: fields.Folder | None = Field(None, description="Folder that commands run in.")
-    env: fields.Variables = Field((), description="Names of the worker's variables that commands get.")
-    queue: fields.Label = Field(DEFAULT_QUEUE, description="Queue whose workers run the task.")
-    overlap: Literal["skip", "queue", "allow"] = Field(
-        "skip", description="What a slot does while the last run is unfinished."
+    fallback_models: fields.ModelNames | None = option(
+        None,
+        "Models to go on with, in order, when the model is down, unknown or out of credit.",
+        "Models",
+        agents="listed",
+        rules_key="models",
+        ends_grants=True,
     )
-    catch_up: fields.Duration | None = Field(None, description="Skip a slot that is later than this.")
-    jitter: fields.Duration | None = Field(None, description="Start up to this much after each slot.")
-    timeout: fields.Period = Field("1h", description="Longest working time of a run.")
-    max_steps: fields.Count = Field(25, description="Most model calls in a run.")
-    max_tokens: fields.Count = Field(500_000, description="Most tokens in a run.")
-    max_daily_tokens: fields.Count = Field(2_000_000, description="Most tokens in a UTC day.")
-    max_daily_cost: fields.Amount = Field(5.0, description="Most US dollars in a UTC day.")
-    approval_timeout: fields.Period = Field("1d", description="How long a request waits for a person.")
-    sandbox: bool = Field(False, description="Run commands under bubblewrap, with no network.")
-    tools: fields.Labels = Field((), description="Further tools: scheduler, or configured MCP servers.")
-    precheck: LongText | None = Field(None, description="Command run first: exit 0 goes on, 1 skips the run.")
-    verify: LongText | None = Field(None, description="Command run last: a non-zero exit fails the run.")
-    notify: fields.Labels | None = Field(None, description="Names of the channels that hear of the task.")
-    notify_on: Literal["always", "failure"] = Field(
-        "always", description="Send every result, or only trouble."
+    workdir: fields.Folder | None = option(
+        None,
+        "Folder that commands run in.",
+        "Commands",
+        agents="under",
+        rules_key="workdirs",
+        ends_grants=True,
     )
-    pause_after_failures: fields.Count | None = Field(
-        None, description="Pause after so many failures in a row."
+    env: fields.Variables = option(
+        (),
+        "Names of the worker's variables that commands get.",
+        "Commands",
+        agents="listed",
+        ends_grants=True,
     )
-    expect_success_every: fields.Period | None = Field(
-        None, description="Alert when nothing has succeeded for this long."
+    queue: fields.Label = option(
+        DEFAULT_QUEUE,
+        "Queue whose workers run the task.",
+        "Commands",
+        agents="listed",
+        rules_key="queues",
+        ends_grants=True,
+    )
+    overlap: Literal["skip", "queue", "allow"] = option(
+        "skip", "What a slot does while the last run is unfinished.", "Timing", agents="open"
+    )
+    catch_up: fields.Duration | None = option(
+        None, "Skip a slot that is later than this.", "Timing", agents="open"
+    )
+    jitter: fields.Duration | None = option(
+        None, "Start up to this much after each slot.", "Timing", agents="open"
+    )
+    timeout: fields.Period = option("1h", "Longest working time of a run.", "Limits", agents="capped")
+    max_steps: fields.Count = option(25, "Most model calls in a run.", "Limits", agents="capped")
+    max_tokens: fields.Count = option(500_000, "Most tokens in a run.", "Limits", agents="capped")
+    max_daily_tokens: fields.Count = option(2_000_000, "Most tokens in a UTC day.", "Limits", agents="capped")
+    max_daily_cost: fields.Amount = option(5.0, "Most US dollars in a UTC day.", "Limits", agents="capped")
+    approval_timeout: fields.Period = option(
+        "1d", "How long a request waits for a person.", "Timing", agents="capped"
+    )
+    sandbox: bool = option(
+        False,
+        "Run commands under bubblewrap, with no network.",
+        "Commands",
+        agents="forced",
+        ends_grants=True,
+    )
+    tools: fields.Labels = option(
+        (),
+        "Further tools: scheduler, or configured MCP servers.",
+        "Commands",
+        agents="listed",
+        ends_grants=True,
+    )
+    precheck: Command | None = option(
+        None, "Command run first: exit 0 goes on, 1 skips the run.", "Commands", agents="open"
+    )
+    verify: Command | None = option(
+        None, "Command run last: a non-zero exit fails the run.", "Commands", agents="open"
+    )
+    notify: fields.Labels | None = option(
+        None, "Names of the channels that hear of the task.", "Messages", agents="open"
+    )
+    notify_on: Literal["always", "failure"] = option(
+        "always", "Send every result, or only trouble.", "Messages", agents="open"
+    )
+    pause_after_failures: fields.Count | None = option(
+        None, "Pause after so many failures in a row.", "Messages", agents="open"
+    )
+    expect_success_every: fields.Period | None = option(
+        None, "Alert when nothing has succeeded for this long.", "Messages", agents="open"
     )
 
     def stored_options(self) -> str:
-        chosen = self.model_dump(mode="json", include=_OPTION_NAMES, exclude_defaults=True)
+        chosen = self.model_dump(mode="json", include={*OPTIONS}, exclude_defaults=True)
         return json.dumps(chosen, sort_keys=True)
 
 
-_OPTION_NAMES = set(Options.model_fields)
-
-
 class Definition(Options):
-    name: Annotated[fields.Text, AfterValidator(_name)] = Field(description="Short name for people.")
-    schedule: fields.Text = Field(description='Five-field cron, or a phrase such as "weekdays at 9am".')
-    prompt: LongText = Field(description="What the agent is to do.")
-    oneshot: bool = Field(False, description="Run once, then remove the task.")
-    trusted: bool = Field(False, description="Run commands without asking for approval.")
-    timezone: fields.Zone | None = Field(None, description="IANA time zone of the schedule.")
+    name: Annotated[fields.Text, AfterValidator(_name)] = option(
+        ..., "Short name for people.", None, agents="open"
+    )
+    schedule: fields.Text = option(
+        ..., 'Five-field cron, or a phrase such as "weekdays at 9am".', None, agents="open"
+    )
+    prompt: LongText = option(..., "What the agent is to do.", None, agents="open")
+    oneshot: bool = option(False, "Run once, then remove the task.", None, agents="open")
+    # From an agent it is only a request.
+    trusted: bool = option(False, "Run commands without asking for approval.", None, agents="open")
+    timezone: fields.Zone | None = option(None, "IANA time zone of the schedule.", None, agents="open")
 
     def written(self) -> dict[str, Any]:
         """The shortest input that gives this definition."""
-        values = self.model_dump(mode="json", include=_DEFINITION_NAMES, exclude_defaults=True)
+        values = self.model_dump(mode="json", include={*FIELDS}, exclude_defaults=True)
         return {"name": self.name, "schedule": self.schedule, "prompt": self.prompt} | values
 
     def digest(self) -> str:
@@ -100,7 +155,9 @@ class Definition(Options):
         return _digest(self.written() | {"trusted": None})
 
 
-_DEFINITION_NAMES = set(Definition.model_fields)
+OPTIONS = options_of(Options)
+# The task's own fields, such as its name, and then its options.
+FIELDS = {name: field for name, field in options_of(Definition).items() if name not in OPTIONS} | OPTIONS
 
 
 def define(values: Mapping[str, Any]) -> Definition:
@@ -117,9 +174,14 @@ def load_options(stored: str) -> Options:
 
 
 def grant_scope(prompt: str, options: Options) -> str:
-    # Left out at its default, so that grants from before the option existed still hold.
-    added = [{"fallback_models": options.fallback_models}] if options.fallback_models is not None else []
-    return _digest([prompt, *(getattr(options, name) for name in _GRANT_SCOPE), *added])
+    """Identifies the circumstances in which a grant was given. It holds only while they do."""
+    # A later option counts only when it is set, so that grants from before it existed still hold.
+    later = {
+        name: getattr(options, name)
+        for name, field in OPTIONS.items()
+        if field.ends_grants and name not in _FIRST_GRANT_SCOPE and getattr(options, name) != field.default
+    }
+    return _digest([prompt, *(getattr(options, name) for name in _FIRST_GRANT_SCOPE), *filter(None, [later])])
 
 
 def _digest(value: object) -> str:

@@ -7,10 +7,12 @@ from typing import Annotated
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from tareas.schedules import format_duration, parse_duration, zone_named
+from tareas.task.options import Kind
 from tareas.text import quoted
 
 SCRIPT_MODEL = "script"
 _LONGEST_DURATION = timedelta(days=3650)
+_NAMES = Kind("NAME,...", separator=",")
 
 
 def _text(value: str) -> str:
@@ -109,17 +111,22 @@ def _folder(value: str) -> str:
 
 
 Text = Annotated[str, AfterValidator(_text)]
-Duration = Annotated[str, BeforeValidator(_duration)]
+Duration = Annotated[str, BeforeValidator(_duration), Kind("DURATION", example='A duration, such as "30m".')]
 Period = Annotated[Duration, AfterValidator(_not_zero)]
-Count = Annotated[int, Field(ge=1, le=10**12), BeforeValidator(_number)]
-Amount = Annotated[float, Field(gt=0, le=10**9, allow_inf_nan=False), BeforeValidator(_number)]
+Count = Annotated[int, Field(ge=1, le=10**12), BeforeValidator(_number), Kind("N")]
+Amount = Annotated[
+    float, Field(gt=0, le=10**9, allow_inf_nan=False), BeforeValidator(_number), Kind("DOLLARS")
+]
 Price = Annotated[float, Field(ge=0, le=10**6, allow_inf_nan=False), BeforeValidator(_number)]
-Zone = Annotated[str, AfterValidator(lambda name: zone_named(name).key)]
+Zone = Annotated[str, AfterValidator(lambda name: zone_named(name).key), Kind("ZONE")]
 ModelName = Annotated[str, AfterValidator(_model)]
-ModelNames = Annotated[tuple[ModelName, ...], BeforeValidator(_listed), AfterValidator(_in_order)]
+ModelNames = Annotated[tuple[ModelName, ...], BeforeValidator(_listed), AfterValidator(_in_order), _NAMES]
 Label = Annotated[str, AfterValidator(_label)]
-Folder = Annotated[Text, AfterValidator(_folder)]
-Labels = Annotated[tuple[Label, ...], BeforeValidator(_listed), AfterValidator(_distinct)]
+Folder = Annotated[Text, AfterValidator(_folder), Kind("FOLDER")]
+Labels = Annotated[tuple[Label, ...], BeforeValidator(_listed), AfterValidator(_distinct), _NAMES]
 Variables = Annotated[
-    tuple[Annotated[str, AfterValidator(_variable)], ...], BeforeValidator(_listed), AfterValidator(_distinct)
+    tuple[Annotated[str, AfterValidator(_variable)], ...],
+    BeforeValidator(_listed),
+    AfterValidator(_distinct),
+    _NAMES,
 ]

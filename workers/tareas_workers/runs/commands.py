@@ -4,9 +4,9 @@ import os
 from functools import cache
 from pathlib import Path
 
-from tareas.operations.agent_rules import root_of
 from tareas.operations.context import RUN_VARIABLE, TASK_VARIABLE
 from tareas.records import Step, StepKind, StepStatus
+from tareas.task.agent_rules import root_of
 from tareas.text import clip
 from tareas.text.masking import Mask
 from tareas_workers import terminal

@@ -70,7 +70,7 @@ def _form(
         version=task_form.version(task) if task else None,
         texts=texts,
         error=str(error) if error else None,
-        groups=task_form.option_groups(),
+        groups=task_form.GROUPS,
         zones=_zones(),
         default_model=visit.ctx.settings.agent.model,
         preview=_preview(

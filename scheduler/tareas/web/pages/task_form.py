@@ -1,51 +1,22 @@
 """Between a task's definition and the text of a form's fields."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, Literal, get_args, get_origin
+from typing import Any, get_args
 
-from tareas.task.definition import Definition, Options
+from tareas.task.definition import FIELDS, Definition
+from tareas.task.options import Group
 
-_GROUPS = {
-    "Commands": ("workdir", "env", "tools", "queue", "precheck", "verify", "sandbox"),
-    "Timing": ("overlap", "catch_up", "jitter", "approval_timeout"),
-    "Limits": ("fallback_models", "timeout", "max_steps", "max_tokens", "max_daily_tokens", "max_daily_cost"),
-    "Messages": ("notify", "notify_on", "pause_after_failures", "expect_success_every"),
-}
-_LONG = ("prompt", "precheck", "verify")
-
-
-@dataclass(frozen=True)
-class Field:
-    name: str
-    hint: str
-    default: str
-    choices: tuple[str, ...]
-    switch: bool
-    long: bool
-
-
-def option_groups() -> dict[str, list[Field]]:
-    return {title: [_field(name) for name in names] for title, names in _GROUPS.items()}
-
-
-def _field(name: str) -> Field:
-    spec = Options.model_fields[name]
-    choices = get_args(spec.annotation) if get_origin(spec.annotation) is Literal else ()
-    return Field(
-        name, spec.description or "", _text(spec.default), choices, spec.annotation is bool, name in _LONG
-    )
+GROUPS = {group: [field for field in FIELDS.values() if field.group == group] for group in get_args(Group)}
 
 
 def filled(definition: Definition | None) -> dict[str, str]:
     """Each field's text. One that is at its default is empty."""
     written = definition.written() if definition else {}
-    texts = {name: _text(written.get(name)) for name in Definition.model_fields}
-    return {name: _as_browsers_send(name, text) for name, text in texts.items()}
+    return typed({name: FIELDS[name].kind.text(value) for name, value in written.items()})
 
 
 def typed(form: Mapping[str, str]) -> dict[str, str]:
-    return {name: _as_browsers_send(name, form.get(name, "")) for name in Definition.model_fields}
+    return {name: _as_browsers_send(name, form.get(name, "")) for name in FIELDS}
 
 
 def values(texts: Mapping[str, str], stored: Definition | None = None) -> dict[str, Any]:
@@ -67,12 +38,6 @@ def version(definition: Definition) -> str:
     return f"{definition.digest()}-{definition.trusted:d}"
 
 
-def _text(value: object) -> str:
-    if isinstance(value, list | tuple):
-        return ", ".join(value)
-    return "" if value is None or value is False else "true" if value is True else str(value)
-
-
 def _as_browsers_send(name: str, text: str) -> str:
     text = text.replace("\r\n", "\n").replace("\r", "\n")
-    return text if name in _LONG else text.replace("\n", "")
+    return text if FIELDS[name].kind.long else text.replace("\n", "")

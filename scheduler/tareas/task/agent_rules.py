@@ -1,0 +1,102 @@
+"""Which values an agent may give a task's options. Each option says so where it is declared."""
+
+from pathlib import PurePosixPath
+from posixpath import normpath
+from typing import TYPE_CHECKING, Any
+
+from pydantic import BaseModel, ConfigDict, create_model
+
+from tareas.errors import ForbiddenError
+from tareas.schedules import parse_duration
+from tareas.task import fields
+from tareas.task.definition import OPTIONS, Definition, Options
+from tareas.task.options import Option
+from tareas.text import quoted
+
+_CAPPED = [name for name, option in OPTIONS.items() if option.agents == "capped"]
+_FORCED = [name for name, option in OPTIONS.items() if option.agents == "forced"]
+_WAY_OUT = "Leave it out, or ask a person to set it or to allow it under [scheduler.agents]."
+
+if TYPE_CHECKING:
+    _LikeTheOptions = BaseModel
+else:
+    _LikeTheOptions = create_model(
+        "_LikeTheOptions",
+        __config__=ConfigDict(defer_build=True),
+        **{
+            name: (Options.model_fields[name].rebuild_annotation(), OPTIONS[name].default)
+            for name in _FORCED + _CAPPED
+        },
+    )
+
+
+class AgentRules(_LikeTheOptions):
+    """[scheduler.agents]. Each capped or forced option adds a key of its own name, type and default."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    max_tasks: fields.Count = 100
+    min_interval: fields.Duration = "1m"
+    env: fields.Variables = ()
+    workdirs: tuple[fields.Folder, ...] = ()
+    queues: fields.Labels = ()
+    models: tuple[fields.ModelName, ...] = ()
+    tools: fields.Labels = ()
+
+    def starting_options(self, parent: Options | None) -> dict[str, Any]:
+        """The options that an agent's new task has before it asks for any."""
+        limits = {name: min(getattr(self, name), OPTIONS[name].default, key=_size) for name in _CAPPED}
+        # Otherwise a sandboxed run could leave its sandbox by scheduling a task.
+        return limits | {name: getattr(self, name) or getattr(parent, name, False) for name in _FORCED}
+
+    def check(self, before: Options, after: Options) -> None:
+        if fault := self._first_fault(before, after):
+            raise ForbiddenError(f"An agent may not {fault}. {_WAY_OUT}")
+
+    def check_edit(self, before: Definition, after: Definition, *, own_task: bool) -> None:
+        self.check(before, after)
+        # Such a server can have tools that need no approval, and a new prompt would command them.
+        servers = sorted({*after.tools} - {"scheduler", *self.tools})
+        if servers and (after.prompt, after.name) != (before.prompt, before.name):
+            deed = f"rewrite a task that has the tools of {quoted(servers[0])}"
+            raise ForbiddenError(f"An agent may not {deed}. Ask a person to.")
+        raised = [name for name in _CAPPED if _size(getattr(after, name)) > _size(getattr(before, name))]
+        if raised and own_task:
+            raise ForbiddenError(f"A run may not raise its own task's {raised[0]}. Ask a person to.")
+
+    def could_have_created(self, options: Options) -> bool:
+        """Whether an agent could have made a task with these options, whichever models it names."""
+        models = {name: getattr(options, name) for name, o in OPTIONS.items() if o.rules_key == "models"}
+        return self._first_fault(Options(**self.starting_options(options), **models), options) is None
+
+    def _first_fault(self, before: Options, after: Options) -> str | None:
+        changes = ((option, getattr(before, name), getattr(after, name)) for name, option in OPTIONS.items())
+        faults = (self._fault(option, old, new) for option, old, new in changes if new != old)
+        return next(filter(None, faults), None)
+
+    def _fault(self, option: Option, old: Any, new: Any) -> str | None:
+        rule: Any = getattr(self, option.rules_key or option.name, ())
+        match option.agents:
+            case "capped":
+                ceiling = max(rule, old, key=_size)
+                return f"raise {option.name} above {ceiling}" if _size(new) > _size(ceiling) else None
+            case "listed":
+                allowed = {*new} <= {*(old or ()), *rule} if isinstance(new, tuple) else new in rule
+            case "under":
+                allowed = root_of(new, rule) is not None
+            case "forced":
+                allowed = new and rule
+            case "open" | "closed":
+                allowed = option.agents == "open"
+        return None if allowed else f"set {option.name} to that value"
+
+
+def _size(limit: str | float) -> float:
+    return parse_duration(limit).total_seconds() if isinstance(limit, str) else limit
+
+
+def root_of(folder: str | None, roots: tuple[str, ...]) -> str | None:
+    """The outermost root that a folder is under, going by its spelling. Only a worker can follow links."""
+    if folder is None or ".." in PurePosixPath(folder).parts:
+        return None
+    return min((r for r in roots if PurePosixPath(normpath(folder)).is_relative_to(r)), key=len, default=None)

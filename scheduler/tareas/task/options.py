@@ -1,0 +1,90 @@
+"""How an option is declared. Flags, forms, the tool's schema and the agents' rules all read this."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, get_args, get_origin
+
+from pydantic import BaseModel, Field
+
+Group = Literal["Models", "Commands", "Timing", "Limits", "Messages"]
+# What an agent may do with an option. Where it says "the rules", that is a key under [scheduler.agents].
+AgentAccess = Literal[
+    "closed",  # Keep the value that it has.
+    "open",  # Set any value.
+    "listed",  # Name what the rules list, or keep what a person named.
+    "under",  # Name a folder under one that the rules list.
+    "capped",  # Go as high as the rules say, or as a person did.
+    "forced",  # Never turn it off. The rules turn it on for every new task.
+]
+
+
+@dataclass(frozen=True)
+class Kind:
+    """How a value is typed and shown. The types in `fields` carry theirs."""
+
+    metavar: str | None = None
+    # May span lines.
+    long: bool = False
+    # Stands between a list's items in text, and joins repeated flags. The type splits on it.
+    separator: str | None = None
+    switch: bool = False
+    choices: tuple[str, ...] = ()
+    # Tells a model the format.
+    example: str = ""
+
+    def text(self, value: object) -> str:
+        if isinstance(value, list | tuple):
+            return (self.separator if self.long and self.separator else ", ").join(value)
+        return "" if value is None or value is False else "true" if value is True else str(value)
+
+
+@dataclass(frozen=True)
+class _Declared:
+    group: Group | None
+    agents: AgentAccess
+    rules_key: str | None
+    ends_grants: bool
+
+
+@dataclass(frozen=True)
+class Option(_Declared):
+    name: str
+    description: str
+    default: Any
+    kind: Kind
+
+
+def option(
+    default: Any,
+    description: str,
+    group: Group | None,
+    *,
+    agents: AgentAccess = "closed",
+    rules_key: str | None = None,
+    ends_grants: bool = False,
+) -> Any:
+    """A model's field. Without a group, editor.html places it by hand. `rules_key` defaults to its name."""
+    field = Field(default, description=description)
+    field.metadata.append(_Declared(group, agents, rules_key, ends_grants))
+    return field
+
+
+def options_of(model: type[BaseModel]) -> dict[str, Option]:
+    found = {}
+    for name, field in model.model_fields.items():
+        [declared] = (item for item in field.metadata if isinstance(item, _Declared))
+        kind = _kind_of(field.rebuild_annotation()) or Kind()
+        found[name] = Option(
+            **vars(declared), name=name, description=field.description or "", default=field.default, kind=kind
+        )
+    return found
+
+
+def _kind_of(annotation: Any) -> Kind | None:
+    parts = get_args(annotation)
+    if annotation is bool:
+        return Kind(switch=True)
+    if get_origin(annotation) is Literal:
+        return Kind("|".join(parts), choices=parts)
+    if get_origin(annotation) is Annotated and (own := [part for part in parts if isinstance(part, Kind)]):
+        return own[-1]
+    return _kind_of(parts[0]) if parts else None
