@@ -82,7 +82,7 @@ def connection(request):
 def test_every_page_of_tools_is_listed(connection):
     tools = connection.tools()
     assert [tool.name for tool in tools] == ["echo", "append", "getenv", "fail", "hang"]
-    assert (tools[0].description, tools[0].parameters["required"]) == ("Say the text back.", ["text"])
+    assert (tools[0].description, tools[0].input_schema["required"]) == ("Say the text back.", ["text"])
 
 
 def test_a_call_acts_once_and_returns_its_text(connection, tmp_path):

@@ -1,9 +1,10 @@
 """The MCP servers that a task lists in `tools`. They are connected when first needed."""
 
 import json
-import re
+import logging
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import count
 from typing import Any
@@ -11,42 +12,64 @@ from typing import Any
 from tareas.records import Step, StepStatus
 from tareas.text import clip, quoted
 from tareas.text.masking import Mask
-from tareas_workers.mcp_client import Connection, McpError, Server
+from tareas_workers.mcp_client import Connection, ListedTool, McpError, Server
+from tareas_workers.mcp_client.schemas import Adapted, adapt, free_name
+from tareas_workers.mcp_client.subschemas import UnusableSchemaError
 from tareas_workers.model import Stopped, Tool
 from tareas_workers.runs import gate
 from tareas_workers.runs.attempt import Attempt, Place
 from tareas_workers.runs.early_exits import failed
 
+log = logging.getLogger(__name__)
+
 RESULT_LIMIT = 16_384
+WHOLE_RESULT_LIMIT = 1_000_000
+INSTRUCTIONS_LIMIT = 4096
+# OpenAI takes 128, and the built-in tools count too.
+MOST_TOOLS = 120
+_MOST_NAMES_SHOWN = 40
 _CONNECT_SECS = 60
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Offer:
     server: str
     connection: Connection
-    tool: Tool
+    real_name: str
+    adapted: Adapted
     allowed: bool
+    rank: int
+    """Its place among its server's tools."""
 
 
 class McpTools:
     def __init__(self, attempt: Attempt, mask: Mask, taken: set[str]) -> None:
         self._attempt, self._mask, self._taken = attempt, mask, taken
         self._open = ExitStack()
+        self._warnings: list[str] = []
 
     def close(self) -> None:
         self._open.close()
 
     def tools(self) -> list[Tool]:
-        offers = self._offers.items()
-        return [replace(o.tool, name=name, description=self._mask(o.tool.description)) for name, o in offers]
+        return [offer.adapted.tool for offer in self._offers.values()]
+
+    def instructions(self) -> dict[str, str]:
+        """What each server says about using its tools, by the server's name."""
+        said = {offer.server: offer.connection.instructions.strip() for offer in self._offers.values()}
+        return {server: clip(self._mask(text), INSTRUCTIONS_LIMIT) for server, text in said.items() if text}
+
+    def warnings(self) -> list[str]:
+        """Sentences about tools that were left out. There are none until the servers are connected."""
+        return list(self._warnings)
 
     def offers(self, name: str) -> bool:
         return name in self._offers
 
     def call(self, place: Place, name: str, arguments: dict[str, Any]) -> Step:
         attempt, offer = self._attempt, self._offers[name]
-        text = f"{offer.server}.{offer.tool.name} {json.dumps(arguments, ensure_ascii=False, sort_keys=True)}"
+        arguments = offer.adapted.real_arguments(arguments)
+        text = f"{offer.server}.{offer.real_name} {json.dumps(arguments, ensure_ascii=False, sort_keys=True)}"
         step = gate.admit(
             attempt, gate.Proposal(place, "tool", text, allowed_by_config=offer.allowed), self._mask
         )
@@ -54,25 +77,65 @@ class McpTools:
             return step
         try:
             result = offer.connection.call(
-                offer.tool.name, arguments, timeout=max(0.001, attempt.seconds_left)
+                offer.real_name, arguments, timeout=max(0.001, attempt.seconds_left)
             )
         except (McpError, Stopped) as error:
             status: StepStatus = "timeout" if attempt.seconds_left <= 0 else "interrupted"
             return attempt.close(step, status, self._mask(str(error)))
+        whole = clip(self._mask(result.text), WHOLE_RESULT_LIMIT)
+        shown = _cut(whole)
         return attempt.close(
-            step, "done", clip(self._mask(result.text), RESULT_LIMIT), 1 if result.failed else None
+            step, "done", shown, 1 if result.failed else None, whole if shown != whole else None
         )
 
     @cached_property
     def _offers(self) -> dict[str, _Offer]:
-        offers: dict[str, _Offer] = {}
-        for server in self._attempt.options.tools:
-            if server != "scheduler":
-                for offer in self._connect(server):
-                    offers[_model_name(offer, self._taken | offers.keys())] = offer
-        return offers
+        names = set(self._taken)
+        servers = [server for server in self._attempt.options.tools if server != "scheduler"]
+        offers = [offer for server in servers for offer in self._offers_of(server, names)]
+        # By rank, so that a large server does not crowd out a small one.
+        extra = sorted(offers, key=lambda offer: offer.rank)[MOST_TOOLS:]
+        for server in servers:
+            if left_out := [offer.real_name for offer in extra if offer.server == server]:
+                self._warn(
+                    f"A run takes {MOST_TOOLS} MCP tools, so these of {quoted(server)} were left out: "
+                    f"{self._listed(left_out)}. Choose some with tools in [mcp.{server}]."
+                )
+        return {offer.adapted.tool.name: offer for offer in offers if offer not in extra}
 
-    def _connect(self, name: str) -> list[_Offer]:
+    def _offers_of(self, server: str, names: set[str]) -> Iterator[_Offer]:
+        connection, listed = self._connect(server)
+        table = self._attempt.ctx.settings.mcp[server]
+        has = [tool.name for tool in listed]
+        if missing := [name for name in table.tools or () if name not in has]:
+            self._warn(
+                f"tools in [mcp.{server}] names {self._listed(missing)}, which the server lacks. "
+                f"It has: {self._listed(has)}."
+            )
+        ranks = count()
+        for tool in listed:
+            # Even a tool that is left out takes its name, so that a waiting run's call never means another.
+            names.add(name := free_name(f"{server}_{tool.name}", names))
+            if table.tools is not None and tool.name not in table.tools:
+                continue
+            try:
+                adapted = adapt(name, self._mask(tool.description), tool.input_schema)
+            except UnusableSchemaError as error:
+                which = f"{self._listed([tool.name])} of MCP server {quoted(server)}"
+                self._warn(f"The tool {which} was left out: its schema {error}.")
+            else:
+                yield _Offer(server, connection, tool.name, adapted, tool.name in table.allow, next(ranks))
+
+    def _warn(self, warning: str) -> None:
+        log.warning("Run %s: %s", self._attempt.run.id[:8], warning)
+        self._warnings.append(warning)
+
+    def _listed(self, names: Sequence[str]) -> str:
+        shown = ", ".join(quoted(self._mask(name)) for name in names[:_MOST_NAMES_SHOWN]) or "none"
+        more = len(names) - _MOST_NAMES_SHOWN
+        return f"{shown} and {more:,} more" if more > 0 else shown
+
+    def _connect(self, name: str) -> tuple[Connection, list[ListedTool]]:
         attempt, settings = self._attempt, self._attempt.ctx.settings
         table = settings.mcp.get(name)
         if table is None:
@@ -84,7 +147,7 @@ class McpTools:
             connection = self._open.enter_context(
                 Connection(server, timeout=timeout, stop=attempt.lease.stopped)
             )
-            return [_Offer(name, connection, tool, tool.name in table.allow) for tool in connection.tools()]
+            return connection, connection.tools()
         except Stopped:
             attempt.before_a_step()
             raise
@@ -92,7 +155,9 @@ class McpTools:
             raise failed(str(error)) from None
 
 
-def _model_name(offer: _Offer, taken: set[str]) -> str:
-    """Providers take up to 64 plain characters, and no name twice."""
-    name = re.sub(r"[^A-Za-z0-9_-]", "_", f"{offer.server}_{offer.tool.name}")[:60]
-    return next(free for n in count(1) if (free := name if n == 1 else f"{name}_{n}") not in taken)
+def _cut(text: str) -> str:
+    if len(text) <= RESULT_LIMIT:
+        return text
+    start = (RESULT_LIMIT - 100) // 2
+    end = len(text) - start
+    return f"{text[:start]}\n[… characters {start} to {end} of {len(text)} cut …]\n{text[end:]}"

@@ -1,25 +1,26 @@
-"""A blocking client for the MCP servers that give a task more tools. The SDK is imported on first use."""
+"""One connection to a server, held on the shared event loop."""
 
 import asyncio
-import json
 import os
 import tempfile
 import threading
-from collections.abc import AsyncIterator, Coroutine, Mapping
+from collections.abc import Coroutine, Mapping
 from concurrent.futures import Future
-from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import anyio
+from pydantic import ValidationError
 
 from tareas.errors import TareasError
 from tareas_workers import event_loop
-from tareas_workers.model import Tool
+from tareas_workers.mcp_client import http, results
+from tareas_workers.mcp_client.listing import ListedTool, Listing
+from tareas_workers.mcp_client.results import ToolResult
 
 if TYPE_CHECKING:
-    from mcp import Client
+    from mcp import Client, MCPError
     from mcp.types import CallToolResult
 
 T = TypeVar("T")
@@ -44,12 +45,6 @@ class Server:
     workdir: Path | None = None
 
 
-@dataclass(frozen=True)
-class ToolResult:
-    text: str
-    failed: bool
-
-
 class McpError(TareasError):
     """The server gave no answer. If a tool was being called, it may or may not have acted."""
 
@@ -63,7 +58,8 @@ class Connection:
         self._stop = stop
         self._connected: Future[Client] = Future()
         self._closing = asyncio.Event()
-        self._http_status: int | None = None
+        self._listing = Listing()
+        self._http = http.Link(server.url, server.headers) if server.url else None
 
     def __enter__(self) -> Self:
         if self._stop.is_set():
@@ -87,14 +83,23 @@ class Connection:
         with self._stderr:
             self._held.result()
 
-    def tools(self) -> list[Tool]:
+    @property
+    def instructions(self) -> str:
+        return self._connected.result().instructions or ""
+
+    def tools(self) -> list[ListedTool]:
         return self._run(self._list(), "could not list its tools", self._timeout)
 
     def call(self, tool: str, arguments: Mapping[str, Any], *, timeout: float) -> ToolResult:
-        return self._run(self._call(tool, arguments), f"gave no result for {tool}", timeout)
+        answer = self._run(self._call(tool, arguments), f"gave no result for {tool}", timeout)
+        if isinstance(answer, ToolResult):
+            return answer
+        listed = self._listing.tools.get(tool)
+        return results.from_result(answer, listed and listed.output_schema)
 
     def _run(self, work: Coroutine[Any, Any, T], failed_to: str, timeout: float) -> T:
-        self._http_status = None
+        if self._http:
+            self._http.status = None
         try:
             return event_loop.run(work, timeout=timeout, stop=self._stop)
         except Exception as error:
@@ -122,67 +127,66 @@ class Connection:
         finally:
             hurrying.cancel()
 
-    @asynccontextmanager
-    async def _client(self) -> AsyncIterator["Client"]:
-        import httpx2
+    def _client(self) -> "Client":
         from mcp import Client, StdioServerParameters, stdio_client
-        from mcp.client.streamable_http import streamable_http_client
-
-        async def note_status(response: httpx2.Response) -> None:
-            # The SDK's error leaves the status out, and a 401 is the commonest mistake.
-            if response.request.method == "POST":
-                self._http_status = response.status_code if response.is_error else None
 
         server = self._server
-        async with AsyncExitStack() as stack:
-            if server.command:
-                parameters = StdioServerParameters(
-                    command=server.command, args=list(server.args), env=dict(server.env), cwd=server.workdir
-                )
-                transport = stdio_client(parameters, errlog=self._stderr)
-            elif server.url:
-                http = httpx2.AsyncClient(
-                    headers=dict(server.headers), timeout=None, event_hooks={"response": [note_status]}
-                )
-                transport = streamable_http_client(
-                    server.url, http_client=await stack.enter_async_context(http)
-                )
-            else:
-                raise ValueError("it has neither a command nor a url")
-            # A result that strays from its schema is still the result of a call that took effect.
-            yield await stack.enter_async_context(Client(transport, cache=None, validate_tool_results=False))
+        if self._http:
+            transport = self._http.transport()
+        elif server.command:
+            parameters = StdioServerParameters(
+                command=server.command, args=list(server.args), env=dict(server.env), cwd=server.workdir
+            )
+            transport = stdio_client(parameters, errlog=self._stderr)
+        else:
+            raise ValueError("it has neither a command nor a url")
+        # The SDK's check would throw away the result of a call that took effect.
+        return Client(
+            transport, cache=None, validate_tool_results=False, middleware=[self._listing.middleware]
+        )
 
-    async def _list(self) -> list[Tool]:
-        tools: list[Tool] = []
+    async def _list(self) -> list[ListedTool]:
+        tools: dict[str, ListedTool] = {}
         cursor = None
         while True:
             page = await self._connected.result().list_tools(cursor=cursor)
-            tools += [Tool(tool.name, tool.description or "", tool.input_schema) for tool in page.tools]
+            tools |= {tool.name: self._listing.tools[tool.name] for tool in page.tools}
             if not (cursor := page.next_cursor):
-                return tools
+                return list(tools.values())
 
-    async def _call(self, tool: str, arguments: Mapping[str, Any]) -> ToolResult:
+    async def _call(self, tool: str, arguments: Mapping[str, Any]) -> "CallToolResult | ToolResult":
         from mcp import MCPError
-        from mcp.types import INVALID_PARAMS, METHOD_NOT_FOUND
+        from mcp.types import CallToolResult
 
+        session = self._connected.result().session
         try:
             # Client.call_tool would send some calls a second time; the session's never does.
-            result = await self._connected.result().session.call_tool(tool, dict(arguments))
+            result = await session.call_tool(tool, dict(arguments), allow_input_required=True)
+        except ValidationError:
+            return ToolResult(
+                "The server's answer is malformed. The call may have taken effect.", failed=True
+            )
         except MCPError as error:
-            if error.code in (INVALID_PARAMS, METHOD_NOT_FOUND):
-                return ToolResult(error.message, failed=True)
-            raise
-        return ToolResult(_text_of(result), failed=result.is_error)
+            if self._http and (refusal := self._http.refusal(error)):
+                return ToolResult(refusal, failed=True)
+            if _is_lost(error) or (self._http and self._http.left_unanswered):
+                raise
+            return results.from_error(error)
+        if not isinstance(result, CallToolResult):
+            return ToolResult("The server asked a question, which nobody is here to answer.", failed=True)
+        return result
 
     def _explain(self, error: BaseException, failed_to: str, timeout: float) -> BaseException:
         if isinstance(error, event_loop.Stopped) or not isinstance(error, Exception):
             return error
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
-        cause = f"no answer within {timeout:g} s" if isinstance(error, TimeoutError) else str(error)
-        message = f'MCP server "{self._server.name}" {failed_to}: {cause or type(error).__name__}'
-        if self._http_status:
-            message += f" (HTTP {self._http_status})"
+        # For a network error the SDK gives only the name of its class.
+        reason = http.network_error_in(error) or error
+        cause = f"no answer within {timeout:g} s" if isinstance(error, TimeoutError) else str(reason)
+        message = f'MCP server "{self._server.name}" {failed_to}: {cause or type(reason).__name__}'
+        if self._http:
+            message += self._http.circumstances()
         if tail := self._stderr_tail():
             message += f"\nIts error output ended with:\n{tail}"
         return McpError(message)
@@ -194,19 +198,11 @@ class Connection:
         return (tail.partition("\n")[2] if start else tail).strip()
 
 
-def _text_of(result: "CallToolResult") -> str:
-    pieces = []
-    for block in result.content:
-        if block.type == "text":
-            pieces.append(block.text)
-        elif block.type == "resource_link":
-            pieces.append(f"[link to {block.uri}]")
-        elif block.type == "resource":
-            pieces.append(
-                getattr(block.resource, "text", f"[binary content of {block.resource.uri} left out]")
-            )
-        else:
-            pieces.append(f"[{block.type} left out]")
-    if not pieces and result.structured_content is not None:
-        return json.dumps(result.structured_content, ensure_ascii=False)
-    return "\n".join(pieces)
+def _is_lost(error: "MCPError") -> bool:
+    from mcp.shared.exceptions import ConnectionClosedError, RequestTimeoutError
+    from mcp.types import CONNECTION_CLOSED
+
+    # Servers use this code for errors of their own too. The words are those of a server that is shutting
+    # down in the middle of a call, and of the SDK when a stream breaks.
+    closed = error.code == CONNECTION_CLOSED and error.message.startswith(("Connection closed", "SSE stream"))
+    return closed or isinstance(error, ConnectionClosedError | RequestTimeoutError)
