@@ -12,9 +12,9 @@ from celery import beat
 
 from tareas.errors import TareasError, UnavailableError
 from tareas.operations.context import Actor, Context
-from tareas.service.logs import ErrorLog
+from tareas.service.logs import ErrorLog, Event
 from tareas.store import agenda
-from tareas_beat import alarms, recovery, startup
+from tareas_beat import deadlines, recovery, startup
 from tareas_beat.delivery_sender import DeliverySender
 from tareas_beat.firing import Firer
 from tareas_beat.heartbeat import Heartbeat
@@ -86,7 +86,7 @@ class SqlScheduler(beat.Scheduler):  # type: ignore[misc]
             startup.open_for_work(ctx)
             self._heartbeat.announce(warning=None)
             self._opened = True
-            log.info("Beat is ready.")
+            log.info("Beat is ready.", extra={"event": Event.READY})
         began = time.monotonic()
         if full_look := began >= self._full_look_at:
             self._full_look_at = began + ctx.settings.scheduler.tick_interval_secs
@@ -108,8 +108,8 @@ class SqlScheduler(beat.Scheduler):  # type: ignore[misc]
         # Runs that are over must end before firing, or the overlap rule would skip a slot for them.
         jobs: list[tuple[datetime | None, Callable[[], bool]]] = [
             (due.lease, lambda: recovery.recover_lapsed(ctx, self._errors)),
-            (due.approval, lambda: alarms.remind_and_expire(ctx, self._errors)),
-            (due.overdue, lambda: alarms.alert_overdue(ctx, self._errors)),
+            (due.approval, lambda: deadlines.remind_and_expire(ctx, self._errors)),
+            (due.overdue, lambda: deadlines.alert_overdue(ctx, self._errors)),
             (due.publish, self._republisher.publish_ready),
             (due.fire, lambda: self._firer.fire(now)),
             (due.delivery, self._sender.dispatch),

@@ -11,7 +11,8 @@ def test_a_run_waits_for_a_worker_of_its_queue_and_status_says_so(cluster):
     assert cluster.scheduler.get_run(run.id).status == "queued"
     assert unserved in cluster.status().warnings
 
-    attic = cluster.spawn("tareas", "worker", "--queues", "attic,cellar").wait_for_log("Worker is ready")
+    # The command's parent is the worker itself, so a queue with a pool's name did not choose that pool.
+    attic = cluster.spawn("tareas", "worker", "--queues", "attic,gpu-prefork").wait_for_log("Worker is ready")
     assert cluster.wait_until_finished(run).output == str(attic.pid)
     assert unserved not in cluster.status().warnings
 

@@ -46,11 +46,11 @@ def test_pause_after_failures_counts_a_streak(bench, flaky, marker):
 
 def test_a_task_without_a_success_for_too_long_alerts_whatever_the_cause(bench, flaky, marker):
     bench.scheduler.pause((task := flaky(expect_success_every="26h")).id)
-    bench.sound_alarms()
+    bench.check_deadlines()
     assert bench.notices() == []
     bench.sql("UPDATE scheduled_tasks SET overdue_at = :at", at=now())
-    bench.sound_alarms()
-    bench.sound_alarms()
+    bench.check_deadlines()
+    bench.check_deadlines()
     assert bench.notices() == [("task: no success for 26h", "It has never succeeded. It is paused.")]
     marker.touch()
     bench.work(task)
@@ -61,14 +61,14 @@ def test_a_precheck_skip_counts_as_healthy(bench, flaky):
     task = flaky(expect_success_every="26h", precheck="exit 1")
     bench.sql("UPDATE scheduled_tasks SET overdue_at = :at", at=now())
     assert bench.work(task).status == "skipped"
-    bench.sound_alarms()
+    bench.check_deadlines()
     assert bench.notices() == []
 
 
 def test_an_expiry_does_not_use_up_the_alert_for_a_real_failure(bench):
     bench.work(task := bench.create("$ false", model="script"))
     bench.sql("UPDATE approvals SET expires_at = :at, alarm_at = :at", at=now())
-    bench.sound_alarms()
+    bench.check_deadlines()
     bench.scheduler.approve((run := bench.work(task)).approvals[0].id)
     bench.resume(run)
     assert "exited with status 1" in bench.notices()[-1][1]

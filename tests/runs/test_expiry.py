@@ -39,12 +39,12 @@ def test_a_late_approval_runs_nothing_even_while_no_beat_runs(bench, marker):
 
 def test_one_reminder_comes_before_the_expiry(bench, marker):
     asking(bench, marker)
-    bench.sound_alarms()
+    bench.check_deadlines()
     assert bench.titles() == ["task: approval needed"]
     assert f"touch {marker}" in bench.notices()[0][1]
     for _ in range(2):
         bench.sql("UPDATE approvals SET alarm_at = :at", at=now())
-        bench.sound_alarms()
+        bench.check_deadlines()
     assert bench.titles() == ["task: approval needed", "task: approval expires soon"]
 
 

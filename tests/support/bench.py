@@ -4,7 +4,7 @@ import logging
 
 from tareas.service.known_secrets import mask_for
 from tareas.service.logs import ErrorLog
-from tareas_beat import alarms
+from tareas_beat import deadlines
 from tareas_beat.firing import Firer
 from tareas_workers.drain import Drain
 from tareas_workers.runs import claim, work
@@ -43,10 +43,10 @@ class Bench(Site):
             pass
         return [run for run in reversed(self.scheduler.runs(limit=None)) if run.id not in before]
 
-    def sound_alarms(self):
+    def check_deadlines(self):
         errors = ErrorLog(logging.getLogger(__name__))
-        alarms.remind_and_expire(self.ctx, errors)
-        alarms.alert_overdue(self.ctx, errors)
+        deadlines.remind_and_expire(self.ctx, errors)
+        deadlines.alert_overdue(self.ctx, errors)
 
     def notices(self):
         """The title and body of each delivery, oldest first."""

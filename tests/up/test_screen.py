@@ -10,7 +10,7 @@ from tareas.cli.review import show_request
 from tareas.config import load_settings
 from tareas.operations import approvals
 from tareas.service.broker import FILESYSTEM, Broker
-from tareas.service.logs import set_up_logging
+from tareas.service.logs import Event, LogLine, set_up_logging
 from tareas.supervisor.screen import Screen
 from tests.cli.driving import ask
 
@@ -27,18 +27,28 @@ def test_lines_are_timed_in_the_configured_zone(capsys, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("line", "shown"),
+    ("message", "extra", "shown"),
     [
-        ("09:00:00 worker run 0123abcd Disk: succeeded", False),
-        ("09:00:00 worker run 0123abcd Disk: failed. The command exited with 1.", False),
-        ("worker: Warm shutdown (MainProcess)", False),
-        ("09:00:00 worker run 0123abcd Disk: The model is busy. Trying again in 5 s.", True),
-        ("09:00:00 worker error: run 0123abcd Disk: failed", True),
+        ("Disk: succeeded", {"event": Event.RUN_ENDED}, False),
+        ("A task named Disk: failed. Really: waiting for approval", {}, True),
+        ("Worker is ready", {"event": Event.READY}, True),
     ],
 )
-def test_what_is_said_better_elsewhere_is_not_relayed(capsys, line, shown):
-    Screen("UTC", as_json=False).relay("worker", line)
-    assert capsys.readouterr().out == (f"{line}\n" if shown else "")
+def test_only_a_run_s_end_is_left_to_the_activity_printer(capsys, monkeypatch, message, extra, shown):
+    monkeypatch.setenv("TAREAS_LOG_FORMAT", "json")
+    monkeypatch.setattr(logging.root, "handlers", [])
+    set_up_logging(load_settings(), "worker")
+    logging.getLogger("tareas").info(message, extra={"run_id": "0123abcd-ef", **extra})
+    logged = capsys.readouterr().err
+    Screen("UTC", as_json=False).relay(LogLine.parse(logged))
+    assert capsys.readouterr().out[9:] == (f"worker run 0123abcd {message}\n" if shown else "")
+    Screen("UTC", as_json=True).relay(LogLine.parse(logged))
+    assert capsys.readouterr().out == logged
+
+
+@pytest.mark.parametrize("line", ["", "Worker is ready", "3", "[]", '{"event": "ready"}'])
+def test_other_output_is_no_log_record(line):
+    assert LogLine.parse(line) is None
 
 
 def test_the_folder_broker_connects_without_a_warning(tmp_path, caplog):

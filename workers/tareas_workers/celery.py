@@ -1,13 +1,16 @@
 """The app of `celery -A tareas_workers worker` and `celery -A tareas_workers flower`."""
 
 import logging
-import sys
+from collections.abc import Callable
 from typing import Any
 
 from celery import signals
+from celery.bin.worker import worker as worker_command
+from celery.concurrency.prefork import TaskPool as PreforkPool
+from flower.command import flower as flower_command
 
 from tareas.service.broker import RUN_TASK
-from tareas.service.logs import set_up_logging
+from tareas.service.logs import Event, set_up_logging
 from tareas.service.startup import settings_and_broker
 from tareas.text import counted
 from tareas_workers import flower_defaults
@@ -18,8 +21,6 @@ settings, broker = settings_and_broker()
 
 app = broker.celery_app("tareas_workers")
 app.conf.update(
-    # Celery takes `--pool prefork` for no choice at all, and would let this setting win.
-    worker_pool="prefork" if any(word.endswith("prefork") for word in sys.argv) else "threads",
     worker_concurrency=settings.worker.concurrency,
     worker_consumer="tareas_workers.consumer:RunConsumer",
     worker_send_task_events=True,
@@ -31,9 +32,9 @@ app.conf.update(
     broker_transport_options=app.conf.broker_transport_options | {"ack_emulation": False},
 )
 
-if "flower" in sys.argv and "worker" not in sys.argv:
-    flower_defaults.apply(settings)
-else:
+
+def _set_up_worker() -> None:
+    # Imported here, since Flower has no use for the agent and its libraries.
     from tareas_workers.worker import Worker
 
     worker = Worker(settings)
@@ -42,17 +43,39 @@ else:
         return worker.run(run_id)
 
     def _prepare(instance: Any, **_: object) -> None:
-        worker.prepare(tuple(app.amqp.queues.consume_from), forks="prefork" in instance.pool_cls.__module__)
+        worker.prepare(tuple(app.amqp.queues.consume_from), forks=issubclass(instance.pool_cls, PreforkPool))
 
     def _ready(sender: Any, **_: object) -> None:
         worker.ready()
         slots = counted(sender.controller.concurrency, "slot")
-        log.info("Worker is ready: %s for %s.", slots, ", ".join(app.amqp.queues.consume_from))
+        log.info(
+            "Worker is ready: %s for %s.",
+            slots,
+            ", ".join(app.amqp.queues.consume_from),
+            extra={"event": Event.READY},
+        )
 
     app.task(name=RUN_TASK)(run)
     signals.setup_logging.connect(lambda **_: set_up_logging(settings, "worker"), weak=False)
-    signals.celeryd_after_setup.connect(_prepare)
-    signals.worker_ready.connect(_ready)
+    signals.celeryd_after_setup.connect(_prepare, weak=False)
+    signals.worker_ready.connect(_ready, weak=False)
     signals.worker_process_init.connect(lambda **_: worker.forked(), weak=False)
     signals.worker_shutting_down.connect(lambda how, **_: worker.drain(gently=how == "Warm"), weak=False)
     signals.worker_shutdown.connect(lambda **_: worker.leave(), weak=False)
+
+
+def _before(command: Any, set_up: Callable[[], None]) -> None:
+    """Celery has no signal for Flower's start, and only logs an error that a signal's handler raises."""
+    start = command.callback
+
+    def set_up_and_start(**options: object) -> object:
+        set_up()
+        return start(**options)
+
+    command.callback = set_up_and_start
+
+
+_before(worker_command, _set_up_worker)
+_before(flower_command, lambda: flower_defaults.apply(settings))
+# Not the `worker_pool` setting, which Celery lets win over an explicit `--pool prefork`.
+next(option for option in worker_command.params if option.name == "pool").default = "threads"

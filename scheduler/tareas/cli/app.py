@@ -11,8 +11,8 @@ from typing import Annotated
 
 import typer
 
-from tareas.cli.output import complain, out
 from tareas.cli.session import ConfigOption
+from tareas.console.output import complain, out
 from tareas.errors import ConfigError, InputError, TareasError
 
 # Each module has `register(app)`. Only the one that is asked for is imported, to keep start-up short.

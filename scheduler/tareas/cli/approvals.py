@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tareas.cli.output import out, print_json, print_json_array, quote, say, warn
 from tareas.cli.paging import each, foot
 from tareas.cli.session import SEE_APPROVALS, ConfigOption, JsonOption, LimitOption, not_a_task, opened
 from tareas.cli.wording import relative, short
+from tareas.console.output import out, print_json, print_json_array, quote, say, warn
 from tareas.errors import InputError
 from tareas.text import counted, visible
 

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tareas.cli.output import complain, print_json, print_json_array, say, warn
 from tareas.cli.session import ConfigOption, JsonOption, opened, settings
 from tareas.cli.tables import table
 from tareas.cli.wording import moment
+from tareas.console.output import complain, print_json, print_json_array, say, warn
 from tareas.text import counted
 
 if TYPE_CHECKING:

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from tareas.cli.output import print_json, remark, say, warn
 from tareas.cli.session import ConfigOption, JsonOption, TaskArgument, opened
 from tareas.cli.tables import details
 from tareas.cli.task_flags import OPTIONS, GroupedHelp, given, with_task_flags
 from tareas.cli.tasks import overview, title
 from tareas.cli.wording import short
 from tareas.config.tasks import anchor_workdir
+from tareas.console.output import print_json, remark, say, warn
 from tareas.errors import InputError
 from tareas.task.definition import PROMPT_LIMIT
 from tareas.text import quoted

@@ -5,11 +5,11 @@ from typing import Annotated
 
 import typer
 
-from tareas.cli.output import out, print_json, print_json_array, quote, say
 from tareas.cli.paging import each, foot
 from tareas.cli.session import ConfigOption, JsonOption, LimitOption, TaskFilter, opened
 from tareas.cli.tables import table
 from tareas.cli.wording import relative, short, stamp
+from tareas.console.output import out, print_json, print_json_array, quote, say
 from tareas.text import counted
 
 _PAGE = 50

@@ -5,11 +5,11 @@ from typing import Annotated
 
 import typer
 
-from tareas.cli.output import print_json_array, say
 from tareas.cli.paging import each
 from tareas.cli.session import ConfigOption, JsonOption, LimitOption, opened
 from tareas.cli.tables import table
 from tareas.cli.wording import short, stamp, task_state
+from tareas.console.output import print_json_array, say
 
 _PAGE = 50
 

@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tareas.cli.output import print_json, quote, say
 from tareas.cli.session import SEE_RUNS, ConfigOption, JsonOption, RunArgument, not_a_task, opened
 from tareas.cli.steps import show_end, show_start
 from tareas.cli.tables import Cell, details
-from tareas.cli.waiting import wait_for_end
+from tareas.cli.wait_for_run import wait_for_end
 from tareas.cli.wording import moment, run_style, short, span, usage
+from tareas.console.output import print_json, quote, say
 from tareas.text import counted
 
 if TYPE_CHECKING:

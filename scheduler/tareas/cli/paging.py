@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, TypeVar
 
-from tareas.cli.output import say
+from tareas.console.output import say
 
 if TYPE_CHECKING:
     from tareas.records import Page

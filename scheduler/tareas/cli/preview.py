@@ -6,10 +6,10 @@ from typing import Annotated
 import typer
 
 from tareas import schedules
-from tareas.cli.output import print_json, warn
 from tareas.cli.session import ConfigOption, JsonOption, settings
 from tareas.cli.tables import details
 from tareas.cli.wording import moment
+from tareas.console.output import print_json, warn
 from tareas.errors import InputError
 from tareas.text import quoted
 

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 import typer
 
 from tareas.cli.approvals import ASKS, show_command, verdict
-from tareas.cli.keys import read_key
-from tareas.cli.output import quote, say, warn
 from tareas.cli.paging import each
 from tareas.cli.session import ConfigOption, opened
 from tareas.cli.steps import show_end, show_start
 from tareas.cli.tables import details
 from tareas.cli.wording import relative, short
+from tareas.console.key_press import read_key
+from tareas.console.output import quote, say, warn
 from tareas.errors import ConflictError, InputError
 from tareas.text import clip
 
@@ -21,8 +21,6 @@ if TYPE_CHECKING:
     from tareas.operations.approvals import Briefing
     from tareas.operations.context import Context
     from tareas.records import Approval
-
-__all__ = ["read_key", "register", "show_request"]
 
 _CHOICES = {"y": "approve", "a": "always", "n": "deny", "r": "deny with reason", "s": "skip", "q": "quit"}
 _PROMPT_SHOWN = 4000

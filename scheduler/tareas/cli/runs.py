@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tareas.cli.output import complain, out, print_json, print_json_array, remark, say, warn
 from tareas.cli.paging import each, foot
 from tareas.cli.session import (
     SEE_RUNS,
@@ -19,8 +18,9 @@ from tareas.cli.session import (
     opened,
 )
 from tareas.cli.tables import Cell, table
-from tareas.cli.waiting import wait_for_end
+from tareas.cli.wait_for_run import wait_for_end
 from tareas.cli.wording import dollars, moment, run_style, short, stamp
+from tareas.console.output import complain, out, print_json, print_json_array, remark, say, warn
 from tareas.errors import NotFoundError
 from tareas.text import visible
 

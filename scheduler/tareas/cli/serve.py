@@ -23,11 +23,12 @@ def up(
     config: ConfigOption = None,
 ) -> None:
     """Run everything on this machine: broker, beat, worker, web page and Flower."""
+    from tareas.cli.review import show_request
     from tareas.config import load_settings
-    from tareas.supervisor.service import serve
+    from tareas.supervisor.up import serve
 
     # An `up` that is just ending still holds the home, and its file must not pass to this one unasked.
-    serve(load_settings(config, follow_up=False), demo=demo)
+    serve(load_settings(config, follow_up=False), show_request, demo=demo)
 
 
 def beat(config: ConfigOption = None) -> None:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tareas.cli.output import warn
+from tareas.console.output import warn
 from tareas.errors import InputError, NotFoundError
 
 if TYPE_CHECKING:

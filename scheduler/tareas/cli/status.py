@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from tareas.cli.output import print_json, say
 from tareas.cli.session import ConfigOption, JsonOption, settings
 from tareas.cli.tables import Cell, details
 from tareas.cli.wording import relative, span
+from tareas.console.output import print_json, say
 
 if TYPE_CHECKING:
     from tareas.operations.status import Service, Status

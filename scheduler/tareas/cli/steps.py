@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from tareas.cli.output import quote, say
+from tareas.console.output import quote, say
 from tareas.text import clip
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ from rich.cells import cell_len, set_cell_size
 from rich.segment import Segment, Segments
 from rich.text import Text
 
-from tareas.cli.output import out
+from tareas.console.output import out
 from tareas.text import visible
 
 # Text, or text and its style.

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from tareas.cli.output import print_json, quote, say, warn
 from tareas.cli.session import ConfigOption, JsonOption, TaskArgument, opened
 from tareas.cli.tables import Cell, details
 from tareas.cli.wording import dated, moment, short, task_state, usage
+from tareas.console.output import print_json, quote, say, warn
 from tareas.text import counted
 
 if TYPE_CHECKING:

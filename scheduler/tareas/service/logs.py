@@ -5,7 +5,10 @@ import logging
 import sys
 import time
 from contextvars import ContextVar
+from dataclasses import dataclass
 from datetime import UTC, datetime
+from enum import StrEnum
+from typing import Self
 from zoneinfo import ZoneInfo
 
 from tareas.config import Settings
@@ -17,6 +20,48 @@ from tareas.text.masking import Mask
 current_run: ContextVar[str | None] = ContextVar("current_run", default=None)
 
 
+class Event(StrEnum):
+    """What a log record reports, where a program needs to know. Log it with `extra={"event": ...}`."""
+
+    READY = "ready"
+    RUN_ENDED = "run_ended"
+
+
+@dataclass(frozen=True)
+class LogLine:
+    """Its fields are those of the JSON format."""
+
+    at: str
+    level: str
+    process: str
+    message: str
+    run_id: str | None = None
+    trace: str | None = None
+    event: str | None = None
+
+    @classmethod
+    def parse(cls, line: str) -> Self | None:
+        try:
+            return cls(**json.loads(line))
+        except (ValueError, TypeError):
+            return None
+
+    def as_json(self, **more: str | None) -> str:
+        optional = {name: value for name, value in more.items() if value}
+        return json.dumps({name: value for name, value in vars(self).items() if value is not None} | optional)
+
+    def as_text(self, zone: ZoneInfo) -> str:
+        """Without the trace."""
+        level = "" if self.level in ("debug", "info") else f"{self.level}: "
+        run = f"run {self.run_id[:8]} " if self.run_id else ""
+        prefix = line_prefix(datetime.fromisoformat(self.at).astimezone(zone), self.process)
+        return f"{prefix}{level}{run}{visible(self.message)}"
+
+
+def line_prefix(at: datetime, process: str) -> str:
+    return f"{at:%H:%M:%S} {process:<6} "
+
+
 class _Formatter(logging.Formatter):
     def __init__(self, role: str, mask: Mask, zone: str, as_json: bool) -> None:
         super().__init__()
@@ -24,18 +69,18 @@ class _Formatter(logging.Formatter):
         self._zone = ZoneInfo(zone)
 
     def format(self, record: logging.LogRecord) -> str:
-        message = self._mask(record.getMessage().strip())
-        trace = self._mask(self.formatException(record.exc_info)) if record.exc_info else None
-        run_id = getattr(record, "run_id", None) or current_run.get()
-        at = datetime.fromtimestamp(record.created, UTC)
+        line = LogLine(
+            at=datetime.fromtimestamp(record.created, UTC).isoformat(),
+            level=record.levelname.lower(),
+            process=self._role,
+            message=self._mask(record.getMessage().strip()),
+            run_id=getattr(record, "run_id", None) or current_run.get(),
+            trace=self._mask(self.formatException(record.exc_info)) if record.exc_info else None,
+            event=event if isinstance(event := getattr(record, "event", None), Event) else None,
+        )
         if self._as_json:
-            line = {"at": at.isoformat(), "level": record.levelname.lower(), "process": self._role}
-            extra = {key: value for key, value in (("run_id", run_id), ("trace", trace)) if value}
-            return json.dumps(line | {"message": message} | extra)
-        level = "" if record.levelno <= logging.INFO else f"{record.levelname.lower()}: "
-        run = f"run {run_id[:8]} " if run_id else ""
-        text = f"{at.astimezone(self._zone):%H:%M:%S} {self._role:<6} {level}{run}{visible(message)}"
-        return f"{text}\n{visible(trace, lines=True)}" if trace else text
+            return line.as_json()
+        return line.as_text(self._zone) + (f"\n{visible(line.trace, lines=True)}" if line.trace else "")
 
 
 def set_up_logging(settings: Settings, role: str) -> None:

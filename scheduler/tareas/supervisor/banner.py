@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import quote
 
-from tareas.cli.output import out
 from tareas.config import Settings
 from tareas.config.home import person_token
+from tareas.console.output import out
 from tareas.operations import forecast
 from tareas.operations.context import Context
 from tareas.operations.task_warnings import DISABLED, NO_MODEL

@@ -9,8 +9,9 @@ from collections.abc import Callable
 from typing import IO
 
 from tareas.errors import InputError, TareasError
+from tareas.service.logs import Event, LogLine
+from tareas.supervisor.cleanup_process import CleanupProcess
 from tareas.supervisor.screen import Screen
-from tareas.supervisor.sweeper import Sweeper
 
 LONGEST_PAUSE_SECS = 30
 # A process that lasted this long was healthy, so its next restart is prompt again.
@@ -22,7 +23,7 @@ def next_pause(last_pause: float, lived: float) -> float:
 
 
 class Child:
-    """It is ready when `probe` passes or, without one, when it logs so.
+    """It is ready when `probe` passes or, without one, when it logs `Event.READY`.
 
     The output of a `quiet` child is shown only if it crashes.
     """
@@ -32,14 +33,14 @@ class Child:
         role: str,
         command: list[str],
         env: dict[str, str],
-        sweeper: Sweeper,
+        cleanup: CleanupProcess,
         screen: Screen,
         *,
         probe: Callable[[], bool] | None = None,
         quiet: bool = False,
     ) -> None:
         self.role, self._command, self._env = role, command, env
-        self._sweeper, self._screen, self._probe, self._quiet = sweeper, screen, probe, quiet
+        self._cleanup, self._screen, self._probe, self._quiet = cleanup, screen, probe, quiet
         self._process: subprocess.Popen[bytes] | None = None
         self._held: deque[str] = deque(maxlen=10)
         self._started_at = self._start_at = self._pause = 0.0
@@ -66,14 +67,18 @@ class Child:
 
     def end(self) -> None:
         if self._process:
-            self._sweeper.end(self._process)
+            self._cleanup.end(self._process)
             self._process = None
             # Bounded, since something that left the group may hold the pipe open.
             self._reader.join(1)
 
     def _start(self, now: float) -> None:
-        self._process, self._started_at = self._sweeper.spawn(self._command, self._env), now
-        self._reader = threading.Thread(target=self._read, args=[self._process.stdout], daemon=True)
+        # Our processes log to standard error. On standard output, Celery repeats that a worker is stopping.
+        process = self._cleanup.spawn(self._command, self._env, keep_stdout=self._quiet)
+        self._process, self._started_at = process, now
+        self._reader = threading.Thread(
+            target=self._read, args=[process.stdout or process.stderr], daemon=True
+        )
         self._reader.start()
 
     def _read(self, output: IO[bytes]) -> None:
@@ -82,16 +87,18 @@ class Child:
                 line = raw.decode(errors="replace").rstrip()
                 if self._quiet:
                     self._held.append(line)
+                elif logged := LogLine.parse(line):
+                    self._screen.relay(logged)
+                    if logged.event == Event.READY:
+                        self.ready = True
                 else:
-                    self._screen.relay(self.role, line)
-                if f"{self.role.capitalize()} is ready" in line:
-                    self.ready = True
+                    self._screen.relay_text(self.role, line)
 
     def _crashed(self, status: int, now: float) -> None:
         self.end()
         # What it said earlier cannot explain being killed.
         for line in self._held if status != -signal.SIGKILL else ():
-            self._screen.relay(self.role, line)
+            self._screen.relay_text(self.role, line)
         self._held.clear()
         name = self.role.capitalize()
         if status >= 0 and not self.ready:

@@ -11,14 +11,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from tareas.cli import review
 from tareas.config import Settings, load_settings
+from tareas.console.key_press import read_key
 from tareas.errors import TareasError
 from tareas.operations import approvals, tasks
 from tareas.operations.context import Context
 from tareas.records import Approval, Run
 from tareas.supervisor import banner, ports
-from tareas.supervisor.feed import Feed
+from tareas.supervisor.activity_printer import ActivityPrinter
 from tareas.supervisor.screen import Screen
 
 # These lead to the real installation.
@@ -65,8 +65,8 @@ def _port(real: Settings, server: ports.Server, screen: Screen) -> int:
 
 
 class Tour:
-    def __init__(self, ctx: Context, screen: Screen, feed: Feed, tareas: str) -> None:
-        self._ctx, self._screen, self._feed, self._tareas = ctx, screen, feed, tareas
+    def __init__(self, ctx: Context, screen: Screen, activity: ActivityPrinter, tareas: str) -> None:
+        self._ctx, self._screen, self._activity, self._tareas = ctx, screen, activity, tareas
         self._asked: Approval | None = None
         self._terminal = termios.tcgetattr(sys.stdin) if _has_keyboard() and not screen.as_json else None
         prompt = _SCRIPT if ctx.settings.agent.model == "script" else _PROMPT
@@ -79,9 +79,9 @@ class Tour:
             ("Demo: ", "bold"),
             f'"{self._task.name}" is due in 3 seconds. It is untrusted, so it must ask before any command.\n',
         )
-        self._feed.after_result = self._conclude
+        self._activity.after_result = self._conclude
         if self._terminal:
-            self._feed.after_request = self._ask
+            self._activity.after_request = self._ask
             threading.Thread(target=self._take_answers, daemon=True).start()
 
     def close(self) -> None:
@@ -93,7 +93,7 @@ class Tour:
     def _ask(self, approval: Approval) -> None:
         # A key answers only the sample, where it cannot be mistaken for the answer to another request.
         if approval.task_id != self._task.id:
-            self._feed.tell_how_to_answer(approval)
+            self._activity.tell_how_to_answer(approval)
             return
         self._asked = approval
         self._screen.line(
@@ -102,13 +102,13 @@ class Tour:
 
     def _take_answers(self) -> None:
         with suppress(OSError, termios.error):
-            while key := review.read_key("yn"):
+            while key := read_key("yn"):
                 approval, self._asked = self._asked, None
                 if approval:
                     self._decide(approval, approved=key == "y")
-        self._feed.after_request = self._feed.tell_how_to_answer
+        self._activity.after_request = self._activity.tell_how_to_answer
         if self._asked:
-            self._feed.tell_how_to_answer(self._asked)
+            self._activity.tell_how_to_answer(self._asked)
 
     def _decide(self, approval: Approval, *, approved: bool) -> None:
         try:

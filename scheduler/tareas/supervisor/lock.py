@@ -11,7 +11,7 @@ from tareas.config.running_up import UP_LOCK
 from tareas.errors import ConflictError, UnavailableError
 from tareas.service.broker import EMBEDDED_URL
 
-# Others hold the lock for a moment: whoever asks if `up` runs, and the sweeper of one that was killed.
+# Others hold the lock for a moment: whoever asks if `up` runs, and the cleanup of one that was killed.
 _PATIENCE_SECS = 2
 
 

@@ -1,7 +1,5 @@
 """What `tareas up` prints, from several threads: text for people, or JSON lines."""
 
-import json
-import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -10,16 +8,11 @@ from zoneinfo import ZoneInfo
 
 from rich.text import Text
 
-from tareas.cli.output import out
+from tareas.console.output import out
+from tareas.service.logs import Event, LogLine, line_prefix
 from tareas.text import visible
 
-_STAMPED = re.compile(r"\d\d:\d\d:\d\d \w+ +(?P<level>warning: |error: |critical: )?")
-# The feed gives each outcome with its result, and the worker says in its own words that it is stopping.
-_SAID_BETTER = re.compile(
-    r"\d\d:\d\d:\d\d worker run [0-9a-f]{8} .+: (succeeded|failed|skipped)(\. .*)?"
-    r"|worker: \w+ shutdown \(MainProcess\)"
-)
-_STYLES = {"info": "", "warning": "yellow", "error": "red", "critical": "red"}
+_STYLES = {"warning": "yellow", "error": "red", "critical": "red"}
 
 
 class Screen:
@@ -43,30 +36,31 @@ class Screen:
     def say(self, message: str, level: str = "info", **fields: str | None) -> None:
         """A log line of `up` itself. `fields` appear only in JSON."""
         if self.as_json:
-            self._json("up", level, message, fields)
+            self.line(LogLine(datetime.now(UTC).isoformat(), level, "up", message).as_json(**fields))
         else:
             label = "" if level == "info" else f"{level}: "
-            self.line((self.stamp("up"), "dim"), (label + visible(message), _STYLES[level]))
+            self.line((self.stamp("up"), "dim"), (label + visible(message), _STYLES.get(level, "")))
 
     def warn(self, message: str) -> None:
         self.say(message, "warning")
 
-    def relay(self, role: str, line: str) -> None:
-        """A child's line. One that did not come through our logging gets its time and source here."""
-        if not line or _SAID_BETTER.fullmatch(line):
-            return
-        if self.as_json and line.startswith('{"at": '):
-            self.line(line)
-        elif self.as_json:
-            self._json(role, "info", line, {})
-        elif stamped := _STAMPED.match(line):
-            self.line((visible(line), _STYLES[stamped["level"][:-2]] if stamped["level"] else "dim"))
-        else:
+    def relay(self, logged: LogLine) -> None:
+        """A child's log record."""
+        if self.as_json:
+            self.line(logged.as_json())
+        # The activity printer shows each outcome, with its result.
+        elif logged.event != Event.RUN_ENDED:
+            with self.block():
+                self.line((logged.as_text(self._zone), _STYLES.get(logged.level, "dim")))
+                for line in (logged.trace or "").split("\n"):
+                    self.relay_text(logged.process, line)
+
+    def relay_text(self, role: str, line: str) -> None:
+        """A child's line that did not come through our logging. It gets its time and source here."""
+        if line and self.as_json:
+            self.line(LogLine(datetime.now(UTC).isoformat(), "info", role, line).as_json())
+        elif line:
             self.line((self.stamp(role), "dim"), visible(line, lines=True))
 
     def stamp(self, role: str) -> str:
-        return f"{datetime.now(self._zone):%H:%M:%S} {role:<6} "
-
-    def _json(self, process: str, level: str, message: str, fields: dict[str, str | None]) -> None:
-        head = {"at": datetime.now(UTC).isoformat(), "level": level, "process": process, "message": message}
-        self.line(json.dumps(head | {name: value for name, value in fields.items() if value}))
+        return line_prefix(datetime.now(self._zone), role)

@@ -11,7 +11,7 @@ import uvicorn
 from tareas.config import Settings
 from tareas.errors import TareasError
 from tareas.operations.context import Actor, Context
-from tareas.service.logs import set_up_logging
+from tareas.service.logs import Event, set_up_logging
 from tareas.web.app import create_app
 
 log = logging.getLogger(__name__)
@@ -34,7 +34,7 @@ class WebServer(uvicorn.Server):
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
-        log.info("Web is ready at %s", self._url)
+        log.info("Web is ready at %s", self._url, extra={"event": Event.READY})
 
 
 def serve(settings: Settings) -> None:

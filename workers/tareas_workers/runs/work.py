@@ -9,6 +9,7 @@ from functools import partial
 from tareas.errors import UnavailableError
 from tareas.operations import endings
 from tareas.operations.endings import Ending
+from tareas.service.logs import Event
 from tareas.store import runs, steps
 from tareas.store.database import Transaction
 from tareas.store.runs import RunTakenError, StoredRun
@@ -46,7 +47,13 @@ def work(attempt: Attempt, mask: Mask) -> str:
     except UnavailableError as error:
         log.error("%s: left for another worker to resume. %s", name, error)
         return "left for another worker"
-    log.info("%s: %s%s", name, ending.status, f". {ending.reason}" if ending.reason else "")
+    log.info(
+        "%s: %s%s",
+        name,
+        ending.status,
+        f". {ending.reason}" if ending.reason else "",
+        extra={"event": Event.RUN_ENDED},
+    )
     return ending.status
 
 

@@ -5,7 +5,7 @@ import sys
 import termios
 import tty
 
-from tareas.cli.output import say
+from tareas.console.output import say
 
 _END_OF_INPUT = (b"", b"\x04")
 

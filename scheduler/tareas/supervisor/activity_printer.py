@@ -4,8 +4,7 @@ import threading
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 
-from tareas.cli import review
-from tareas.cli.output import quote
+from tareas.console.output import quote
 from tareas.errors import NotFoundError, TareasError
 from tareas.operations import approvals, pending_approvals, runs
 from tareas.operations.context import Context
@@ -20,12 +19,15 @@ _LOOK_BACK = timedelta(seconds=30)
 _LONGEST_RESULT = 4000
 _COLOURS = {"succeeded": "green", "failed": "red"}
 
+ShowBriefing = Callable[[approvals.Briefing], None]
 
-class Feed:
+
+class ActivityPrinter:
     """Has a thread of its own, so that a slow database never delays a restart or Ctrl-C."""
 
-    def __init__(self, ctx: Context, screen: Screen, tareas: str) -> None:
+    def __init__(self, ctx: Context, screen: Screen, tareas: str, show_briefing: ShowBriefing) -> None:
         self._ctx, self._screen, self._tareas = ctx, screen, tareas
+        self._show_briefing = show_briefing
         self._since = datetime.now(UTC)
         self._runs_shown: set[str] = set()
         self._requests_shown: set[str] = set()
@@ -50,17 +52,17 @@ class Feed:
         self._screen.line(f"  {self._tareas} deny {short}\n")
 
     def _follow(self) -> None:
-        troubled = last = False
+        failing = last = False
         while not last:
             last = self._stopping.wait(_PACE_SECS)
             try:
                 self._show_results()
                 self._show_requests()
-                troubled = False
+                failing = False
             except (TareasError, ValueError) as error:
-                if not troubled:
+                if not failing:
                     self._screen.warn(f"Results are not shown for now. {error}")
-                troubled = True
+                failing = True
 
     def _show_results(self) -> None:
         latest = runs.finished_since(self._ctx, self._since, limit=_MOST)
@@ -108,5 +110,5 @@ class Feed:
             return
         with self._screen.block():
             self._screen.line()
-            review.show_request(briefing)
+            self._show_briefing(briefing)
             self.after_request(approval)

@@ -10,30 +10,38 @@ from tareas.config.home import make_home, person_token
 from tareas.config.tasks import read_tasks
 from tareas.operations.context import Context, local_actor
 from tareas.service.broker import EMBEDDED_URL, Broker
-from tareas.supervisor import banner, commands, embedded, ports
+from tareas.supervisor import banner, commands, embedded_broker, ports
+from tareas.supervisor.activity_printer import ActivityPrinter, ShowBriefing
 from tareas.supervisor.child import Child
+from tareas.supervisor.cleanup_process import CleanupProcess
 from tareas.supervisor.demo import Tour, throwaway
-from tareas.supervisor.feed import Feed
 from tareas.supervisor.lock import home_lock
 from tareas.supervisor.screen import Screen
 from tareas.supervisor.supervisor import StopAsked, Supervisor
-from tareas.supervisor.sweeper import Sweeper
 
 # On top of the worker's own grace period, for handing its runs on.
 _STOP_MARGIN_SECS = 10
 
 
-def serve(settings: Settings, *, demo: bool) -> None:
+def serve(settings: Settings, show_briefing: ShowBriefing, *, demo: bool) -> None:
     screen = Screen(settings.timezone, as_json=settings.log.format == "json")
     with suppress(StopAsked), ExitStack() as stack:
         cleared: list[str] = []
         if demo:
             settings, cleared = stack.enter_context(throwaway(settings, screen))
-        _run(stack, settings, screen, commands.as_typed(settings, cleared), demo=demo)
+        _run(stack, settings, screen, commands.as_typed(settings, cleared), show_briefing, demo=demo)
     screen.say("Tareas has stopped.")
 
 
-def _run(stack: ExitStack, settings: Settings, screen: Screen, tareas: str, *, demo: bool) -> None:
+def _run(
+    stack: ExitStack,
+    settings: Settings,
+    screen: Screen,
+    tareas: str,
+    show_briefing: ShowBriefing,
+    *,
+    demo: bool,
+) -> None:
     # Beat would only log the faults, and go on with the tasks of the last good file.
     read_tasks(settings, datetime.now(UTC))
     given = settings.config_path if settings.config_path != settings.home / "config.toml" else None
@@ -49,35 +57,37 @@ def _run(stack: ExitStack, settings: Settings, screen: Screen, tareas: str, *, d
     if not demo and (overlooked := banner.overlooked_config(settings)):
         screen.warn(overlooked)
     supervisor = Supervisor(screen, settings.worker.grace_secs + _STOP_MARGIN_SECS)
-    private = None if settings.redis.url else embedded.prepare(settings.home)
+    private = None if settings.redis.url else embedded_broker.prepare(settings.home)
     folders = [*([private.folder] if private else []), *([settings.home] if demo else [])]
-    sweeper = stack.enter_context(closing(Sweeper(lock, folders)))
-    feed = stack.enter_context(closing(Feed(ctx, screen, tareas)))
+    cleanup = stack.enter_context(closing(CleanupProcess(lock, folders)))
+    activity = stack.enter_context(closing(ActivityPrinter(ctx, screen, tareas, show_briefing)))
     stack.callback((settings.home / EMBEDDED_URL).unlink, missing_ok=True)
     stack.callback(supervisor.close)
 
-    child = partial(Child, env=_environment(settings), sweeper=sweeper, screen=screen)
+    child = partial(Child, env=_environment(settings), cleanup=cleanup, screen=screen)
     if private:
         if private.command:
             supervisor.start(child("broker", private.command, probe=private.answers, quiet=True))
         else:
-            screen.say(embedded.NO_REDIS)
+            screen.say(embedded_broker.NO_REDIS)
         private.announce(settings.home)
     supervisor.start(
         *(child(role, commands.command(role)) for role in ("worker", "beat", "web")),
         child("flower", commands.command("flower"), probe=partial(ports.answers, settings.flower)),
     )
 
-    tour = stack.enter_context(closing(Tour(ctx, screen, feed, tareas))) if demo else None
+    tour = stack.enter_context(closing(Tour(ctx, screen, activity, tareas))) if demo else None
     broker = private.label if private else Broker(settings.redis.url or "").label
     banner.show(ctx, screen, broker=broker, tareas=tareas, demo=demo)
     if tour:
         tour.start()
-    feed.start()
+    activity.start()
     supervisor.keep_running()
 
 
 def _environment(settings: Settings) -> dict[str, str]:
-    # The summary says it in one line, where Celery takes five.
+    """The children log JSON, which the screen reads and prints in the configured format."""
+    # The banner warns about running as root in one line, where Celery takes five.
     filters = [os.environ.get("PYTHONWARNINGS", ""), "ignore:You're running the worker with superuser"]
-    return commands.environment(settings) | {"PYTHONWARNINGS": ",".join(filter(None, filters))}
+    own = {"PYTHONWARNINGS": ",".join(filter(None, filters)), "TAREAS_LOG_FORMAT": "json"}
+    return commands.environment(settings) | own

@@ -16,7 +16,7 @@ _FIT_FOR_SOCKET = re.compile(r"[A-Za-z0-9_./-]{1,70}")
 
 
 @dataclass(frozen=True)
-class Embedded:
+class EmbeddedBroker:
     broker: Broker
     # Holds nothing worth keeping: the database knows every queued run.
     folder: Path
@@ -41,19 +41,19 @@ class Embedded:
         draft.replace(home / EMBEDDED_URL)
 
 
-def prepare(home: Path) -> Embedded:
+def prepare(home: Path) -> EmbeddedBroker:
     program = shutil.which("redis-server") or shutil.which("valkey-server")
     if program is None:
         folder = _emptied(home / "broker")
         for name in ("messages", "control"):
             (folder / name).mkdir()
-        return Embedded(Broker(f"{FILESYSTEM}{folder}"), folder, None)
+        return EmbeddedBroker(Broker(f"{FILESYSTEM}{folder}"), folder, None)
 
     folder = _emptied(home / "broker") if _fits(home) else _short_folder()
     socket = folder / "redis.sock"
     options = {"port": 0, "unixsocket": socket, "unixsocketperm": 600, "dir": folder, "save": ""}
     flags = [word for name, value in options.items() for word in (f"--{name}", str(value))]
-    return Embedded(Broker(f"unix://{socket}"), folder, [program, *flags, "--loglevel", "warning"])
+    return EmbeddedBroker(Broker(f"unix://{socket}"), folder, [program, *flags, "--loglevel", "warning"])
 
 
 def _fits(folder: Path | str) -> bool:

@@ -4,8 +4,8 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from tareas.cli.output import err, quote, remark, warn
 from tareas.cli.wording import short
+from tareas.console.output import err, quote, remark, warn
 from tareas.errors import UnavailableError
 
 if TYPE_CHECKING:

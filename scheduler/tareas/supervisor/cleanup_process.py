@@ -13,11 +13,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-# The child enrols itself and only then lets go of the pipe, so there is no instant at which it is unknown.
-_ENROL = '(echo "+$$" >&0) 2>/dev/null; exec "$@" </dev/null'
+# The child reports its own process group before it closes the pipe, so it is never running unreported.
+_REPORT_AND_RUN = '(echo "+$$" >&0) 2>/dev/null; exec "$@" </dev/null'
 
 
-class Sweeper:
+class CleanupProcess:
     def __init__(self, lock: int, folders: Sequence[Path]) -> None:
         """It holds `lock` until it is done, and removes `folders`."""
         reading, self._pipe = os.pipe()
@@ -31,14 +31,16 @@ class Sweeper:
         )
         os.close(reading)
 
-    def spawn(self, command: Sequence[str], env: dict[str, str]) -> subprocess.Popen[bytes]:
+    def spawn(
+        self, command: Sequence[str], env: dict[str, str], *, keep_stdout: bool
+    ) -> subprocess.Popen[bytes]:
         """In a session of its own: Ctrl-C reaches only `up`, which stops the children in order."""
         return subprocess.Popen(
-            ["/bin/sh", "-c", _ENROL, "sh", *command],
+            ["/bin/sh", "-c", _REPORT_AND_RUN, "sh", *command],
             env=env,
             stdin=self._pipe,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
+            stdout=subprocess.PIPE if keep_stdout else subprocess.DEVNULL,
+            stderr=subprocess.STDOUT if keep_stdout else subprocess.PIPE,
             start_new_session=True,
         )
 
@@ -59,7 +61,7 @@ def _kill_group(group: int) -> None:
         os.killpg(group, signal.SIGKILL)
 
 
-def _sweep(folders: Sequence[str]) -> None:
+def _clean_up(folders: Sequence[str]) -> None:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)
     groups: set[int] = set()
@@ -75,4 +77,4 @@ def _sweep(folders: Sequence[str]) -> None:
 
 
 if __name__ == "__main__":
-    _sweep(sys.argv[1:])
+    _clean_up(sys.argv[1:])
