@@ -31,12 +31,14 @@ def create_server(ctx: Context) -> Server[Any]:
         return types.ListToolsResult(tools=[_TOOL])
 
     async def call_tool(
-        _: ServerRequestContext[Any], params: types.CallToolRequestParams
+        call: ServerRequestContext[Any], params: types.CallToolRequestParams
     ) -> types.CallToolResult:
         if params.name != _TOOL.name:
             fault = f'Unknown tool {quoted(params.name)}. The only one is "{_TOOL.name}".'
             raise MCPError(types.INVALID_PARAMS, fault)
-        reply = await anyio.to_thread.run_sync(_answer, ctx, params.arguments or {})
+        # Over HTTP, each request brings its own actor.
+        caller = ctx if call.request is None else ctx.acting_as(call.request.state.actor)
+        reply = await anyio.to_thread.run_sync(_answer, caller, params.arguments or {})
         text = types.TextContent(type="text", text=json.dumps(reply, ensure_ascii=False))
         return types.CallToolResult(content=[text], structured_content=reply, is_error=not reply["ok"])
 

@@ -2,14 +2,20 @@
 
 from datetime import datetime, timedelta
 
-from tareas.errors import ForbiddenError
+from tareas.errors import ConflictError, ForbiddenError
 from tareas.operations.context import Context
+from tareas.operations.permissions import Permission
 from tareas.operations.timing import duration
 from tareas.schedules import Schedule
-from tareas.store import tasks
+from tareas.store import runs, tasks
 from tareas.store.database import Transaction
+from tareas.store.tasks import StoredTask
 from tareas.task.definition import Definition
 from tareas.text import quoted
+
+
+def apply_to(ctx: Context) -> bool:
+    return not ctx.actor.may(Permission.EXCEED_AGENT_RULES)
 
 
 def check_interval(ctx: Context, definition: Definition, schedule: Schedule, now: datetime) -> None:
@@ -26,6 +32,14 @@ def check_interval(ctx: Context, definition: Definition, schedule: Schedule, now
         )
 
 
+def check_start(ctx: Context, tx: Transaction, task: StoredTask) -> None:
+    if ahead := runs.unfinished(tx, task.id):
+        raise ConflictError(f"Run {ahead[0].id} of this task is still {ahead[0].status}. Wait for it to end.")
+    shortest = ctx.settings.scheduler.agents.min_interval
+    if ctx.actor.task_id and task.last_run_at and tx.now - task.last_run_at < duration(shortest):
+        raise ForbiddenError(f"A run may start a task at most every {shortest}.")
+
+
 def check_quota(ctx: Context, tx: Transaction, owner: str | None) -> None:
     quota = ctx.settings.scheduler.agents.max_tasks
     if tasks.count_by_agents(tx, owner) >= quota:
@@ -33,7 +47,7 @@ def check_quota(ctx: Context, tx: Transaction, owner: str | None) -> None:
 
 
 def may_trust(ctx: Context, definition: Definition) -> bool:
-    if not ctx.actor.agent:
+    if ctx.actor.may(Permission.TRUST):
         return True
     if ctx.actor.task_id or not ctx.settings.scheduler.agents_may_trust:
         return False

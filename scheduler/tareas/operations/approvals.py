@@ -7,6 +7,7 @@ from tareas.operations import endings, notices
 from tareas.operations import tasks as task_operations
 from tareas.operations.approval_requests import audit_detail
 from tareas.operations.context import Context
+from tareas.operations.permissions import Permission
 from tareas.operations.timing import duration, local
 from tareas.records import Approval, Event, Grant, Page, Step
 from tareas.schedules import format_duration, parse_duration
@@ -34,13 +35,13 @@ class Briefing:
 
 
 def pending(ctx: Context, *, limit: int, cursor: str | None = None) -> Page[Approval]:
-    ctx.require_person("see approvals")
+    ctx.require(Permission.SEE_APPROVALS)
     with ctx.db.read() as tx:
         return approvals.pending(tx, limit=limit, cursor=cursor)
 
 
 def briefing(ctx: Context, reference: str) -> Briefing:
-    ctx.require_person("see approvals")
+    ctx.require(Permission.SEE_APPROVALS)
     with ctx.db.read() as tx:
         approval = approvals.find(tx, reference)
         task, run = tasks.get(tx, approval.task_id), runs.get(tx, approval.run_id or "")
@@ -58,7 +59,7 @@ def briefing(ctx: Context, reference: str) -> Briefing:
 
 
 def approve(ctx: Context, reference: str, *, always: bool = False, lasting: str | None = None) -> Approval:
-    ctx.require_person("approve")
+    ctx.require(Permission.APPROVE)
     if lasting is not None and not always:
         raise InputError("A duration applies to a grant. Approve with always as well.")
     lifetime = None if lasting is None else parse_duration(lasting)
@@ -69,6 +70,7 @@ def approve(ctx: Context, reference: str, *, always: bool = False, lasting: str 
         approval = approvals.close(tx, approval, "approved", _decider(ctx))
         ctx.audit(tx, "approved", task.id, task.name, audit_detail(approval), approval.run_id)
         if run is None:
+            ctx.require(Permission.TRUST)
             # Any edit voids the request, so the task is still exactly what was shown.
             # Its memory was not shown, and could hold instructions.
             tasks.change(tx, task.id, trusted=True, note=None, last_result=None, last_result_at=None)
@@ -87,7 +89,7 @@ def approve(ctx: Context, reference: str, *, always: bool = False, lasting: str 
 
 
 def deny(ctx: Context, reference: str, reason: str | None = None) -> Approval:
-    ctx.require_person("deny")
+    ctx.require(Permission.DENY)
     reason = clip(reason.strip(), 2000) or None if reason else None
     with ctx.db.write() as tx:
         task, run, approval = _lock_pending(ctx, tx, reference)
@@ -157,14 +159,14 @@ def _expiry(run: StoredRun, approval: Approval) -> str:
 def grant_listing(
     ctx: Context, *, limit: int, cursor: str | None = None, task: str | None = None
 ) -> Page[Grant]:
-    ctx.require_person("see grants")
+    ctx.require(Permission.SEE_GRANTS)
     with ctx.db.read() as tx:
         task_id = task_operations.find(ctx, tx, task).id if task else None
         return grants.listing(tx, task_id=task_id, limit=limit, cursor=cursor)
 
 
 def revoke(ctx: Context, reference: str) -> Grant:
-    ctx.require_person("revoke a grant")
+    ctx.require(Permission.REVOKE)
     with ctx.db.write() as tx:
         grant = grants.find(tx, reference)
         tasks.lock(tx, grant.task_id)
@@ -176,7 +178,7 @@ def revoke(ctx: Context, reference: str) -> Grant:
 def audit_trail(
     ctx: Context, *, limit: int, cursor: str | None = None, task: str | None = None
 ) -> Page[Event]:
-    ctx.require_person("read the audit trail")
+    ctx.require(Permission.SEE_AUDIT_TRAIL)
     with ctx.db.read() as tx:
         task_id = task_operations.id_in_history(ctx, tx, task) if task else None
         return audit.listing(tx, task_id=task_id, limit=limit, cursor=cursor)

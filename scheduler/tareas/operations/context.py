@@ -8,6 +8,7 @@ from typing import Self
 from tareas.config import Settings
 from tareas.config.home import make_home
 from tareas.errors import ForbiddenError
+from tareas.operations.permissions import FOR_AGENTS, ROLES, Permission, Role
 from tareas.records import Event
 from tareas.store import audit
 from tareas.store.database import Database, Transaction
@@ -22,16 +23,17 @@ TASK_VARIABLE = "TAREAS_TASK_ID"
 @dataclass(frozen=True)
 class Actor:
     name: str
+    # The interface that it came through, such as "cli" or "mcp".
     door: str
+    role: Role = "admin"
     agent: bool = False
     owner: str | None = None
     # Set when the agent is a running task.
     task_id: str | None = None
     run_id: str | None = None
 
-    @property
-    def scope(self) -> Scope:
-        return Scope(self.owner, self.task_id)
+    def may(self, permission: Permission) -> bool:
+        return permission in ROLES[self.role] and (not self.agent or permission in FOR_AGENTS)
 
 
 def local_actor(door: str) -> Actor:
@@ -73,9 +75,16 @@ class Context:
     def acting_as(self, actor: Actor) -> Self:
         return replace(self, actor=actor)
 
-    def require_person(self, deed: str) -> None:
-        if self.actor.agent:
-            raise ForbiddenError(f"Only a person can {deed}.")
+    def require(self, permission: Permission) -> None:
+        if not self.actor.may(permission):
+            who = "Only a person can" if permission in ROLES[self.actor.role] else "You may not"
+            raise ForbiddenError(f"{who} {permission.value}.")
+
+    @property
+    def scope(self) -> Scope:
+        """The tasks and runs that the actor can see."""
+        self.require(Permission.SEE_TASKS)
+        return Scope(self.actor.owner, self.actor.task_id)
 
     def event(
         self,

@@ -6,6 +6,7 @@ from itertools import islice
 
 from tareas.operations import tasks as task_operations
 from tareas.operations.context import Context
+from tareas.operations.permissions import Permission
 from tareas.operations.timing import coming_runs, jitter_of, schedule_of
 from tareas.records import Task
 from tareas.schedules import Preview, preview
@@ -15,7 +16,7 @@ from tareas.store.tasks import StoredTask
 
 def upcoming(ctx: Context, *, limit: int) -> list[tuple[datetime, str]]:
     """The next time and the name of the tasks that run soonest."""
-    ctx.require_person("see every task")
+    ctx.require(Permission.SEE_ALL_TASKS)
     with ctx.db.read() as tx:
         return [(task.next_run_at, task.name) for task in tasks.soonest(tx, limit) if task.next_run_at]
 
@@ -37,7 +38,7 @@ class Timeline:
 
 def timeline(ctx: Context, *, limit: int, cell: timedelta, cells: int) -> Timeline:
     """When the soonest tasks run, to the nearest cell, so that a task due every second costs no more."""
-    ctx.require_person("see every task")
+    ctx.require(Permission.SEE_ALL_TASKS)
     with ctx.db.read() as tx:
         soonest, now = tasks.soonest(tx, limit + 1), tx.now
     lanes = [Lane(task.public(blocked=False), _busy_cells(task, now, cell, cells)) for task in soonest]

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from tareas.operations.approvals import Briefing, briefing
 from tareas.operations.context import Context
+from tareas.operations.permissions import Permission
 from tareas.records import Approval
 from tareas.store import approvals
 
@@ -16,7 +17,7 @@ class Waiting:
 
 def waiting(ctx: Context, *, limit: int, task_id: str | None = None, run_id: str | None = None) -> Waiting:
     """The oldest pending approvals: of every task, of one task, or of one of its runs."""
-    ctx.require_person("see approvals")
+    ctx.require(Permission.SEE_APPROVALS)
     with ctx.db.read() as tx:
         if task_id:
             found = [a for a in approvals.pending_of_task(tx, task_id) if run_id in (None, a.run_id)]
@@ -28,7 +29,7 @@ def waiting(ctx: Context, *, limit: int, task_id: str | None = None, run_id: str
 
 
 def newest(ctx: Context, *, limit: int) -> list[Approval]:
-    ctx.require_person("see approvals")
+    ctx.require(Permission.SEE_APPROVALS)
     with ctx.db.read() as tx:
         return approvals.newest_pending(tx, limit)
 

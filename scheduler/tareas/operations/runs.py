@@ -3,22 +3,20 @@
 from datetime import datetime
 from typing import get_args
 
-from tareas.errors import ConflictError, ForbiddenError, InputError, NotFoundError
-from tareas.operations import endings
+from tareas.errors import ConflictError, InputError, NotFoundError
+from tareas.operations import agent_rules, endings
 from tareas.operations import tasks as task_operations
 from tareas.operations.context import Context
-from tareas.operations.timing import duration
+from tareas.operations.permissions import Permission
 from tareas.records import Page, Run, RunStatus, Transcript
 from tareas.store import approvals, deliveries, history, runs, steps
-from tareas.store.database import Transaction
 from tareas.store.idempotency_keys import KeyedRequest
-from tareas.store.runs import StoredRun
-from tareas.store.tasks import StoredTask
 from tareas.text import quoted
 
 
 def start(ctx: Context, reference: str, *, key: str | None = None) -> Run:
     """Queue an extra run now. The schedule is left alone, also that of a one-shot."""
+    ctx.require(Permission.OPERATE)
     keyed = KeyedRequest(key, f"run {reference}") if key else None
     with ctx.db.write() as tx:
         if keyed and (answer := keyed.earlier_answer(tx)):
@@ -26,8 +24,8 @@ def start(ctx: Context, reference: str, *, key: str | None = None) -> Run:
             return present.public() if (present := runs.get(tx, first.id)) else first
         task = task_operations.lock(ctx, tx, reference)
         ahead = runs.unfinished(tx, task.id)
-        if ctx.actor.agent:
-            _check_pace(ctx, tx, task, ahead)
+        if agent_rules.apply_to(ctx):
+            agent_rules.check_start(ctx, tx, task)
         held = ahead and task.options.overlap != "allow"
         because = f"Waiting behind run {ahead[0].id[:8]}, which is {ahead[0].status}." if held else None
         run = runs.add_manual(tx, task, held_because=because).public()
@@ -37,17 +35,10 @@ def start(ctx: Context, reference: str, *, key: str | None = None) -> Run:
         return run
 
 
-def _check_pace(ctx: Context, tx: Transaction, task: StoredTask, ahead: list[StoredRun]) -> None:
-    if ahead:
-        raise ConflictError(f"Run {ahead[0].id} of this task is still {ahead[0].status}. Wait for it to end.")
-    shortest = ctx.settings.scheduler.agents.min_interval
-    if ctx.actor.task_id and task.last_run_at and tx.now - task.last_run_at < duration(shortest):
-        raise ForbiddenError(f"A run may start a task at most every {shortest}.")
-
-
 def cancel(ctx: Context, reference: str) -> Run:
+    ctx.require(Permission.OPERATE)
     with ctx.db.write() as tx:
-        task, run = runs.lock(tx, runs.find(tx, reference, ctx.actor.scope).id)
+        task, run = runs.lock(tx, runs.find(tx, reference, ctx.scope).id)
         if run is None:
             raise NotFoundError(f"No run matches {quoted(reference)}.")
         if run.finished_at:
@@ -59,12 +50,12 @@ def cancel(ctx: Context, reference: str) -> Run:
 
 def get(ctx: Context, reference: str) -> Run:
     with ctx.db.read() as tx:
-        return runs.find(tx, reference, ctx.actor.scope).public()
+        return runs.find(tx, reference, ctx.scope).public()
 
 
 def transcript(ctx: Context, reference: str) -> Transcript:
     with ctx.db.read() as tx:
-        run = runs.find(tx, reference, ctx.actor.scope)
+        run = runs.find(tx, reference, ctx.scope)
         return Transcript.model_construct(
             **vars(run.public()),
             prompt=run.prompt,
@@ -89,27 +80,25 @@ def listing(
         raise InputError(f"status: expected one of {', '.join(get_args(RunStatus))}, got {quoted(status)}.")
     with ctx.db.read() as tx:
         task_id = task_operations.id_in_history(ctx, tx, task) if task else None
-        return history.listing(
-            tx, ctx.actor.scope, task_id=task_id, status=status, limit=limit, cursor=cursor
-        )
+        return history.listing(tx, ctx.scope, task_id=task_id, status=status, limit=limit, cursor=cursor)
 
 
 def recent_outcomes(ctx: Context, task_ids: list[str], *, each: int) -> dict[str, list[RunStatus]]:
     """For up to 200 tasks, the statuses of their last runs, oldest first."""
-    ctx.require_person("see every task")
+    ctx.require(Permission.SEE_ALL_TASKS)
     with ctx.db.read() as tx:
         return history.recent_statuses(tx, task_ids[:200], each)
 
 
 def results(ctx: Context, *, limit: int, cursor: str | None = None) -> Page[Run]:
     """Failures, and successes that had something to report, newest first."""
-    ctx.require_person("read every result")
+    ctx.require(Permission.SEE_ALL_RESULTS)
     with ctx.db.read() as tx:
         return history.results(tx, limit=limit, cursor=cursor)
 
 
 def finished_since(ctx: Context, since: datetime, *, limit: int) -> list[Run]:
     """The latest runs that ended after `since`, oldest first."""
-    ctx.require_person("read every result")
+    ctx.require(Permission.SEE_ALL_RESULTS)
     with ctx.db.read() as tx:
         return history.finished_since(tx, since, limit)

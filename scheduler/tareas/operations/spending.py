@@ -6,6 +6,7 @@ from itertools import islice, takewhile
 
 from tareas.operations import tasks as task_operations
 from tareas.operations.context import Context
+from tareas.operations.permissions import Permission
 from tareas.operations.timing import coming_runs, schedule_of
 from tareas.records import Day, Dollars, Record
 from tareas.store import daily_totals, history
@@ -29,7 +30,7 @@ class Spend(Record):
 
 def daily(ctx: Context, *, count: int, task_id: str | None = None) -> list[Day]:
     """The last `count` UTC days, oldest first, empty ones included."""
-    ctx.require_person("see the installation's spend")
+    ctx.require(Permission.SEE_SPEND)
     with ctx.db.read() as tx:
         first = tx.now.date() - timedelta(days=count - 1)
         found = {day.day: day for day in daily_totals.since(tx, first, task_id)}

@@ -1,12 +1,14 @@
 """Makes the config tasks in the database match the file."""
 
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
 from tareas.config.tasks import ConfigTask, read_tasks
 from tareas.errors import ConfigError
 from tareas.operations import definitions, endings
-from tareas.operations.context import Actor, Context
+from tareas.operations.context import Context
+from tareas.operations.permissions import Permission
 from tareas.records import Record
 from tareas.schedules import PastError
 from tareas.store import audit, tasks
@@ -27,7 +29,7 @@ class SyncReport(Record):
 
 def sync(ctx: Context) -> SyncReport:
     """All or nothing. A broken or missing file raises ConfigError and changes nothing."""
-    ctx.require_person("synchronise the config file")
+    ctx.require(Permission.SYNC)
     path = ctx.settings.config_path
     if ctx.settings.config_digest is None:
         raise ConfigError([f"There is no config file at {path}, so nothing was changed."])
@@ -35,7 +37,7 @@ def sync(ctx: Context) -> SyncReport:
     wanted = [(entry, entry.definition.digest()) for entry in read_tasks(ctx.settings, datetime.now(UTC))]
     with ctx.db.write() as tx:
         tx.lock_all(Purpose.SYNC)
-        return _Sync(ctx.acting_as(Actor(ctx.actor.name, "config")), tx).apply(wanted)
+        return _Sync(ctx.acting_as(replace(ctx.actor, door="config")), tx).apply(wanted)
 
 
 class _Sync:

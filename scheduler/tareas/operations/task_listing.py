@@ -7,4 +7,4 @@ from tareas.store import tasks
 
 def listing(ctx: Context, *, limit: int, cursor: str | None = None, search: str | None = None) -> Page[Task]:
     with ctx.db.read() as tx:
-        return tasks.listing(tx, ctx.actor.scope, search=search, limit=limit, cursor=cursor)
+        return tasks.listing(tx, ctx.scope, search=search, limit=limit, cursor=cursor)

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator
 
 from tareas.operations.context import Context
+from tareas.operations.permissions import Permission
 from tareas.records import Process
 from tareas.store import processes, tasks
 from tareas.store.database import Transaction
@@ -34,10 +35,9 @@ def about_task(ctx: Context, tx: Transaction, task: StoredTask) -> Iterator[str]
     elif lacks_model(ctx, serving or workers):
         yield NO_MODEL
     folder = options.workdir
-    # An agent must not learn from this which folders exist.
-    if folder and not ctx.actor.agent and not os.path.isdir(os.path.expanduser(folder)):  # noqa: PTH111, PTH112
+    if folder and ctx.actor.may(Permission.SEE_FOLDERS) and not os.path.isdir(os.path.expanduser(folder)):  # noqa: PTH111, PTH112
         yield f"There is no folder {quoted(folder)} on this host. Runs fail unless the worker has it."
-    if other := tasks.namesake(tx, task, ctx.actor.scope):
+    if other := tasks.namesake(tx, task, ctx.scope):
         yield f"Task {other[:8]} is also named {quoted(task.name)}. Refer to each by its id, or rename one."
 
 

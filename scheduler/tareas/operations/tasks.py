@@ -11,6 +11,7 @@ from tareas.config.tasks import unknown_names
 from tareas.errors import ConflictError, InputError, NotFoundError
 from tareas.operations import agent_rules, approval_requests, definitions, endings, pausing, task_warnings
 from tareas.operations.context import Context
+from tareas.operations.permissions import Permission
 from tareas.operations.task_listing import listing as listing
 from tareas.operations.timing import coming_runs, schedule_of
 from tareas.records import Approval, Task
@@ -37,6 +38,7 @@ class Summary:
 
 
 def create(ctx: Context, values: Mapping[str, Any], *, key: str | None = None) -> Summary:
+    ctx.require(Permission.EDIT)
     keyed = KeyedRequest(key, json.dumps(values, sort_keys=True, default=str)) if key else None
     with ctx.db.write() as tx:
         if keyed and (answer := keyed.earlier_answer(tx)):
@@ -50,6 +52,7 @@ def create(ctx: Context, values: Mapping[str, Any], *, key: str | None = None) -
 
 def add(ctx: Context, values: Mapping[str, Any]) -> Task:
     """`create` without the cost of a summary, for a program that may make very many."""
+    ctx.require(Permission.EDIT)
     with ctx.db.write() as tx:
         return tasks.public(tx, _create(ctx, tx, values)[0])
 
@@ -68,12 +71,12 @@ def _create(ctx: Context, tx: Transaction, given: Mapping[str, Any]) -> tuple[st
     if actor.task_id and parent is None:
         raise ConflictError("The task of this run has been removed.")
     owner = parent.owner if parent else actor.owner
-    rules = ctx.settings.scheduler.agents
-    start = rules.starting_options(parent.options if parent else None) if actor.agent else {}
+    rules, limited = ctx.settings.scheduler.agents, agent_rules.apply_to(ctx)
+    start = rules.starting_options(parent.options if parent else None) if limited else {}
     asked = define(start | {"timezone": parent.timezone if parent else ctx.settings.timezone} | values)
     schedule = definitions.read_schedule(asked, tx.now)
     asked = asked.model_copy(update={"oneshot": asked.oneshot or schedule.once})
-    if actor.agent:
+    if limited:
         rules.check(Options(**start), asked)
         agent_rules.check_interval(ctx, asked, schedule, tx.now)
         tx.lock_all(Purpose.AGENT_CREATE)
@@ -96,6 +99,7 @@ def _create(ctx: Context, tx: Transaction, given: Mapping[str, Any]) -> tuple[st
 
 def edit(ctx: Context, reference: str, changes: Mapping[str, Any]) -> Summary:
     """Change the named fields. None puts an option back to its default."""
+    ctx.require(Permission.EDIT)
     if not changes:
         raise InputError("Nothing to change. Name a field, such as schedule or prompt.")
     with ctx.db.write() as tx:
@@ -130,8 +134,8 @@ def _edit(ctx: Context, tx: Transaction, task: StoredTask, changes: Mapping[str,
     moved = said_again and schedule.dump() != task.rule
     changed = moved or new.digest() != old.digest()
 
-    wants_trust = "trusted" in changes and new.trusted
-    if ctx.actor.agent:
+    wants_trust, limited = "trusted" in changes and new.trusted, agent_rules.apply_to(ctx)
+    if limited:
         ctx.settings.scheduler.agents.check_edit(old, new, own_task=task.id == ctx.actor.task_id)
         if moved or (new.schedule, new.oneshot, new.timezone) != (old.schedule, old.oneshot, old.timezone):
             agent_rules.check_interval(ctx, new, schedule, tx.now)
@@ -142,9 +146,7 @@ def _edit(ctx: Context, tx: Transaction, task: StoredTask, changes: Mapping[str,
         _check_names(ctx, new)
     ended = 0
     if changed or new.trusted != old.trusted:
-        ended = definitions.redefine(
-            ctx, tx, task, new, drop_grants=ctx.actor.agent and changed, afresh=moved
-        )
+        ended = definitions.redefine(ctx, tx, task, new, drop_grants=limited and changed, afresh=moved)
     if wants_trust and not new.trusted:
         approval_requests.ask_for_trust(ctx, tx, task.id)
     return ended
@@ -156,6 +158,7 @@ def _check_names(ctx: Context, definition: Definition) -> None:
 
 
 def pause(ctx: Context, reference: str) -> Task:
+    ctx.require(Permission.OPERATE)
     with ctx.db.write() as tx:
         task = lock(ctx, tx, reference)
         pausing.pause(ctx, tx, task)
@@ -163,6 +166,7 @@ def pause(ctx: Context, reference: str) -> Task:
 
 
 def resume(ctx: Context, reference: str) -> Task:
+    ctx.require(Permission.OPERATE)
     with ctx.db.write() as tx:
         task = lock(ctx, tx, reference)
         pausing.resume(ctx, tx, task)
@@ -170,6 +174,7 @@ def resume(ctx: Context, reference: str) -> Task:
 
 
 def delete(ctx: Context, reference: str) -> Task:
+    ctx.require(Permission.EDIT)
     with ctx.db.write() as tx:
         task = lock(ctx, tx, reference)
         definitions.refuse_if_from_config(task, "Remove")
@@ -184,7 +189,7 @@ def get(ctx: Context, reference: str) -> Task:
 
 
 def exists(ctx: Context, task_id: str) -> bool:
-    ctx.require_person("see every task")
+    ctx.require(Permission.SEE_ALL_TASKS)
     with ctx.db.read() as tx:
         return tasks.get(tx, task_id) is not None
 
@@ -196,9 +201,9 @@ def summary(ctx: Context, reference: str) -> Summary:
 
 def find(ctx: Context, tx: Transaction, reference: str) -> StoredTask:
     try:
-        return tasks.find(tx, reference, ctx.actor.scope)
+        return tasks.find(tx, reference, ctx.scope)
     except NotFoundError as error:
-        hint = did_you_mean(reference, tasks.recent_names(tx, ctx.actor.scope))
+        hint = did_you_mean(reference, tasks.recent_names(tx, ctx.scope))
         raise NotFoundError(f"{error}{hint}") from None
 
 
@@ -207,7 +212,7 @@ def id_in_history(ctx: Context, tx: Transaction, reference: str) -> str:
     try:
         return find(ctx, tx, reference).id
     except NotFoundError:
-        if task_id := history.removed_task_id(tx, reference, ctx.actor.scope):
+        if task_id := history.removed_task_id(tx, reference, ctx.scope):
             return task_id
         raise
 

@@ -9,6 +9,7 @@ from tareas.config import Settings
 from tareas.config.home import make_home, person_token
 from tareas.config.tasks import read_tasks
 from tareas.operations.context import Context, local_actor
+from tareas.operations.permissions import Permission
 from tareas.service.broker import EMBEDDED_URL, Broker
 from tareas.supervisor import banner, commands, embedded_broker, ports
 from tareas.supervisor.activity_printer import ActivityPrinter, ShowBriefing
@@ -50,7 +51,7 @@ def _run(
     if settings.redis.url:
         Broker(settings.redis.url).ping()
     ctx = stack.enter_context(closing(Context.open(settings, local_actor("cli"))))
-    ctx.require_person("start `tareas up`")
+    ctx.require(Permission.START_SERVICE)
     person_token(settings)
 
     screen.say("Starting…")

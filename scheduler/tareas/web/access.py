@@ -1,4 +1,4 @@
-"""Whose token a request holds."""
+"""Who a request acts as, going by its token."""
 
 import hashlib
 import hmac
@@ -7,21 +7,26 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
-from typing import Literal
 
 from starlette.requests import HTTPConnection
 
 from tareas.config import Settings
 from tareas.config.home import agent_token, person_token
 from tareas.errors import ConfigError, TareasError
+from tareas.operations.context import Actor
 
-Holder = Literal["person", "agent"]
+# Who acts until a request has shown a token or a session.
+ANONYMOUS = Actor("anonymous", "web", role="anonymous")
 
 WINDOW_SECS = 60
 FAILURES_PER_ADDRESS = 10
 FAILURES_IN_ALL = 100
 # The length of a generated token.
 UNGUESSABLE_LENGTH = 32
+
+
+def token_holder(door: str) -> Actor:
+    return Actor("token holder", door)
 
 
 class ThrottledError(TareasError):
@@ -43,9 +48,9 @@ class Access:
         self._failures: deque[tuple[float, str]] = deque()
         self._lock = threading.Lock()
 
-    def identify(self, token: str, request: HTTPConnection) -> Holder | None:
+    def identify(self, token: str, request: HTTPConnection, door: str) -> Actor | None:
         """None for a wrong token. Raises ThrottledError after too many of those."""
-        holder = self._holder(token)
+        holder = self._holder(token, door)
         # Behind a proxy everybody may share an address, so a throttle that held back the right token
         # would let anyone shut its holder out. Only a token that could be guessed is worth that.
         if holder and len(token) >= UNGUESSABLE_LENGTH:
@@ -58,12 +63,12 @@ class Access:
                 self._failures.append((now, address))
         return holder
 
-    def _holder(self, token: str) -> Holder | None:
+    def _holder(self, token: str, door: str) -> Actor | None:
         # Digests have one length, so not even a token's length shows in the timing.
         given = _digest(token)
         person = hmac.compare_digest(given, _digest(self.token))
         agent = hmac.compare_digest(given, _digest(self.agent_token))
-        return "person" if person else "agent" if agent else None
+        return token_holder(door) if person else Actor("agent", door, agent=True) if agent else None
 
     def _throttle(self, address: str, now: float) -> None:
         while self._failures and self._failures[0][0] <= now - WINDOW_SECS:

@@ -8,7 +8,7 @@ from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from tareas.operations.context import Context
-from tareas.web.access import Access
+from tareas.web.access import ANONYMOUS, Access
 from tareas.web.api import create_api
 from tareas.web.api.failures import BODY_LIMIT
 from tareas.web.api.mcp import McpEndpoint
@@ -19,7 +19,7 @@ _API_ROOTS = ("api", "mcp", "healthz", "metrics", "openapi.json")
 
 
 def create_app(ctx: Context) -> FastAPI:
-    access = Access(ctx.settings)
+    ctx, access = ctx.acting_as(ANONYMOUS), Access(ctx.settings)
     mcp = McpEndpoint(ctx, access)
 
     @asynccontextmanager

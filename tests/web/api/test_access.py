@@ -22,28 +22,33 @@ def access(tmp_path, clock):
     return Access(load_settings(environ=environ), lambda: clock.now)
 
 
+def holder(access, token, address):
+    actor = access.identify(token, coming_from(address), "http")
+    return actor and actor.name
+
+
 def test_only_the_exact_tokens_are_known(access):
     tokens = ("short", "agent", "", "shor", "Short", "ñ\ud800")
-    assert [access.identify(token, coming_from("a")) for token in tokens] == ["person", "agent", *[None] * 4]
+    assert [holder(access, token, "a") for token in tokens] == ["token holder", "agent", *[None] * 4]
 
 
 def test_guessing_a_short_token_is_held_back_for_a_minute(access, clock):
     for _ in range(10):
-        access.identify("agent", coming_from("a"))
-        access.identify("guess", coming_from("a"))
+        holder(access, "agent", "a")
+        holder(access, "guess", "a")
     clock.now = 45
     with pytest.raises(ThrottledError, match="in 15 s"):
-        access.identify("short", coming_from("a"))
-    assert access.identify("short", coming_from("b")) == "person"
+        holder(access, "short", "a")
+    assert holder(access, "short", "b") == "token holder"
     clock.now = 60
-    assert access.identify("short", coming_from("a")) == "person"
+    assert holder(access, "short", "a") == "token holder"
 
 
 def test_changing_address_does_not_escape_the_throttle(access):
     for number in range(100):
-        access.identify("guess", coming_from(str(number)))
+        holder(access, "guess", str(number))
     with pytest.raises(ThrottledError):
-        access.identify("short", coming_from("new"))
+        holder(access, "short", "new")
 
 
 def test_agent_token_cannot_be_the_one_kept_for_the_person(tmp_path):

@@ -5,7 +5,7 @@ from importlib.metadata import version
 from fastapi import APIRouter, Depends, FastAPI
 from starlette.routing import Route
 
-from tareas.operations.context import Actor, Context
+from tareas.operations.context import Context
 from tareas.web.access import Access
 from tareas.web.api import approvals, health, metrics, runs, tasks
 from tareas.web.api.bearer import person
@@ -26,7 +26,7 @@ def create_api(ctx: Context, access: Access, mcp: McpEndpoint) -> FastAPI:
         exception_handlers=HANDLERS,
         generate_unique_id_function=lambda route: route.name,
     )
-    api.state.ctx, api.state.access = ctx.acting_as(Actor("token holder", "http")), access
+    api.state.ctx, api.state.access = ctx, access
     closed = APIRouter(dependencies=[Depends(person), Depends(only_known_parameters)], responses=DOCUMENTED)
     for module in (tasks, runs, approvals, metrics):
         closed.include_router(module.router)

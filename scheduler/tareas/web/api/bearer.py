@@ -5,17 +5,18 @@ from typing import Annotated
 from fastapi import Depends, HTTPException, Request
 from fastapi.security import HTTPBearer
 
-from tareas.web.access import Access, Holder
+from tareas.operations.context import Actor
+from tareas.web.access import Access
 
 _BEARER = HTTPBearer(scheme_name="token", description="The person's token.", auto_error=False)
 _CHALLENGE = {"WWW-Authenticate": "Bearer"}
 
 
-async def holder(access: Access, request: Request) -> Holder:
+async def holder(access: Access, request: Request, door: str) -> Actor:
     sent = await _BEARER(request)
     if sent is None:
         raise HTTPException(401, 'Send the header "Authorization: Bearer TOKEN".', _CHALLENGE)
-    found = access.identify(sent.credentials, request)
+    found = access.identify(sent.credentials, request, door)
     if found is None:
         raise HTTPException(401, "That token is wrong.", _CHALLENGE)
     return found
@@ -23,5 +24,7 @@ async def holder(access: Access, request: Request) -> Holder:
 
 # The unused parameter puts the scheme into the OpenAPI document.
 async def person(request: Request, _: Annotated[object, Depends(_BEARER)]) -> None:
-    if await holder(request.app.state.access, request) != "person":
+    actor = await holder(request.app.state.access, request, "http")
+    if actor.agent:
         raise HTTPException(403, "The agent token opens only /mcp.")
+    request.state.actor = actor

@@ -17,7 +17,8 @@ Model = TypeVar("Model", bound=BaseModel)
 
 async def _context(request: Request) -> Context:
     ctx: Context = request.app.state.ctx
-    return ctx
+    # `bearer.person` sets it, on every route but the open ones.
+    return ctx.acting_as(getattr(request.state, "actor", ctx.actor))
 
 
 async def _body(request: Request) -> dict[str, Any]:

@@ -1,13 +1,14 @@
 """/mcp. Either token opens it, and whoever calls it acts as an agent."""
 
 from contextlib import AbstractAsyncContextManager
+from dataclasses import replace
 
 from fastapi import HTTPException, Request
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.types import Receive, Scope, Send
 
 from tareas.agents.mcp_server import create_server
-from tareas.operations.context import Actor, Context
+from tareas.operations.context import Context
 from tareas.text import quoted
 from tareas.web.access import Access
 from tareas.web.api.bearer import holder
@@ -17,7 +18,7 @@ from tareas.web.hosts import host_of, own_hosts
 class McpEndpoint:
     def __init__(self, ctx: Context, access: Access) -> None:
         self._access, self._hosts = access, own_hosts(ctx.settings)
-        server = create_server(ctx.acting_as(Actor("agent", "mcp", agent=True)))
+        server = create_server(ctx)
         # Without sessions, a client carries on across a restart, and among several web processes.
         self._transport = StreamableHTTPSessionManager(server, stateless=True, json_response=True)
 
@@ -26,7 +27,7 @@ class McpEndpoint:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope)
-        await holder(self._access, request)
+        request.state.actor = replace(await holder(self._access, request, "mcp"), name="agent", agent=True)
         origin = request.headers.get("origin")
         if origin and host_of(origin) not in self._hosts:
             raise HTTPException(403, f"A page of {quoted(origin)} may not call this server.")

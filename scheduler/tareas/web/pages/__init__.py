@@ -5,7 +5,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.staticfiles import StaticFiles
 
-from tareas.operations.context import Actor, Context
+from tareas.operations.context import Context
 from tareas.web.access import Access
 from tareas.web.pages import approvals, editor, installation, runs, tasks
 from tareas.web.pages.gate import Gate, View
@@ -45,7 +45,7 @@ FORMS: dict[str, View] = {
 
 def add_pages(app: FastAPI, ctx: Context, access: Access) -> None:
     sessions = Sessions(ctx.settings, access.token)
-    gate, login = Gate(ctx.acting_as(Actor("token holder", "web")), sessions), Login(access, sessions)
+    gate, login = Gate(ctx, sessions), Login(access, sessions)
 
     app.mount("/static", StaticFiles(directory=STATIC))
     app.add_route("/login", gate.endpoint(login.enter, public=True), ["GET", "POST"], include_in_schema=False)

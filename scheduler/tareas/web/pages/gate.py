@@ -9,6 +9,7 @@ from starlette.responses import Response
 
 from tareas.errors import TareasError
 from tareas.operations.context import Context
+from tareas.web.access import ANONYMOUS, token_holder
 from tareas.web.pages.sessions import Sessions
 from tareas.web.pages.visit import Visit, status_of
 
@@ -34,7 +35,8 @@ class Gate:
     def _answer(self, view: View, request: Request, body: bytes, public: bool) -> Response:
         session = self._sessions.of(request)
         form = dict(parse_qsl(body.decode(errors="replace")))
-        visit = Visit(request, self._ctx, form, self._sessions.form_proof(session) if session else None)
+        ctx = self._ctx.acting_as(token_holder("web") if session else ANONYMOUS)
+        visit = Visit(request, ctx, form, self._sessions.form_proof(session) if session else None)
         if not (session or public):
             return visit.redirect("/login", next=_page_behind(visit))
         if request.method == "POST":

@@ -9,10 +9,8 @@ from tareas.web.pages.sessions import Sessions
 from tareas.web.pages.visit import Visit
 
 _OWN_PAGE = re.compile(r"(/[a-z0-9-]+)+(\?[\w=&%+.-]*)?", re.ASCII)
-_REFUSALS = {
-    None: "That is not the token.",
-    "agent": "That is the agents' token, which opens only /mcp. Use your own.",
-}
+_WRONG_TOKEN = "That is not the token."
+_AGENTS_TOKEN = "That is the agents' token, which opens only /mcp. Use your own."
 
 
 class Login:
@@ -29,13 +27,15 @@ class Login:
         if not token:
             return visit.page("login.html", next=destination, error=None)
         try:
-            holder = self._access.identify(token, visit.request)
+            holder = self._access.identify(token, visit.request, "web")
         except ThrottledError as error:
             refusal = visit.page("login.html", 429, next=destination, error=str(error))
             refusal.headers["Retry-After"] = str(error.retry_after)
             return refusal
-        if holder != "person":
-            return visit.page("login.html", 403, next=destination, error=_REFUSALS[holder])
+        if holder is None or holder.agent:
+            return visit.page(
+                "login.html", 403, next=destination, error=_AGENTS_TOKEN if holder else _WRONG_TOKEN
+            )
         response = visit.redirect(destination)
         self._sessions.begin(response)
         return response

@@ -1,0 +1,33 @@
+"""Who may do what. Operations ask through `Context.require` and `Actor.may`."""
+
+from enum import Enum
+from typing import Literal
+
+
+class Permission(Enum):
+    """Each value completes "You may not ..."."""
+
+    # Within its scope: an agent may be limited to one owner's tasks.
+    SEE_TASKS = "see tasks"
+    SEE_ALL_TASKS = "see every task"
+    SEE_ALL_RESULTS = "read every result"
+    SEE_APPROVALS = "see approvals"
+    SEE_GRANTS = "see grants"
+    SEE_AUDIT_TRAIL = "read the audit trail"
+    SEE_SPEND = "see the installation's spend"
+    SEE_FOLDERS = "learn which folders exist"
+    APPROVE = "approve"
+    DENY = "deny"
+    REVOKE = "revoke a grant"
+    OPERATE = "run, pause, resume or cancel"
+    EDIT = "create, edit or delete a task"
+    TRUST = "trust a task"
+    EXCEED_AGENT_RULES = "go beyond [scheduler.agents]"
+    SYNC = "synchronise the config file"
+    START_SERVICE = "start `tareas up`"
+
+
+Role = Literal["anonymous", "admin"]
+ROLES: dict[Role, set[Permission]] = {"anonymous": set(), "admin": set(Permission)}
+# The most that an agent can have. It also needs the permission in its role.
+FOR_AGENTS = {Permission.SEE_TASKS, Permission.OPERATE, Permission.EDIT}
