@@ -9,7 +9,7 @@ import pytest
 
 from tareas.text.masking import Mask
 from tareas_workers.terminal import Result, TerminalError, environment, shell
-from tareas_workers.terminal.output import KEPT_AT_EACH_END, Output
+from tareas_workers.terminal.output import KEPT_AT_EACH_END, SHOWN_AT_EACH_END, Output
 
 
 @pytest.fixture(params=["bash", "sh"])
@@ -81,30 +81,45 @@ def test_character_split_between_reads_survives():
     output = Output(Mask([]))
     for byte in "ñ😀".encode():
         output.add(bytes([byte]))
-    assert output.text() == "ñ😀"
+    assert output.texts() == ("ñ😀", None)
 
 
 def test_flood_keeps_its_head_and_tail_in_little_memory(sh):
     tracemalloc.start()
     try:
-        output = sh("echo first; head -c 20000000 /dev/zero | tr '\\0' x; echo last").output
+        result = sh("echo first; head -c 50000000 /dev/zero | tr '\\0' x; echo last")
         _, peak = tracemalloc.get_traced_memory()
     finally:
         tracemalloc.stop()
-    head, marker, tail = output.removeprefix("first\n").removesuffix("last\n").split("\n")
-    assert marker == f"[... {20_000_000 - len(head + tail):,} characters cut ...]"
-    assert len(output) < 17_000
-    assert peak < 2_000_000
+    gap = "\n[... 49,000,011 characters not kept ...]\n"
+    assert result.whole_output == f"first\n{'x' * 499_994}{gap}{'x' * 499_995}last\n"
+    assert "to 991850; 49,000,011 more were not kept ...]" in result.output
+    assert len(result.output) < 17_000
+    assert peak < 5_000_000
 
 
+@pytest.mark.parametrize(("length", "cut"), [(16_384, False), (16_385, True), (1_000_000, True)])
+def test_whole_output_is_given_only_when_it_was_cut(length, cut):
+    output = Output(Mask([]))
+    output.add(("ñ" * length).encode())
+    assert output.texts()[1] == ("ñ" * length if cut else None)
+
+
+def test_masking_cannot_grow_the_whole_output_past_its_limit():
+    output = Output(Mask(["abcd"]))
+    output.add(b"abcd......" * 90_000)
+    assert len(output.texts()[1].replace("\n[... 260,000 characters not kept ...]\n", "")) == 1_000_000
+
+
+@pytest.mark.parametrize("end", [SHOWN_AT_EACH_END, KEPT_AT_EACH_END])
 @pytest.mark.parametrize("middle", [0, 5, 50_000])
-def test_cut_never_exposes_part_of_a_secret(middle):
+def test_cut_never_exposes_part_of_a_secret(middle, end):
     secret = "QRSTUVWXYZ"
     for shift in range(-1, len(secret) + 2):
-        edge = "." * (KEPT_AT_EACH_END - shift)
+        edge = "." * (end - shift)
         output = Output(Mask([secret]))
         output.add(f"{edge}{secret}{'.' * middle}{secret}{edge}".encode())
-        assert set(output.text()).isdisjoint(secret)
+        assert not any(letter in text for text in output.texts() if text for letter in secret)
 
 
 def test_output_is_masked(sh):

@@ -7,6 +7,7 @@ from pathlib import Path
 from tareas.operations.context import RUN_VARIABLE, TASK_VARIABLE
 from tareas.records import Step, StepKind, StepStatus
 from tareas.task.agent_rules import root_of
+from tareas.task.fields import SCRIPT_MODEL
 from tareas.text import clip
 from tareas.text.masking import Mask
 from tareas_workers import terminal
@@ -82,7 +83,9 @@ class Commands:
         except (terminal.TerminalError, OSError) as error:
             attempt.close(step, "refused", self.mask(str(error)))
             raise failed(f"A command could not start: {error}.") from None
-        return attempt.close(step, _STATUSES[result.ending], result.output, result.exit_code)
+        # Only an agent can read it, and a frequent script would fill the database.
+        whole = result.whole_output if attempt.run.model != SCRIPT_MODEL and step.kind != "verify" else None
+        return attempt.close(step, _STATUSES[result.ending], result.output, result.exit_code, whole)
 
     def _find_workdir(self) -> Path:
         run, chosen = self._attempt.run, self._attempt.options.workdir

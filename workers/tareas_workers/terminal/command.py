@@ -32,6 +32,8 @@ class Result:
     exit_code: int | None
     output: str
     ending: Ending
+    # Set only where `output` is cut.
+    whole_output: str | None = None
 
 
 def run(
@@ -70,10 +72,11 @@ def run(
 
     if ending == "exited" and exit_code == _KILLED and lease.has_lost(hold):
         ending = "lease"
+    shown, whole = output.texts()
     if ending == "exited" and not process.started:
-        cause = output.text().strip() or f"exit status {exit_code}"
+        cause = shown.strip() or f"exit status {exit_code}"
         raise unavailable(cause) if sandbox else TerminalError(f"the shell did not start: {cause}")
-    return Result(exit_code if ending == "exited" else None, output.text(), ending)
+    return Result(exit_code if ending == "exited" else None, shown, ending, whole)
 
 
 def _start(
