@@ -1,25 +1,23 @@
 """Turns a batch of due tasks into runs in one transaction, and then publishes them."""
 
 import logging
-import uuid
 from collections.abc import Sequence
 from datetime import datetime
 
-from tareas.operations import endings
 from tareas.operations.context import Context
-from tareas.store import daily_totals, firing, runs
-from tareas.store.database import Transaction
-from tareas.store.firing import DueTask, Firing, Unfinished
+from tareas.operations.starting import Request, Trigger, start_runs
+from tareas.store import firing
+from tareas.store.firing import DueTask
 from tareas.store.outbox import Outgoing
-from tareas.task.definition import Options, load_options
+from tareas.task.definition import load_options
 from tareas.text import counted, quoted
 from tareas_beat.publisher import Publisher
-from tareas_beat.slots import Slot, behind, due_slot
+from tareas_beat.slots import due_slot
 
 log = logging.getLogger(__name__)
 
 BATCH = 1000
-# In a long burst each commit rewrites most index pages, so batches grow, as far as their locks allow.
+# In a long burst each commit rewrites most index pages, so batches grow. Larger ones would lock for too long.
 _LARGEST_BATCH = 16_000
 
 
@@ -44,27 +42,21 @@ class Firer:
             due = firing.lock_due(tx, now, batch, self.set_aside)
             if not due:
                 return False
-            unfinished = firing.unfinished(tx, [task.id for task in due])
-            planned = [
-                (task, slot, _plan(tx, task, options, slot, unfinished.get(task.id, ())))
-                for task, options, slot in self._read(due, now)
-            ]
-            firing.fire(tx, [run for _, _, run in planned])
-            for task, slot, run in planned:
-                if task.oneshot and slot.too_late:
-                    self._skip_oneshot(tx, run.run_id, slot.too_late)
-            daily_totals.add_skipped(tx, [task.id for task, _, run in planned if run.status == "skipped"])
+            requests = self._read(due, now)
+            new_runs = start_runs(self._ctx, tx, requests)
         outgoing = [
-            Outgoing(run.run_id, task.name, run.queue) for task, _, run in planned if run.published_at
+            Outgoing(run.run_id, task.name, run.queue)
+            for (task, _, _), run in zip(requests, new_runs, strict=True)
+            if run.published_at
         ]
         self._publisher.publish(outgoing, tx.now)
         if len(due) == batch:
             self._batch = min(2 * batch, _LARGEST_BATCH)
         return True
 
-    def _read(self, due: Sequence[DueTask], now: datetime) -> list[tuple[DueTask, Options, Slot]]:
-        read = []
-        slots: dict[tuple[object, ...], Slot] = {}
+    def _read(self, due: Sequence[DueTask], now: datetime) -> list[Request]:
+        read: list[Request] = []
+        slots: dict[tuple[object, ...], Trigger] = {}
         for task in due:
             try:
                 options = load_options(task.options_json)
@@ -83,32 +75,3 @@ class Firer:
         if fault not in self._told:
             self._told.add(fault)
             log.error("%s", fault)
-
-    def _skip_oneshot(self, tx: Transaction, run_id: str, reason: str) -> None:
-        """The long way round, since the task must remove itself and someone must be told."""
-        task, run = runs.lock(tx, run_id)
-        if run:
-            endings.finish(self._ctx, tx, task, run, endings.Ending("skipped", reason, cause="too late"))
-
-
-def _plan(
-    tx: Transaction, task: DueTask, options: Options, slot: Slot, others: Sequence[Unfinished]
-) -> Firing:
-    kept, reason = True, None
-    if slot.too_late:
-        kept, reason = task.oneshot, slot.too_late
-    elif others and options.overlap != "allow":
-        kept, reason = behind(task, options, slot, others)
-    return Firing(
-        task_seq=task.seq,
-        run_id=str(uuid.uuid4()),
-        status="queued" if kept else "skipped",
-        reason=reason,
-        late=slot.late,
-        queue=options.queue,
-        due_at=slot.due_at,
-        missed_from=slot.missed_from,
-        published_at=None if reason else tx.now,
-        finished_at=None if kept else tx.now,
-        next_run_at=slot.next_run_at,
-    )

@@ -85,6 +85,16 @@ def test_a_catch_up_waits_behind_an_unfinished_run(bench, hourly):
     assert bench.resume(late).status == "succeeded"
 
 
+def test_runs_by_hand_all_wait_their_turn_and_leave_the_schedule_alone(bench, hourly):
+    task = hourly()
+    first, second, third = (bench.scheduler.run(task.id) for _ in range(3))
+    assert second.reason == third.reason == f"Waiting behind run {first.id[:8]}, which is still queued."
+    assert (bench.claim(second), bench.scheduler.get(task.id).next_run_at) == (None, task.next_run_at)
+    [slot] = bench.fire(task.next_run_at)
+    assert slot.reason == f"Overlap: run {first.id[:8]} is still queued, with another in line."
+    assert [bench.resume(run).status for run in (first, second, third)] == ["succeeded"] * 3
+
+
 def test_jitter_is_stable_for_a_task_and_differs_between_tasks(bench, hourly):
     tasks = [hourly(name=f"task {n}", jitter="10m") for n in range(5)]
     offsets = {

@@ -8,6 +8,7 @@ from tareas.operations import agent_rules, endings
 from tareas.operations import tasks as task_operations
 from tareas.operations.context import Context
 from tareas.operations.permissions import Permission
+from tareas.operations.starting import Trigger, start_runs
 from tareas.records import Page, Run, RunStatus, Transcript
 from tareas.store import approvals, deliveries, history, runs, steps
 from tareas.store.idempotency_keys import KeyedRequest
@@ -23,12 +24,10 @@ def start(ctx: Context, reference: str, *, key: str | None = None) -> Run:
             first = Run.model_validate_json(answer)
             return present.public() if (present := runs.get(tx, first.id)) else first
         task = task_operations.lock(ctx, tx, reference)
-        ahead = runs.unfinished(tx, task.id)
         if agent_rules.apply_to(ctx):
             agent_rules.check_start(ctx, tx, task)
-        held = ahead and task.options.overlap != "allow"
-        because = f"Waiting behind run {ahead[0].id[:8]}, which is {ahead[0].status}." if held else None
-        run = runs.add_manual(tx, task, held_because=because).public()
+        [new] = start_runs(ctx, tx, [(task, task.options, Trigger(tx.now, manual=True))])
+        run = runs.find(tx, new.run_id, ctx.scope).public()
         ctx.audit(tx, "started", task.id, task.name, run_id=run.id)
         if keyed:
             keyed.remember(tx, run.model_dump_json())

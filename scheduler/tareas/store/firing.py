@@ -1,4 +1,4 @@
-"""The statements that turn due tasks into runs, many at a time."""
+"""The statements that find due tasks and insert runs, many at a time."""
 
 import json
 from collections.abc import Collection, Sequence
@@ -31,17 +31,19 @@ class Unfinished(NamedTuple):
     held: bool
 
 
-class Firing(NamedTuple):
-    """A run to insert, and where its task goes next."""
+class NewRun(NamedTuple):
+    """A run to insert, and its task's next run time. A manual run leaves that time as it is."""
 
     task_seq: int
     run_id: str
     status: RunStatus
     reason: str | None
+    manual: bool
     late: bool
     queue: str
     due_at: datetime
     missed_from: datetime | None
+    ready_at: datetime | None
     published_at: datetime | None
     finished_at: datetime | None
     next_run_at: datetime | None
@@ -59,32 +61,33 @@ _DUE = (
 
 # The database copies each definition itself, so that prompts never travel through beat.
 _INSERT = """
-    INSERT INTO runs (id, status, reason, late, queue, due_at, missed_from, published_at, finished_at,
-        created_at, manual, task_id, task_name, owner, parent_id, trusted, timezone, options, prompt)
-    SELECT {values}, false, t.id, t.name, t.owner, t.parent_id, t.trusted, t.timezone, t.options, t.prompt
+    INSERT INTO runs (id, status, reason, manual, late, queue, due_at, missed_from, ready_at, published_at,
+        finished_at, created_at, task_id, task_name, owner, parent_id, trusted, timezone, options, prompt)
+    SELECT {values}, t.id, t.name, t.owner, t.parent_id, t.trusted, t.timezone, t.options, t.prompt
     FROM {source}
     ON CONFLICT DO NOTHING
 """
-_SQLITE_INSERT = _INSERT.format(
-    values="?, ?, ?, ?, ?, ?, ?, ?, ?, ?", source="scheduled_tasks t WHERE t.seq = ?"
-)
+_SQLITE_INSERT = _INSERT.format(values=", ".join("?" * 12), source="scheduled_tasks t WHERE t.seq = ?")
 _SQLITE_ADVANCE = "UPDATE scheduled_tasks SET next_run_at = ? WHERE seq = ?"
 _POSTGRES_FIRE = """
     WITH f AS (
         SELECT (j->>0)::bigint AS seq, j->>1 AS id, j->>2 AS status, j->>3 AS reason,
-            (j->>4)::boolean AS late, j->>5 AS queue, (j->>6)::timestamptz AS due_at,
-            (j->>7)::timestamptz AS missed_from, (j->>8)::timestamptz AS published_at,
-            (j->>9)::timestamptz AS finished_at, (j->>10)::timestamptz AS next_run_at
+            (j->>4)::boolean AS manual, (j->>5)::boolean AS late, j->>6 AS queue,
+            (j->>7)::timestamptz AS due_at, (j->>8)::timestamptz AS missed_from,
+            (j->>9)::timestamptz AS ready_at, (j->>10)::timestamptz AS published_at,
+            (j->>11)::timestamptz AS finished_at, (j->>12)::timestamptz AS next_run_at
         FROM jsonb_array_elements(%(rows)s::jsonb) AS j
     ), t AS (
-        UPDATE scheduled_tasks s SET next_run_at = f.next_run_at FROM f WHERE s.seq = f.seq
-        RETURNING f.id AS run_id, f.status, f.reason, f.late, f.queue, f.due_at, f.missed_from,
-            f.published_at, f.finished_at,
+        UPDATE scheduled_tasks s
+        SET next_run_at = CASE WHEN f.manual THEN s.next_run_at ELSE f.next_run_at END
+        FROM f WHERE s.seq = f.seq
+        RETURNING f.id AS run_id, f.status, f.reason, f.manual, f.late, f.queue, f.due_at, f.missed_from,
+            f.ready_at, f.published_at, f.finished_at,
             s.id, s.name, s.owner, s.parent_id, s.trusted, s.timezone, s.options, s.prompt
     )
 """ + _INSERT.format(
-    values="t.run_id, t.status, t.reason, t.late, t.queue, t.due_at, t.missed_from, t.published_at, "
-    "t.finished_at, %(now)s",
+    values="t.run_id, t.status, t.reason, t.manual, t.late, t.queue, t.due_at, t.missed_from, t.ready_at, "
+    "t.published_at, t.finished_at, %(now)s",
     source="t",
 )
 _UNFINISHED = """
@@ -112,13 +115,16 @@ def _text(instant: datetime | None) -> str | None:
     return instant_text(instant) if instant else None
 
 
-def fire(tx: Transaction, firings: Sequence[Firing]) -> None:
-    if not firings:
+def fire(tx: Transaction, new_runs: Sequence[NewRun]) -> None:
+    if not new_runs:
         return
-    rows: list[tuple[Any, ...]] = [(*firing[:6], *map(_text, firing[6:])) for firing in firings]
+    rows: list[tuple[Any, ...]] = [(*run[:7], *map(_text, run[7:])) for run in new_runs]
     if tx.postgres:
         tx.connection.exec_driver_sql(_POSTGRES_FIRE, {"rows": json.dumps(rows), "now": tx.now})
     else:
         now = _text(tx.now)
-        tx.connection.exec_driver_sql(_SQLITE_INSERT, [(*row[1:10], now, row[0]) for row in rows])
-        tx.connection.exec_driver_sql(_SQLITE_ADVANCE, [(row[10], row[0]) for row in rows])
+        tx.connection.exec_driver_sql(_SQLITE_INSERT, [(*row[1:-1], now, row[0]) for row in rows])
+        if advances := [(_text(run.next_run_at), run.task_seq) for run in new_runs if not run.manual]:
+            tx.connection.exec_driver_sql(_SQLITE_ADVANCE, advances)
+    if any(run.ready_at for run in new_runs):
+        tx.wake_beat()

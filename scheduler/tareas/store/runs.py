@@ -1,12 +1,11 @@
 """Rows of `runs`, and the one function that moves a run between states."""
 
-import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
-from sqlalchemy import bindparam, insert, select, tuple_, update
+from sqlalchemy import bindparam, select, tuple_, update
 
 from tareas.errors import TareasError
 from tareas.records import Run, RunStatus
@@ -134,29 +133,6 @@ def find(tx: Transaction, reference: str, scope: Scope) -> StoredRun:
 def unfinished(tx: Transaction, task_id: str) -> list[StoredRun]:
     found = (StoredRun(*row) for row in tx.execute(_UNFINISHED, {"task_id": task_id}))
     return sorted(found, key=lambda run: run.created_at)
-
-
-def add_manual(tx: Transaction, task: StoredTask, *, held_because: str | None) -> StoredRun:
-    copied = {
-        name: getattr(task, name) for name in ("owner", "trusted", "prompt", "timezone", "options_json")
-    }
-    statement = insert(runs).values(
-        id=str(uuid.uuid4()),
-        task_id=task.id,
-        task_name=task.name,
-        parent_id=select(tasks.c.parent_id).where(tasks.c.id == task.id).scalar_subquery(),
-        status="queued",
-        reason=held_because,
-        manual=True,
-        late=False,
-        queue=task.options.queue,
-        due_at=tx.now,
-        created_at=tx.now,
-        ready_at=None if held_because else tx.now,
-        **copied,
-    )
-    tx.wake_beat()
-    return StoredRun(*tx.execute(statement.returning(*COLUMNS)).one())
 
 
 def distrust(tx: Transaction, task_id: str) -> None:

@@ -17,6 +17,7 @@ from tareas.task.definition import Definition, Options, load_options
 
 @dataclass(frozen=True, slots=True)
 class StoredTask:
+    seq: int
     id: str
     name: str
     schedule: str
