@@ -53,9 +53,10 @@ def about_run(tx: Transaction, run: StoredRun) -> list[str]:
 
 
 def lacks_model(ctx: Context, workers: list[Process]) -> bool:
-    """The model is the workers' setting. This process's own is only a guess, for when none is alive."""
+    """The workers decide the model. This process's own setting is only a guess, for when none is alive."""
     if workers:
-        return any(worker.model is None for worker in workers)
+        # A worker of the first release stores no model, and stores a warning only when it has none.
+        return any(worker.model is None and worker.warning is not None for worker in workers)
     return not ctx.settings.agent.model
 
 
