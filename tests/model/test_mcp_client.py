@@ -14,6 +14,7 @@ import pytest
 
 from tareas_workers.mcp_client import Connection, McpError, Server, ToolResult
 from tareas_workers.model import Stopped
+from tests.support.proxy_server import ProxyServer
 from tests.support.servers import free_port, wait_for
 
 SCRIPT = str(Path(__file__).parents[1] / "support" / "mcp_server.py")
@@ -81,7 +82,7 @@ def connection(request):
 
 def test_every_page_of_tools_is_listed(connection):
     tools = connection.tools()
-    assert [tool.name for tool in tools] == ["echo", "append", "getenv", "fail", "hang"]
+    assert [tool.name for tool in tools] == ["echo", "append", "getenv", "fail", "reject", "count", "hang"]
     assert (tools[0].description, tools[0].input_schema["required"]) == ("Say the text back.", ["text"])
 
 
@@ -98,6 +99,21 @@ def test_a_call_that_the_server_refuses_is_a_failed_result(connection, tool, say
     result = connection.call(tool, {}, timeout=60)
     assert result.failed
     assert says in result.text
+
+
+@pytest.mark.parametrize("code", [-32603, -32602, -32001, -32000, 429])
+def test_a_json_rpc_error_is_a_failed_result_whatever_its_code(connection, code):
+    result = connection.call("reject", {"code": code}, timeout=60)
+    assert result == ToolResult(f'over quota (code {code})\n{{"retry": "tomorrow"}}', failed=True)
+
+
+def test_instructions_and_structured_content_arrive(connection):
+    assert connection.instructions == "Paths are absolute."
+    assert connection.call("count", {}, timeout=60) == ToolResult('Counted.\n{"años": 3}', failed=False)
+
+
+def test_a_result_of_megabytes_arrives_whole_and_once(connection):
+    assert connection.call("echo", {"text": "ab" * 600_000}, timeout=60).text == "ab" * 600_000
 
 
 def test_a_call_that_times_out_leaves_the_connection_usable(connection):
@@ -180,3 +196,45 @@ def test_an_address_where_nothing_listens_is_an_error():
 def test_a_refused_token_shows_the_status(http):
     with pytest.raises(McpError, match="HTTP 401"), connect(replace(http, headers={})):
         pass
+
+
+@pytest.mark.parametrize(
+    ("variable", "scheme", "speaks"),
+    [("http_proxy", "http", "http"), ("ALL_PROXY", "socks5", "socks5"), ("all_proxy", "socks5h", "socks5")],
+)
+def test_a_server_is_reached_through_a_proxy(http, monkeypatch, variable, scheme, speaks):
+    with ProxyServer(login="me:sesame") as proxy:
+        monkeypatch.setenv(variable, f"{scheme}://me:sesame@{proxy.address}")
+        with connect(http) as connection:
+            assert connection.call("echo", {"text": "hi"}, timeout=60).text == "hi"
+    assert set(proxy.asked) == {(speaks, "127.0.0.1")}
+
+
+def test_a_server_that_no_proxy_exempts_is_reached_directly(http, monkeypatch):
+    with ProxyServer() as proxy:
+        monkeypatch.setenv("ALL_PROXY", f"socks5://{proxy.address}")
+        monkeypatch.setenv("no_proxy", "localhost, 127.0.0.0/8")
+        with connect(http) as connection:
+            assert connection.call("echo", {"text": "hi"}, timeout=60).text == "hi"
+    assert proxy.asked == []
+
+
+@pytest.mark.parametrize("scheme", ["http", "socks5"])
+@pytest.mark.parametrize("fault", [{"login": "me:other"}, {"login": "me:sesame", "status": 502}, None])
+def test_a_failure_through_a_proxy_names_it_without_its_password(http, monkeypatch, scheme, fault):
+    with ProxyServer(**fault or {}) as proxy:
+        address = proxy.address if fault else f"127.0.0.1:{free_port()}"
+        monkeypatch.setenv("ALL_PROXY", f"{scheme}://me:sesame@{address}")
+        with pytest.raises(McpError) as raised, connect(http):
+            pass
+    assert f"through the proxy {scheme}://{address} (ALL_PROXY)" in str(raised.value)
+    assert "sesame" not in str(raised.value)
+    print(raised.value)
+
+
+def test_a_call_that_the_proxy_turns_away_is_known_not_to_have_run(http_connection, monkeypatch):
+    with ProxyServer(status=502) as proxy:
+        monkeypatch.setenv("ALL_PROXY", f"socks5://{proxy.address}")
+        result = http_connection.call("echo", {"text": "hi"}, timeout=60)
+    assert result.failed
+    assert result.text.startswith(f"The call was not sent, through the proxy socks5://{proxy.address}")

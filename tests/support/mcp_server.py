@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 import anyio
+from mcp import MCPError
 from mcp.server import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
-from mcp.types import ListToolsResult
+from mcp.types import CallToolResult, ListToolsResult, TextContent
 
 PAGE = 2
 
@@ -23,7 +24,7 @@ class PagingServer(MCPServer):
 
 
 def build(trace: Path | None) -> MCPServer:
-    server = PagingServer("tareas-tests", log_level="WARNING")
+    server = PagingServer("tareas-tests", instructions="Paths are absolute.", log_level="WARNING")
 
     @server.tool()
     def echo(text: str) -> str:
@@ -46,6 +47,16 @@ def build(trace: Path | None) -> MCPServer:
     def fail() -> str:
         """Always fail."""
         raise ToolError("failed on purpose")
+
+    @server.tool()
+    def reject(code: int) -> str:
+        """Answer with a JSON-RPC error."""
+        raise MCPError(code, "over quota", {"retry": "tomorrow"})
+
+    @server.tool()
+    def count() -> CallToolResult:
+        """Answer in words, with the figures only as structured content."""
+        return CallToolResult(content=[TextContent(text="Counted.")], structured_content={"años": 3})
 
     @server.tool()
     async def hang() -> str:

@@ -21,7 +21,6 @@ from tareas_workers.mcp_client.results import ToolResult
 
 if TYPE_CHECKING:
     from mcp import Client, MCPError
-    from mcp.types import CallToolResult
 
 T = TypeVar("T")
 
@@ -91,11 +90,7 @@ class Connection:
         return self._run(self._list(), "could not list its tools", self._timeout)
 
     def call(self, tool: str, arguments: Mapping[str, Any], *, timeout: float) -> ToolResult:
-        answer = self._run(self._call(tool, arguments), f"gave no result for {tool}", timeout)
-        if isinstance(answer, ToolResult):
-            return answer
-        listed = self._listing.tools.get(tool)
-        return results.from_result(answer, listed and listed.output_schema)
+        return self._run(self._call(tool, arguments), f"gave no result for {tool}", timeout)
 
     def _run(self, work: Coroutine[Any, Any, T], failed_to: str, timeout: float) -> T:
         if self._http:
@@ -140,7 +135,7 @@ class Connection:
             transport = stdio_client(parameters, errlog=self._stderr)
         else:
             raise ValueError("it has neither a command nor a url")
-        # The SDK's check would throw away the result of a call that took effect.
+        # A result that strays from its schema is still the result of a call that took effect.
         return Client(
             transport, cache=None, validate_tool_results=False, middleware=[self._listing.middleware]
         )
@@ -154,7 +149,7 @@ class Connection:
             if not (cursor := page.next_cursor):
                 return list(tools.values())
 
-    async def _call(self, tool: str, arguments: Mapping[str, Any]) -> "CallToolResult | ToolResult":
+    async def _call(self, tool: str, arguments: Mapping[str, Any]) -> ToolResult:
         from mcp import MCPError
         from mcp.types import CallToolResult
 
@@ -163,9 +158,7 @@ class Connection:
             # Client.call_tool would send some calls a second time; the session's never does.
             result = await session.call_tool(tool, dict(arguments), allow_input_required=True)
         except ValidationError:
-            return ToolResult(
-                "The server's answer is malformed. The call may have taken effect.", failed=True
-            )
+            return results.MALFORMED
         except MCPError as error:
             if self._http and (refusal := self._http.refusal(error)):
                 return ToolResult(refusal, failed=True)
@@ -174,7 +167,7 @@ class Connection:
             return results.from_error(error)
         if not isinstance(result, CallToolResult):
             return ToolResult("The server asked a question, which nobody is here to answer.", failed=True)
-        return result
+        return results.from_result(result)
 
     def _explain(self, error: BaseException, failed_to: str, timeout: float) -> BaseException:
         if isinstance(error, event_loop.Stopped) or not isinstance(error, Exception):

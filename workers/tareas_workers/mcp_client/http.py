@@ -6,7 +6,7 @@ from typing import Any
 
 import httpx2
 
-from tareas_workers.proxies import ProxySettingError, http_client, proxy_for
+from tareas_workers.proxies import http_client, proxy_for
 
 # The SDK's megabyte is less than a long result, which comes as text and again as structured content.
 LARGEST_EVENT_BYTES = 16 * 1024 * 1024
@@ -37,16 +37,16 @@ class Link:
 
     @property
     def left_unanswered(self) -> bool:
-        """A gateway answers 5xx when it has lost the server, which may have acted."""
+        """A gateway answers 502 or above when it has lost the server, which may have acted."""
         status = self.status or 0
-        return status == httpx2.codes.ACCEPTED or (status >= 500 and not self._is_json_rpc)
+        return status == httpx2.codes.ACCEPTED or (status >= 502 and not self._is_json_rpc)
 
     def refusal(self, error: Exception) -> str | None:
-        """Why the request was turned away before it reached the tool."""
-        if isinstance(cause := network_error_in(error), ProxySettingError):
+        """What a proxy or the server said against a call, when that is not a JSON-RPC error."""
+        if isinstance(cause := network_error_in(error), httpx2.ProxyError):
             return f"The call was not sent{self.circumstances()}: {cause}"
-        if httpx2.codes.is_client_error(self.status or 0) and not self._is_json_rpc:
-            return f"The call was refused{self.circumstances()}. {self._body}".strip()
+        if (self.status or 0) >= 400 and not (self._is_json_rpc or self.left_unanswered):
+            return f"The call failed{self.circumstances()}. {self._body}".strip()
         return None
 
     def circumstances(self) -> str:

@@ -7,12 +7,11 @@ from typing import Any
 
 @dataclass(frozen=True)
 class ListedTool:
-    """The schemas are whatever the server sent."""
+    """The schema is whatever the server sent."""
 
     name: str
     description: str
     input_schema: object
-    output_schema: object
 
 
 class Listing:
@@ -24,12 +23,7 @@ class Listing:
         if message.method != "tools/list" or not isinstance(answer.get("tools"), list):
             return answer
         page = [
-            ListedTool(
-                tool["name"],
-                str(tool.get("description") or ""),
-                tool.get("inputSchema"),
-                tool.get("outputSchema"),
-            )
+            ListedTool(tool["name"], str(tool.get("description") or ""), tool.get("inputSchema"))
             for tool in answer["tools"]
             if isinstance(tool, dict) and isinstance(tool.get("name"), str)
         ]

@@ -15,19 +15,23 @@ class ToolResult:
     failed: bool
 
 
-def from_result(result: "CallToolResult", output_schema: object) -> ToolResult:
+MALFORMED = ToolResult("The server's answer is malformed. The call may have taken effect.", failed=True)
+
+
+def from_result(result: "CallToolResult") -> ToolResult:
     pieces = [_text_of(block) for block in result.content]
     structured = result.structured_content
     if structured is not None and not _said_in(pieces, structured):
         pieces.append(json.dumps(structured, ensure_ascii=False))
-    if not result.is_error and (fault := _fault_in(structured, output_schema)):
-        # The model must not take this for a call that did nothing, and make it again.
-        pieces.insert(0, f"The call ran, but its result does not fit the tool's output schema: {fault}")
-        return ToolResult("\n".join(pieces), failed=True)
     return ToolResult("\n".join(pieces), failed=result.is_error)
 
 
 def from_error(error: "MCPError") -> ToolResult:
+    # The SDK puts these words in the server's mouth when it cannot read an answer.
+    if error.message.startswith(
+        ("Failed to parse JSON response", "Failed to parse SSE", "Unexpected content type")
+    ):
+        return MALFORMED
     data = "" if error.data in (None, "") else f"\n{json.dumps(error.data, ensure_ascii=False)}"
     return ToolResult(f"{error.message} (code {error.code}){data}", failed=True)
 
@@ -57,24 +61,3 @@ def _parsed(piece: str) -> object:
         return json.loads(piece)
     except (ValueError, RecursionError):
         return piece
-
-
-def _fault_in(structured: Any, schema: object) -> str | None:
-    from jsonschema import Draft202012Validator, exceptions, validators
-    from referencing import Registry
-
-    if not isinstance(schema, dict):
-        return None
-    try:
-        validator = validators.validator_for(schema, default=Draft202012Validator)
-        # Without a registry of its own, jsonschema fetches any address that a $ref names.
-        error = exceptions.best_match(validator(schema, registry=Registry()).iter_errors(structured))
-    except Exception:
-        # A schema that is itself broken says nothing against the result.
-        return None
-    if error is None:
-        return None
-    if structured is None:
-        return "it has no structured content."
-    # Not error.message, which quotes a value of any length.
-    return f'{error.json_path} breaks the rule "{error.validator}".'

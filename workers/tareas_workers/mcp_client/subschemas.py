@@ -12,6 +12,7 @@ from urllib.parse import unquote
 Schema = dict[str, Any]
 
 MOST_PARTS = 2000
+MOST_CHARACTERS = 100_000
 DEEPEST = 32
 
 _MAPS = ("properties", "patternProperties", "dependentSchemas")
@@ -32,8 +33,10 @@ def self_contained(root: Schema) -> Schema:
     # Definitions that refer to each other multiply when written out, so follow fewer until it fits.
     for references in (8, 4, 2, 1):
         with suppress(UnusableSchemaError):
-            return _Rewriter(root, references).rewrite(root)
-    raise UnusableSchemaError(f"has more than {MOST_PARTS:,} parts")
+            rewritten = _Rewriter(root, references).rewrite(root)
+            if len(json.dumps(rewritten, ensure_ascii=False)) <= MOST_CHARACTERS:
+                return rewritten
+    raise UnusableSchemaError(f"has more than {MOST_PARTS:,} parts or {MOST_CHARACTERS:,} characters")
 
 
 class _Rewriter:
@@ -51,7 +54,11 @@ class _Rewriter:
         for keyword, value in schema.items():
             if keyword in _MAPS:
                 if isinstance(value, dict):
-                    own = {key: inner(part) for key, part in value.items() if part is not False}
+                    own = {
+                        key: inner(part)
+                        for key, part in value.items()
+                        if part is not False and (keyword != "patternProperties" or _is_valid("pattern", key))
+                    }
                     new[keyword] = new.get(keyword, {}) | own
             elif keyword in _LISTS:
                 if isinstance(value, list) and value:
