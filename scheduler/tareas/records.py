@@ -79,6 +79,9 @@ class Step(Record):
     model: str | None = Field(None, description="The model that gave a reply.")
     tokens: int | None = Field(None, description="Input and output tokens of a reply.")
     cost: Dollars | None = Field(None, description="US dollars for a reply; null when the price is unknown.")
+    left_running: bool | None = Field(
+        None, description="Whether a command exited with processes in the background, which were then ended."
+    )
 
 
 class Approval(Record):

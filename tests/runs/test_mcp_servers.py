@@ -28,8 +28,7 @@ def offered(bench, servers=("odd",)):
     """The names of the tools, the warnings and the instructions that a run gets."""
     attempt = bench.claim(bench.scheduler.run(bench.create(tools=list(servers)).id))
     with closing(McpTools(attempt, Mask([SECRET]), taken=set())) as tools:
-        found = [tool.name for tool in tools.tools()], tools.warnings(), tools.instructions()
-    return found
+        return [tool.name for tool in tools.tools()], tools.warnings(), tools.instructions()
 
 
 def step_of_a_call(bench, model):

@@ -1,6 +1,7 @@
 """What a run makes of its commands: their time, their pipelines, their output and their surroundings."""
 
 import re
+import shutil
 
 import pytest
 
@@ -9,8 +10,13 @@ from tareas.store import steps
 from tareas_workers.runs.attempt import Place
 from tareas_workers.runs.commands import Commands
 from tareas_workers.runs.early_exits import Ended
+from tareas_workers.terminal import variables
 
 FIRST = Place(1, 1)
+needs_sandbox = pytest.mark.skipif(
+    not shutil.which("bwrap"), reason="needs bubblewrap: apt install bubblewrap"
+)
+anywhere = pytest.mark.parametrize("sandbox", [False, pytest.param(True, marks=needs_sandbox)])
 
 
 def script(site, prompt, **options):
@@ -60,3 +66,48 @@ def test_the_offsets_of_a_cut_lead_to_what_is_missing(bench, monkeypatch, kind):
 def test_output_that_no_agent_would_read_again_is_stored_once(bench, which, command):
     commands_of(bench, which).run(FIRST, "command", command)
     assert [tuple(row) for row in bench.sql("SELECT whole_output FROM steps")] == [(None,)]
+
+
+def test_a_reader_that_stops_early_fails_no_script_precheck_or_verify(bench):
+    top = "seq 1 200000 | sort -rn | head -3"
+    run = bench.work(script(bench, f"$ {top}", precheck=top, verify="yes | grep -q y"))
+    assert (run.status, run.output) == ("succeeded", "200000\n199999\n199998")
+
+
+@anywhere
+@pytest.mark.parametrize(
+    ("command", "left"),
+    [
+        ("sleep 60 &", True),
+        ("(nohup sleep 60 >/dev/null 2>&1 &); exit 3", True),
+        ("sleep 0.01 & wait", False),
+        ("sleep 60 >/dev/null 2>&1 & kill -9 $!", False),
+        ("exec > >(cat); echo done", False),
+    ],
+)
+def test_a_step_records_whether_processes_were_ended_after_it(bench, sandbox, command, left):
+    assert commands_of(bench, sandbox=sandbox).run(FIRST, "command", command).left_running is left
+    assert bench.transcript(bench.scheduler.runs()[0]).steps[0].left_running is left
+
+
+def test_a_run_says_that_background_processes_were_ended(bench):
+    remark = "1 command left processes in the background, which were ended."
+    run = bench.work(script(bench, "$ sleep 60 &\n$ echo started"))
+    assert (run.status, run.output, run.reason) == ("succeeded", "started", remark)
+    run = bench.work(script(bench, "$ sleep 60 &\n$ false"))
+    assert (run.status, run.reason) == ("failed", f"The command exited with status 1: false\n{remark}")
+
+
+@anywhere
+def test_commands_get_the_tasks_zone_and_the_workers_runtime_folder(bench, monkeypatch, sandbox):
+    monkeypatch.setenv("TZ", "America/Lima")
+    monkeypatch.setenv("XDG_RUNTIME_DIR", "/run/user/1234")
+    prompt = "$ date -d @1767268800 '+%F %R'; echo $XDG_RUNTIME_DIR"  # Noon in UTC, on 1 January
+    run = bench.work(script(bench, prompt, timezone="Pacific/Auckland", sandbox=sandbox))
+    assert run.output == "2026-01-02 01:00\n/run/user/1234"
+
+
+def test_a_host_without_zones_lends_commands_pythons(bench, monkeypatch, tmp_path):
+    monkeypatch.setattr(variables, "_SYSTEM_ZONES", tmp_path / "none")
+    run = bench.work(script(bench, '$ test -f "$TZDIR/$TZ" && date +%z', timezone="Asia/Kathmandu"))
+    assert run.output == "+0545"

@@ -58,7 +58,7 @@ def test_background_child_neither_holds_the_call_nor_outlives_it(start, tmp_path
     future = start(f"{sleeper('child')} & until [ -e go ]; do sleep 0.01; done; echo done")
     child = process_in(tmp_path / "child")
     (tmp_path / "go").touch()
-    assert future.result(timeout=20) == Result(0, "done\n", "exited")
+    assert future.result(timeout=20) == Result(0, "done\n", "exited", left_running=True)
     assert ends(child)
 
 

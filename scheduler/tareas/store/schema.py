@@ -179,6 +179,7 @@ steps = Table(
     Column("cost", Float),
     # Set only where `output` is cut.
     Column("whole_output", Prose),
+    Column("left_running", Boolean),
 )
 
 approvals = Table(

@@ -44,7 +44,9 @@ def whole_output(tx: Transaction, run_id: str, number: int, position: int) -> st
 
 def close(tx: Transaction, run_id: str, step: Step, whole_output: str | None = None) -> None:
     place: dict[str, Any] = {"of_run": run_id, "at_number": step.number, "at_position": step.position}
-    result = {name: getattr(step, name) for name in ("status", "output", "exit_code", "finished_at")}
+    result = {
+        name: getattr(step, name) for name in ("status", "output", "exit_code", "left_running", "finished_at")
+    }
     tx.execute(_UPDATE, place | result | {"whole_output": whole_output})
 
 

@@ -129,11 +129,14 @@ class Attempt:
         output: str,
         exit_code: int | None = None,
         whole_output: str | None = None,
+        *,
+        left_running: bool | None = None,
     ) -> Step:
         """`whole_output` is for an `output` that is cut, so that the agent can read the rest."""
 
         def close(tx: Transaction, _: StoredTask, run: StoredRun) -> Step:
             result = {"status": status, "output": output, "exit_code": exit_code, "finished_at": tx.now}
+            result["left_running"] = left_running
             steps.close(tx, run.id, step := started.model_copy(update=result), whole_output)
             self.note_spending(tx)
             return step

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from tareas.operations.context import RUN_VARIABLE, TASK_VARIABLE
 from tareas.records import Step, StepKind, StepStatus
+from tareas.schedules.zones import zone_named
 from tareas.task.agent_rules import root_of
 from tareas.task.fields import SCRIPT_MODEL
 from tareas.text import clip
@@ -32,7 +33,7 @@ class Commands:
         if missing := [name for name in options.env if name not in os.environ]:
             raise failed(f"The task's env names {', '.join(missing)}, which its worker {run.worker} lacks.")
         self.mask = mask.plus(os.environ[name] for name in options.env) if options.env else mask
-        self._env = terminal.environment(options.env, os.environ)
+        self._env = terminal.environment(options.env, os.environ, zone_named(run.timezone).key)
         self._env |= {RUN_VARIABLE: run.id, TASK_VARIABLE: run.task_id}
         self.workdir = self._find_workdir()
         self._sandbox = self._make_sandbox() if options.sandbox else None
@@ -85,7 +86,14 @@ class Commands:
             raise failed(f"A command could not start: {error}.") from None
         # Only an agent can read it, and a frequent script would fill the database.
         whole = result.whole_output if attempt.run.model != SCRIPT_MODEL and step.kind != "verify" else None
-        return attempt.close(step, _STATUSES[result.ending], result.output, result.exit_code, whole)
+        return attempt.close(
+            step,
+            _STATUSES[result.ending],
+            result.output,
+            result.exit_code,
+            whole,
+            left_running=result.left_running,
+        )
 
     def _find_workdir(self) -> Path:
         run, chosen = self._attempt.run, self._attempt.options.workdir

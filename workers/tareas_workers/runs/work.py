@@ -15,7 +15,7 @@ from tareas.store.database import Transaction
 from tareas.store.runs import RunTakenError, StoredRun
 from tareas.store.tasks import StoredTask, readable_options
 from tareas.task.fields import SCRIPT_MODEL
-from tareas.text import clip
+from tareas.text import clip, counted
 from tareas.text.masking import Mask
 from tareas_workers.runs import agent, script
 from tareas_workers.runs.attempt import Attempt, Place
@@ -69,6 +69,11 @@ def _ending(attempt: Attempt, mask: Mask) -> Ending:
     except Exception as error:
         log.exception("%s: a fault in Tareas", attempt.run.task_name)
         ending = Ending("failed", f"A fault in Tareas ended the run: {type(error).__name__}: {error}")
+    if count := sum(bool(step.left_running) for step in attempt.steps.values()):
+        remark = f"{counted(count, 'command')} left processes in the background, which were ended."
+        # A reason can end in a command, which the remark must not seem a part of.
+        gap = " " if ending.status == "succeeded" else "\n"
+        ending = replace(ending, reason=gap.join(filter(None, [ending.reason, remark])))
     reason = ending.reason and clip(mask(ending.reason), 2000)
     return replace(ending, reason=reason, output=ending.output and clip(mask(ending.output), OUTPUT_LIMIT))
 

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Literal
 
 from tareas.text.masking import Mask
-from tareas_workers.terminal import shell
+from tareas_workers.terminal import pipelines, shell
+from tareas_workers.terminal.background import LINGER_SECS, SANDBOX_LOOKOUT, group_lives
 from tareas_workers.terminal.errors import TerminalError
 from tareas_workers.terminal.lease import Hold, LocalLease
 from tareas_workers.terminal.output import Output
@@ -20,8 +21,6 @@ from tareas_workers.terminal.watchdog_client import watchdog_client
 
 Ending = Literal["exited", "timeout", "stopped", "lease"]
 
-# Lets the `tee` of `exec > >(tee log)` finish. Spent only when something still holds the output open.
-_LINGER_SECS = 0.1
 _KILLED = 128 + signal.SIGKILL
 
 
@@ -34,6 +33,8 @@ class Result:
     ending: Ending
     # Set only where `output` is cut.
     whole_output: str | None = None
+    # It exited with processes in the background, which were then ended.
+    left_running: bool = False
 
 
 def run(
@@ -48,7 +49,8 @@ def run(
     pipefail: bool = True,
 ) -> Result:
     """Run `command` to its end. With no time or no lease left, nothing starts and the ending says why."""
-    line = shell.as_line(command)
+    shell.check(command)
+    line = shell.as_line(pipelines.forgiving(command) if pipefail and shell.is_bash() else command)
     deadline = clock() + timeout
     if refusal := _reason_to_end(lease, lease.expired, deadline):
         return Result(None, "", refusal)
@@ -62,6 +64,7 @@ def run(
             try:
                 process.send(line)
                 ending = _follow(process, lease, hold, deadline)
+                left_running = ending == "exited" and _left_running(process, sandboxed=sandbox is not None)
             except BaseException:
                 watchdog_client.interrupt(process.pid)
                 raise
@@ -76,12 +79,14 @@ def run(
     if ending == "exited" and not process.started:
         cause = shown.strip() or f"exit status {exit_code}"
         raise unavailable(cause) if sandbox else TerminalError(f"the shell did not start: {cause}")
-    return Result(exit_code if ending == "exited" else None, shown, ending, whole)
+    return Result(exit_code if ending == "exited" else None, shown, ending, whole, left_running)
 
 
 def _start(
     arguments: list[str], workdir: Path, env: Mapping[str, str], sandbox: Sandbox | None, output: Output
 ) -> Process:
+    if sandbox:
+        arguments = [*SANDBOX_LOOKOUT, *arguments]
     try:
         with bubblewrap(sandbox, workdir) if sandbox else nullcontext(((), ())) as (prefix, fds):
             return Process([*prefix, *arguments], workdir, env, fds, output)
@@ -100,8 +105,19 @@ def _follow(process: Process, lease: LocalLease, hold: Hold, deadline: float) ->
             _wait_for_silence(process, 2 * GRACE_SECS)
             return ending
         process.pump(min(deadline - clock(), LONGEST_WAIT_SECS))
-    _wait_for_silence(process, _LINGER_SECS)
     return "exited"
+
+
+def _left_running(process: Process, *, sandboxed: bool) -> bool:
+    """Gives what is about to end a moment to do so."""
+    deadline = clock() + LINGER_SECS
+    _wait_for_silence(process, LINGER_SECS)
+    if sandboxed:
+        process.pump(0)
+        return process.left_running_in_sandbox
+    while (lives := group_lives(process.pid)) and clock() < deadline:
+        process.pump(LINGER_SECS / 10)
+    return lives
 
 
 def _reason_to_end(lease: LocalLease, lost: bool, deadline: float) -> Ending | None:

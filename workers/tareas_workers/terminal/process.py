@@ -3,14 +3,17 @@
 import os
 import selectors
 import signal
+import socket
 import subprocess
 import threading
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
+from tareas_workers.terminal.background import LEFT_RUNNING
 from tareas_workers.terminal.output import Output
-from tareas_workers.terminal.shell import STARTING
+from tareas_workers.terminal.pipelines import Complaints
+from tareas_workers.terminal.shell import QUESTION, STARTING
 from tareas_workers.terminal.watchdog import signal_group
 
 _CHUNK = 65536
@@ -29,28 +32,34 @@ class Process:
         self.started = False
         self.exited = False
         self.silent = False
+        self.left_running_in_sandbox = False
         self._output = output
+        self._complaints = Complaints()
         self._unsent = memoryview(b"")
         self._lock = threading.Lock()
         self._woken, self._waker = os.pipe()
-        try:
-            self._shell = subprocess.Popen(
-                arguments,
-                bufsize=0,
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                cwd=workdir,
-                env=env,
-                pass_fds=fds,
-                start_new_session=True,
-            )
-        except BaseException:
-            self._close_waker()
-            raise
-        assert self._shell.stdin is not None and self._shell.stdout is not None
-        self.pid = self._shell.pid
-        self._stdin, self._stdout = self._shell.stdin, self._shell.stdout
+        with ExitStack() as on_failure:
+            on_failure.callback(self._close_waker)
+            self._stdin, theirs = socket.socketpair()
+            on_failure.enter_context(self._stdin)
+            with theirs:
+                theirs.setblocking(True)
+                self._shell = subprocess.Popen(
+                    arguments,
+                    bufsize=0,
+                    stdin=theirs.fileno(),
+                    stdout=subprocess.PIPE,
+                    stderr=subprocess.STDOUT,
+                    cwd=workdir,
+                    env=env,
+                    pass_fds=fds,
+                    start_new_session=True,
+                )
+            on_failure.pop_all()
+        assert self._shell.stdout is not None
+        self.pid, self._stdout = self._shell.pid, self._shell.stdout
+        self._stdin.setblocking(False)
+        os.set_blocking(self._stdout.fileno(), False)
         # Unlike select, poll takes high descriptors; unlike epoll, it needs none of its own.
         self._selector = selectors.PollSelector()
         self._selector.register(self._stdout, selectors.EVENT_READ, self._read)
@@ -64,14 +73,12 @@ class Process:
     def send(self, line: bytes) -> None:
         """Queue the command, which `pump` then writes."""
         self._unsent = memoryview(line)
-        os.set_blocking(self._stdin.fileno(), False)
         self._selector.register(self._stdin, selectors.EVENT_WRITE, self._write)
 
     def stop_sending(self) -> None:
-        if not self._stdin.closed:
-            with suppress(KeyError):
-                self._selector.unregister(self._stdin)
-            self._stdin.close()
+        """A shell that lacks part of its command exits."""
+        if self._unsent:
+            self._hang_up()
 
     def pump(self, timeout: float) -> bool:
         """Wait for the pipes, the shell's exit or `wake`. False when nothing happened."""
@@ -89,14 +96,11 @@ class Process:
         """Kill whatever is left of the group and read what it had written."""
         self.stop_sending()
         signal_group(self.pid, signal.SIGKILL)
-        # Bounded, because a process that left the group may write for ever.
-        for _ in range(_LARGEST_PIPE // _CHUNK):
-            if self.silent or not self.pump(0):
-                break
+        self._catch_up()
 
     def close(self) -> int | None:
         """The exit status as a shell reports it, or None if the shell could not be ended."""
-        self.stop_sending()
+        self._hang_up()
         self._stdout.close()
         self._close_waker()
         try:
@@ -105,8 +109,19 @@ class Process:
             return None
         return status if status >= 0 else 128 - status
 
-    def _read(self) -> None:
-        chunk = os.read(self._stdout.fileno(), _CHUNK)
+    def _catch_up(self) -> None:
+        # Bounded, because a process may write for ever.
+        for _ in range(_LARGEST_PIPE // _CHUNK):
+            if not self._read():
+                break
+
+    def _read(self) -> bool:
+        if self.silent:
+            return False
+        try:
+            chunk = os.read(self._stdout.fileno(), _CHUNK)
+        except BlockingIOError:
+            return False
         if not chunk:
             self.silent = True
             self._selector.unregister(self._stdout)
@@ -114,16 +129,39 @@ class Process:
             self.started = True
             chunk = chunk.replace(STARTING, b"", 1)
         self._output.add(chunk)
+        self._complaints.read(chunk)
+        return True
 
     def _write(self) -> None:
         try:
-            self._unsent = self._unsent[os.write(self._stdin.fileno(), self._unsent) :]
+            self._unsent = self._unsent[self._stdin.send(self._unsent) :]
         except BlockingIOError:
             return
-        except BrokenPipeError:
-            self._unsent = memoryview(b"")
+        except ConnectionError:
+            self._hang_up()
+            return
         if not self._unsent:
-            self.stop_sending()
+            self._selector.modify(self._stdin, selectors.EVENT_READ, self._listen)
+
+    def _listen(self) -> None:
+        try:
+            said = self._stdin.recv(_CHUNK)
+            self.left_running_in_sandbox |= LEFT_RUNNING in said
+            if questions := said.count(QUESTION):
+                self._catch_up()
+                self._stdin.send(self._complaints.answer() * questions)
+        except BlockingIOError:
+            return
+        except ConnectionError:
+            said = b""
+        if not said:
+            self._hang_up()
+
+    def _hang_up(self) -> None:
+        if self._stdin.fileno() >= 0:
+            with suppress(KeyError):
+                self._selector.unregister(self._stdin)
+            self._stdin.close()
 
     def _await_exit(self) -> None:
         if hasattr(os, "waitid"):

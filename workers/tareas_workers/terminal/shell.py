@@ -12,6 +12,9 @@ from tareas_workers.terminal.errors import TerminalError
 
 # The shell prints this just before the command, which tells a failed sandbox from a failed command.
 STARTING = b"\0"
+# Standard input is a socket to the worker. It moves here, for the stages of a pipeline to ask on.
+WORKER_FD = 97
+QUESTION = b"Q"
 
 _LAUNCHER = (
     "IFS= read -r _tareas_text || exit; exec </dev/null; "
@@ -25,18 +28,27 @@ def arguments(*, pipefail: bool = True) -> list[str]:
     bash = _find_bash(os.environ.get("PATH"))
     if bash is None:
         return ["/bin/sh", "-c", _LAUNCHER, "sh", "\n"]
-    return [bash, "--norc", "-o" if pipefail else "+o", "pipefail", "-c", _LAUNCHER, "bash", "\n"]
+    launcher = f"set -o pipefail; exec {WORKER_FD}<&0; {_LAUNCHER}" if pipefail else _LAUNCHER
+    return [bash, "--norc", "-c", launcher, "bash", "\n"]
+
+
+def is_bash() -> bool:
+    return _find_bash(os.environ.get("PATH")) is not None
+
+
+def check(command: str) -> None:
+    if "\0" in command:
+        raise TerminalError("the command holds a NUL character, which no shell can run")
+    try:
+        command.encode()
+    except UnicodeEncodeError:
+        raise TerminalError("the command is not valid Unicode text") from None
 
 
 def as_line(command: str) -> bytes:
-    if "\0" in command:
-        raise TerminalError("the command holds a NUL character, which no shell can run")
     # The launcher's $1 is a line break. The leading space keeps eval from reading a dash as an option.
     quoted = command.replace("'", "'\\''").replace("\n", "'\"$1\"'")
-    try:
-        return f"' {quoted}'\n".encode()
-    except UnicodeEncodeError:
-        raise TerminalError("the command is not valid Unicode text") from None
+    return f"' {quoted}'\n".encode()
 
 
 @functools.cache

@@ -2,9 +2,11 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from importlib.resources import files
+from pathlib import Path
 
 _ALLOWED = frozenset(
-    {"PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG", "LANGUAGE", "TZ", "TMPDIR"}
+    {"PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG", "LANGUAGE", "TMPDIR", "XDG_RUNTIME_DIR"}
     | {"SSL_CERT_FILE", "SSL_CERT_DIR", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE"}
     # Spelled out, since people smuggle secrets through ssh under other LC_ names.
     | {"LC_ALL", "LC_COLLATE", "LC_CTYPE", "LC_MESSAGES", "LC_MONETARY", "LC_NUMERIC", "LC_TIME"}
@@ -23,8 +25,12 @@ _UNATTENDED = {
     "DEBIAN_FRONTEND": "noninteractive",
 }
 
+_SYSTEM_ZONES = Path("/usr/share/zoneinfo")
 
-def environment(names: Sequence[str], environ: Mapping[str, str]) -> dict[str, str]:
+
+def environment(names: Sequence[str], environ: Mapping[str, str], zone: str = "UTC") -> dict[str, str]:
     """The harmless basics of `environ`, plus those of `names` that it has."""
     passed = {name: environ[name] for name in _ALLOWED.union(names) if name in environ}
-    return {"PATH": os.defpath, **_UNATTENDED, **passed}
+    # The C library takes a zone that it cannot find for UTC, and small images have no zones.
+    zones = {} if (_SYSTEM_ZONES / zone).is_file() else {"TZDIR": str(files("tzdata") / "zoneinfo")}
+    return {"PATH": os.defpath, "TZ": zone, **zones, **_UNATTENDED, **passed}

@@ -12,4 +12,5 @@ def upgrade() -> None:
     op.add_column("steps", sa.Column("tokens", sa.BigInteger()))
     op.add_column("steps", sa.Column("cost", sa.Float()))
     op.add_column("steps", sa.Column("whole_output", sa.Text()))
+    op.add_column("steps", sa.Column("left_running", sa.Boolean()))
     op.add_column("processes", sa.Column("model", sa.Text()))
