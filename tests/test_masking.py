@@ -3,7 +3,7 @@ from urllib.parse import quote, quote_plus
 
 import pytest
 
-from tareas.text.masking import Mask, hide_password, secrets_in
+from tareas.text.masking import Mask, hide_password, secrets_in, secrets_in_headers
 
 
 def test_every_occurrence_is_replaced():
@@ -81,6 +81,33 @@ def test_credentials_are_found_by_name(name):
 
 def test_url_with_a_password_is_found_under_any_name():
     assert secrets_in({"HTTPS_PROXY": "http://me:sesame@proxy"}) == ["http://me:sesame@proxy"]
+
+
+@pytest.mark.parametrize("value", ["ollama", "EMPTY", "lm-studio", "Local", "1234", "/etc/hosts"])
+def test_a_word_that_stands_in_for_a_key_is_no_secret(value):
+    assert secrets_in({"OPENAI_API_KEY": value}) == []
+
+
+def test_a_password_may_be_a_word_unless_it_is_a_stock_one():
+    assert secrets_in({"PGPASSWORD": "sesame", "POSTGRES_PASSWORD": "postgres"}) == ["sesame"]
+    assert Mask(["postgresql://tareas:tareas@db/tareas"])("tareas list") == "tareas list"
+
+
+def test_only_the_credentials_among_headers_are_secrets():
+    headers = {
+        "Accept": "application/json, text/event-stream",
+        "Content-Type": "application/json",
+        "X-Api-Version": "2024-11-05",
+        "X-Team": "platform",
+        "Authorization": "Bearer abc-def",
+        "Cookie": "id=s3ss10n; theme=dark",
+        "X-Custom": "Zx81Qw72Er63",
+    }
+    text = " ".join(headers.values())
+    assert Mask(secrets_in_headers(headers))(text) == (
+        "application/json, text/event-stream application/json 2024-11-05 platform Bearer «masked» "
+        "id=«masked»; «masked» «masked»"
+    )
 
 
 def test_harmless_variables_are_not_secrets():

@@ -3,7 +3,7 @@
 import os
 
 from tareas.config import Settings
-from tareas.text.masking import Mask, secrets_in
+from tareas.text.masking import Mask, secrets_in, secrets_in_headers
 
 
 def mask_for(settings: Settings) -> Mask:
@@ -17,10 +17,7 @@ def mask_for(settings: Settings) -> Mask:
         settings.web.agent_token,
     ]
     for server in settings.mcp.values():
-        secrets += [
-            *secrets_in(server.env),
-            *(value.split()[-1] for value in server.headers.values() if value.strip()),
-        ]
+        secrets += [*secrets_in(server.env), *secrets_in_headers(server.headers)]
     for name in ("token", "agent_token"):
         if os.access(settings.home / name, os.R_OK):
             secrets.append((settings.home / name).read_text().strip())

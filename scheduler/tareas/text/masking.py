@@ -1,6 +1,7 @@
 """Keeps secrets out of text that is stored, logged or sent to a model."""
 
 import json
+import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from urllib.parse import quote, quote_plus, unquote
@@ -15,7 +16,17 @@ _CREDENTIAL_NAME = re.compile(
     r"|^TAREAS_(?!PUBLIC_URL$).*URL$|^AWS_(ACCESS_KEY_ID|BEARER_TOKEN_.*)$",
     re.IGNORECASE,
 )
-_HARMLESS = frozenset({"true", "false", "none", "null", "empty", "unset", "enabled", "disabled", "auto"})
+_PASSWORD_NAME = re.compile(r"PASS|PWD|SECRET", re.IGNORECASE)
+_CREDENTIAL_HEADER = re.compile(r"auth|cookie|key|token|secret|pass|signature|session", re.IGNORECASE)
+_PLAIN_HEADER = re.compile(r"^(accept|content-|user-agent|origin|referer|host)|version", re.IGNORECASE)
+# No service issues such a key, so it is a setting, or stands in for a key that a local server ignores.
+_WORD = re.compile(r"[A-Z]?[a-z]{1,12}|[A-Z]{1,12}|[0-9]{1,5}|lm[-_]studio|llama[-.]cpp")
+# Switches and stock passwords. Masking them would hide nothing, and would eat `psql -U postgres`.
+_NO_SECRET = re.compile(
+    "true|false|none|null|empty|unset|enabled|disabled|auto|default|admin|root|user|guest|test|example|"
+    "password|secret|postgres|postgresql|mysql|redis|tareas",
+    re.IGNORECASE,
+)
 
 _URL = re.compile(r"(?P<scheme>[a-z][a-z0-9+.-]*)://(?P<rest>\S+)", re.IGNORECASE)
 # Up to the last "@", because people paste passwords that hold "@", "/" or "#" unquoted.
@@ -35,7 +46,7 @@ class Mask:
 
     def __init__(self, secrets: Iterable[str]) -> None:
         self._secrets = frozenset(secrets)
-        parts = {part for secret in self._secrets for part in _parts(secret) if len(part) >= SHORTEST_SECRET}
+        parts = {part for secret in self._secrets for part in _parts(secret) if _can_be_secret(part)}
         self._spellings = tuple({spelling for part in parts for spelling in _spellings(part)})
         self.longest: int = max(map(len, self._spellings), default=0)
 
@@ -71,10 +82,25 @@ def secrets_in(environ: Mapping[str, str]) -> list[str]:
     return [
         value
         for name, value in environ.items()
-        if (_CREDENTIAL_NAME.search(name) or _STRICT_PASSWORD.search(value))
-        and len(value) >= SHORTEST_SECRET
-        and value.lower() not in _HARMLESS
+        if (_CREDENTIAL_NAME.search(name) or _STRICT_PASSWORD.search(value)) and may_be_secret(name, value)
     ]
+
+
+def secrets_in_headers(headers: Mapping[str, str]) -> Iterator[str]:
+    for name, value in headers.items():
+        # What follows a scheme such as "Bearer", and each cookie's value.
+        words = [*value.split()[-1:], *re.findall(r"=([^;\s=]+)", value)]
+        if _CREDENTIAL_HEADER.search(name):
+            yield from (word for word in words if may_be_secret(name, word))
+        elif not _PLAIN_HEADER.search(name):
+            yield from filter(_looks_random, words)
+
+
+def may_be_secret(name: str, value: str) -> bool:
+    """False for an everyday word or the path of a file, unless `name` says that it is a password."""
+    if not _can_be_secret(value) or (value.startswith("/") and os.path.exists(value)):  # noqa: PTH110
+        return False
+    return bool(_PASSWORD_NAME.search(name)) or not _WORD.fullmatch(value)
 
 
 def hide_password(url: str) -> str:
@@ -82,6 +108,10 @@ def hide_password(url: str) -> str:
     for pattern in (_PASSWORD, _PARAMETER):
         url = pattern.sub(r"\g<before>***", url)
     return url
+
+
+def _can_be_secret(text: str) -> bool:
+    return len(text) >= SHORTEST_SECRET and not _NO_SECRET.fullmatch(text)
 
 
 def _parts(secret: str) -> Iterator[str]:

@@ -10,7 +10,7 @@ from tareas.schedules.zones import zone_named
 from tareas.task.agent_rules import root_of
 from tareas.task.fields import SCRIPT_MODEL
 from tareas.text import clip
-from tareas.text.masking import Mask
+from tareas.text.masking import Mask, may_be_secret
 from tareas_workers import terminal
 from tareas_workers.runs import gate
 from tareas_workers.runs.attempt import Attempt, Place
@@ -32,7 +32,8 @@ class Commands:
         self._attempt, options, run = attempt, attempt.options, attempt.run
         if missing := [name for name in options.env if name not in os.environ]:
             raise failed(f"The task's env names {', '.join(missing)}, which its worker {run.worker} lacks.")
-        self.mask = mask.plus(os.environ[name] for name in options.env) if options.env else mask
+        secrets = [os.environ[name] for name in options.env if may_be_secret(name, os.environ[name])]
+        self.mask = mask.plus(secrets) if secrets else mask
         self._env = terminal.environment(options.env, os.environ, zone_named(run.timezone).key)
         self._env |= {RUN_VARIABLE: run.id, TASK_VARIABLE: run.task_id}
         self.workdir = self._find_workdir()
