@@ -8,6 +8,7 @@ from tareas.config.misplaced_keys import strays
 from tareas.config.tasks import ConfigTask, read_tasks
 from tareas.errors import ConfigError, InputError, NotFoundError
 from tareas.messages import channels
+from tareas.operations import task_warnings
 from tareas.records import Record
 from tareas.text import counted, quoted
 from tareas.text.validation_messages import did_you_mean
@@ -83,10 +84,13 @@ def _warnings(settings: Settings, entries: list[ConfigTask]) -> list[str]:
     warnings = []
     for entry in entries:
         past = f"{quoted(entry.definition.schedule)} is in the past, so the task is left out if it is new."
-        causes = entry.schedule.warnings if entry.schedule else [past]
+        causes = [
+            *(entry.schedule.warnings if entry.schedule else [past]),
+            *task_warnings.about_definition(settings, entry.definition.prompt, entry.definition),
+        ]
         warnings += [f"task {quoted(entry.definition.name)}: {cause}" for cause in causes]
     if not settings.scheduler.enabled:
-        warnings.append("[scheduler] enabled is false, so nothing fires by the clock.")
+        warnings.append(task_warnings.DISABLED)
     if not settings.agent.model and (count := sum(not entry.definition.model for entry in entries)):
         warnings.append(
             f"No model is set here, so {counted(count, 'task')} would fail unless the workers have one. "

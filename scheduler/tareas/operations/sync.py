@@ -1,12 +1,13 @@
 """Makes the config tasks in the database match the file."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
 from tareas.config.tasks import ConfigTask, read_tasks
 from tareas.errors import ConfigError
-from tareas.operations import definitions, endings
+from tareas.operations import definitions, endings, task_warnings
 from tareas.operations.context import Context
 from tareas.operations.permissions import Permission
 from tareas.records import Record
@@ -92,7 +93,7 @@ class _Sync:
         except PastError:
             self._left_out(entry)
             return
-        self._warn(entry, *schedule.warnings)
+        self._warn(entry, *schedule.warnings, *self._doubts(entry))
         row = definitions.new_row(entry.definition, schedule, self.tx.now)
         self.rows.append(row | {"source": "config", "config_path": self.path})
         self.added.append(entry.definition.name)
@@ -114,9 +115,12 @@ class _Sync:
         except PastError:
             self._left_out(entry)
             return False
-        self._warn(entry, *(entry.schedule.warnings if entry.schedule else ()))
+        self._warn(entry, *(entry.schedule.warnings if entry.schedule else ()), *self._doubts(entry))
         self.updated.append(row.name)
         return True
+
+    def _doubts(self, entry: ConfigTask) -> Iterator[str]:
+        return task_warnings.about_definition(self.ctx.settings, entry.definition.prompt, entry.definition)
 
     def _left_out(self, entry: ConfigTask) -> None:
         self._warn(entry, f"{quoted(entry.definition.schedule)} is in the past, so the task is left out.")

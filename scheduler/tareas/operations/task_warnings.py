@@ -4,6 +4,8 @@ import difflib
 import os
 from collections.abc import Iterator
 
+from tareas.config import Settings
+from tareas.operations import prices
 from tareas.operations.context import Context
 from tareas.operations.permissions import Permission
 from tareas.records import Process
@@ -11,7 +13,9 @@ from tareas.store import processes, tasks
 from tareas.store.database import Transaction
 from tareas.store.runs import StoredRun
 from tareas.store.tasks import StoredTask
-from tareas.task.definition import DEFAULT_QUEUE
+from tareas.task.definition import DEFAULT_QUEUE, Options
+from tareas.task.fields import SCRIPT_MODEL
+from tareas.task.script_lines import unmarked_command
 from tareas.text import quoted
 
 NO_BEAT = "No beat is running, so nothing starts yet. Start one with `tareas up`."
@@ -30,15 +34,31 @@ def about_task(ctx: Context, tx: Transaction, task: StoredTask) -> Iterator[str]
         yield DISABLED
     if workers and not serving:
         yield _unserved(options.queue)
-    if options.model:
-        yield from _misspelt_provider(options.model)
-    elif lacks_model(ctx, serving or workers):
+    if not options.model and lacks_model(ctx, serving or workers):
         yield NO_MODEL
+    default_model = next(filter(None, (worker.model for worker in serving)), None)
+    yield from about_definition(ctx.settings, task.prompt, options, default_model)
     folder = options.workdir
     if folder and ctx.actor.may(Permission.SEE_FOLDERS) and not os.path.isdir(os.path.expanduser(folder)):  # noqa: PTH111, PTH112
         yield f"There is no folder {quoted(folder)} on this host. Runs fail unless the worker has it."
     if other := tasks.namesake(tx, task, ctx.scope):
         yield f"Task {other[:8]} is also named {quoted(task.name)}. Refer to each by its id, or rename one."
+
+
+def about_definition(
+    settings: Settings, prompt: str, options: Options, default_model: str | None = None
+) -> Iterator[str]:
+    """What can be seen without a database. `default_model` is the workers', when it is known."""
+    model = options.model or default_model or settings.agent.model
+    for named in filter(None, [options.model, *(options.fallback_models or ())]):
+        yield from _misspelt_provider(named)
+    if model == SCRIPT_MODEL and (line := unmarked_command(prompt)):
+        yield (
+            f'The script model runs only lines that start with "$ ", so {quoted(line)} will be reported as '
+            'text. To run it, put "$ " in front.'
+        )
+    if model and model != SCRIPT_MODEL and (warning := prices.idle_cap(settings, options, model)):
+        yield warning
 
 
 def about_run(tx: Transaction, run: StoredRun) -> list[str]:

@@ -1,0 +1,51 @@
+"""What a person is told, when a task is stored, about things that will not work as meant."""
+
+import pytest
+
+from tareas.operations import checks, sync, tasks
+
+
+def warnings_of(sqlite_site, **values):
+    values = {"name": "Job", "schedule": "daily", "prompt": "Look around"} | values
+    return " ".join(tasks.create(sqlite_site.ctx, values).warnings)
+
+
+@pytest.mark.parametrize(
+    "prompt",
+    [
+        "/usr/local/bin/backup.sh --all",
+        "./backup",
+        "backup.sh",
+        "restic backup /srv",
+        "df -h",
+        "uptime",
+        "Disks:\n$df -h",
+        "$ date\n  $ df -h",
+    ],
+)
+def test_a_command_without_its_dollar_is_pointed_out(sqlite_site, prompt):
+    assert 'put "$ " in front' in warnings_of(sqlite_site, model="script", prompt=prompt)
+
+
+@pytest.mark.parametrize(
+    "prompt", ["Take out the bins", "$20 is due today", "call the dentist", "/srv holds:\n$ ls /srv"]
+)
+def test_prose_in_a_script_is_left_alone(sqlite_site, prompt):
+    assert "in front" not in warnings_of(sqlite_site, model="script", prompt=prompt)
+
+
+def test_a_dollar_cap_needs_a_price(sqlite_site):
+    assert '[models."ollama:own"]' in warnings_of(sqlite_site, model="ollama:own", max_daily_cost=1)
+    assert "price" not in warnings_of(sqlite_site, model="ollama:own")
+    assert "price" not in warnings_of(sqlite_site, model="anthropic:claude-sonnet-5-5", max_daily_cost=1)
+    sqlite_site.configure('[models."ollama:own"]\ninput_price = 0\noutput_price = 0')
+    assert "price" not in warnings_of(sqlite_site, model="ollama:own", max_daily_cost=1)
+
+
+def test_tasks_in_the_file_get_the_same_warnings(sqlite_site):
+    sqlite_site.configure(
+        '[[scheduler.tasks]]\nname = "B"\nschedule = "daily"\nmodel = "script"\nprompt = "/bin/b"'
+    )
+    for report in (checks.check(sqlite_site.ctx.settings), sync.sync(sqlite_site.ctx)):
+        [warning] = report.warnings
+        assert 'task "B": The script model' in warning
