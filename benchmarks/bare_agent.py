@@ -15,11 +15,11 @@ from typing import Literal
 from celery import Celery
 from pydantic_ai import Agent, Tool
 
-from tareas_workers.runs.instructions import _SITUATION
-from tareas_workers.runs.tools import FINISH, REMEMBER, TERMINAL
+from tareas_workers.runs.instructions import RULES
+from tareas_workers.runs.tools import FINISH, READ_OUTPUT, REMEMBER, TERMINAL
 
 
-def terminal(command: str, reason: str = "") -> str:
+def terminal(command: str, reason: str = "", timeout_secs: float = 0) -> str:
     done = subprocess.run(["bash", "-c", command], stdin=subprocess.DEVNULL, capture_output=True, text=True)
     return f"Exit status {done.returncode}\n{done.stdout}{done.stderr}".strip()
 
@@ -32,13 +32,22 @@ def remember(note: str) -> str:
     raise AssertionError("The benchmark's model is offered this tool, but never calls it.")
 
 
+def read_output(step: str, offset: int = 0, length: int = 0) -> str:
+    raise AssertionError("The benchmark's model is offered this tool, but never calls it.")
+
+
 agent = Agent(
     os.environ["TAREAS_MODEL"],
     name="bare",
-    instructions=_SITUATION,
+    instructions=RULES,
     tools=[
         Tool(function, description=tool.description, strict=False)
-        for function, tool in ((terminal, TERMINAL), (finish, FINISH), (remember, REMEMBER))
+        for function, tool in (
+            (terminal, TERMINAL),
+            (finish, FINISH),
+            (remember, REMEMBER),
+            (read_output, READ_OUTPUT),
+        )
     ],
 )
 

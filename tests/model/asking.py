@@ -6,8 +6,9 @@ from typing import Any
 
 import pytest
 
+from tareas.config.settings import ModelTable
 from tareas_workers import model
-from tareas_workers.model import ModelError, Reply, Tool, Turn
+from tareas_workers.model import ModelError, Reply, Request, Tool, Turn
 
 CHAT = "openai-chat:gpt-4o"
 RESPONSES = "openai:gpt-5.4"
@@ -34,13 +35,14 @@ def ask(
     tools: Sequence[Tool] = (TERMINAL,),
     timeout: float = 60,
     stop: threading.Event | None = None,
+    prices: ModelTable | None = None,
+    charged: list | None = None,
 ) -> Reply:
     return model.ask(
         name,
-        "Nobody is watching.",
-        prompt,
-        turns,
-        tools,
+        Request("Nobody is watching.", prompt, turns, tools),
+        prices=prices or ModelTable(),
+        charge=(charged if charged is not None else []).append,
         timeout=timeout,
         stop=stop or threading.Event(),
         mask=lambda text: text.replace(SECRET, "***"),

@@ -5,13 +5,13 @@ from pathlib import Path
 
 import pytest
 
-from tareas_workers.model import Call, Reply, Turn
+from tareas_workers.model import Call, Reply, Turn, Usage
 from tests.model.asking import ANTHROPIC, CHAT, RESPONSES, SECRET, ask, every_client, every_wire
 from tests.support.model_server import terminal, text
 from tests.support.model_server.wires import SIGNATURE
 
 STORED = Path(__file__).parent / "stored"
-LOOKING = Reply("Looking", (Call("terminal", {"command": "df"}),), 10, 5, None, False, native="")
+LOOKING = Reply("Looking", (Call("terminal", {"command": "df"}),), Usage(10, 5, None), False, native="")
 
 
 @every_client

@@ -22,7 +22,7 @@ def test_one_ask_is_one_request_that_carries_the_whole_question(server, name):
     server.replies(text("All tidy", tokens=(120, 7)))
     reply = ask(name)
     assert (reply.text, reply.calls, reply.cut_off) == ("All tidy", (), False)
-    assert (reply.input_tokens, reply.output_tokens) == (120, 7)
+    assert (reply.usage.input_tokens, reply.usage.output_tokens) == (120, 7)
     [request] = server.requests
     assert request.model == name.partition(":")[2]
     assert request.instructions.endswith("Nobody is watching.")
@@ -74,13 +74,13 @@ def test_a_reply_that_reached_the_length_limit_says_so(server, name):
 @pytest.mark.parametrize("name", [CHAT, RESPONSES, ANTHROPIC])
 def test_a_known_model_has_a_cost(server, name):
     server.replies(text("done", tokens=(1000, 100)))
-    assert 0.001 < ask(name).cost < 0.01
+    assert 0.001 < ask(name).usage.cost < 0.01
 
 
 @pytest.mark.parametrize("name", ["openai-chat:home-made", "openai:home-made", "anthropic:home-made", OLLAMA])
 def test_an_unknown_price_is_not_zero(server, name):
     server.replies(text("done"))
-    assert ask(name).cost is None
+    assert ask(name).usage.cost is None
 
 
 def test_a_server_that_sends_the_bare_minimum_is_understood(server):
@@ -89,7 +89,7 @@ def test_a_server_that_sends_the_bare_minimum_is_understood(server):
     bare = {"id": "1", "object": "chat.completion", "model": "gpt-4o"}
     server.replies(raw(json.dumps({**bare, "choices": [{"index": 0, "message": message}]})), text("done"))
     reply = ask(CHAT)
-    assert (len(reply.calls), reply.input_tokens, reply.cost) == (2, 0, None)
+    assert (len(reply.calls), reply.usage.input_tokens, reply.usage.cost) == (2, 0, None)
     assert ask(CHAT, Turn(reply, ("a", "b"))).text == "done"
 
 

@@ -27,7 +27,7 @@ def server(bench):
 def offered(bench, servers=("odd",)):
     """The names of the tools, the warnings and the instructions that a run gets."""
     attempt = bench.claim(bench.scheduler.run(bench.create(tools=list(servers)).id))
-    with closing(McpTools(attempt, Mask([SECRET]), taken=set())) as tools:
+    with closing(McpTools(attempt, Mask([SECRET]))) as tools:
         return [tool.name for tool in tools.tools()], tools.warnings(), tools.instructions()
 
 
@@ -130,7 +130,8 @@ def test_a_long_result_is_cut_for_the_model_and_kept_whole(bench, model, server)
     whole = "a" * 30_000 + "the new entry" + "z" * 30_000
     server.answer = result(whole)
     run, step = step_of_a_call(bench, model)
-    assert len(step.output) <= 16_384
+    assert step.output.split("\n")[::2] == ["a" * 8192, "z" * 8192]
+    assert 'read_output with step "1-1"' in model.requests[1].results[0]
     assert "the new entry" not in model.requests[1].results[0]
     with bench.ctx.db.read() as tx:
         assert steps.whole_output(tx, run.id, step.number, step.position) == whole

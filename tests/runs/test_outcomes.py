@@ -23,13 +23,15 @@ def test_the_agent_is_told_where_it_stands(bench, model):
     task = bench.create("Greet", name="Morning check-in", schedule="0 9 1 1 *", timezone="Asia/Tokyo")
     bench.resume(*bench.fire(task.next_run_at))
     [request] = model.requests
-    assert (request.prompt, request.tools) == ("Greet", ["terminal", "finish", "remember"])
+    assert (request.prompt, request.tools) == ("Greet", ["terminal", "finish", "remember", "read_output"])
     for words in (
         '"Morning check-in"',
         "The local time is",
         "Asia/Tokyo",
         "-01-01 09:00 JST",
         "Nobody is watching",
+        'schedule is "0 9 1 1 *"',
+        "25 model calls, 500,000 tokens and 1h",
     ):
         assert words in request.instructions
 
@@ -75,7 +77,7 @@ def test_a_verdict_given_before_the_results_does_not_count(bench, model):
     [call("terminal", "not json"), call("terminal", {"command": 7}), call("browser"), call("finish")],
 )
 def test_a_malformed_call_goes_back_to_the_model(bench, model, mistake):
-    model.replies(mistake, text("Sorry."))
+    model.replies(mistake, terminal("true"), text("Done."))
     run = bench.work(bench.create(trusted=True))
     assert (run.status, run.steps[1].status) == ("succeeded", "refused")
     assert model.requests[1].results[0].startswith("Not run.")

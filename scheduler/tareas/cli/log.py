@@ -58,8 +58,8 @@ class _Journal:
             if place not in self._started:
                 self._started.add(place)
                 # The final answer is shown as the result.
-                if not (step.kind == "reply" and step.text == run.output):
-                    show_start(step)
+                is_answer = step.kind == "reply" and step.text.strip() == run.output
+                show_start(step.model_copy(update={"text": ""}) if is_answer else step)
             if place not in self._ended and step.status != "started":
                 self._ended.add(place)
                 show_end(step)

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from tareas.cli.wording import usage
 from tareas.console.output import quote, say
 from tareas.text import clip
 
@@ -28,8 +29,13 @@ def show_start(step: "Step", most: int | None = None) -> None:
     """With `most`, the agent's own words are cut to so many characters. A command never is."""
     label = _KINDS.get(step.kind, step.kind.capitalize())
     if step.kind in ("reply", "note"):
-        if step.text.strip():
+        if step.model:
+            say(f"{label} ({step.model}, {usage(step.tokens or 0, step.cost)})", "dim")
+        elif step.text.strip():
             say(label, "dim")
+        for remark in (step.reason or "").splitlines():
+            say(f"  {remark}", "yellow")
+        if step.text.strip():
             quote(clip(step.text, most) if most else step.text)
         return
     say(f"{label} ({_PERMITS[step.permit]})" if step.permit else label, "dim")

@@ -1,7 +1,7 @@
 """Ends a run, and does everything that follows from that in the same transaction."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Literal, Self
 
 from tareas.operations import alert_policy
 from tareas.operations.context import Context
@@ -19,6 +19,11 @@ class Ending:
     quiet: bool = False
     note: str | None = None
     cause: alert_policy.Cause | None = None
+
+    def remarking(self, *remarks: str | None) -> Self:
+        # The reason for a failure can end in a command, which a remark must not seem a part of.
+        gap = " " if self.status == "succeeded" else "\n"
+        return replace(self, reason=gap.join(filter(None, [self.reason, *remarks])) or None)
 
 
 def finish(

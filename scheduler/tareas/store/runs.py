@@ -135,6 +135,11 @@ def unfinished(tx: Transaction, task_id: str) -> list[StoredRun]:
     return sorted(found, key=lambda run: run.created_at)
 
 
+def add_spend(tx: Transaction, run_id: str, tokens: int, cost: float | None) -> None:
+    total = None if cost is None else runs.c.cost + cost
+    tx.execute(update(runs).where(runs.c.id == run_id).values(tokens=runs.c.tokens + tokens, cost=total))
+
+
 def distrust(tx: Transaction, task_id: str) -> None:
     tx.execute(
         update(runs).where(runs.c.task_id == task_id, runs.c.finished_at.is_(None)).values(trusted=False)

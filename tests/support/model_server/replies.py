@@ -14,9 +14,13 @@ class Scripted:
     """Each is a tool's name and its arguments as they go on the wire."""
     thinking: str = ""
     cut_off: bool = False
+    finish: str | None = None
+    """The reason for ending, in place of the usual one."""
     call_id: str | None = None
     """Given to every call, as sloppy servers do."""
     tokens: tuple[int, int] = (10, 5)
+    usage: Mapping[str, Any] = field(default_factory=dict)
+    """Further fields of the usage, as they go on the wire."""
     status: int = 200
     code: str | None = None
     headers: Mapping[str, str] = field(default_factory=dict)

@@ -16,6 +16,8 @@ class Request:
     prompt: str = ""
     tools: list[str] = field(default_factory=list)
     results: list[str] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
+    """What the user says after the prompt."""
     turn: int = 0
     call_ids: list[str] = field(default_factory=list, repr=False)
     result_ids: list[str] = field(default_factory=list, repr=False)
@@ -26,6 +28,8 @@ class Request:
             return f"Tool call ids must be present and unique: {self.call_ids}"
         if self.call_ids != self.result_ids:
             return f"Each tool call needs one result: calls {self.call_ids}, results {self.result_ids}"
+        if self.wire == "anthropic" and any(map(_is_blank, self.body["messages"])):
+            return "messages: text content blocks must contain non-whitespace text"
         return None
 
 
@@ -85,9 +89,17 @@ def _anthropic(request: Request, body: Json) -> None:
                 _result(request, block["tool_use_id"], block.get("content"))
 
 
+def _is_blank(part: Json) -> bool:
+    content = part["text"] if part.get("type") == "text" else part.get("content", "-")
+    return not content.strip() if isinstance(content, str) else not content or any(map(_is_blank, content))
+
+
 def _said(request: Request, message: Json) -> None:
     if message.get("role") == "user":
-        request.prompt = request.prompt or _text(message["content"])
+        if not request.prompt:
+            request.prompt = _text(message["content"])
+        elif remark := _text(message["content"]):
+            request.remarks.append(remark)
     else:
         request.instructions += _text(message.get("content"))
 

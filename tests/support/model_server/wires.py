@@ -61,7 +61,7 @@ def _chat(request: Request, reply: Scripted) -> Json:
             {"id": _call_id(reply, "call"), "type": "function", "function": {"name": name, "arguments": raw}}
             for name, raw in reply.calls
         ]
-    finish = "length" if reply.cut_off else "tool_calls" if reply.calls else "stop"
+    finish = reply.finish or ("length" if reply.cut_off else "tool_calls" if reply.calls else "stop")
     sent, written = reply.tokens
     return {
         "id": _id("chatcmpl"),
@@ -69,7 +69,12 @@ def _chat(request: Request, reply: Scripted) -> Json:
         "created": int(time.time()),
         "model": request.model,
         "choices": [{"index": 0, "message": message, "finish_reason": finish}],
-        "usage": {"prompt_tokens": sent, "completion_tokens": written, "total_tokens": sent + written},
+        "usage": {
+            "prompt_tokens": sent,
+            "completion_tokens": written,
+            "total_tokens": sent + written,
+            **reply.usage,
+        },
     }
 
 
@@ -127,9 +132,10 @@ def _anthropic(request: Request, reply: Scripted) -> Json:
         "role": "assistant",
         "model": request.model,
         "content": content,
-        "stop_reason": "max_tokens" if reply.cut_off else "tool_use" if reply.calls else "end_turn",
+        "stop_reason": reply.finish
+        or ("max_tokens" if reply.cut_off else "tool_use" if reply.calls else "end_turn"),
         "stop_sequence": None,
-        "usage": {"input_tokens": reply.tokens[0], "output_tokens": reply.tokens[1]},
+        "usage": {"input_tokens": reply.tokens[0], "output_tokens": reply.tokens[1], **reply.usage},
     }
 
 

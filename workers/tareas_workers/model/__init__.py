@@ -1,7 +1,31 @@
 """Asks a model for one reply. Pydantic AI takes seconds to import, so it is loaded on first use."""
 
 from tareas_workers.event_loop import Stopped
-from tareas_workers.model.asking import ask, warm
-from tareas_workers.model.conversation import Call, ModelError, Reply, Tool, Turn
+from tareas_workers.model.asking import ask, is_hosted, warm
+from tareas_workers.model.conversation import (
+    Call,
+    ModelError,
+    RefusalError,
+    Reply,
+    Request,
+    Tool,
+    TooLongError,
+    Turn,
+    Usage,
+)
 
-__all__ = ["Call", "ModelError", "Reply", "Stopped", "Tool", "Turn", "ask", "warm"]
+__all__ = [
+    "Call",
+    "ModelError",
+    "RefusalError",
+    "Reply",
+    "Request",
+    "Stopped",
+    "TooLongError",
+    "Tool",
+    "Turn",
+    "Usage",
+    "ask",
+    "is_hosted",
+    "warm",
+]

@@ -4,14 +4,15 @@ import gc
 import logging
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from tareas.config.settings import ModelTable
 from tareas_workers import event_loop
-from tareas_workers.model.conversation import ModelError, Reply, Tool, Turn
+from tareas_workers.model.conversation import ModelError, Reply, Request, Usage
 
 if TYPE_CHECKING:
-    from tareas_workers.model.agent import StepAgent
+    from pydantic_ai.models import Model
 
 log = logging.getLogger(__name__)
 
@@ -20,61 +21,75 @@ _loading: dict[int, threading.Lock] = {}
 
 
 def ask(
-    model: str,
-    instructions: str,
-    prompt: str,
-    turns: Sequence[Turn],
-    tools: Sequence[Tool],
+    name: str,
+    request: Request,
     *,
+    prices: ModelTable,
     timeout: float,
     stop: threading.Event,
     mask: Callable[[str], str],
+    charge: Callable[[Usage], None],
 ) -> Reply:
-    """Replay `turns` and make one request for the next reply. Raises ModelError or Stopped."""
+    """Make one request for the next reply. Raises ModelError or Stopped.
+
+    A call that gives no reply can still have been billed, and `charge` gets the usage that it reported.
+    """
     try:
-        agent = _load(model)
+        model = _load(name)
     except ModelError as error:
         raise ModelError(mask(str(error))) from None
 
-    from tareas_workers.model import agent as stepping
-    from tareas_workers.model import failures, replay, replies
+    from tareas_workers.model import costs, failures, replies, sending
+    from tareas_workers.model.http_body import HttpBody
 
-    history = replay.history(prompt, turns)
+    body = HttpBody()
     try:
-        response = event_loop.run(
-            stepping.step(agent, instructions, history, tools), timeout=timeout, stop=stop
-        )
-    except event_loop.Stopped:
-        raise
+        response = event_loop.run(sending.send(model, request, body), timeout=timeout, stop=stop)
     except Exception as error:
+        if usage := costs.of_broken_call(model, body, prices):
+            charge(usage)
+        if isinstance(error, event_loop.Stopped):
+            raise
         # The cause is left out because a logged traceback would show it unmasked.
-        raise failures.explain(error, model, timeout, mask) from None
-    return replies.read(response, mask)
+        raise failures.explain(error, name, model.base_url, body, timeout, mask) from None
+    usage = costs.of_response(response, body, prices)
+    if failure := failures.in_response(response, name, body, mask):
+        if usage.tokens:
+            charge(usage)
+        raise failure
+    return replies.read(response, usage, mask)
 
 
-def warm(model_name: str | None) -> None:
+def is_hosted(name: str) -> bool:
+    """Whether a model is served by its maker, who refuses a long prompt and never cuts it."""
+    from tareas_workers.model import providers
+
+    return providers.is_hosted(name)
+
+
+def warm(name: str | None) -> None:
     """Pay for the imports before the first run does. Sends nothing and never raises."""
-    if not model_name or model_name == "script":
+    if not name or name == "script":
         return
     try:
-        _load(model_name)
+        _load(name)
         # The libraries' objects live for good, and every full collection would walk them again.
         gc.freeze()
     except Exception as error:
-        log.debug("%s is not ready (%s); a run that uses it will say why", model_name, type(error).__name__)
+        log.debug("%s is not ready (%s); a run that uses it will say why", name, type(error).__name__)
 
 
-def _load(model: str) -> "StepAgent":
-    provider, _, name = model.partition(":")
-    if not provider or not name or provider == "test":
+def _load(name: str) -> "Model":
+    provider, _, own_name = name.partition(":")
+    if not provider or not own_name or provider == "test":
         raise ModelError(
-            f'"{model}" is not a model name. Write provider:model, where the provider is '
+            f'"{name}" is not a model name. Write provider:model, where the provider is '
             "anthropic, openai, openai-chat, ollama or another that Pydantic AI knows."
         )
     # Threads that import the same circular modules at once can see them half made.
     with _loading.setdefault(os.getpid(), threading.Lock()):
         os.environ.setdefault("PYDANTIC_AI_NO_VERSION_CHECK", "1")
         os.environ.setdefault("PYDANTIC_AI_NO_BANNER", "1")
-        from tareas_workers.model.agent import agent_for
+        from tareas_workers.model.providers import model_named
 
-        return agent_for(model)
+        return model_named(name)

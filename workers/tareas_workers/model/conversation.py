@@ -1,6 +1,6 @@
 """The values that pass between a run and its model."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,15 +22,25 @@ class Call:
 
 
 @dataclass(frozen=True)
-class Reply:
-    text: str
-    calls: tuple[Call, ...]
+class Usage:
     input_tokens: int
     output_tokens: int
     cost: float | None
     """In US dollars; None when the price is unknown."""
+    cached_tokens: int = 0
+
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    calls: tuple[Call, ...]
+    usage: Usage
     cut_off: bool
-    """The provider ended the reply early, at its length limit or by its content filter."""
+    """The provider ended the reply at its length limit."""
     native: str
     """The reply with what its provider wants back on later turns, such as thinking signatures."""
 
@@ -40,6 +50,16 @@ class Turn:
     reply: Reply
     results: tuple[str, ...]
     """One for each call, by position."""
+    remark: str = ""
+    """What Tareas itself says after the results."""
+
+
+@dataclass(frozen=True)
+class Request:
+    instructions: str
+    prompt: str
+    turns: Sequence[Turn]
+    tools: Sequence[Tool]
 
 
 class ModelError(TareasError):
@@ -49,3 +69,15 @@ class ModelError(TareasError):
         super().__init__(message)
         self.retry = retry
         self.retry_after = retry_after
+
+
+class RefusalError(ModelError):
+    """The model or its provider's filter declined to answer."""
+
+
+class TooLongError(ModelError):
+    """The request does not fit the context window, whose size in tokens may be known."""
+
+    def __init__(self, message: str, window: int | None = None) -> None:
+        super().__init__(message)
+        self.window = window

@@ -1,42 +1,95 @@
-"""Says in one line why a request failed, and whether it is worth making again."""
+"""Says in one line why a call gave no usable reply, and whether it is worth making again."""
 
 import math
+import re
 from collections.abc import Callable
 
 import httpx2
 from pydantic_ai import exceptions
+from pydantic_ai.messages import ModelResponse
 
-from tareas_workers.model.conversation import ModelError
+from tareas_workers.model.conversation import ModelError, RefusalError, TooLongError
+from tareas_workers.model.finish_reasons import ending_of, reason_of
+from tareas_workers.model.http_body import HttpBody
 from tareas_workers.model.providers import PREFIXES
+from tareas_workers.proxies import ProxySettingError, proxy_for
+
+Mask = Callable[[str], str]
 
 LONGEST_MESSAGE = 400
 PASSING_STATUSES = (408, 409, 429)
 CAUSES = {
     401: "did not accept the API key",
+    402: "has no quota or credit left",
     403: "denied access",
     404: "was not found",
     408: "timed out",
     429: "is limiting requests",
     529: "is overloaded",
 }
+_NO_ROOM = "has no room for the conversation"
+# Pydantic AI knows the words of the hosted providers, but not those of llama.cpp, LM Studio or gateways.
+_TOO_LONG = re.compile(
+    r"(exceed|longer|greater|larger|overflow).{0,40}context.(size|length|window|limit)"
+    r"|context.(size|length|window).{0,30}exceeded|(prompt|input) is too long|maximum (context|model) length",
+    re.IGNORECASE,
+)
+_WINDOW = re.compile(
+    r"(?:context length is|context length of(?: only)?|context size \(|tokens >) ?(\d{4,8})\b"
+)
 
 
-def explain(error: Exception, model: str, timeout: float, mask: Callable[[str], str]) -> ModelError:
+def explain(
+    error: Exception, model: str, url: str | None, body: HttpBody, timeout: float, mask: Mask
+) -> ModelError:
+    detail, retry_after = _said(body.error) or _detail(error), _retry_after(error)
+    status = error.status_code if isinstance(error, exceptions.ModelHTTPError) else None
+    if (
+        isinstance(error, exceptions.ModelContextWindowExceededError)
+        or status == 413
+        or (status != 429 and _TOO_LONG.search(detail))
+    ):
+        window = _WINDOW.search(detail)
+        return TooLongError(_line(f"{model} {_NO_ROOM}", detail, mask), int(window[1]) if window else None)
     cause, retry = _cause(error, model, timeout)
-    detail = _detail(error)
+    if body.error and not status:
+        cause = "reported an error"
+    if url and (proxy := proxy_for(url)) and (retry or status in (None, 403)):
+        cause += f" through {proxy}"
+    # OpenRouter answers so while the calls under way have reserved the credit.
+    retry = retry or (status == 402 and retry_after is not None)
+    line = _line(f"{model} {cause}", detail, mask)
+    return ModelError(line, retry=retry, retry_after=retry_after if retry else None)
+
+
+def in_response(response: ModelResponse, model: str, body: HttpBody, mask: Mask) -> ModelError | None:
+    """The failure in a response that arrived in good order."""
+    ending, reason = ending_of(response), reason_of(response)
+    if ending == "refused":
+        explanation = (response.provider_details or {}).get("refusal") or _said(body.error)
+        return RefusalError(_line(f"{model} refused to answer", str(explanation or reason), mask))
+    if ending == "no room":
+        return TooLongError(_line(f"{model} {_NO_ROOM}", reason, mask))
+    if ending == "broken" or body.error:
+        return ModelError(
+            _line(f"{model} broke off its reply", _said(body.error) or reason, mask), retry=True
+        )
+    return None
+
+
+def _line(cause: str, detail: str, mask: Mask) -> str:
     # Masked before it is shortened: half a secret would no longer match.
-    line = " ".join(mask(f"{model} {cause}: {detail}" if detail else f"{model} {cause}").split())
+    line = " ".join(mask(f"{cause}: {detail}" if detail else cause).split())
     if len(line) > LONGEST_MESSAGE:
         line = line[: LONGEST_MESSAGE - 1] + "…"
-    line = line.encode(errors="replace").decode()
-    return ModelError(line, retry=retry, retry_after=_retry_after(error) if retry else None)
+    return line.encode(errors="replace").decode()
 
 
 def _cause(error: Exception, model: str, timeout: float) -> tuple[str, bool]:
     if isinstance(error, exceptions.ModelHTTPError):
         status = error.status_code
         if isinstance(error, exceptions.ModelQuotaExceededError):
-            return f"has no quota or credit left (HTTP {status})", False
+            return f"{CAUSES[402]} (HTTP {status})", False
         cause = CAUSES.get(status, "failed" if status >= 500 else "refused the request")
         prefix = PREFIXES.get(model.partition(":")[0])
         if status == 401 and prefix:
@@ -45,9 +98,9 @@ def _cause(error: Exception, model: str, timeout: float) -> tuple[str, bool]:
     if isinstance(error, TimeoutError):
         return f"did not answer within {timeout:g} s", True
     if isinstance(error, exceptions.ModelConnectionError | httpx2.TransportError | OSError):
-        return "could not be reached", True
+        return "could not be reached", not isinstance(_transport_error(error), ProxySettingError)
     if isinstance(error, exceptions.ModelQuotaExceededError):
-        return "has no quota or credit left", False
+        return CAUSES[402], False
     if isinstance(error, exceptions.ModelRequestRejectedError | exceptions.UserError):
         return "refused the request", False
     if isinstance(error, exceptions.ModelAPIError | exceptions.UnexpectedModelBehavior):
@@ -58,21 +111,29 @@ def _cause(error: Exception, model: str, timeout: float) -> tuple[str, bool]:
     return f"could not be asked ({type(error).__name__})", False
 
 
+def _said(error: object) -> str:
+    for key in ("error", "message"):
+        if isinstance(error, dict):
+            error = error.get(key, error)
+    return str(error or "")
+
+
 def _detail(error: BaseException) -> str:
     if isinstance(error, exceptions.ModelHTTPError):
-        said = error.body
-        for key in ("error", "message"):
-            if isinstance(said, dict):
-                said = said.get(key, said)
-        return str(said or "")
-    if isinstance(error, exceptions.ModelConnectionError):
-        # The SDKs say only "Connection error."; the reason is further down.
-        reason: BaseException | None = error
-        while reason is not None:
-            if isinstance(reason, httpx2.TransportError):
-                return str(reason) or type(reason).__name__
-            reason = reason.__cause__
+        return _said(error.body)
+    if isinstance(error, exceptions.ModelInvalidResponseError):
+        # Its message is a dump of every field that failed validation.
+        return f"it is not a model's reply: {error.body}"
+    if reason := _transport_error(error):
+        return str(reason) or type(reason).__name__
     return error.message if isinstance(error, exceptions.AgentRunError) else str(error)
+
+
+def _transport_error(error: BaseException | None) -> httpx2.TransportError | None:
+    """The SDKs say only "Connection error."; the reason is further down."""
+    while error is not None and not isinstance(error, httpx2.TransportError):
+        error = error.__cause__
+    return error
 
 
 def _retry_after(error: Exception) -> float | None:

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import json
 import os
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,9 +10,10 @@ from typing import Any
 import httpx2
 from pydantic_ai.models import Model, infer_model
 from pydantic_ai.providers import Provider, infer_provider, infer_provider_class
-from pydantic_ai.settings import ModelSettings
 
+from tareas_workers import proxies
 from tareas_workers.model.conversation import ModelError
+from tareas_workers.model.http_body import keep_body
 
 PREFIXES = {
     "anthropic": "ANTHROPIC",
@@ -51,7 +53,16 @@ def access_to(model: str) -> Access:
     return Access(url or PUBLIC_URLS[prefix], key or "no-key")
 
 
-def connect(model: str, access: Access, pid: int) -> tuple[Model, ModelSettings]:
+def is_hosted(model: str) -> bool:
+    return access_to(model).url.rstrip("/") in PUBLIC_URLS.values()
+
+
+def model_named(model: str) -> Model:
+    return _connect(model, access_to(model), os.getpid())
+
+
+@functools.lru_cache(maxsize=64)
+def _connect(model: str, access: Access, pid: int) -> Model:
     try:
         provider = _provider(model.partition(":")[0], access, pid)
         connected = infer_model(model, lambda _: provider)
@@ -60,22 +71,27 @@ def connect(model: str, access: Access, pid: int) -> tuple[Model, ModelSettings]
         cause = " ".join(str(error).partition(" or pass it")[0].split())
         raise ModelError(f"{model} cannot be used: {cause}") from None
     if hasattr(connected, "validate_completion"):
-        _accept_calls_without_ids(connected)
+        _accept_sloppy_calls(connected)
     if hasattr(provider.client, "max_retries"):
-        # The setting below would copy the SDK's client on every request.
         provider.client.max_retries = 0
-        return connected, {}
-    return connected, {"max_retries": 0}
+    return connected
 
 
-def _accept_calls_without_ids(chat_model: Any) -> None:
-    """Wraps the hook instead of overriding it, because each chat provider has a subclass of its own."""
+def _accept_sloppy_calls(chat_model: Any) -> None:
+    """Small servers leave out a call's id or type, and send its arguments as an object.
+
+    Wraps the hook instead of overriding it, because each chat provider has a subclass of its own.
+    """
     validate = chat_model.validate_completion
 
     def repair_and_validate(completion: Any) -> Any:
         for choice in completion.choices or []:
             for call in choice.message.tool_calls or []:
                 call.id = getattr(call, "id", None) or ""
+                call.type = getattr(call, "type", None) or "function"
+                function = getattr(call, "function", None)
+                if function and not isinstance(arguments := getattr(function, "arguments", None), str):
+                    function.arguments = "" if arguments is None else json.dumps(arguments)
         return validate(completion)
 
     chat_model.validate_completion = repair_and_validate
@@ -97,8 +113,9 @@ def _provider(name: str, access: Access, pid: int) -> Provider[Any]:
 @functools.cache
 def _http_client(pid: int) -> httpx2.AsyncClient:
     """One for each process: a forked child must not write to its parent's connections."""
-    return httpx2.AsyncClient(
+    return proxies.http_client(
         # The caller's deadline bounds the request as a whole.
         timeout=httpx2.Timeout(None, connect=15),
         limits=httpx2.Limits(max_connections=None, max_keepalive_connections=32),
+        event_hooks={"response": [keep_body]},
     )

@@ -1,5 +1,6 @@
 """Reads a provider's response into a Reply that is safe to store."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -8,12 +9,16 @@ from pydantic_ai.messages import ModelResponse, ModelResponsePart, TextPart, Thi
 from pydantic_core import from_json
 
 from tareas_workers.model import native
-from tareas_workers.model.conversation import Call, Reply
+from tareas_workers.model.conversation import Call, Reply, Usage
+from tareas_workers.model.finish_reasons import ending_of
 
 Mask = Callable[[str], str]
 
+_START_OF_REASONING = re.compile(r"\s*(<(seed:)?think(ing)?>|\[THINK\]|<\|channel\|>analysis)")
+_END_OF_REASONING = re.compile(r"</(seed:)?think(ing)?>|\[/THINK\]|<\|channel\|>final<\|message\|>")
 
-def read(response: ModelResponse, mask: Mask) -> Reply:
+
+def read(response: ModelResponse, usage: Usage, mask: Mask) -> Reply:
     parts = [_masked_part(part, mask) for part in response.parts]
     masked = replace(response, parts=parts, provider_details=_masked(response.provider_details, mask))
     text = _masked(response.text or "", mask)
@@ -26,16 +31,19 @@ def read(response: ModelResponse, mask: Mask) -> Reply:
     secret_spans_parts = text != (masked.text or "")
     if thinking_altered or secret_spans_parts:
         masked = native.rebuild(text, calls)
-    usage = response.usage
-    return Reply(
-        text=text,
-        calls=calls,
-        input_tokens=usage.input_tokens,
-        output_tokens=usage.output_tokens,
-        cost=None if usage.cost is None else float(usage.cost),
-        cut_off=response.finish_reason in ("length", "content_filter"),
-        native=native.dump(masked),
-    )
+    return Reply(_without_reasoning(text), calls, usage, ending_of(response) == "length", native.dump(masked))
+
+
+def _without_reasoning(text: str) -> str:
+    """A server whose template opens the tag itself leaves only the closing one in the text."""
+    tags = [tag.end() for tag in _END_OF_REASONING.finditer(text) if not _quoted(text, tag)]
+    text = (text[tags[-1] :] if tags else text).lstrip("\r\n")
+    return "" if _START_OF_REASONING.match(text) else text
+
+
+def _quoted(text: str, tag: re.Match[str]) -> bool:
+    before, after = text[: tag.start()], text[tag.end() :]
+    return before.count("`") % 2 == 1 or before[-1:] + after[:1] in ('""', "''")
 
 
 def _masked_part(part: ModelResponsePart, mask: Mask) -> ModelResponsePart:

@@ -1,70 +1,151 @@
 """The agent's loop: a reply, then each of its calls in order, until there is an answer."""
 
-from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
-from itertools import count
 
 from tareas.operations.endings import Ending
-from tareas.text import counted
-from tareas_workers.model import Reply, Turn
-from tareas_workers.runs import caps, stored_reply
-from tareas_workers.runs.asking import ask_and_journal
+from tareas_workers.model import Reply, Request, Turn
+from tareas_workers.runs import caps, mistakes, stored_reply, token_counts
+from tareas_workers.runs.asking import next_reply
 from tareas_workers.runs.attempt import Attempt, Place
+from tareas_workers.runs.caps import Limit
 from tareas_workers.runs.commands import Commands
-from tareas_workers.runs.early_exits import failed
-from tareas_workers.runs.instructions import write_preamble
-from tareas_workers.runs.toolbox import Toolbox, verdict_in
-from tareas_workers.runs.tools import REMEMBER
+from tareas_workers.runs.early_exits import Ended, Postponed
+from tareas_workers.runs.fitting import Question
+from tareas_workers.runs.instructions import CONFIRM, LAST_CALL, write_preamble
+from tareas_workers.runs.shortening import size_of
+from tareas_workers.runs.stored_reply import Asked, Preamble
+from tareas_workers.runs.toolbox import Toolbox
+from tareas_workers.runs.tools.finish import CONFIRMING_FINISH, FINISH, LAST_FINISH, verdict_in
+from tareas_workers.runs.tools.remember import REMEMBER
+from tareas_workers.runs.verdict import judged, only_errors
 
 
-def converse(attempt: Attempt, commands: Commands, model: str, precheck: str | None) -> tuple[Ending, int]:
+def converse(attempt: Attempt, commands: Commands, precheck: str | None) -> tuple[Ending, int]:
     """Returns the ending, and the number of the last step."""
-    # Written once and then replayed, since providers cache and sign a conversation by its beginning.
-    first = attempt.replies.get(1)
-    preamble = stored_reply.preamble_in(first) if first else write_preamble(attempt, commands, precheck)
-    turns: list[Turn] = []
     with Toolbox(attempt, commands) as toolbox:
-        for number in count(1):
-            if stored := attempt.replies.get(number):
-                reply = stored_reply.load(stored, attempt.steps[Place(number, 0)].text)
-            else:
-                reply = ask_and_journal(attempt, model, preamble, turns, toolbox, commands.mask)
-            ending = verdict_in(reply) if reply.calls else _answer(reply, turns)
-            if ending is None and number + 1 not in attempt.replies:
-                # Nobody should be asked to approve a command whose result the model will never read.
-                caps.check_run(attempt, replies=number)
-            results = [
-                toolbox.answer(Place(number, position), call, cut_off=reply.cut_off)
-                for position, call in enumerate(reply.calls, 1)
-                if ending is None or call.tool == REMEMBER.name
-            ]
-            if ending:
-                return _with_journal(attempt, ending), number
-            turns.append(Turn(reply, tuple(results)))
-    raise AssertionError
-
-
-def _answer(reply: Reply, turns: list[Turn]) -> Ending:
-    if reply.cut_off:
-        raise failed("The provider cut the model's answer off before its end.", reply.text)
-    texts = [reply.text]
-    # Models often give their answer together with the note, and then have little or nothing to add.
-    if turns and all(call.tool == REMEMBER.name for call in turns[-1].reply.calls):
-        texts.insert(0, turns[-1].reply.text)
-    answer = "\n\n".join(dict.fromkeys(text.strip() for text in texts if text.strip()))
-    if not answer:
-        raise failed("The model gave an empty answer.")
-    return Ending("succeeded", output=answer)
-
-
-def _with_journal(attempt: Attempt, ending: Ending) -> Ending:
-    """Adds the note, and what a reader must know even if the model kept quiet about it."""
+        agent = _Agent(attempt, commands, toolbox, precheck)
+        try:
+            while (ending := agent.take_turn()) is None:
+                pass
+            ending = agent.confirmed(ending)
+        except Ended as ended:
+            ending = ended.ending
     journal = [attempt.steps[place] for place in sorted(attempt.steps)]
-    notes = [step.text for step in journal if step.kind == "note" and step.status == "done"]
-    statuses = Counter(step.status for step in journal)
-    remarks = [ending.reason] if ending.reason else []
-    if statuses["interrupted"]:
-        remarks.append(f"Interrupted, with unknown outcome: {counted(statuses['interrupted'], 'step')}.")
-    if statuses["denied"]:
-        remarks.append(f"Denied and not run: {counted(statuses['denied'], 'step')}.")
-    return replace(ending, reason=" ".join(remarks) or None, note=notes[-1] if notes else None)
+    return judged(ending, journal, toolbox.acts, toolbox.asides), len(attempt.replies)
+
+
+class _Agent:
+    def __init__(self, attempt: Attempt, commands: Commands, toolbox: Toolbox, precheck: str | None) -> None:
+        self._attempt, self._commands, self._toolbox, self._precheck = attempt, commands, toolbox, precheck
+        # Written once and then replayed, since providers cache and sign a conversation by its beginning.
+        first = attempt.replies.get(1)
+        self._preamble: Preamble | None = stored_reply.preamble_in(first) if first else None
+        self._turns: list[Turn] = []
+        self._asked = Asked()
+
+    def take_turn(self) -> Ending | None:
+        attempt, number = self._attempt, len(self._turns) + 1
+        reply = self._reply(self._if_last)
+        mistake = mistakes.mistake_in(reply, self._turns)
+        ending = self._ending_in(reply, mistake)
+        # Nobody should be asked to approve a command whose result the model will never read.
+        if ending is None and number + 1 not in attempt.replies and (limit := caps.of_run(attempt, number)):
+            ending = self._cut_short(limit, reply)
+        results = [
+            self._toolbox.answer(Place(number, position), call, cut_off=reply.cut_off)
+            for position, call in enumerate(reply.calls, 1)
+            if ending is None or call.tool == REMEMBER.name
+        ]
+        self._turns.append(Turn(reply, tuple(results), mistake.correction if mistake else ""))
+        return ending
+
+    def confirmed(self, ending: Ending) -> Ending:
+        """Small models answer "done" to an error, yet admit the failure when they are asked outright."""
+        in_doubt = only_errors(self._toolbox.acts) and not self._attempt.options.verify
+        if ending.status != "succeeded" or self._turns[-1].reply.calls or not in_doubt:
+            return ending
+        try:
+            reply = self._reply(lambda question: question.closing(CONFIRM, CONFIRMING_FINISH))
+        except (Ended, Postponed) as stopped:
+            if isinstance(stopped, Postponed) and stopped.delay_secs is None:
+                raise
+            return ending
+        verdict = verdict_in(reply, last_call=False)
+        return replace(verdict, output=ending.output) if verdict and verdict.status == "failed" else ending
+
+    def _reply(self, adjust: Callable[[Question], Question]) -> Reply:
+        attempt, number = self._attempt, len(self._turns) + 1
+        if stored := attempt.replies.get(number):
+            reply, self._asked = stored_reply.load(stored, attempt.steps[Place(number, 0)].text)
+        else:
+            reply, self._asked = self._ask(number, adjust)
+        return reply
+
+    def _ending_in(self, reply: Reply, mistake: mistakes.Mistake | None) -> Ending | None:
+        limit = self._asked.limit
+        if verdict := verdict_in(reply, last_call=limit is not None):
+            return verdict
+        if limit:
+            return self._cut_short(limit, reply)
+        if mistake:
+            return Ending("failed", mistake.failure) if mistakes.repeats(mistake, self._turns) else None
+        if reply.calls:
+            return None
+        if reply.cut_off:
+            return Ending(
+                "failed", "The provider cut the model's answer off before its end.", reply.text or None
+            )
+        return Ending("succeeded", output=mistakes.answer_in(reply, self._turns))
+
+    def _cut_short(self, limit: Limit, *last: Reply) -> Ending:
+        """The findings are the last thing that the agent said. A budget skips a run that has not begun."""
+        said = []
+        for reply in [*(turn.reply for turn in self._turns), *last]:
+            said.append(reply.text)
+            said += [
+                str((c.arguments or {}).get("message") or "") for c in reply.calls if c.tool == FINISH.name
+            ]
+        findings = next((text for text in reversed(said) if text.strip() and not mistakes.is_call(text)), "")
+        return Ending(
+            "skipped" if limit.cause and not said else "failed",
+            limit.reason,
+            findings.strip() or None,
+            cause=limit.cause,
+        )
+
+    def _ask(self, number: int, adjust: Callable[[Question], Question]) -> tuple[Reply, Asked]:
+        attempt, mask, servers = self._attempt, self._commands.mask, self._toolbox.servers
+        attempt.save_reply()
+        attempt.before_a_step()
+        if limit := caps.of_day(attempt) or caps.of_run(attempt, number - 1):
+            raise Ended(self._cut_short(limit))
+        preamble = self._preamble or write_preamble(
+            attempt, self._commands, self._precheck, servers.instructions()
+        )
+        whole = Request(preamble.instructions, mask(attempt.run.prompt), self._turns, self._toolbox.tools())
+        question = adjust(Question(whole, preamble.background, self._asked))
+        reply, asked, remarks = next_reply(attempt, question, mask)
+        mistake = mistakes.mistake_in(reply, self._turns)
+        if mistake and not question.is_closing and not mistakes.repeats(mistake, self._turns):
+            remarks.append(mistake.remark)
+        if number == 1:
+            remarks += servers.warnings()
+        stored = stored_reply.dump(reply, asked, None if self._preamble else preamble)
+        attempt.add_reply(number, reply, stored, asked.model, " ".join(remarks) or None)
+        self._preamble = preamble
+        return reply, asked
+
+    def _if_last(self, question: Question) -> Question:
+        """Turns the last call that a limit allows into a request for findings."""
+        if not self._turns:
+            return question
+        used, count = self._turns[-1].reply.usage, question.count_by(self._asked.model)
+        tokens = used.tokens
+        if count and count.believable:
+            size = size_of(question.request(self._asked.cuts))
+            tokens = token_counts.estimate(size, count) + used.output_tokens
+        limit = caps.after_next_call(self._attempt, len(self._turns) + 1, tokens, used.cost or 0)
+        if limit is None:
+            return question
+        return replace(question.closing(LAST_CALL, LAST_FINISH), last=replace(question.last, limit=limit))

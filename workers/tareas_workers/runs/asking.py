@@ -1,77 +1,79 @@
-"""Gets the next reply from the model into the journal, or puts the run off if the model is away."""
+"""Gets the next reply from the run's model or a fallback, or puts the run off while all are away."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Iterator
+from functools import partial
 
-from tareas.store import daily_totals, steps
-from tareas.store.database import Transaction
-from tareas.store.runs import StoredRun
-from tareas.store.tasks import StoredTask
+from tareas.operations import prices
+from tareas.task.fields import SCRIPT_MODEL
 from tareas.text.masking import Mask
-from tareas_workers.model import ModelError, Reply, Stopped, Turn, ask
-from tareas_workers.runs import caps, stored_reply
-from tareas_workers.runs.attempt import Attempt, Place, new_step
+from tareas_workers.model import ModelError, RefusalError, Reply, Stopped
+from tareas_workers.runs.attempt import Attempt
 from tareas_workers.runs.early_exits import Postponed, failed
-from tareas_workers.runs.stored_reply import Preamble
-from tareas_workers.runs.toolbox import Toolbox
+from tareas_workers.runs.fitting import Question, ask_within_window
+from tareas_workers.runs.shortening import size_of
+from tareas_workers.runs.stored_reply import Asked
 
 MOST_RETRIES = 8
 _LONGEST_REQUEST_SECS = 600
 
 
-def ask_and_journal(
-    attempt: Attempt, model: str, preamble: Preamble, turns: Sequence[Turn], toolbox: Toolbox, mask: Mask
-) -> Reply:
-    attempt.before_a_step()
-    caps.check_budgets(attempt, begun=bool(turns))
-    prompt = "\n\n".join(filter(None, [mask(attempt.run.prompt), preamble.background]))
-    try:
-        tools = toolbox.tools()
-        timeout = max(0.001, min(attempt.seconds_left, _LONGEST_REQUEST_SECS))
-        reply = ask(
-            model,
-            preamble.instructions,
-            prompt,
-            turns,
-            tools,
-            timeout=timeout,
-            stop=attempt.lease.stopped,
-            mask=mask,
-        )
-    except Stopped:
+def next_reply(attempt: Attempt, question: Question, mask: Mask) -> tuple[Reply, Asked, list[str]]:
+    """The reply, how it was asked for, and what a reader should know of that."""
+    models, errors = _models(attempt), []
+    for model in models:
         attempt.before_a_step()
-        raise
-    except ModelError as error:
-        attempt.check_time()
-        raise _after(attempt, error) from None
-    _journal(attempt, len(turns) + 1, reply, None if turns else preamble)
-    return reply
+        # A model that hangs must leave time for the next.
+        timeout = partial(_timeout, attempt, 1 if model == models[-1] else 0.5)
+        try:
+            reply, asked = ask_within_window(attempt, model, question, mask, timeout)
+        except Stopped:
+            attempt.before_a_step()
+            raise
+        except RefusalError as error:
+            raise failed(_sentence(error)) from None
+        except ModelError as error:
+            attempt.check_time()
+            errors.append(error)
+        else:
+            remarks = [*map(_sentence, errors), f"{model} answered instead."] if errors else []
+            return reply, asked, [*remarks, *_remarks(attempt, question, reply, asked, model)]
+    raise _after(attempt, errors)
 
 
-def _after(attempt: Attempt, error: ModelError) -> Exception:
-    retries, cause = attempt.run.retries, str(error).rstrip(".")
-    if not error.retry:
-        return failed(f"{cause}.")
+def _models(attempt: Attempt) -> list[str]:
+    """The one that answered last comes first, since going back would cost a wait at every step."""
+    options, default, current = attempt.options, attempt.ctx.settings.agent, attempt.run.model
+    fallbacks = default.fallback_models if options.fallback_models is None else options.fallback_models
+    own = (options.model or default.model) if current in fallbacks else None
+    return [name for name in dict.fromkeys([current, own, *fallbacks]) if name and name != SCRIPT_MODEL]
+
+
+def _timeout(attempt: Attempt, share: float) -> float:
+    return max(0.001, min(share * attempt.seconds_left, _LONGEST_REQUEST_SECS))
+
+
+def _remarks(attempt: Attempt, question: Question, reply: Reply, asked: Asked, model: str) -> Iterator[str]:
+    if asked.cuts != question.last.cuts and asked.size < size_of(question.request(question.last.cuts)):
+        yield "Output was shortened to fit the model's context window."
+    first_unpriced = reply.usage.cost is None and attempt.run.cost is not None
+    if first_unpriced and prices.cap_was_set(attempt.ctx.settings, attempt.options):
+        yield prices.no_price(model)
+
+
+def _sentence(error: ModelError) -> str:
+    return f"{str(error).rstrip('.')}."
+
+
+def _after(attempt: Attempt, errors: list[ModelError]) -> Exception:
+    retries, causes = attempt.run.retries, " ".join(map(_sentence, errors))
+    waits = [error.retry_after or 0 for error in errors if error.retry]
+    if not waits:
+        return failed(causes)
     if retries >= MOST_RETRIES:
-        return failed(f"{cause}. It was tried {retries + 1} times.")
+        return failed(f"{causes} It was tried {retries + 1} times.")
     # The spread keeps runs that failed together from coming back together.
-    delay = max(2**retries * random.uniform(1, 1.25), error.retry_after or 0)
+    delay = max(2**retries * random.uniform(1, 1.25), min(waits))
     if delay >= attempt.seconds_left:
-        return failed(f"{cause}. The next try would come after the timeout of {attempt.options.timeout}.")
-    return Postponed(f"{cause}. Trying again in {delay:.0f} s.", delay)
-
-
-def _journal(attempt: Attempt, number: int, reply: Reply, preamble: Preamble | None) -> None:
-    stored, tokens, run = (
-        stored_reply.dump(reply, preamble),
-        reply.input_tokens + reply.output_tokens,
-        attempt.run,
-    )
-
-    def add(tx: Transaction, task: StoredTask, run: StoredRun) -> None:
-        steps.add(tx, run, new_step(tx, Place(number, 0), "reply", "done", reply.text), stored)
-        daily_totals.add(tx, task.id, tokens=tokens, cost=reply.cost or 0.0, unpriced=int(reply.cost is None))
-
-    cost = None if run.cost is None or reply.cost is None else run.cost + reply.cost
-    attempt.write_with_next(Place(number, 0), add, tokens=run.tokens + tokens, cost=cost, retries=0)
-    attempt.replies[number] = stored
+        return failed(f"{causes} The next try would come after the timeout of {attempt.options.timeout}.")
+    return Postponed(f"{causes} Trying again in {delay:.0f} s.", delay)

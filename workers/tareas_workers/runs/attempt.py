@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple, TypeVar
 
 from tareas.errors import UnavailableError
@@ -18,6 +18,7 @@ from tareas.store.runs import RunTakenError, StoredRun
 from tareas.store.tasks import StoredTask
 from tareas.task.fields import SCRIPT_MODEL
 from tareas_workers.drain import Drain
+from tareas_workers.model import Reply, Usage
 from tareas_workers.runs.early_exits import Postponed, failed
 from tareas_workers.terminal import LocalLease, clock
 
@@ -35,9 +36,9 @@ class Place(NamedTuple):
 
 
 class _Unsaved(NamedTuple):
-    place: Place
-    add: Work[None]
-    run_values: dict[str, Any]
+    step: Step
+    stored: str
+    usage: Usage
 
 
 class Attempt:
@@ -85,10 +86,35 @@ class Attempt:
         """One transaction, which raises RunTakenError unless the run is still this attempt's."""
         return self._persist(lambda again: self._write(work, again))
 
-    def write_with_next(self, place: Place, add: Work[None], **run_values: Any) -> None:
-        """Add a step in the next transaction. Every act begins with one, so the step still comes first."""
-        self._unsaved = _Unsaved(place, add, run_values)
-        self.run = replace(self.run, **run_values)
+    def add_reply(
+        self, number: int, reply: Reply, stored: str, model: str | None, reason: str | None
+    ) -> None:
+        """Stored by the next transaction. Every act begins with one, so the reply still comes first."""
+        place, usage = Place(number, 0), reply.usage
+        about = {"model": model, "reason": reason, "tokens": usage.tokens, "cost": usage.cost}
+        step = self.steps[place] = new_step(datetime.now(UTC), place, "reply", "done", reply.text, **about)
+        self._unsaved, self.replies[number] = _Unsaved(step, stored, usage), stored
+        self._count(usage)
+
+    def save_reply(self) -> None:
+        if self._unsaved:
+            self.write(lambda tx, *_: self.note_spending(tx))
+
+    def charge(self, usage: Usage) -> None:
+        """Count a call whose reply is not kept. It was billed even if the run is no longer this attempt's."""
+
+        def once(_: bool) -> None:
+            with self.ctx.db.write() as tx:
+                tasks.lock(tx, self.run.task_id)
+                runs.add_spend(tx, self.run.id, usage.tokens, usage.cost)
+                _add_to_day(tx, self.run, usage)
+
+        self._persist(once)
+        self._count(usage)
+
+    def _count(self, usage: Usage) -> None:
+        cost = None if self.run.cost is None or usage.cost is None else self.run.cost + usage.cost
+        self.run, self._spent = replace(self.run, tokens=self.run.tokens + usage.tokens, cost=cost), None
 
     def journal(self, place: Place, work: Work[Step | None]) -> Step | None:
         """Like `write`, for work that may add the step at `place`."""
@@ -104,8 +130,8 @@ class Attempt:
         return step
 
     def spent_today(self) -> daily_totals.Spent:
-        spent, self._spent = self._spent, None
-        return spent or self.read(lambda tx: daily_totals.spent_today(tx, self.run.task_id))
+        self._spent = self._spent or self.read(lambda tx: daily_totals.spent_today(tx, self.run.task_id))
+        return self._spent
 
     def note_spending(self, tx: Transaction) -> None:
         """Read here, so that the next model call needs no transaction to check its budgets."""
@@ -116,7 +142,7 @@ class Attempt:
         """Journal a step that has no effect outside the run."""
 
         def add(tx: Transaction, _: StoredTask, run: StoredRun) -> Step:
-            steps.add(tx, run, step := new_step(tx, place, kind, status, text, output=output))
+            steps.add(tx, run, step := new_step(tx.now, place, kind, status, text, output=output))
             return step
 
         self.journal(place, add)
@@ -151,10 +177,19 @@ class Attempt:
             if task is None:
                 raise RunTakenError("The task was deleted.")
             lease_until = tx.now + timedelta(seconds=self._lease_secs)
-            values = unsaved.run_values if unsaved else {}
+            values: dict[str, Any] = {}
+            if unsaved:
+                values = {
+                    "tokens": self.run.tokens,
+                    "cost": self.run.cost,
+                    "model": unsaved.step.model,
+                    "retries": 0,
+                }
             run = runs.move(tx, self.run, "running", lease_until=lease_until, renewed_at=tx.now, **values)
-            if unsaved and not (again and steps.at(tx, run.id, *unsaved.place)):
-                unsaved.add(tx, task, run)
+            if unsaved and not (again and steps.at(tx, run.id, unsaved.step.number, 0)):
+                times = {"started_at": tx.now, "finished_at": tx.now}
+                steps.add(tx, run, unsaved.step.model_copy(update=times), unsaved.stored)
+                _add_to_day(tx, run, unsaved.usage)
             answer = work(tx, task, run)
         self.task, self.run, self._unsaved = task, run, None
         self.lease.extend(asked_at + self._lease_secs)
@@ -165,6 +200,11 @@ class Attempt:
         while True:
             try:
                 return once(again)
+            except RunTakenError:
+                if unsaved := self._unsaved:
+                    self._unsaved = None
+                    self.charge(unsaved.usage)
+                raise
             except UnavailableError as error:
                 if self._drain.grace_is_over or clock() - began > _PATIENCE_SECS:
                     raise
@@ -173,12 +213,16 @@ class Attempt:
                 time.sleep(0.5)
 
 
-def new_step(
-    tx: Transaction, place: Place, kind: StepKind, status: StepStatus, text: str, **rest: Any
-) -> Step:
-    finished_at = None if status == "started" else tx.now
+def _add_to_day(tx: Transaction, run: StoredRun, usage: Usage) -> None:
+    daily_totals.add(
+        tx, run.task_id, tokens=usage.tokens, cost=usage.cost or 0.0, unpriced=int(usage.cost is None)
+    )
+
+
+def new_step(now: datetime, place: Place, kind: StepKind, status: StepStatus, text: str, **rest: Any) -> Step:
+    finished_at = None if status == "started" else now
     blank: dict[str, Any] = dict.fromkeys(("reason", "output", "exit_code", "permit"))
-    times: dict[str, Any] = {"started_at": tx.now, "finished_at": finished_at}
+    times: dict[str, Any] = {"started_at": now, "finished_at": finished_at}
     return Step.model_construct(
         **place._asdict(), kind=kind, status=status, text=text, **times | blank | rest
     )

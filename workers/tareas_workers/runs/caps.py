@@ -1,40 +1,62 @@
 """The limits on what a run may spend. Each is checked before a model call, so one call can pass it."""
 
+from dataclasses import dataclass
+
 from tareas.operations.alert_policy import Cause
-from tareas.operations.endings import Ending
+from tareas.operations.timing import duration
 from tareas.text import counted
 from tareas_workers.runs.attempt import Attempt
-from tareas_workers.runs.early_exits import Ended, failed
+
+_MOST_SECS_FOR_FINDINGS = 60
 
 
-def check_run(attempt: Attempt, replies: int) -> None:
-    options, tokens = attempt.options, attempt.run.tokens
+@dataclass(frozen=True)
+class Limit:
+    reason: str
+    cause: Cause | None = None
+
+
+def of_run(attempt: Attempt, replies: int, more_tokens: int = 0) -> Limit | None:
+    """The limit that so many replies reach, counting `more_tokens` that are not yet spent."""
+    options = attempt.options
     if replies >= options.max_steps:
-        raise failed(f"It reached max_steps: {counted(replies, 'model call')} without an answer.")
-    if tokens >= options.max_tokens:
-        raise failed(f"It reached max_tokens: {tokens:,} of {options.max_tokens:,}, without an answer.")
+        return Limit(f"It reached max_steps, {counted(replies, 'model call')}, before it was done.")
+    if attempt.run.tokens + more_tokens >= options.max_tokens:
+        return Limit(f"It reached max_tokens, {options.max_tokens:,}, before it was done.")
+    return None
 
 
-def check_budgets(attempt: Attempt, *, begun: bool) -> None:
-    """A run that has not begun is skipped; one that is cut short has failed."""
-    options, installation = attempt.options, attempt.ctx.settings.agent
+def of_day(attempt: Attempt, more_tokens: int = 0, more_cost: float = 0) -> Limit | None:
     own, total = attempt.spent_today()
-    budgets: list[tuple[Cause, str, tuple[int, float], int, float]] = [
-        ("task budget", "", own, options.max_daily_tokens, options.max_daily_cost),
-        (
-            "installation budget",
-            "[agent] ",
-            total,
-            installation.max_daily_tokens,
-            installation.max_daily_cost,
-        ),
-    ]
-    for cause, table, (tokens, cost), most_tokens, most_cost in budgets:
-        if tokens >= most_tokens:
-            spent = f"{tokens:,} tokens, and {table}max_daily_tokens is {most_tokens:,}"
-        elif cost >= most_cost:
-            spent = f"${cost:.4g}, and {table}max_daily_cost is ${most_cost:g}"
+    for cause, table, (tokens, cost), most in (
+        ("task budget", "", own, attempt.options),
+        ("installation budget", "[agent] ", total, attempt.ctx.settings.agent),
+    ):
+        about = "about " if more_tokens else ""
+        if (tokens := tokens + more_tokens) >= most.max_daily_tokens:
+            spent = f"{about}{tokens:,} tokens, and {table}max_daily_tokens is {most.max_daily_tokens:,}"
+        elif (cost := cost + more_cost) >= most.max_daily_cost:
+            spent = f"{about}${cost:.4g}, and {table}max_daily_cost is ${most.max_daily_cost:g}"
         else:
             continue
         reason = f"The daily {cause} is spent: {spent}. It starts afresh at midnight UTC."
-        raise Ended(Ending("failed" if begun else "skipped", reason, cause=cause))
+        return Limit(reason, "installation budget" if table else "task budget")
+    return None
+
+
+def after_next_call(attempt: Attempt, number: int, tokens: int, cost: float) -> Limit | None:
+    """The limit that would allow no call after this one, given what it is expected to spend."""
+    if attempt.seconds_left <= _seconds_for_findings(attempt):
+        return Limit(f"It reached its timeout of {attempt.options.timeout}.")
+    return of_run(attempt, number, tokens) or of_day(attempt, tokens, cost)
+
+
+def seconds_for_a_command(attempt: Attempt) -> float | None:
+    """A command that hangs must leave time for the last call."""
+    kept = _seconds_for_findings(attempt)
+    return attempt.seconds_left - kept if 0 < kept < attempt.seconds_left else None
+
+
+def _seconds_for_findings(attempt: Attempt) -> float:
+    share = duration(attempt.options.timeout).total_seconds() / 10
+    return min(share, _MOST_SECS_FOR_FINDINGS) if share >= 1 else 0

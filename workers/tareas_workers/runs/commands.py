@@ -16,6 +16,8 @@ from tareas_workers.runs import gate
 from tareas_workers.runs.attempt import Attempt, Place
 from tareas_workers.runs.early_exits import failed
 
+PRECHECK = Place(0, 1)
+
 _STATUSES: dict[str, StepStatus] = {
     "exited": "done",
     "timeout": "timeout",

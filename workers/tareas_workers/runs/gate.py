@@ -62,7 +62,7 @@ def _decide(
     attempt: Attempt, proposal: Proposal, mask: Mask, tx: Transaction, task: StoredTask, run: StoredRun
 ) -> Step | None:
     step = partial(
-        new_step, tx, proposal.place, proposal.kind, text=mask(proposal.text), reason=proposal.reason
+        new_step, tx.now, proposal.place, proposal.kind, text=mask(proposal.text), reason=proposal.reason
     )
     # Asking parks a run, so its first attempt cannot have an approval yet.
     approval = approvals.at(tx, run.id, *proposal.place) if run.attempt > 1 else None

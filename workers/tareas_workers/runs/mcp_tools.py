@@ -19,11 +19,11 @@ from tareas_workers.model import Stopped, Tool
 from tareas_workers.runs import gate
 from tareas_workers.runs.attempt import Attempt, Place
 from tareas_workers.runs.early_exits import failed
+from tareas_workers.terminal.output import Output
 
 log = logging.getLogger(__name__)
 
 RESULT_LIMIT = 16_384
-WHOLE_RESULT_LIMIT = 1_000_000
 INSTRUCTIONS_LIMIT = 4096
 # OpenAI takes 128, and the built-in tools count too.
 MOST_TOOLS = 120
@@ -43,8 +43,9 @@ class _Offer:
 
 
 class McpTools:
-    def __init__(self, attempt: Attempt, mask: Mask, taken: set[str]) -> None:
-        self._attempt, self._mask, self._taken = attempt, mask, taken
+    def __init__(self, attempt: Attempt, mask: Mask) -> None:
+        self._attempt, self._mask = attempt, mask
+        self._servers = [server for server in attempt.options.tools if server != "scheduler"]
         self._open = ExitStack()
         self._warnings: list[str] = []
 
@@ -63,8 +64,12 @@ class McpTools:
         """Sentences about tools that were left out. There are none until the servers are connected."""
         return list(self._warnings)
 
+    def may_offer(self, name: str) -> bool:
+        """Judged by the name alone, which needs no connection."""
+        return any(name.startswith(free_name(f"{server}_", set())[:32]) for server in self._servers)
+
     def offers(self, name: str) -> bool:
-        return name in self._offers
+        return self.may_offer(name) and name in self._offers
 
     def call(self, place: Place, name: str, arguments: dict[str, Any]) -> Step:
         attempt, offer = self._attempt, self._offers[name]
@@ -82,16 +87,15 @@ class McpTools:
         except (McpError, Stopped) as error:
             status: StepStatus = "timeout" if attempt.seconds_left <= 0 else "interrupted"
             return attempt.close(step, status, self._mask(str(error)))
-        whole = clip(self._mask(result.text), WHOLE_RESULT_LIMIT)
-        shown = _cut(whole)
-        return attempt.close(
-            step, "done", shown, 1 if result.failed else None, whole if shown != whole else None
-        )
+        output = Output(self._mask)
+        output.add(result.text.encode(errors="replace"))
+        shown, whole = output.texts()
+        return attempt.close(step, "done", shown, 1 if result.failed else None, whole)
 
     @cached_property
     def _offers(self) -> dict[str, _Offer]:
-        names = set(self._taken)
-        servers = [server for server in self._attempt.options.tools if server != "scheduler"]
+        names: set[str] = set()
+        servers = self._servers
         offers = [offer for server in servers for offer in self._offers_of(server, names)]
         # By rank, so that a large server does not crowd out a small one.
         extra = sorted(offers, key=lambda offer: offer.rank)[MOST_TOOLS:]
@@ -153,11 +157,3 @@ class McpTools:
             raise
         except McpError as error:
             raise failed(str(error)) from None
-
-
-def _cut(text: str) -> str:
-    if len(text) <= RESULT_LIMIT:
-        return text
-    start = (RESULT_LIMIT - 100) // 2
-    end = len(text) - start
-    return f"{text[:start]}\n[… characters {start} to {end} of {len(text)} cut …]\n{text[end:]}"

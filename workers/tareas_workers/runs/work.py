@@ -19,7 +19,7 @@ from tareas.text import clip, counted
 from tareas.text.masking import Mask
 from tareas_workers.runs import agent, script
 from tareas_workers.runs.attempt import Attempt, Place
-from tareas_workers.runs.commands import Commands, default_workdir, fault_in, printed
+from tareas_workers.runs.commands import PRECHECK, Commands, default_workdir, fault_in, printed
 from tareas_workers.runs.early_exits import Ended, Parked, Postponed, failed
 
 log = logging.getLogger(__name__)
@@ -70,10 +70,9 @@ def _ending(attempt: Attempt, mask: Mask) -> Ending:
         log.exception("%s: a fault in Tareas", attempt.run.task_name)
         ending = Ending("failed", f"A fault in Tareas ended the run: {type(error).__name__}: {error}")
     if count := sum(bool(step.left_running) for step in attempt.steps.values()):
-        remark = f"{counted(count, 'command')} left processes in the background, which were ended."
-        # A reason can end in a command, which the remark must not seem a part of.
-        gap = " " if ending.status == "succeeded" else "\n"
-        ending = replace(ending, reason=gap.join(filter(None, [ending.reason, remark])))
+        ending = ending.remarking(
+            f"{counted(count, 'command')} left processes in the background, which were ended."
+        )
     reason = ending.reason and clip(mask(ending.reason), 2000)
     return replace(ending, reason=reason, output=ending.output and clip(mask(ending.output), OUTPUT_LIMIT))
 
@@ -90,7 +89,7 @@ def _run(attempt: Attempt, commands: Commands) -> Ending:
     if run.model == SCRIPT_MODEL:
         ending, last = script.follow(run.prompt, commands)
     else:
-        ending, last = agent.converse(attempt, commands, run.model, found)
+        ending, last = agent.converse(attempt, commands, found)
     if options.verify and ending.status == "succeeded":
         step = commands.run(Place(last + 1, 1), "verify", options.verify, "The task's verify command.")
         if fault := fault_in(step):
@@ -101,7 +100,7 @@ def _run(attempt: Attempt, commands: Commands) -> Ending:
 
 
 def _precheck(commands: Commands, command: str) -> str:
-    step = commands.run(Place(0, 1), "precheck", command, "The task's precheck.")
+    step = commands.run(PRECHECK, "precheck", command, "The task's precheck.")
     if step.status == "done" and step.exit_code == 1:
         reason = "The precheck found nothing to do (exit status 1)."
         raise Ended(Ending("skipped", reason, printed(step) or None, cause="precheck"))

@@ -9,6 +9,10 @@ SHOWN_AT_EACH_END = 8 * 1024
 KEPT_AT_EACH_END = 500_000
 
 
+def is_cut(shown: str) -> bool:
+    return len(shown) > 2 * SHOWN_AT_EACH_END and shown.startswith("\n[... ", SHOWN_AT_EACH_END)
+
+
 class Output:
     """Keeps the head and the tail of a stream of bytes, as text that any database can store."""
 

@@ -1,0 +1,60 @@
+"""The tokens and the price of one call."""
+
+from contextlib import suppress
+
+from pydantic_ai.messages import ModelResponse
+from pydantic_ai.models import Model
+from pydantic_ai.usage import RequestUsage
+
+from tareas.config.settings import ModelTable
+from tareas_workers.model.conversation import Usage
+from tareas_workers.model.http_body import HttpBody, Json
+
+
+def of_response(response: ModelResponse, body: HttpBody, prices: ModelTable) -> Usage:
+    used = response.usage
+    return Usage(used.input_tokens, used.output_tokens, _cost(response, body, prices), used.cache_read_tokens)
+
+
+def of_broken_call(model: Model, body: HttpBody, prices: ModelTable) -> Usage | None:
+    reported = body.usage
+    # Anthropic alone counts cached tokens apart from the input.
+    read, written = (_count(reported, f"cache_{use}_input_tokens") for use in ("read", "creation"))
+    details = reported.get("prompt_tokens_details") or reported.get("input_tokens_details")
+    used = RequestUsage(
+        input_tokens=_count(reported, "prompt_tokens") or _count(reported, "input_tokens") + read + written,
+        output_tokens=_count(reported, "completion_tokens") or _count(reported, "output_tokens"),
+        cache_read_tokens=read or _count(details if isinstance(details, dict) else {}, "cached_tokens"),
+        cache_write_tokens=written,
+    )
+    if not used.total_tokens:
+        return None
+    origin: Json = {"model_name": model.model_name, "provider_name": model.system}
+    return of_response(ModelResponse([], usage=used, provider_url=model.base_url, **origin), body, prices)
+
+
+def _count(usage: Json, key: str) -> int:
+    count = usage.get(key)
+    return count if isinstance(count, int) and 0 < count < 10**9 else 0
+
+
+def _cost(response: ModelResponse, body: HttpBody, prices: ModelTable) -> float | None:
+    """What the provider billed, else by the configured prices, else by the published ones."""
+    used, billed = response.usage, _billed(response, body)
+    # A gateway says 0 for a model whose price it does not know.
+    if billed or not used.total_tokens:
+        return billed
+    if prices.input_price is not None and prices.output_price is not None:
+        return (used.input_tokens * prices.input_price + used.output_tokens * prices.output_price) / 10**6
+    if billed is None:
+        with suppress(LookupError, ValueError):
+            return float(response.cost().total_price)
+    return billed
+
+
+def _billed(response: ModelResponse, body: HttpBody) -> float | None:
+    for said in (response.usage.cost, body.usage.get("cost"), body.headers.get("x-litellm-response-cost")):
+        with suppress(ValueError):
+            if 0 <= (cost := float(str(said))) < 10**6:
+                return cost
+    return None

@@ -1,0 +1,83 @@
+"""Sends a run's conversation, in the form that providers expect, for one reply."""
+
+from dataclasses import replace
+
+from pydantic_ai import ToolDefinition
+from pydantic_ai.direct import model_request
+from pydantic_ai.messages import (
+    InstructionPart,
+    ModelMessage,
+    ModelRequest,
+    ModelRequestPart,
+    ModelResponse,
+    TextPart,
+    ToolReturnPart,
+    UserPromptPart,
+)
+from pydantic_ai.models import Model, ModelRequestParameters
+from pydantic_ai.settings import ModelSettings
+
+from tareas_workers.model import native
+from tareas_workers.model.conversation import Reply, Request
+from tareas_workers.model.http_body import HttpBody, receiving
+
+# Anthropic refuses a blank block of text, and several providers a message with no content.
+_NO_OUTPUT = "(no output)"
+_NO_ANSWER = "(no answer)"
+_GO_ON = "Continue."
+# Ollama's OpenAI endpoint samples at 1 unless told otherwise, at which small models garble their commands.
+_OLLAMA_TEMPERATURE = 0.3
+
+
+async def send(model: Model, request: Request, body: HttpBody) -> ModelResponse:
+    # Strict mode rewrites a schema, and providers refuse many that MCP servers publish.
+    tools = [
+        ToolDefinition(
+            name=tool.name,
+            description=tool.description,
+            parameters_json_schema=dict(tool.parameters),
+            strict=False,
+        )
+        for tool in request.tools
+    ]
+    parameters = ModelRequestParameters(
+        function_tools=tools, instruction_parts=[InstructionPart(request.instructions)]
+    )
+    settings: ModelSettings = {"cache": True}
+    if model.system == "ollama":
+        settings["temperature"] = _OLLAMA_TEMPERATURE
+    # Where the SDK's client has the attribute it is set there, since this copies the client for each request.
+    if not hasattr(getattr(model, "client", None), "max_retries"):
+        settings["max_retries"] = 0
+    receiving.set(body)
+    return await model_request(
+        model, _history(request), model_settings=settings, model_request_parameters=parameters
+    )
+
+
+def _history(request: Request) -> list[ModelMessage]:
+    messages: list[ModelMessage] = [ModelRequest([UserPromptPart(request.prompt)])]
+    ids: set[str] = set()
+    for number, turn in enumerate(request.turns):
+        response = _response(turn.reply)
+        parts: list[ModelRequestPart] = []
+        for position, (call, result) in enumerate(zip(response.tool_calls, turn.results, strict=True)):
+            # Some local servers give every call the same id, or none.
+            if not call.tool_call_id or call.tool_call_id in ids:
+                call.tool_call_id = f"tareas_{number}_{position}"
+            ids.add(call.tool_call_id)
+            parts.append(
+                ToolReturnPart(call.tool_name, result if result.strip() else _NO_OUTPUT, call.tool_call_id)
+            )
+        if turn.remark or not parts:
+            parts.append(UserPromptPart(turn.remark or _GO_ON))
+        messages += [response, ModelRequest(parts)]
+    return messages
+
+
+def _response(reply: Reply) -> ModelResponse:
+    response = native.load(reply)
+    parts = [part for part in response.parts if not isinstance(part, TextPart) or part.content.strip()]
+    if not reply.calls and not any(isinstance(part, TextPart) for part in parts):
+        return native.rebuild(_NO_ANSWER, ())
+    return replace(response, parts=parts)

@@ -1,0 +1,81 @@
+"""What a server's count of input tokens says: how full its window is, and whether it cut the request."""
+
+import re
+from dataclasses import dataclass, replace
+
+from tareas_workers.model import Request, Usage
+from tareas_workers.runs.shortening import size_of, texts_of
+
+_BYTES_A_TOKEN = 4
+_SMALLEST_WINDOW = 2048
+# Allows for tokenizers that do better than the fewest tokens expected.
+_SLACK = 0.75
+_PIECE = re.compile(r"\w+|[^\w\s]+")
+
+
+@dataclass(frozen=True)
+class Count:
+    """The last request to the same model: its size in bytes, and the tokens reported for it."""
+
+    size: int
+    tokens: int
+
+    @property
+    def believable(self) -> bool:
+        """Some servers report nothing, or only what their cache did not hold."""
+        return 0 < self.size / (2 * _BYTES_A_TOKEN) <= self.tokens
+
+
+def estimate(size: int, last: Count | None) -> int:
+    """Errs on the high side, since commands print numbers and paths, which take more tokens than prose."""
+    if last and last.believable:
+        return round(
+            last.tokens + (size - last.size) / 3 if size > last.size else last.tokens * size / last.size
+        )
+    return size // 3
+
+
+def was_cut(request: Request, usage: Usage, last: Count | None) -> bool:
+    """Ollama drops the oldest messages, or the oldest tokens, and answers the rest without a word."""
+    reported, size = usage.input_tokens, size_of(request)
+    usual = size / _BYTES_A_TOKEN
+    if usage.cached_tokens > reported:
+        reported += usage.cached_tokens
+    if usual < _SLACK * _SMALLEST_WINDOW or (reported >= usual and not (last and reported < last.tokens)):
+        return False
+    if _is_a_window(reported) and usual >= 1.1 * reported:
+        return True
+    # Even a cut request holds the instructions and the tools.
+    frame = replace(request, prompt="", turns=())
+    if reported < _SLACK * _fewest(frame):
+        return False
+    too_few = reported < _SLACK * _fewest(request)
+    if last is None:
+        return too_few and reported >= _SLACK * _SMALLEST_WINDOW
+    if not last.believable or reported == last.tokens:
+        return False
+    if len(request.turns) == 1:
+        # The first chance to tell a server that counts only the new part, which a cut request exceeds.
+        new = Request("", "", request.turns, ())
+        if _SLACK * _fewest(new) <= reported < (size_of(new) + size_of(frame) / 2) / _BYTES_A_TOKEN:
+            return False
+    # Some templates drop earlier reasoning once a remark follows it.
+    grew = size > last.size and not any(turn.remark for turn in request.turns[-1:])
+    return too_few or (grew and reported < 0.9 * last.tokens)
+
+
+def window_behind(reported: int, last: Count | None) -> int:
+    """The smallest usual window that holds what the server is known to have read."""
+    read = max(reported, last.tokens if last else 0, _SMALLEST_WINDOW)
+    return 1 << (read - 1).bit_length()
+
+
+def _is_a_window(tokens: int) -> bool:
+    """Ollama cuts to the window, to one token less, or to two more than half of it."""
+    return any(
+        size >= _SMALLEST_WINDOW and size.bit_count() == 1 for size in (tokens, tokens + 1, tokens - 2)
+    )
+
+
+def _fewest(request: Request) -> float:
+    return sum(min(len(_PIECE.findall(text)), len(text) / _BYTES_A_TOKEN) for text in texts_of(request))
