@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 LOCK := uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate
 
-.PHONY: run up install test lint chaos bench lock released
+.PHONY: run up install test lint chaos bench eval lock released
 
 # A tour in a throwaway home.
 run: .venv/.run-installed
@@ -29,6 +29,10 @@ chaos: .venv/.dev-installed
 
 bench: .venv/.dev-installed
 	$(BIN)/python -m benchmarks $(ARGS)
+
+# Five jobs on the real model that TAREAS_MODEL names.
+eval: .venv/.dev-installed
+	@$(BIN)/python -m benchmarks.eval $(ARGS)
 
 # At a release: adds what is new to the interface that later versions must keep.
 released: .venv/.dev-installed

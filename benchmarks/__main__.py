@@ -12,7 +12,7 @@ from pathlib import Path
 from benchmarks import machine
 from benchmarks.report import Report
 from benchmarks.rig import DATABASES, Rig
-from benchmarks.rows import approval, burst, idle, listing, punctuality, slow_model, sync, whole_runs
+from benchmarks.rows import approval, burst, caching, idle, listing, punctuality, slow_model, sync, whole_runs
 
 ROWS = {
     "burst": burst.beside_peers,
@@ -24,6 +24,7 @@ ROWS = {
     "whole-runs": whole_runs.measure,
     "concurrent": slow_model.concurrent,
     "scaling": slow_model.scaling,
+    "caching": caching.measure,
     "list": listing.measure,
     "sync": sync.measure,
 }
