@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 LOCK := uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate
 
-.PHONY: run up install test lint chaos bench eval lock released
+.PHONY: run up install quick test lint lowest chaos bench eval lock released
 
 # A tour in a throwaway home.
 run: .venv/.run-installed
@@ -13,6 +13,10 @@ up: .venv/.run-installed
 	@exec $(BIN)/tareas up $(if $(wildcard config.toml),--config config.toml)
 
 install: .venv/.run-installed
+
+# The tests that start no process and no browser.
+quick: .venv/.dev-installed
+	$(BIN)/pytest -p tests.support.quick --numprocesses 2 --dist loadfile --quiet $(ARGS)
 
 # More processes than two cores have, since many tests wait for leases and retries.
 test: .venv/.dev-installed

@@ -2,7 +2,6 @@
 
 import os
 import sys
-import time
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -13,14 +12,7 @@ from tests.support.cluster import Cluster
 from tests.support.model_server import ModelServer
 from tests.support.receivers import HttpReceiver
 from tests.support.servers import PostgresServer, RedisServer, wait_for
-from tests.support.site import Site, clean_environment
-
-_CLEAN = clean_environment() | {
-    k: v for k, v in os.environ.items() if k.startswith(("PYTEST_", "PIP_", "SSL_"))
-}
-os.environ.clear()
-os.environ.update(_CLEAN, TZ="UTC")
-time.tzset()
+from tests.support.site import Site
 
 SERVICE_CONFIG = """
 [channels]

@@ -3,7 +3,6 @@
 import json
 import os
 import subprocess
-import sys
 from datetime import UTC, datetime
 from pathlib import Path
 from unittest import mock
@@ -13,24 +12,7 @@ from sqlalchemy import bindparam, text
 import tareas
 from tareas.operations import runs
 from tareas.store.columns import Instant
-
-BIN = Path(sys.executable).parent
-# Everything else is left behind, so that no test can see a real key, base URL or proxy.
-_INHERITED = (
-    "PATH",
-    "HOME",
-    "USER",
-    "LANG",
-    "TMPDIR",
-    "CI",
-    "PYTHONDONTWRITEBYTECODE",
-    "PYTHONPYCACHEPREFIX",
-)
-
-
-def clean_environment():
-    kept = {name: os.environ[name] for name in _INHERITED if name in os.environ}
-    return kept | {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
+from tests.support.inherited import BIN, clean_environment
 
 
 class Site:

@@ -33,7 +33,5 @@ def execute(command):
 
 
 if __name__ == "__main__":
-    # A test run started in the background inherits an ignored SIGINT.
-    signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Thread(target=obey, daemon=True).start()
     print(execute(sys.argv[1]).ending, flush=True)

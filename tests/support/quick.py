@@ -1,0 +1,60 @@
+"""The pytest plugin of `make quick`, which keeps to the tests that start no process.
+
+No test has to say that it starts one. Those with a server or a browser are left out by their fixtures. Any
+other is stopped at the moment that it tries, and named in the summary.
+"""
+
+import sys
+from collections import Counter
+
+import pytest
+
+_FIXTURES = {"postgres", "redis", "service", "_browser"}
+_STARTS = {"subprocess.Popen", "os.fork", "os.forkpty", "os.posix_spawn", "os.system"}
+_REASON = "It starts a process."
+_attempts = []
+
+
+def pytest_collection_modifyitems(config, items):
+    config.hook.pytest_deselected(items=[item for item in items if not _is_quick(item)])
+    items[:] = filter(_is_quick, items)
+
+
+def pytest_collection_finish():
+    sys.addaudithook(_stop_at_a_start)
+
+
+def pytest_runtest_logstart():
+    _attempts.clear()
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport(item, call):
+    report = yield
+    # The stop may have come in another thread, or been caught, and then the outcome means nothing.
+    # A fixture that tests share is stopped once, and raises the same again for the others.
+    if _attempts or (call.excinfo and str(call.excinfo.value) == _REASON):
+        report.outcome, report.longrepr = "skipped", (str(item.path), item.location[1], _REASON)
+        _attempts.clear()
+    return report
+
+
+def pytest_terminal_summary(terminalreporter):
+    skipped = terminalreporter.stats.get("skipped", [])
+    stopped = {report.nodeid for report in skipped if report.longrepr[2] == _REASON}
+    if files := Counter(name.partition("::")[0] for name in stopped):
+        terminalreporter.section("stopped at starting a process, and left to `make test`")
+        for file, count in sorted(files.items()):
+            terminalreporter.line(f"{count:4} in {file}")
+
+
+def _is_quick(item):
+    parameters = item.callspec.params if hasattr(item, "callspec") else {}
+    on_postgres = parameters.get("database") == "postgres"
+    return not (on_postgres or _FIXTURES & set(item.fixturenames) or item.get_closest_marker("slow"))
+
+
+def _stop_at_a_start(event, _):
+    if event in _STARTS:
+        _attempts.append(event)
+        pytest.skip(_REASON)
