@@ -28,6 +28,13 @@ lint: .venv/.dev-installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# Needs uv. The main job, on the oldest version of each dependency that pyproject.toml allows.
+lowest: .venv/.dev-installed
+	uv venv --quiet --clear --python $(BIN)/python .venv/lowest
+	uv pip install --quiet --python .venv/lowest --resolution lowest-direct --editable .
+	uv pip install --quiet --python .venv/lowest --group dev
+	.venv/lowest/bin/pytest -ra $(or $(ARGS),tests/test_main_job.py)
+
 chaos: .venv/.dev-installed
 	$(BIN)/python -m tests.chaos $(ARGS)
 

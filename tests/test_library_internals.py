@@ -1,0 +1,38 @@
+"""Parts of libraries that Tareas leans on and that their docs do not promise. An upgrade fails here first."""
+
+import inspect
+from importlib import import_module
+
+import pytest
+
+
+@pytest.mark.parametrize(
+    ("module", "part", "used_in"),
+    [
+        ("kombu.transport.virtual.base", "do_restore", "consumer.py"),
+        ("kombu.transport.redis", "def conn_or_acquire(", "publisher.py"),
+        ("kombu.transport.filesystem", ".msg", "publisher.py"),
+        ("celery.worker.consumer.consumer", "def ensure_connected(", "consumer.py"),
+        ("celery.worker.consumer.consumer", "self.first_connection_attempt", "consumer.py"),
+        ("celery.worker.state", "def maybe_shutdown(", "consumer.py"),
+        ("pydantic_ai.models.openai", "self.validate_completion(", "model/providers.py"),
+        ("apprise.plugins", "def url_to_dict(", "channels.py"),
+        ("apprise.url", "def throttle(self, last_io=None, wait=None", "channels.py"),
+        ("apprise.plugins.base", "def dialect_convert(", "channels.py"),
+        ("mcp.client.streamable_http", "Failed to parse JSON response", "mcp_client/results.py"),
+        ("mcp.client.streamable_http", "Failed to parse SSE", "mcp_client/results.py"),
+        ("mcp.client.streamable_http", "Unexpected content type", "mcp_client/results.py"),
+        ("httpcore2._async.socks_proxy", "Invalid username/password", "proxies.py"),
+    ],
+)
+def test_the_part_is_still_there(module, part, used_in):
+    assert part in inspect.getsource(import_module(module)), f"{used_in} needs it"
+
+
+def test_celerys_commands_can_still_be_given_a_step_and_a_default():
+    """tareas_workers/celery.py replaces their `callback`, and the default of `--pool`."""
+    from celery.bin.worker import worker
+    from flower.command import flower
+
+    assert callable(worker.callback) and callable(flower.callback)
+    assert "pool" in [option.name for option in worker.params]
