@@ -21,30 +21,12 @@ function explain(error) {
 
 // Changes only what differs, so that focus, selection, scrolling and open sections stay.
 function patch(old, fresh) {
-  if (old.isEqualNode(fresh)) return;
-  if (old.nodeType !== Node.ELEMENT_NODE) return void (old.nodeValue = fresh.nodeValue);
-  for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
-    const value = fresh.getAttribute(name);
-    if (name === "open" || name === "aria-disabled" || value === old.getAttribute(name)) continue;
-    value === null ? old.removeAttribute(name) : old.setAttribute(name, value);
-  }
-  const kind = (node) => `${node.nodeName} ${node.id ?? ""} ${node.getAttribute?.("action") ?? ""}`;
-  let rest = [...old.childNodes];
-  for (const child of [...fresh.childNodes]) {
-    const candidates = child.nodeType === Node.TEXT_NODE ? rest.slice(0, 1) : rest;
-    const at = candidates.findIndex((node) => kind(node) === kind(child));
-    if (at < 0) {
-      old.insertBefore(child, rest[0] ?? null);
-      continue;
-    }
-    for (const passed of rest.slice(0, at)) passed.remove();
-    patch(rest[at], child);
-    rest = rest.slice(at + 1);
-  }
-  for (const left of rest) left.remove();
+  const beforeAttributeUpdated = (name, element) =>
+    name === "value" ? element.type !== "text" : name !== "open" && name !== "aria-disabled";
+  if (!old.isEqualNode(fresh)) Idiomorph.morph(old, fresh, { callbacks: { beforeAttributeUpdated } });
 }
 
-// A button that has just appeared or moved ignores taps for a moment: they were meant for something else.
+// A button that has just appeared, moved or changed ignores taps for a moment: they were meant for something else.
 function guard(form) {
   const buttons = form.querySelectorAll("button");
   for (const button of buttons) button.setAttribute("aria-disabled", "true");
@@ -55,7 +37,7 @@ function guard(form) {
 function places() {
   const forms = [...document.querySelectorAll("form[data-guard]")];
   const corner = ({ left, top }) => `${Math.round(left)} ${Math.round(top)}`;
-  return new Map(forms.map((form) => [form, corner(form.getBoundingClientRect())]));
+  return new Map(forms.map((form) => [form, `${form.action} ${corner(form.getBoundingClientRect())}`]));
 }
 
 function guarded(change) {
