@@ -13,8 +13,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from tareas.cli.wording import usage
 from tareas.records import Transcript
+from tareas.text.money import usage
 from tareas_workers import terminal
 from tests.support.cluster import Cluster
 from tests.support.servers import RedisServer

@@ -9,7 +9,7 @@ from tareas.operations.starting import Request, Trigger, start_runs
 from tareas.store import firing
 from tareas.store.firing import DueTask
 from tareas.store.outbox import Outgoing
-from tareas.task.definition import load_options
+from tareas.task.stored_options import read_options
 from tareas.text import counted, quoted
 from tareas_beat.publisher import Publisher
 from tareas_beat.slots import due_slot
@@ -59,19 +59,22 @@ class Firer:
         slots: dict[tuple[object, ...], Trigger] = {}
         for task in due:
             try:
-                options = load_options(task.options_json)
+                stored = read_options(task.options_json)
+                if stored.obstacle:
+                    self._put_aside(task, stored.obstacle)
+                    continue
+                options = stored.options
                 # A burst is mostly tasks with one schedule. Only jitter makes their slots differ.
                 key = (task.rule, task.timezone, task.oneshot, task.options_json, task.next_run_at)
                 if options.jitter or key not in slots:
                     slots[key] = due_slot(task, options, now)
                 read.append((task, options, slots[key]))
             except Exception as error:
-                self._put_aside(task, error)
+                self._put_aside(task, f"is damaged: {error}".partition("\n")[0])
         return read
 
-    def _put_aside(self, task: DueTask, error: Exception) -> None:
-        cause = str(error).partition("\n")[0]
-        fault = self.set_aside[task.seq] = f"Task {quoted(task.name)} ({task.id}) is damaged: {cause}"
+    def _put_aside(self, task: DueTask, cause: str) -> None:
+        fault = self.set_aside[task.seq] = f"Task {quoted(task.name)} ({task.id}) {cause}"
         if fault not in self._told:
             self._told.add(fault)
             log.error("%s", fault)

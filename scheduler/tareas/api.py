@@ -1,20 +1,19 @@
-"""The door for Python programs."""
+"""The Python interface."""
 
 import builtins
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 from uuid import UUID
 
 from tareas.config import load_settings
 from tareas.config.tasks import anchor_workdir
 from tareas.operations import approvals, runs, tasks
 from tareas.operations.context import Context, local_actor
-from tareas.records import Approval, Grant, Page, Run, Task
-
-Item = TypeVar("Item")
+from tareas.operations.paging import each
+from tareas.records import Approval, Grant, Run, Task
 
 
 class Scheduler:
@@ -59,7 +58,7 @@ class Scheduler:
         return tasks.add(self._ctx, anchor_workdir(values, Path.cwd()))
 
     def list(self, *, limit: int | None = None) -> builtins.list[Task]:
-        return every(partial(tasks.listing, self._ctx), limit)
+        return [*each(partial(tasks.listing, self._ctx), limit)]
 
     def get(self, task: Task | str | UUID) -> Task:
         return tasks.get(self._ctx, _reference(task))
@@ -83,7 +82,9 @@ class Scheduler:
 
     def runs(self, task: Task | str | UUID | None = None, *, limit: int | None = 100) -> builtins.list[Run]:
         """Newest first."""
-        return every(partial(runs.listing, self._ctx, task=None if task is None else _reference(task)), limit)
+        return [
+            *each(partial(runs.listing, self._ctx, task=None if task is None else _reference(task)), limit)
+        ]
 
     def get_run(self, run: Run | str | UUID) -> Run:
         return runs.get(self._ctx, _reference(run))
@@ -93,7 +94,7 @@ class Scheduler:
 
     def approvals(self) -> builtins.list[Approval]:
         """The pending ones, oldest first."""
-        return every(partial(approvals.pending, self._ctx), None)
+        return [*each(partial(approvals.pending, self._ctx))]
 
     def approve(
         self, approval: Approval | str | UUID, *, always: bool = False, lasting: str | None = None
@@ -104,7 +105,7 @@ class Scheduler:
         return approvals.deny(self._ctx, _reference(approval), reason)
 
     def grants(self) -> builtins.list[Grant]:
-        return every(partial(approvals.grant_listing, self._ctx), None)
+        return [*each(partial(approvals.grant_listing, self._ctx))]
 
     def revoke(self, grant: Grant | str | UUID) -> Grant:
         return approvals.revoke(self._ctx, _reference(grant))
@@ -112,15 +113,3 @@ class Scheduler:
 
 def _reference(given: Task | Run | Approval | Grant | str | UUID) -> str:
     return given.id if isinstance(given, Task | Run | Approval | Grant) else str(given)
-
-
-def every(listing: Callable[..., Page[Item]], limit: int | None) -> list[Item]:
-    """Follow a listing's pages up to `limit` items, or to its end."""
-    items: list[Item] = []
-    cursor = None
-    while True:
-        page = listing(limit=1000 if limit is None else min(1000, limit - len(items)), cursor=cursor)
-        items += page.items
-        cursor = page.next_cursor
-        if cursor is None or len(items) == limit:
-            return items

@@ -1,4 +1,4 @@
-"""The `scheduler` tool: the door for agents, in Python, over MCP and inside a run."""
+"""The `scheduler` tool: how agents manage tasks, in Python, over MCP and inside a run."""
 
 import json
 from collections.abc import Callable, Mapping
@@ -11,11 +11,11 @@ from tareas.errors import InputError, NotFoundError, TareasError
 from tareas.operations import runs, status, tasks
 from tareas.operations.context import Context
 from tareas.operations.task_warnings import NO_BEAT
-from tareas.operations.timing import local
 from tareas.records import Page, Run, Task
 from tareas.schedules import preview
 from tareas.task.definition import Definition
 from tareas.text import clip, quoted
+from tareas.text.times import moment
 from tareas.text.validation_messages import did_you_mean
 
 Reply = dict[str, Any]
@@ -109,7 +109,7 @@ def _clipped(shown: Reply, room: int) -> Reply:
 
 def _task(task: Task, room: int = 2000) -> Reply:
     shown = {"id": task.id} | task.written() | task.model_dump(mode="json", include=_ALWAYS_SHOWN)
-    next_run = task.next_run_at and local(task.next_run_at, task.timezone)
+    next_run = task.next_run_at and moment(task.next_run_at, task.timezone)
     return _clipped(shown, room) | {"next_run_local": next_run}
 
 
@@ -125,7 +125,7 @@ def _summary(summary: tasks.Summary) -> Reply:
         "id": task.id,
         "task": _task(task),
         "description": summary.description,
-        "next_runs_local": [local(at, task.timezone) for at in summary.next],
+        "next_runs_local": [moment(at, task.timezone) for at in summary.next],
         "warnings": summary.warnings,
     } | ({"message": " ".join(notes)} if notes else {})
 
@@ -165,7 +165,7 @@ def _preview(ctx: Context, given: dict[str, Any]) -> Reply:
     return {
         "cron": found.cron,
         "description": found.description,
-        "next_runs_local": [local(at, found.timezone) for at in found.next],
+        "next_runs_local": [moment(at, found.timezone) for at in found.next],
         "warnings": list(found.warnings),
     }
 

@@ -1,4 +1,4 @@
-"""The door for people at a terminal, and for their scripts."""
+"""The command line, for people and their scripts."""
 
 from tareas.cli.app import main
 

@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tareas.cli.paging import each, foot
 from tareas.cli.session import SEE_APPROVALS, ConfigOption, JsonOption, LimitOption, not_a_task, opened
-from tareas.cli.wording import relative, short
+from tareas.cli.tables import foot
 from tareas.console.output import out, print_json, print_json_array, quote, say, warn
 from tareas.errors import InputError
-from tareas.text import counted, visible
+from tareas.operations.paging import each
+from tareas.text import counted, short, visible
+from tareas.text.times import relative
 
 if TYPE_CHECKING:
     from tareas.records import Approval

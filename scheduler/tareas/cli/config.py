@@ -7,9 +7,9 @@ import typer
 
 from tareas.cli.session import ConfigOption, JsonOption, opened, settings
 from tareas.cli.tables import table
-from tareas.cli.wording import moment
 from tareas.console.output import complain, print_json, print_json_array, say, warn
 from tareas.text import counted
+from tareas.text.times import moment
 
 if TYPE_CHECKING:
     from tareas.operations.checks import CheckedTask

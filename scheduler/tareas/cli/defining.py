@@ -1,7 +1,5 @@
 """Creating and editing a task."""
 
-import json
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,12 +9,11 @@ from tareas.cli.session import ConfigOption, JsonOption, TaskArgument, opened
 from tareas.cli.tables import details
 from tareas.cli.task_flags import OPTIONS, GroupedHelp, given, with_task_flags
 from tareas.cli.tasks import overview, title
-from tareas.cli.wording import short
 from tareas.config.tasks import anchor_workdir
 from tareas.console.output import print_json, remark, say, warn
 from tareas.errors import InputError
-from tareas.task.definition import PROMPT_LIMIT
-from tareas.text import quoted
+from tareas.text import quoted, short
+from tareas.text.files import read_text
 from tareas.text.validation_messages import did_you_mean
 
 if TYPE_CHECKING:
@@ -91,28 +88,9 @@ def _values(
         raise InputError("Give --prompt or --prompt-file, not both.")
     if prompt == "-":
         raise InputError("To read the prompt from standard input, use --prompt-file -.")
-    prompt = prompt if file is None else _read_prompt(file)
+    prompt = prompt if file is None else read_text(None if file == "-" else Path(file)).rstrip("\n")
     values = given(options | {"name": name, "schedule": schedule, "prompt": prompt})
     return anchor_workdir(values, Path.cwd()) if "workdir" in values else values
-
-
-def _read_prompt(file: str) -> str:
-    source = "standard input" if file == "-" else quoted(file)
-    # The limit is on UTF-8, and UTF-16 may take twice as much.
-    most = 2 * PROMPT_LIMIT + 2
-    try:
-        if file == "-":
-            raw = sys.stdin.buffer.read(most + 1) if sys.stdin else b""
-        else:
-            with Path(file).open("rb") as stream:
-                raw = stream.read(most + 1)
-        if len(raw) <= most:
-            return raw.decode(json.detect_encoding(raw)).replace("\r\n", "\n").rstrip("\n")
-    except OSError as error:
-        raise InputError(f"Cannot read the prompt from {source}: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise InputError(f"The prompt in {source} is not UTF-8 or UTF-16. Save it as UTF-8.") from None
-    raise InputError(f"The prompt in {source} is over the limit of {PROMPT_LIMIT // 1024} KiB.")
 
 
 def _to_reset(word: str, changes: dict[str, Any]) -> str:

@@ -5,12 +5,12 @@ from typing import Annotated
 
 import typer
 
-from tareas.cli.paging import each, foot
 from tareas.cli.session import ConfigOption, JsonOption, LimitOption, TaskFilter, opened
-from tareas.cli.tables import table
-from tareas.cli.wording import relative, short, stamp
+from tareas.cli.tables import foot, table
 from tareas.console.output import out, print_json, print_json_array, quote, say
-from tareas.text import counted
+from tareas.operations.paging import each
+from tareas.text import counted, short
+from tareas.text.times import relative, stamp
 
 _PAGE = 50
 

@@ -1,15 +1,17 @@
-"""The list of tasks. It has a module to itself because its start-up time is a promise."""
+"""The list of tasks."""
 
 from functools import partial
 from typing import Annotated
 
 import typer
 
-from tareas.cli.paging import each
 from tareas.cli.session import ConfigOption, JsonOption, LimitOption, opened
+from tareas.cli.states import task_state
 from tareas.cli.tables import table
-from tareas.cli.wording import short, stamp, task_state
 from tareas.console.output import print_json_array, say
+from tareas.operations.paging import each
+from tareas.text import short
+from tareas.text.times import stamp
 
 _PAGE = 50
 
@@ -27,7 +29,7 @@ def list_tasks(
     config: ConfigOption = None,
 ) -> None:
     """List the tasks, oldest first."""
-    from tareas.operations.task_listing import listing
+    from tareas.operations.tasks import listing
 
     with opened(config) as ctx:
         if as_json:

@@ -5,12 +5,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tareas.cli.session import SEE_RUNS, ConfigOption, JsonOption, RunArgument, not_a_task, opened
+from tareas.cli.states import run_style
 from tareas.cli.steps import show_end, show_start
 from tareas.cli.tables import Cell, details
 from tareas.cli.wait_for_run import wait_for_end
-from tareas.cli.wording import moment, run_style, short, span, usage
 from tareas.console.output import print_json, quote, say
-from tareas.text import counted
+from tareas.text import counted, short
+from tareas.text.money import usage
+from tareas.text.times import moment, span
 
 if TYPE_CHECKING:
     from tareas.records import Delivery, Transcript

@@ -8,10 +8,10 @@ import typer
 from tareas import schedules
 from tareas.cli.session import ConfigOption, JsonOption, settings
 from tareas.cli.tables import details
-from tareas.cli.wording import moment
 from tareas.console.output import print_json, warn
 from tareas.errors import InputError
 from tareas.text import quoted
+from tareas.text.times import moment
 
 
 def register(app: typer.Typer) -> None:

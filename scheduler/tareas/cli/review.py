@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING
 import typer
 
 from tareas.cli.approvals import ASKS, show_command, verdict
-from tareas.cli.paging import each
 from tareas.cli.session import ConfigOption, opened
 from tareas.cli.steps import show_end, show_start
 from tareas.cli.tables import details
-from tareas.cli.wording import relative, short
 from tareas.console.key_press import read_key
 from tareas.console.output import quote, say, warn
 from tareas.errors import ConflictError, InputError
-from tareas.text import clip
+from tareas.operations.paging import each
+from tareas.text import clip, short
+from tareas.text.times import relative
 
 if TYPE_CHECKING:
     from tareas.operations.approvals import Briefing

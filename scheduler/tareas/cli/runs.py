@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tareas.cli.paging import each, foot
 from tareas.cli.session import (
     SEE_RUNS,
     ConfigOption,
@@ -17,12 +16,15 @@ from tareas.cli.session import (
     not_a_task,
     opened,
 )
-from tareas.cli.tables import Cell, table
+from tareas.cli.states import run_style
+from tareas.cli.tables import Cell, foot, table
 from tareas.cli.wait_for_run import wait_for_end
-from tareas.cli.wording import dollars, moment, run_style, short, stamp
 from tareas.console.output import complain, out, print_json, print_json_array, remark, say, warn
 from tareas.errors import NotFoundError
-from tareas.text import visible
+from tareas.operations.paging import each
+from tareas.text import short, visible
+from tareas.text.money import dollars
+from tareas.text.times import moment, stamp
 
 if TYPE_CHECKING:
     from tareas.records import Run

@@ -10,6 +10,7 @@ import typer
 
 from tareas.console.output import warn
 from tareas.errors import InputError, NotFoundError
+from tareas.text import short
 
 if TYPE_CHECKING:
     from tareas.config import Settings
@@ -79,4 +80,4 @@ def not_a_task(ctx: "Context", reference: str, advice: str) -> Iterator[None]:
             task = tasks.get(ctx, reference)
         except InputError:
             raise error from None
-        raise NotFoundError(f"{error} That is a task. {advice.format(task.id[:8])}") from None
+        raise NotFoundError(f"{error} That is a task. {advice.format(short(task.id))}") from None

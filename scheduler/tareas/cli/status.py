@@ -9,8 +9,8 @@ import typer
 
 from tareas.cli.session import ConfigOption, JsonOption, settings
 from tareas.cli.tables import Cell, details
-from tareas.cli.wording import relative, span
 from tareas.console.output import print_json, say
+from tareas.text.times import relative, span
 
 if TYPE_CHECKING:
     from tareas.operations.status import Service, Status

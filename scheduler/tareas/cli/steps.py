@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-from tareas.cli.wording import usage
 from tareas.console.output import quote, say
 from tareas.text import clip
+from tareas.text.money import usage
 
 if TYPE_CHECKING:
     from tareas.records import Step

@@ -5,13 +5,17 @@ Rich's own Table measures and renders every cell, which for one page of tasks ta
 
 from collections.abc import Collection, Iterable, Sequence
 from itertools import zip_longest
+from typing import TYPE_CHECKING, Any
 
 from rich.cells import cell_len, set_cell_size
 from rich.segment import Segment, Segments
 from rich.text import Text
 
-from tareas.console.output import out
+from tareas.console.output import out, say
 from tareas.text import visible
+
+if TYPE_CHECKING:
+    from tareas.records import Page
 
 # Text, or text and its style.
 Cell = str | tuple[str, str]
@@ -80,3 +84,11 @@ def _print(cells: list[list[_Styled]], widths: list[int], cut: list[bool]) -> No
                 padding += width - cell_len(words) + _GAP
             segments.append(Segment.line())
     out.print(Segments(segments), crop=False)
+
+
+def foot(page: "Page[Any]", zone: str | None = None) -> None:
+    notes = [f"Times are in {zone}."] if zone else []
+    if page.next_cursor:
+        notes.append(f"Showing {len(page.items):,}; there are more. Raise --limit to see them.")
+    if notes:
+        say(" ".join(notes), "dim")

@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING
 import typer
 
 from tareas.cli.session import ConfigOption, JsonOption, TaskArgument, opened
+from tareas.cli.states import task_state
 from tareas.cli.tables import Cell, details
-from tareas.cli.wording import dated, moment, short, task_state, usage
 from tareas.console.output import print_json, quote, say, warn
-from tareas.text import counted
+from tareas.text import counted, short
+from tareas.text.money import usage
+from tareas.text.times import dated, moment
 
 if TYPE_CHECKING:
     from tareas.operations.spending import Spend

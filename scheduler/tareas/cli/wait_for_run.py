@@ -4,9 +4,9 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from tareas.cli.wording import short
 from tareas.console.output import err, quote, remark, warn
 from tareas.errors import UnavailableError
+from tareas.text import short
 
 if TYPE_CHECKING:
     from tareas.operations.context import Context

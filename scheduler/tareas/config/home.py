@@ -8,6 +8,7 @@ from pathlib import Path
 
 from tareas.config.settings import Settings
 from tareas.errors import UnavailableError
+from tareas.text.files import read_text
 
 
 def make_home(settings: Settings) -> Path:
@@ -36,6 +37,6 @@ def _kept_secret(path: Path) -> str:
             draft.flush()
             os.fsync(draft.fileno())
             os.link(draft.name, path)
-    if token := path.read_text().strip():
+    if token := read_text(path).strip():
         return token
     raise UnavailableError(f"{path} is empty. Delete it, and a new token is made.")

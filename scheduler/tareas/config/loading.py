@@ -1,23 +1,22 @@
 """Finds the config file and lays the environment over it."""
 
-import difflib
 import hashlib
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 import platformdirs
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
 from tareas.config.file import read_document
+from tareas.config.misplaced_keys import misplaced_in
 from tareas.config.running_up import config_of_up
 from tareas.config.settings import SchedulerTable, Settings, Tables
 from tareas.config.tasks import read_tasks
 from tareas.errors import ConfigError
-from tareas.text import quoted
 from tareas.text.validation_messages import faults_in
 
 VARIABLES = {
@@ -58,7 +57,7 @@ def load_settings(
     tables = {name: value for name, value in document.items() if name in Tables.model_fields}
     place = {"home": home, "config_path": path, "config_digest": _digest(tables) if found else None}
     origins = _overlay(tables, environ)
-    faults = [f"{path}: {fault}" for fault in _misplaced(document)]
+    faults = [f"{path}: {advice}" for advice, is_fault in misplaced_in(document) if is_fault]
     try:
         settings = Settings.model_validate(tables | place)
     except ValidationError as error:
@@ -80,26 +79,6 @@ def _overlay(tables: dict[str, Any], environ: Mapping[str, str]) -> dict[tuple[i
             tables[table] = tables.get(table, {}) | {key: value}
             origins[table, key] = variable
     return origins
-
-
-def _misplaced(document: Mapping[str, Any]) -> Iterator[str]:
-    """What is plainly ours but stands where it would be ignored, which could delete every config task."""
-    for name, value in document.items():
-        if name in Tables.model_fields:
-            continue
-        if isinstance(value, list) and any(_is_task(entry) for entry in value):
-            yield f"tasks under [[{name}]] would be ignored. Did you mean [[scheduler.tasks]]?"
-        elif not isinstance(value, dict | list) and name in SchedulerTable.model_fields:
-            yield f"{quoted(name)} stands outside any table. Put it under [scheduler]."
-        elif isinstance(value, dict) and value:
-            for ours in difflib.get_close_matches(name.lower(), Tables.model_fields, n=1, cutoff=0.75):
-                table = Tables.model_fields[ours].default
-                if isinstance(table, BaseModel) and value.keys() <= type(table).model_fields.keys():
-                    yield f"unknown table [{name}]. Did you mean [{ours}]?"
-
-
-def _is_task(entry: object) -> bool:
-    return isinstance(entry, dict) and {"schedule", "prompt"} <= entry.keys()
 
 
 def _task_faults(tables: Mapping[str, Any], path: Path, home: Path) -> list[str]:

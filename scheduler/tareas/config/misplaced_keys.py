@@ -1,26 +1,48 @@
-"""What looks like ours but is ignored where it stands. It could be another program's, so it is no fault."""
+"""Finds what looks like ours but stands where it is ignored."""
 
 import difflib
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
-from tareas.config.settings import AgentTable, Tables, WorkerTable
+from pydantic import BaseModel
+
+from tareas.config.settings import AgentTable, SchedulerTable, Tables, WorkerTable
 from tareas.text import quoted
 
-_TABLE_OF = dict.fromkeys(AgentTable.model_fields, "agent") | dict.fromkeys(
-    WorkerTable.model_fields, "worker"
-)
+_TABLES: dict[str, type[BaseModel]] = {
+    "worker": WorkerTable,
+    "agent": AgentTable,
+    "scheduler": SchedulerTable,
+}
+_TABLE_OF = {key: name for name, table in _TABLES.items() for key in table.model_fields}
 
 
-def strays(document: Mapping[str, Any]) -> Iterator[str]:
+class Misplaced(NamedTuple):
+    advice: str
+    is_fault: bool
+    """Plainly ours, and ignoring it could delete every config task. The rest may be another program's."""
+
+
+def misplaced_in(document: Mapping[str, Any]) -> Iterator[Misplaced]:
     for name, value in document.items():
         if name in Tables.model_fields:
             continue
-        if not isinstance(value, dict | list) and name in _TABLE_OF:
-            yield f"{quoted(name)} is ignored outside any table. Put it under [{_TABLE_OF[name]}]."
-        elif _holds_urls(value) and difflib.get_close_matches(name.lower(), ["channels"], cutoff=0.75):
-            yield f"the table [{name}] is ignored. Did you mean [channels]?"
+        if isinstance(value, list):
+            if any(isinstance(entry, dict) and {"schedule", "prompt"} <= entry.keys() for entry in value):
+                yield Misplaced(
+                    f"tasks under [[{name}]] would be ignored. Did you mean [[scheduler.tasks]]?", True
+                )
+        elif isinstance(value, dict):
+            yield from _misspelt(name, value)
+        elif table := _TABLE_OF.get(name):
+            advice = f"{quoted(name)} is ignored outside any table. Put it under [{table}]."
+            yield Misplaced(advice, table == "scheduler")
 
 
-def _holds_urls(table: object) -> bool:
-    return isinstance(table, dict) and any(isinstance(url, str) and "://" in url for url in table.values())
+def _misspelt(name: str, table: Mapping[str, Any]) -> Iterator[Misplaced]:
+    for meant in difflib.get_close_matches(name.lower(), Tables.model_fields, n=1, cutoff=0.75):
+        ours = Tables.model_fields[meant].default
+        if isinstance(ours, BaseModel) and table and table.keys() <= type(ours).model_fields.keys():
+            yield Misplaced(f"unknown table [{name}]. Did you mean [{meant}]?", True)
+        elif meant == "channels" and any("://" in str(url) for url in table.values()):
+            yield Misplaced(f"the table [{name}] is ignored. Did you mean [channels]?", False)

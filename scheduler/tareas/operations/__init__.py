@@ -1,1 +1,1 @@
-"""Everything that can be done to tasks, runs and approvals. Doors call these and hold no rules."""
+"""Everything that can be done to tasks, runs and approvals. Interfaces call these and hold no rules."""

@@ -10,7 +10,7 @@ from tareas.store import daily_totals, tasks
 from tareas.store.database import Transaction
 from tareas.store.runs import StoredRun
 from tareas.store.tasks import StoredTask
-from tareas.text import clip, counted
+from tareas.text import clip, counted, short
 
 Cause = Literal["precheck", "expiry", "task budget", "installation budget", "too late"]
 
@@ -60,7 +60,7 @@ def _failed(ctx: Context, tx: Transaction, task: StoredTask, run: StoredRun, *, 
     streak = f"{counted(failures, 'failure')} in a row."
     if limit and failures >= limit and task.status == "active":
         pausing.pause(ctx, tx, task, streak)
-        news, lead = "paused", f"{streak} Start it again with: tareas resume {task.id[:8]}"
+        news, lead = "paused", f"{streak} Start it again with: tareas resume {short(task.id)}"
     elif expired:
         news, lead = "approval expired", ""
     elif failures == 1:

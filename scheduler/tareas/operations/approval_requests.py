@@ -13,7 +13,7 @@ from tareas.store import approvals, runs, tasks
 from tareas.store.database import Transaction
 from tareas.store.runs import StoredRun
 from tareas.store.tasks import StoredTask
-from tareas.text import clip
+from tareas.text import clip, short
 
 _HOUR = timedelta(hours=1)
 
@@ -92,7 +92,7 @@ def _ask(
 
 
 def audit_detail(approval: Approval) -> str:
-    return f"{approval.kind} {approval.id[:8]}: {clip(approval.command, 4000)}"
+    return f"{approval.kind} {short(approval.id)}: {clip(approval.command, 4000)}"
 
 
 def withdraw_trust_request(tx: Transaction, task_id: str) -> None:

@@ -8,7 +8,7 @@ from tareas.operations import tasks as task_operations
 from tareas.operations.approval_requests import audit_detail
 from tareas.operations.context import Context
 from tareas.operations.permissions import Permission
-from tareas.operations.timing import duration, local
+from tareas.operations.timing import duration
 from tareas.records import Approval, Event, Grant, Page, Step
 from tareas.schedules import format_duration, parse_duration
 from tareas.store import approvals, audit, grants, runs, steps, tasks
@@ -17,7 +17,8 @@ from tareas.store.runs import StoredRun
 from tareas.store.tasks import StoredTask
 from tareas.task.definition import grant_scope
 from tareas.task.fields import SCRIPT_MODEL
-from tareas.text import clip, quoted
+from tareas.text import clip, quoted, short
+from tareas.text.times import moment
 
 
 @dataclass(frozen=True)
@@ -110,19 +111,21 @@ def _lock_pending(
     seen = approvals.find(tx, reference)
     task = tasks.lock(tx, seen.task_id)
     approval = approvals.find(tx, seen.id)
-    short = approval.id[:8]
+    short_id = short(approval.id)
     if approval.status in ("approved", "denied"):
-        when = local(approval.decided_at or tx.now, ctx.settings.timezone)
+        when = moment(approval.decided_at or tx.now, ctx.settings.timezone)
         raise ConflictError(
-            f"Approval {short} was already {approval.status} by {approval.decided_by}, {when}."
+            f"Approval {short_id} was already {approval.status} by {approval.decided_by}, {when}."
         )
     if approval.status == "cancelled" or task is None:
         cause = "its run was cancelled" if approval.run_id else "its task has changed"
-        raise ConflictError(f"Approval {short} was withdrawn: {cause if task else 'its task was removed'}.")
+        raise ConflictError(
+            f"Approval {short_id} was withdrawn: {cause if task else 'its task was removed'}."
+        )
     # Checked here too, so that a request expires on time even while no beat is running.
     if approval.status == "expired" or approval.expires_at <= tx.now:
-        when = local(approval.expires_at, ctx.settings.timezone)
-        raise ConflictError(f"Approval {short} expired {when}. Nothing was run.")
+        when = moment(approval.expires_at, ctx.settings.timezone)
+        raise ConflictError(f"Approval {short_id} expired {when}. Nothing was run.")
     run = runs.get(tx, approval.run_id) if approval.run_id else None
     return task, run, approval
 

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 from tareas.config import Settings
 from tareas.config.file import read_document
-from tareas.config.misplaced_keys import strays
+from tareas.config.misplaced_keys import misplaced_in
 from tareas.config.tasks import ConfigTask, read_tasks
 from tareas.errors import ConfigError, InputError, NotFoundError
 from tareas.messages import channels
@@ -48,7 +48,7 @@ def check(settings: Settings) -> CheckReport:
         for name, url in settings.channels.items()
         if (fault := channels.fault_in(url))
     ]
-    ignored = [f"{path}: {stray}" for stray in strays(read_document(path))]
+    ignored = [f"{path}: {advice}" for advice, _ in misplaced_in(read_document(path))]
     try:
         entries = read_tasks(settings, now)
     except ConfigError as error:

@@ -14,6 +14,7 @@ from tareas.store import audit
 from tareas.store.database import Database, Transaction
 from tareas.store.lookup import Scope
 from tareas.store.migrate import migrate
+from tareas.text import short
 
 # Set in the environment of every command that a run starts.
 RUN_VARIABLE = "TAREAS_RUN_ID"
@@ -24,6 +25,7 @@ TASK_VARIABLE = "TAREAS_TASK_ID"
 class Actor:
     name: str
     # The interface that it came through, such as "cli" or "mcp".
+    # The interface that it came through, such as "cli". The name is that of a released column and field.
     door: str
     role: Role = "admin"
     agent: bool = False
@@ -40,7 +42,7 @@ def local_actor(door: str) -> Actor:
     """The person who started this process, unless a run's command did."""
     if run_id := os.environ.get(RUN_VARIABLE):
         task_id = os.environ.get(TASK_VARIABLE) or run_id
-        return Actor(f"run {run_id[:8]}", door, agent=True, task_id=task_id, run_id=run_id)
+        return Actor(f"run {short(run_id)}", door, agent=True, task_id=task_id, run_id=run_id)
     try:
         return Actor(getpass.getuser(), door)
     except (KeyError, OSError):

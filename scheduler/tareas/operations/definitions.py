@@ -1,4 +1,4 @@
-"""Puts a definition into a task's row. The config file and every door come through here."""
+"""Puts a definition into a task's row. The config file and every interface come through here."""
 
 import uuid
 from datetime import datetime

@@ -1,14 +1,14 @@
 """The messages that Tareas sends, and which channels get them."""
 
 from tareas.operations.context import Context
-from tareas.operations.timing import local
 from tareas.records import Approval, Level
 from tareas.store import deliveries
 from tareas.store.database import Transaction
 from tareas.store.deliveries import Message
 from tareas.store.runs import StoredRun
 from tareas.store.tasks import StoredTask
-from tareas.text import visible
+from tareas.text import short, visible
+from tareas.text.times import moment
 
 _ASKS = {"command": "wants to run", "tool": "wants to call", "trust": "asks to be trusted as"}
 
@@ -25,7 +25,7 @@ def about_run(
 ) -> None:
     """A run's reason and output, under the task's name and any `news`."""
     title = f"{visible(task.name)}: {news}" if news else visible(task.name)
-    late = f"Due {local(run.due_at, run.timezone)}, and started late." if run.late and run.started_at else ""
+    late = f"Due {moment(run.due_at, run.timezone)}, and started late." if run.late and run.started_at else ""
     told = () if run.quiet else (run.reason, run.output)
     body = "\n\n".join(part for part in (lead, *told, late) if part)
     _send(ctx, tx, task, Message(title, body, level, f"/runs/{run.id}", run.id))
@@ -35,12 +35,12 @@ def approval_needed(
     ctx: Context, tx: Transaction, task: StoredTask, approval: Approval, *, reminder: bool = False
 ) -> None:
     news = "approval expires soon" if reminder else "approval needed"
-    short = approval.id[:8]
+    short_id = short(approval.id)
     parts = [
         f"The task {_ASKS[approval.kind]}:\n{visible(approval.command, lines=True)}",
         f"Its reason: {visible(approval.reason)}" if approval.reason else "",
-        f"Expires {local(approval.expires_at, task.timezone)}. "
-        f"Answer with: tareas approve {short}, or tareas deny {short}",
+        f"Expires {moment(approval.expires_at, task.timezone)}. "
+        f"Answer with: tareas approve {short_id}, or tareas deny {short_id}",
     ]
     body = "\n\n".join(filter(None, parts))
     title, path = f"{visible(task.name)}: {news}", f"/approvals/{approval.id}"
@@ -59,7 +59,7 @@ def trust_expired(ctx: Context, tx: Transaction, task: StoredTask) -> None:
 
 def overdue(ctx: Context, tx: Transaction, task: StoredTask) -> None:
     last = task.last_success_at
-    body = f"It last succeeded {local(last, task.timezone)}." if last else "It has never succeeded."
+    body = f"It last succeeded {moment(last, task.timezone)}." if last else "It has never succeeded."
     if task.status == "paused":
         body += " It is paused."
     title = f"{visible(task.name)}: no success for {task.options.expect_success_every}"

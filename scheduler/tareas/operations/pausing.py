@@ -7,6 +7,7 @@ from tareas.operations.timing import first_run, schedule_of
 from tareas.store import tasks
 from tareas.store.database import Transaction
 from tareas.store.tasks import StoredTask
+from tareas.task.stored_options import DAMAGED
 from tareas.text import quoted
 
 
@@ -29,7 +30,7 @@ def resume(ctx: Context, tx: Transaction, task: StoredTask) -> None:
     elif schedule := schedule_of(task):
         run_at = first_run(schedule, task.id, task.options.jitter, tx.now)
     else:
-        raise ConflictError(f"The stored task {quoted(task.name)} is damaged. Delete it and create it again.")
+        raise ConflictError(task.obstacle or f"Task {quoted(task.name)} {DAMAGED}")
     tasks.change(
         tx, task.id, status="active", paused_at=None, paused_run_at=None, next_run_at=run_at, failures=0
     )

@@ -12,7 +12,7 @@ from tareas.operations.starting import Trigger, start_runs
 from tareas.records import Page, Run, RunStatus, Transcript
 from tareas.store import approvals, deliveries, history, runs, steps
 from tareas.store.idempotency_keys import KeyedRequest
-from tareas.text import quoted
+from tareas.text import quoted, short
 
 
 def start(ctx: Context, reference: str, *, key: str | None = None) -> Run:
@@ -24,6 +24,8 @@ def start(ctx: Context, reference: str, *, key: str | None = None) -> Run:
             first = Run.model_validate_json(answer)
             return present.public() if (present := runs.get(tx, first.id)) else first
         task = task_operations.lock(ctx, tx, reference)
+        if task.obstacle:
+            raise ConflictError(task.obstacle)
         if agent_rules.apply_to(ctx):
             agent_rules.check_start(ctx, tx, task)
         [new] = start_runs(ctx, tx, [(task, task.options, Trigger(tx.now, manual=True))])
@@ -41,7 +43,7 @@ def cancel(ctx: Context, reference: str) -> Run:
         if run is None:
             raise NotFoundError(f"No run matches {quoted(reference)}.")
         if run.finished_at:
-            raise ConflictError(f"Run {run.id[:8]} has already ended: {run.status}.")
+            raise ConflictError(f"Run {short(run.id)} has already ended: {run.status}.")
         ctx.audit(tx, "cancelled", run.task_id, run.task_name, run_id=run.id)
         ending = endings.Ending("cancelled", f"Cancelled by {ctx.actor.name} ({ctx.actor.door}).")
         return endings.finish(ctx, tx, task, run, ending).public()

@@ -12,6 +12,7 @@ from tareas.store.database import Transaction
 from tareas.store.firing import DueTask, NewRun, Unfinished
 from tareas.store.tasks import StoredTask
 from tareas.task.definition import Options
+from tareas.text import short
 
 _STATES = {"queued": "is still queued", "running": "is still running", "waiting": "is waiting for approval"}
 
@@ -80,7 +81,7 @@ def _overlap(request: Request, others: Sequence[Unfinished]) -> tuple[bool, str]
     """Whether a run waits behind its task's unfinished ones (or else is skipped), and the reason."""
     task, options, trigger = request
     ahead = next((run for run in others if not run.held), others[0])
-    name, state = f"run {ahead.id[:8]}", _STATES[ahead.status]
+    name, state = f"run {short(ahead.id)}", _STATES[ahead.status]
     one_is_held = any(run.held for run in others)
     # No later slot would make up for these, so they are never skipped.
     must_run = trigger.manual or task.oneshot

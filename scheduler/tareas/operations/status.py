@@ -75,7 +75,9 @@ def _status(ctx: Context, tx: Transaction, broker: Service) -> Status:
     if not workers:
         warnings.append("No worker is running.")
     served = {queue for worker in workers for queue in worker.queues}
-    wanted = {queue for queue, *_ in counts} | {task.options.queue for task in tasks.soonest(tx, 500)}
+    soonest = tasks.soonest(tx, 500)
+    warnings += [task.obstacle for task in soonest if task.obstacle][:3]
+    wanted = {queue for queue, *_ in counts} | {task.options.queue for task in soonest}
     unserved = sorted(wanted - served - (set() if workers else {DEFAULT_QUEUE}))
     warnings += [f"No worker serves the queue {quoted(queue)}." for queue in unserved]
     if len({beat.config_digest for beat in beats}) > 1:

@@ -16,7 +16,7 @@ from tareas.store.tasks import StoredTask
 from tareas.task.definition import DEFAULT_QUEUE, Options
 from tareas.task.fields import SCRIPT_MODEL
 from tareas.task.script_lines import unmarked_command
-from tareas.text import quoted
+from tareas.text import quoted, short
 
 NO_BEAT = "No beat is running, so nothing starts yet. Start one with `tareas up`."
 NO_MODEL = "No model is set, so prompts fail when they run. Set TAREAS_MODEL or [agent] model."
@@ -28,6 +28,8 @@ _PROVIDERS = ("anthropic", "openai", "openai-chat", "ollama")
 def about_task(ctx: Context, tx: Transaction, task: StoredTask) -> Iterator[str]:
     options, workers = task.options, processes.alive(tx, "worker")
     serving = [worker for worker in workers if options.queue in worker.queues]
+    if task.obstacle:
+        yield task.obstacle
     if not processes.alive(tx, "beat"):
         yield NO_BEAT
     if not ctx.settings.scheduler.enabled:
@@ -42,7 +44,8 @@ def about_task(ctx: Context, tx: Transaction, task: StoredTask) -> Iterator[str]
     if folder and ctx.actor.may(Permission.SEE_FOLDERS) and not os.path.isdir(os.path.expanduser(folder)):  # noqa: PTH111, PTH112
         yield f"There is no folder {quoted(folder)} on this host. Runs fail unless the worker has it."
     if other := tasks.namesake(tx, task, ctx.scope):
-        yield f"Task {other[:8]} is also named {quoted(task.name)}. Refer to each by its id, or rename one."
+        name = quoted(task.name)
+        yield f"Task {short(other)} is also named {name}. Refer to each by its id, or rename one."
 
 
 def about_definition(

@@ -12,14 +12,14 @@ from tareas.errors import ConflictError, InputError, NotFoundError
 from tareas.operations import agent_rules, approval_requests, definitions, endings, pausing, task_warnings
 from tareas.operations.context import Context
 from tareas.operations.permissions import Permission
-from tareas.operations.task_listing import listing as listing
 from tareas.operations.timing import coming_runs, schedule_of
-from tareas.records import Approval, Task
+from tareas.records import Approval, Page, Task
 from tareas.store import approvals, history, tasks
 from tareas.store.database import Purpose, Transaction
 from tareas.store.idempotency_keys import KeyedRequest
 from tareas.store.tasks import StoredTask
 from tareas.task.definition import Definition, Options, define
+from tareas.task.stored_options import DAMAGED
 from tareas.text import counted, quoted
 from tareas.text.validation_messages import did_you_mean
 
@@ -116,8 +116,8 @@ def _edit(ctx: Context, tx: Transaction, task: StoredTask, changes: Mapping[str,
     """Returns how many grants it ended."""
     definitions.refuse_if_from_config(task, "Edit")
     schedule = schedule_of(task)
-    if schedule is None or not task.readable:
-        raise ConflictError(f"The stored task {quoted(task.name)} is damaged. Delete it and create it again.")
+    if schedule is None or task.obstacle:
+        raise ConflictError(task.obstacle or f"Task {quoted(task.name)} {DAMAGED}")
     old = task.definition()
     values = old.written() | dict(changes)
     new = define(values | {"timezone": values["timezone"] or ctx.settings.timezone})
@@ -186,6 +186,11 @@ def delete(ctx: Context, reference: str) -> Task:
 def get(ctx: Context, reference: str) -> Task:
     with ctx.db.read() as tx:
         return tasks.public(tx, find(ctx, tx, reference).id)
+
+
+def listing(ctx: Context, *, limit: int, cursor: str | None = None, search: str | None = None) -> Page[Task]:
+    with ctx.db.read() as tx:
+        return tasks.listing(tx, ctx.scope, search=search, limit=limit, cursor=cursor)
 
 
 def exists(ctx: Context, task_id: str) -> bool:

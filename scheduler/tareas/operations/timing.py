@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from functools import lru_cache
 
 from tareas.errors import ScheduleError
-from tareas.schedules import Schedule, format_duration, load, parse_duration, zone_named
+from tareas.schedules import Schedule, format_duration, load, parse_duration
 from tareas.store.tasks import StoredTask
 
 _NONE = timedelta(0)
@@ -45,11 +45,6 @@ def coming_runs(task: StoredTask) -> Iterator[datetime]:
         yield run_at
         slot = schedule.next_after(run_at - offset) if schedule and not task.oneshot else None
         run_at = slot and slot + offset
-
-
-def local(instant: datetime, timezone: str) -> str:
-    here = instant.astimezone(zone_named(timezone))
-    return here.strftime("%a %Y-%m-%d %H:%M:%S %Z" if here.second else "%a %Y-%m-%d %H:%M %Z")
 
 
 def too_late(lateness: timedelta, catch_up: str) -> str:

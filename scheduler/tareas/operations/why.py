@@ -6,7 +6,7 @@ from typing import Literal
 from tareas.operations import task_warnings
 from tareas.operations import tasks as task_operations
 from tareas.operations.context import Context
-from tareas.operations.timing import duration, jitter_of, local, schedule_of
+from tareas.operations.timing import duration, jitter_of, schedule_of
 from tareas.records import Record, Run
 from tareas.schedules import format_duration, parse_moment, zone_named
 from tareas.store import audit, history, runs, tasks
@@ -14,6 +14,8 @@ from tareas.store.database import Transaction
 from tareas.store.lookup import Scope
 from tareas.store.runs import StoredRun
 from tareas.store.tasks import StoredTask
+from tareas.text import short
+from tareas.text.times import moment
 
 Verdict = Literal[
     "ran",
@@ -52,17 +54,17 @@ def why(ctx: Context, reference: str, at: str | None = None) -> Explanation:
         if slot and task and slot < task.created_at:
             slot = None
         if not at and last and last.manual and (slot is None or slot <= last.due_at):
-            moment, (verdict, text, run) = last.due_at, _by_hand(tx, last)
+            instant, (verdict, text, run) = last.due_at, _by_hand(tx, last)
         else:
             if at:
-                moment = parse_moment(at, zone_named(zone), tx.now)
+                instant = parse_moment(at, zone_named(zone), tx.now)
             elif task:
-                moment = slot or (schedule.next_after(tx.now) if schedule else None) or tx.now
+                instant = slot or (schedule.next_after(tx.now) if schedule else None) or tx.now
             else:
-                moment = latest[0].due_at
-            verdict, text, run = _Moment(ctx, tx, task_id, task, zone, moment).explain()
+                instant = latest[0].due_at
+            verdict, text, run = _Moment(ctx, tx, task_id, task, zone, instant).explain()
         return Explanation(
-            task_id=task_id, at=moment, verdict=verdict, explanation=text, run=run and run.public()
+            task_id=task_id, at=instant, verdict=verdict, explanation=text, run=run and run.public()
         )
 
 
@@ -83,7 +85,7 @@ class _Moment:
         return self._by_runs() or self._by_task_history() or self._by_schedule()
 
     def _when(self, instant: datetime) -> str:
-        return local(instant, self.zone)
+        return moment(instant, self.zone)
 
     def _by_runs(self) -> _Finding | None:
         for shift in dict.fromkeys((self.offset, timedelta(0))):
@@ -91,7 +93,7 @@ class _Moment:
             if run and run.due_at < self.end + shift:
                 return self._own_run(run)
             if run and (self.slot or not self.task):
-                outcome = f"run {run.id[:8]}, due {self._when(run.due_at)}, which {_fate(self.tx, run)}"
+                outcome = f"run {short(run.id)}, due {self._when(run.due_at)}, which {_fate(self.tx, run)}"
                 return (
                     "folded",
                     f"No beat was firing then. The slot was folded into one catch-up: {outcome}",
@@ -110,11 +112,11 @@ class _Moment:
             )
             return (
                 "late",
-                f"It fired {format_duration(delay)} late: run {run.id[:8]} {_fate(self.tx, run)}",
+                f"It fired {format_duration(delay)} late: run {short(run.id)} {_fate(self.tx, run)}",
                 run,
             )
         ran = f"It ran at {self._when(run.started_at)}" if run.started_at else "It fired on time"
-        return "ran", f"{ran}: run {run.id[:8]} {_fate(self.tx, run)}", run
+        return "ran", f"{ran}: run {short(run.id)} {_fate(self.tx, run)}", run
 
     def _by_task_history(self) -> _Finding | None:
         task, at = self.task, self.slot or self.start
@@ -154,6 +156,8 @@ class _Moment:
         if due > now:
             return "scheduled", f"It is scheduled, and will fire {self._when(due)}.", None
         if task.next_run_at and task.next_run_at <= due:
+            if task.obstacle:
+                return "overdue", f"It is due, but has not fired. {task.obstacle}", None
             cause = (
                 "no beat is running"
                 if self.ctx.settings.scheduler.enabled
@@ -169,7 +173,7 @@ class _Moment:
 
 def _by_hand(tx: Transaction, run: StoredRun) -> _Finding:
     verdict: Verdict = "skipped" if run.status == "skipped" else "ran"
-    return verdict, f"It was started by hand: run {run.id[:8]} {_fate(tx, run)}", run
+    return verdict, f"It was started by hand: run {short(run.id)} {_fate(tx, run)}", run
 
 
 def _fate(tx: Transaction, run: StoredRun) -> str:

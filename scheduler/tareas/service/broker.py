@@ -9,6 +9,7 @@ from tareas.config import Settings
 from tareas.config.running_up import up_is_running
 from tareas.errors import ConfigError, UnavailableError
 from tareas.task.definition import DEFAULT_QUEUE
+from tareas.text.files import read_text
 from tareas.text.masking import hide_password
 
 if TYPE_CHECKING:
@@ -96,5 +97,5 @@ def find_broker(settings: Settings) -> Broker:
     if settings.redis.url:
         return Broker(settings.redis.url)
     if up_is_running(settings.home) and (settings.home / EMBEDDED_URL).exists():
-        return Broker((settings.home / EMBEDDED_URL).read_text().strip())
+        return Broker(read_text(settings.home / EMBEDDED_URL).strip())
     raise ConfigError(["There is no broker. Set TAREAS_REDIS_URL or [redis] url, or start `tareas up`."])

@@ -3,6 +3,7 @@
 import os
 
 from tareas.config import Settings
+from tareas.text.files import read_text
 from tareas.text.masking import Mask, secrets_in, secrets_in_headers
 
 
@@ -20,5 +21,5 @@ def mask_for(settings: Settings) -> Mask:
         secrets += [*secrets_in(server.env), *secrets_in_headers(server.headers)]
     for name in ("token", "agent_token"):
         if os.access(settings.home / name, os.R_OK):
-            secrets.append((settings.home / name).read_text().strip())
+            secrets.append(read_text(settings.home / name).strip())
     return Mask(secret for secret in secrets if secret)

@@ -14,7 +14,7 @@ from zoneinfo import ZoneInfo
 from tareas.config import Settings
 from tareas.errors import TareasError
 from tareas.service.known_secrets import mask_for
-from tareas.text import visible
+from tareas.text import short, visible
 from tareas.text.masking import Mask
 
 current_run: ContextVar[str | None] = ContextVar("current_run", default=None)
@@ -53,7 +53,7 @@ class LogLine:
     def as_text(self, zone: ZoneInfo) -> str:
         """Without the trace."""
         level = "" if self.level in ("debug", "info") else f"{self.level}: "
-        run = f"run {self.run_id[:8]} " if self.run_id else ""
+        run = f"run {short(self.run_id)} " if self.run_id else ""
         prefix = line_prefix(datetime.fromisoformat(self.at).astimezone(zone), self.process)
         return f"{prefix}{level}{run}{visible(self.message)}"
 

@@ -12,8 +12,9 @@ from tareas.records import Run, RunStatus
 from tareas.store.database import Transaction
 from tareas.store.lookup import Scope, columns_for, only, starts_with
 from tareas.store.schema import runs, tasks
-from tareas.store.tasks import StoredTask, options_or_defaults
+from tareas.store.tasks import StoredTask
 from tareas.task.definition import Options
+from tareas.task.stored_options import read_options
 
 SOURCES: dict[RunStatus, tuple[RunStatus, ...]] = {
     "queued": ("queued", "running", "waiting"),
@@ -67,7 +68,7 @@ class StoredRun:
 
     @property
     def options(self) -> Options:
-        return options_or_defaults(self.options_json)
+        return read_options(self.options_json).options
 
     @property
     def held(self) -> bool:

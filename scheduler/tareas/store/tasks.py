@@ -5,14 +5,15 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from pydantic import ValidationError
 from sqlalchemy import bindparam, delete, exists, func, insert, literal_column, select, update
 
 from tareas.records import Page, Source, Task, TaskStatus
 from tareas.store.database import Transaction
 from tareas.store.lookup import AnyRow, Scope, columns_for, only, page, starts_with
 from tareas.store.schema import finished_oneshots, runs, tasks
-from tareas.task.definition import Definition, Options, load_options
+from tareas.task.definition import Definition, Options
+from tareas.task.stored_options import read_options
+from tareas.text import quoted
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,13 +49,14 @@ class StoredTask:
     note: str | None
 
     @property
-    def readable(self) -> bool:
-        return self.options is not _UNREADABLE
+    def options(self) -> Options:
+        return read_options(self.options_json).options
 
     @property
-    def options(self) -> Options:
-        """Its options. Damaged ones read as the defaults, so that the task can be listed and deleted."""
-        return options_or_defaults(self.options_json)
+    def obstacle(self) -> str | None:
+        """Why its options rule out running or editing it here."""
+        obstacle = read_options(self.options_json).obstacle
+        return obstacle and f"Task {quoted(self.name)} {obstacle}"
 
     @property
     def coming_run_at(self) -> datetime | None:
@@ -72,7 +74,6 @@ class StoredTask:
         return vars(self.options) | own
 
 
-_UNREADABLE = Options.model_construct()
 _COLUMNS = columns_for(StoredTask, tasks)
 _NAMES = {column.name for column in _COLUMNS}
 _BY_ID = select(*_COLUMNS).where(tasks.c.id == bindparam("task_id"))
@@ -83,17 +84,6 @@ _BLOCKED = exists().where(
 )
 # Spelled out, because a database uses a partial index only for a condition that it can see.
 _BY_AGENTS = tasks.c.source == literal_column("'agent'")
-
-
-def options_or_defaults(stored: str) -> Options:
-    try:
-        return load_options(stored)
-    except ValidationError:
-        return _UNREADABLE
-
-
-def readable_options(stored: str) -> bool:
-    return options_or_defaults(stored) is not _UNREADABLE
 
 
 def _stored(row: AnyRow) -> StoredTask:

@@ -10,7 +10,7 @@ from tareas.operations import approvals, pending_approvals, runs
 from tareas.operations.context import Context
 from tareas.records import Approval, Run
 from tareas.supervisor.screen import Screen
-from tareas.text import clip, visible
+from tareas.text import clip, short, visible
 
 _PACE_SECS = 0.5
 _MOST = 50
@@ -46,10 +46,10 @@ class ActivityPrinter:
             self._thread.join(2)
 
     def tell_how_to_answer(self, approval: Approval) -> None:
-        short = approval.id[:8]
+        short_id = short(approval.id)
         self._screen.line("\nAnswer on the web page, or in another terminal:")
-        self._screen.line(f"  {self._tareas} approve {short}")
-        self._screen.line(f"  {self._tareas} deny {short}\n")
+        self._screen.line(f"  {self._tareas} approve {short_id}")
+        self._screen.line(f"  {self._tareas} deny {short_id}\n")
 
     def _follow(self) -> None:
         failing = last = False
@@ -87,7 +87,11 @@ class ActivityPrinter:
         colour = _COLOURS.get(run.status, "yellow")
         title = (visible(run.task_name), "bold")
         self._screen.line(
-            (self._screen.stamp("result"), "dim"), title, ": ", (news, colour), (f"  run {run.id[:8]}", "dim")
+            (self._screen.stamp("result"), "dim"),
+            title,
+            ": ",
+            (news, colour),
+            (f"  run {short(run.id)}", "dim"),
         )
         if told:
             quote(told)

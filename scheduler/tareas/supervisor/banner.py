@@ -11,9 +11,9 @@ from tareas.console.output import out
 from tareas.operations import forecast
 from tareas.operations.context import Context
 from tareas.operations.task_warnings import DISABLED, NO_MODEL
-from tareas.operations.timing import local
 from tareas.supervisor.screen import Screen
 from tareas.text import visible
+from tareas.text.times import moment
 
 _NEXT_RUNS = 5
 
@@ -76,7 +76,7 @@ def _token_would_be_logged(settings: Settings) -> bool:
 def _next_runs(ctx: Context) -> Iterator[str]:
     coming = forecast.upcoming(ctx, limit=_NEXT_RUNS + 1)
     for at, name in coming[:_NEXT_RUNS]:
-        yield f"{local(at, ctx.settings.timezone)}  {name}"
+        yield f"{moment(at, ctx.settings.timezone)}  {name}"
     if coming[_NEXT_RUNS:]:
         yield "and more: see `tareas list`"
 

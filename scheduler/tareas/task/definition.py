@@ -3,7 +3,6 @@
 import hashlib
 import json
 from collections.abc import Mapping
-from functools import lru_cache
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
@@ -166,11 +165,6 @@ def define(values: Mapping[str, Any]) -> Definition:
         return Definition.model_validate({key: value for key, value in values.items() if value is not None})
     except ValidationError as error:
         raise InputError(" ".join(faults_in(error, Definition))) from None
-
-
-@lru_cache(maxsize=256)
-def load_options(stored: str) -> Options:
-    return Options.model_validate_json(stored)
 
 
 def grant_scope(prompt: str, options: Options) -> str:

@@ -47,5 +47,10 @@ def quoted(value: object) -> str:
     return f'"{text}"' if isinstance(value, str) else text
 
 
+def short(identifier: str) -> str:
+    """An id as it is shown. Every command takes it back."""
+    return identifier[:8]
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}" + ("" if number == 1 else "s")

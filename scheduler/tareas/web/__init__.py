@@ -1,1 +1,1 @@
-"""The doors over HTTP: the API, MCP and the pages."""
+"""The interfaces over HTTP: the API, MCP and the pages."""

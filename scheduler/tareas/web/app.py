@@ -1,4 +1,4 @@
-"""Puts the doors together."""
+"""Puts the API, MCP and the pages together."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager

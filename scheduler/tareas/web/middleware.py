@@ -1,4 +1,4 @@
-"""What holds for every request, whichever door it is for."""
+"""What holds for every request, to the API, MCP or the pages."""
 
 import logging
 

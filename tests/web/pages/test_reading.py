@@ -7,6 +7,7 @@ from sqlalchemy import event
 from benchmarks import pages as benchmark
 from tareas.operations import runs
 from tareas.store import daily_totals
+from tareas.text.money import dollars
 from tareas.web.pages import PAGES, charts, wording
 from tests.web.pages.visitor import HOSTILE, ask, end
 
@@ -91,7 +92,7 @@ def test_health_links_to_flower(person):
 
 
 def test_amounts_and_lengths_read_naturally():
-    amounts = [wording.money(dollars) for dollars in (0, 0.00001, 0.0123, 1234.5)]
+    amounts = [dollars(cost) for cost in (0, 0.00001, 0.0123, 1234.5)]
     assert amounts == ["$0.00", "under $0.0001", "$0.0123", "$1,234.50"]
     lengths = [wording.span(timedelta(seconds=seconds)) for seconds in (0.02, 2.5, 61, 3605, 90_000)]
     assert lengths == ["20 ms", "2.5 s", "1 min 1 s", "1 h", "1 d 1 h"]

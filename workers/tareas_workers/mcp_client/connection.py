@@ -58,7 +58,7 @@ class Connection:
         self._connected: Future[Client] = Future()
         self._closing = asyncio.Event()
         self._listing = Listing()
-        self._http = http.Link(server.url, server.headers) if server.url else None
+        self._http = http.HttpTransport(server.url, server.headers) if server.url else None
 
     def __enter__(self) -> Self:
         if self._stop.is_set():

@@ -12,7 +12,7 @@ from tareas_workers.proxies import http_client, proxy_for
 LARGEST_EVENT_BYTES = 16 * 1024 * 1024
 
 
-class Link:
+class HttpTransport:
     def __init__(self, url: str, headers: Mapping[str, str]) -> None:
         self._url, self._headers = url, headers
         self.status: int | None = None

@@ -5,13 +5,13 @@ from dataclasses import replace
 
 from tareas.operations.endings import Ending
 from tareas_workers.model import Reply, Request, Turn
-from tareas_workers.runs import caps, mistakes, stored_reply, token_counts
+from tareas_workers.runs import caps, non_answers, stored_reply, token_counts
 from tareas_workers.runs.asking import next_reply
 from tareas_workers.runs.attempt import Attempt, Place
 from tareas_workers.runs.caps import Limit
 from tareas_workers.runs.commands import Commands
+from tareas_workers.runs.context_window import Question
 from tareas_workers.runs.early_exits import Ended, Postponed
-from tareas_workers.runs.fitting import Question
 from tareas_workers.runs.instructions import CONFIRM, LAST_CALL, write_preamble
 from tareas_workers.runs.shortening import size_of
 from tareas_workers.runs.stored_reply import Asked, Preamble
@@ -47,7 +47,7 @@ class _Agent:
     def take_turn(self) -> Ending | None:
         attempt, number = self._attempt, len(self._turns) + 1
         reply = self._reply(self._if_last)
-        mistake = mistakes.mistake_in(reply, self._turns)
+        mistake = non_answers.mistake_in(reply, self._turns)
         ending = self._ending_in(reply, mistake)
         # Nobody should be asked to approve a command whose result the model will never read.
         if ending is None and number + 1 not in attempt.replies and (limit := caps.of_run(attempt, number)):
@@ -82,21 +82,21 @@ class _Agent:
             reply, self._asked = self._ask(number, adjust)
         return reply
 
-    def _ending_in(self, reply: Reply, mistake: mistakes.Mistake | None) -> Ending | None:
+    def _ending_in(self, reply: Reply, mistake: non_answers.Mistake | None) -> Ending | None:
         limit = self._asked.limit
         if verdict := verdict_in(reply, last_call=limit is not None):
             return verdict
         if limit:
             return self._cut_short(limit, reply)
         if mistake:
-            return Ending("failed", mistake.failure) if mistakes.repeats(mistake, self._turns) else None
+            return Ending("failed", mistake.failure) if non_answers.repeats(mistake, self._turns) else None
         if reply.calls:
             return None
         if reply.cut_off:
             return Ending(
                 "failed", "The provider cut the model's answer off before its end.", reply.text or None
             )
-        return Ending("succeeded", output=mistakes.answer_in(reply, self._turns))
+        return Ending("succeeded", output=non_answers.answer_in(reply, self._turns))
 
     def _cut_short(self, limit: Limit, *last: Reply) -> Ending:
         """The findings are the last thing that the agent said. A budget skips a run that has not begun."""
@@ -106,7 +106,9 @@ class _Agent:
             said += [
                 str((c.arguments or {}).get("message") or "") for c in reply.calls if c.tool == FINISH.name
             ]
-        findings = next((text for text in reversed(said) if text.strip() and not mistakes.is_call(text)), "")
+        findings = next(
+            (text for text in reversed(said) if text.strip() and not non_answers.is_call(text)), ""
+        )
         return Ending(
             "skipped" if limit.cause and not said else "failed",
             limit.reason,
@@ -126,8 +128,8 @@ class _Agent:
         whole = Request(preamble.instructions, mask(attempt.run.prompt), self._turns, self._toolbox.tools())
         question = adjust(Question(whole, preamble.background, self._asked))
         reply, asked, remarks = next_reply(attempt, question, mask)
-        mistake = mistakes.mistake_in(reply, self._turns)
-        if mistake and not question.is_closing and not mistakes.repeats(mistake, self._turns):
+        mistake = non_answers.mistake_in(reply, self._turns)
+        if mistake and not question.is_closing and not non_answers.repeats(mistake, self._turns):
             remarks.append(mistake.remark)
         if number == 1:
             remarks += servers.warnings()

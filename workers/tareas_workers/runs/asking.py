@@ -9,8 +9,8 @@ from tareas.task.fields import SCRIPT_MODEL
 from tareas.text.masking import Mask
 from tareas_workers.model import ModelError, RefusalError, Reply, Stopped
 from tareas_workers.runs.attempt import Attempt
+from tareas_workers.runs.context_window import Question, ask_within_window
 from tareas_workers.runs.early_exits import Postponed, failed
-from tareas_workers.runs.fitting import Question, ask_within_window
 from tareas_workers.runs.shortening import size_of
 from tareas_workers.runs.stored_reply import Asked
 

@@ -9,6 +9,7 @@ from tareas.operations.timing import duration, too_late
 from tareas.store import runs, steps, tasks
 from tareas.store.database import Transaction
 from tareas.store.runs import StoredRun
+from tareas.task.stored_options import read_options
 from tareas_workers.drain import Drain
 from tareas_workers.runs.attempt import Attempt
 from tareas_workers.terminal import clock
@@ -16,6 +17,8 @@ from tareas_workers.terminal import clock
 # A short wait for a free worker is neither late nor too late.
 _LATE_AFTER = timedelta(seconds=60)
 _CATCH_UP_SLACK = timedelta(seconds=5)
+# A run that this worker does not understand goes back in the queue, where a newer one may find it.
+_OFFER_AGAIN = timedelta(seconds=15)
 
 
 def claim(ctx: Context, run_id: str, worker: str, drain: Drain) -> Attempt | None:
@@ -26,6 +29,9 @@ def claim(ctx: Context, run_id: str, worker: str, drain: Drain) -> Attempt | Non
             return None
         if task is None:
             endings.finish(ctx, tx, None, run, endings.Ending("cancelled", "The task was deleted."))
+            return None
+        if (stored := read_options(run.options_json)).unknown:
+            runs.move(tx, run, "queued", reason=f"The task {stored.obstacle}", ready_at=tx.now + _OFFER_AGAIN)
             return None
         lateness, window = _lateness(tx, run), run.options.catch_up
         if window and lateness > duration(window) + _CATCH_UP_SLACK:

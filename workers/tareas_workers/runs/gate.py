@@ -12,6 +12,7 @@ from tareas.store.database import Transaction
 from tareas.store.runs import StoredRun
 from tareas.store.tasks import StoredTask
 from tareas.task.definition import grant_scope
+from tareas.text import short
 from tareas.text.masking import HIDDEN, Mask
 from tareas_workers.runs.attempt import Attempt, Place, new_step
 from tareas_workers.runs.early_exits import Parked, failed
@@ -32,7 +33,9 @@ class Proposal:
 
 
 def actor_of(run: StoredRun) -> Actor:
-    return Actor(f"run {run.id[:8]}", "run", agent=True, owner=run.owner, task_id=run.task_id, run_id=run.id)
+    return Actor(
+        f"run {short(run.id)}", "run", agent=True, owner=run.owner, task_id=run.task_id, run_id=run.id
+    )
 
 
 def admit(attempt: Attempt, proposal: Proposal, mask: Mask) -> Step:
@@ -70,7 +73,9 @@ def _decide(
         decided = step("denied", output=approval.denial and mask(approval.denial))
     elif approval:
         if approval.status != "approved" or approval.command != proposal.text:
-            raise failed(f"Approval {approval.id[:8]} does not cover what was about to run, so nothing ran.")
+            raise failed(
+                f"Approval {short(approval.id)} does not cover what was about to run, so nothing ran."
+            )
         decided = step("started", permit="approval")
     elif permit := _standing_permit(tx, task, run, proposal):
         decided = step("started", permit=permit)

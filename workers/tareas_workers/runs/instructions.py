@@ -3,10 +3,10 @@
 import json
 from datetime import UTC, datetime
 
-from tareas.operations.timing import local
 from tareas.store import grants
 from tareas.task.definition import grant_scope
 from tareas.text import counted
+from tareas.text.times import moment
 from tareas_workers.runs.attempt import Attempt
 from tareas_workers.runs.commands import PRECHECK, Commands
 from tareas_workers.runs.stored_reply import Preamble
@@ -99,4 +99,4 @@ def _background(attempt: Attempt, precheck: str | None) -> str:
 
 
 def _minute(instant: datetime, zone: str) -> str:
-    return local(instant.replace(second=0), zone)
+    return moment(instant.replace(second=0), zone)

@@ -10,7 +10,7 @@ from itertools import count
 from typing import Any
 
 from tareas.records import Step, StepStatus
-from tareas.text import clip, quoted
+from tareas.text import clip, quoted, short
 from tareas.text.masking import Mask
 from tareas_workers.mcp_client import Connection, ListedTool, McpError, Server
 from tareas_workers.mcp_client.schemas import Adapted, adapt, free_name
@@ -131,7 +131,7 @@ class McpTools:
                 yield _Offer(server, connection, tool.name, adapted, tool.name in table.allow, next(ranks))
 
     def _warn(self, warning: str) -> None:
-        log.warning("Run %s: %s", self._attempt.run.id[:8], warning)
+        log.warning("Run %s: %s", short(self._attempt.run.id), warning)
         self._warnings.append(warning)
 
     def _listed(self, names: Sequence[str]) -> str:

@@ -3,9 +3,9 @@
 import json
 from typing import Self
 
-from tareas.operations.timing import local
 from tareas.records import Step
 from tareas.text import clip
+from tareas.text.times import moment
 from tareas_workers.model import Call, Tool
 from tareas_workers.runs.attempt import Attempt, Place
 from tareas_workers.runs.commands import Commands
@@ -75,7 +75,7 @@ def _told(step: Step, timezone: str) -> str:
     lines = []
     if step.permit == "approval":
         # After a long wait the time in the instructions is stale.
-        lines.append(f"Approved, and run {local(step.started_at, timezone)}.")
+        lines.append(f"Approved, and run {moment(step.started_at, timezone)}.")
     if step.status == "timeout":
         lines.append("Timed out, and was stopped. It may have taken effect in part.")
     elif step.status != "done":

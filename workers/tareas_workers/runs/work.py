@@ -13,8 +13,9 @@ from tareas.service.logs import Event
 from tareas.store import runs, steps
 from tareas.store.database import Transaction
 from tareas.store.runs import RunTakenError, StoredRun
-from tareas.store.tasks import StoredTask, readable_options
+from tareas.store.tasks import StoredTask
 from tareas.task.fields import SCRIPT_MODEL
+from tareas.task.stored_options import read_options
 from tareas.text import clip, counted
 from tareas.text.masking import Mask
 from tareas_workers.runs import agent, script
@@ -79,8 +80,8 @@ def _ending(attempt: Attempt, mask: Mask) -> Ending:
 
 def _run(attempt: Attempt, commands: Commands) -> Ending:
     run, options = attempt.run, attempt.options
-    if not readable_options(run.options_json):
-        raise failed("The task's stored options are damaged. Delete it and create it again.")
+    if obstacle := read_options(run.options_json).obstacle:
+        raise failed(f"The task {obstacle}")
     if run.model is None:
         raise failed(
             'No model is set. Set TAREAS_MODEL or [agent] model, or give the task the model "script".'

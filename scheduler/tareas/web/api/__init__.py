@@ -1,4 +1,4 @@
-"""The door for programs: JSON in and out, with a bearer token."""
+"""The HTTP API: JSON in and out, with a bearer token."""
 
 from importlib.metadata import version
 

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 from tareas.records import Day
 from tareas.text import counted
-from tareas.web.pages.wording import money
+from tareas.text.money import dollars
 
 CELL = timedelta(minutes=15)
 CELLS = 96
@@ -69,14 +69,14 @@ def spend(days: Sequence[Day]) -> Chart:
         summary = f"{_cost([day])}, {counted(day.tokens, 'token')}"
         marks = _stack({"cost": day.cost} if day.cost else {}, most)
         columns.append(Column(_label(day), summary, marks, unknown=day.unpriced > 0))
-    return Chart(_cost(days), money(most) if most else "", columns)
+    return Chart(_cost(days), dollars(most) if most else "", columns)
 
 
 def _cost(days: Sequence[Day]) -> str:
     known = sum(day.cost for day in days)
     if any(day.unpriced for day in days):
-        return f"{money(known)} + unknown" if known else money(None)
-    return money(known)
+        return f"{dollars(known)} + unknown" if known else dollars(None)
+    return dollars(known)
 
 
 def _stack(amounts: dict[str, float], most: float) -> list[Mark]:

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from tareas.text import counted, visible
+from tareas.text import counted, short, visible
+from tareas.text.money import dollars, usage
 from tareas.web.pages import charts, wording
 
 STATIC = Path(__file__).with_name("static")
@@ -24,7 +25,7 @@ def templates() -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    words = (wording.exact, wording.money, wording.number, wording.excerpt, wording.span, counted)
+    words = (wording.exact, wording.number, wording.excerpt, wording.span, counted, dollars, short, usage)
     environment.filters |= {word.__name__: word for word in words} | {"line": visible}
     environment.tests["hiding_characters"] = wording.hides_characters
     environment.globals |= {"charts": charts, "asset": _asset, "fresh_key": secrets.token_hex}

@@ -1,4 +1,4 @@
-"""Stored text, times and amounts, as the pages show them."""
+"""Stored text and times, as the pages show them."""
 
 import re
 from dataclasses import dataclass
@@ -8,10 +8,10 @@ from zoneinfo import ZoneInfo
 from markupsafe import Markup, escape
 
 from tareas.schedules import zone_named
-from tareas.text import visible
+from tareas.text import times, visible
 
 _UNUSUAL = re.compile(r"[^\x20-\x7e]")
-_UNITS = (("d", 86400), ("h", 3600), ("min", 60), ("s", 1))
+_UNIT_NAMES = (" d", " h", " min", " s")
 
 
 def shown(value: object) -> object:
@@ -40,28 +40,15 @@ def excerpt(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[:limit].rstrip() + "…"
 
 
-def money(dollars: float | None) -> str:
-    if dollars is None:
-        return "unknown"
-    if 0 < dollars < 0.0001:
-        return "under $0.0001"
-    return f"${dollars:.4f}" if 0 < dollars < 0.1 else f"${dollars:,.2f}"
-
-
 def number(value: int) -> str:
     return f"{value:,}"
 
 
-def span(length: timedelta, *, parts: int = 2) -> str:
-    """Such as "2 h 5 min", cut to its largest `parts` units."""
+def span(length: timedelta) -> str:
     seconds = abs(length.total_seconds())
-    if seconds < 10 and parts > 1:
+    if seconds < 10:
         return f"{seconds:.1f} s" if seconds >= 1 else f"{seconds * 1000:.0f} ms"
-    words = []
-    for unit, size in [pair for pair in _UNITS if pair[1] <= seconds][:parts]:
-        amount, seconds = divmod(seconds, size)
-        words += [f"{amount:.0f} {unit}"] if amount else []
-    return " ".join(words) or "0 s"
+    return times.span(length, _UNIT_NAMES)
 
 
 @dataclass(frozen=True)
@@ -74,8 +61,8 @@ class Clock:
         if -60 < gap.total_seconds() < 1:
             return "just now"
         # Rounded, or a request that expires in a day would read "in 23 h" at once.
-        size = next(size for _, size in _UNITS if size <= abs(gap.total_seconds()))
-        words = span(timedelta(seconds=round(gap.total_seconds() / size) * size), parts=1)
+        size = next(size for size in times.UNITS if size <= abs(gap.total_seconds()))
+        words = times.span(timedelta(seconds=round(gap.total_seconds() / size) * size), _UNIT_NAMES)
         return f"in {words}" if gap > timedelta(0) else f"{words} ago"
 
     def day(self, instant: datetime) -> str:

@@ -1,3 +1,5 @@
+"""`finish`: ends a run without a plain answer."""
+
 from dataclasses import replace
 from typing import Any
 

@@ -1,3 +1,5 @@
+"""`read_output`: reads a part of an output that was cut."""
+
 import re
 
 from tareas.records import Step

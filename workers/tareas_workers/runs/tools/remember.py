@@ -1,3 +1,5 @@
+"""`remember`: keeps a note for the task's later runs."""
+
 from typing import Any
 
 from tareas.operations.alert_policy import MEMORY_LIMIT

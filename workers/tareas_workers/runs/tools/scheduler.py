@@ -1,3 +1,5 @@
+"""`scheduler`: lets a run manage tasks, as an agent."""
+
 import json
 
 from tareas.agents import tool

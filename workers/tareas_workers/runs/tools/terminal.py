@@ -1,3 +1,5 @@
+"""`terminal`: runs a shell command."""
+
 from tareas.records import Step
 from tareas.text import clip
 from tareas_workers.runs import caps
