@@ -11,7 +11,7 @@ from tareas.config.settings import Tables
 from tareas.task.definition import Definition
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 
 
 def rows(page):
