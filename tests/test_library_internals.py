@@ -15,7 +15,6 @@ import pytest
         ("celery.worker.consumer.consumer", "def ensure_connected(", "consumer.py"),
         ("celery.worker.consumer.consumer", "self.first_connection_attempt", "consumer.py"),
         ("celery.worker.state", "def maybe_shutdown(", "consumer.py"),
-        ("pydantic_ai.models.openai", "self.validate_completion(", "model/providers.py"),
         ("apprise.plugins", "def url_to_dict(", "channels.py"),
         ("apprise.url", "def throttle(self, last_io=None, wait=None", "channels.py"),
         ("apprise.plugins.base", "def dialect_convert(", "channels.py"),

@@ -83,7 +83,10 @@ def test_url_with_a_password_is_found_under_any_name():
     assert secrets_in({"HTTPS_PROXY": "http://me:sesame@proxy"}) == ["http://me:sesame@proxy"]
 
 
-@pytest.mark.parametrize("value", ["ollama", "EMPTY", "lm-studio", "Local", "1234", "/etc/hosts"])
+@pytest.mark.parametrize(
+    "value",
+    ["ollama", "EMPTY", "lm-studio", "Local", "1234", "not-needed", "vLLM", "us-east-1", "/etc/hosts"],
+)
 def test_a_word_that_stands_in_for_a_key_is_no_secret(value):
     assert secrets_in({"OPENAI_API_KEY": value}) == []
 
@@ -99,7 +102,7 @@ def test_only_the_credentials_among_headers_are_secrets():
         "Content-Type": "application/json",
         "X-Api-Version": "2024-11-05",
         "X-Team": "platform",
-        "Authorization": "Bearer abc-def",
+        "Authorization": "Bearer qzhvkwpxmtrb",
         "Cookie": "id=s3ss10n; theme=dark",
         "X-Custom": "Zx81Qw72Er63",
     }

@@ -10,6 +10,7 @@ import pytest
 import typer
 
 from tareas.cli.app import MODULES, _app
+from tareas.task.definition import FIELDS
 from tests.support.site import BIN
 
 DOCS = Path(__file__).parents[2] / "docs" / "cli.md"
@@ -65,4 +66,6 @@ def test_each_command_has_help_and_is_in_the_manual_with_its_flags(cli, name):
     manual = DOCS.read_text()
     assert f"`tareas {name}" in manual
     for parameter in typer.main.get_command(_app(name)).commands[name].params:
-        assert all(flag in manual for flag in parameter.opts if flag.startswith("--")), parameter.opts
+        # The options have one table, in tasks.md, which test_docs.py holds to the code.
+        if not (name in ("create", "edit") and parameter.name in FIELDS):
+            assert all(flag in manual for flag in parameter.opts if flag.startswith("--")), parameter.opts

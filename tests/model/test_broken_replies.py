@@ -74,6 +74,19 @@ def test_an_error_inside_a_choice_is_quoted(server):
     assert str(failure(CHAT)).endswith("Provider disconnected")
 
 
+def test_an_error_with_no_wrapper_is_one_too(server):
+    server.replies(raw('{"object": "error", "message": "no credit", "code": 402}'))
+    assert str(failure(CHAT)).endswith("(HTTP 402): no credit")
+
+
+@pytest.mark.parametrize(
+    "ending", [{"finish_reason": "tool_calls"}, {"native_finish_reason": "MALFORMED_FUNCTION_CALL"}]
+)
+def test_a_call_that_got_lost_is_no_answer(server, ending):
+    server.replies(completion({"content": "Let me check the disks."}, **ending))
+    assert failure(CHAT).retry
+
+
 def test_a_402_that_names_a_time_is_retried(server):
     server.replies(error(402, "Credit is reserved", retry_after=7))
     reserved = failure(CHAT)
@@ -106,6 +119,8 @@ def test_arguments_may_come_as_an_object(server):
     [
         ("notes</think>answer", "answer"),
         ("<think>notes</think>\n\nanswer", "answer"),
+        ("I want `df -h. notes</think>answer", "answer"),
+        ("3 replies leaked the </think> tag.", "3 replies leaked the </think> tag."),
         ("<thinking>notes that never end", ""),
         ("The log holds `</think>` twice.", "The log holds `</think>` twice."),
     ],

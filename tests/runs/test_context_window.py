@@ -81,6 +81,28 @@ def test_a_long_precheck_is_shortened_inside_its_wrapper(bench, model):
     assert "characters cut" in model.requests[1].prompt.partition("\n</precheck_output>")[0]
 
 
+def test_a_cut_is_noticed_in_numbers_which_take_more_tokens_than_prose(bench, model):
+    model.replies(terminal("seq 2300"), text("What task?", tokens=(4096, 5)), text("Read."))
+    assert bench.work(bench.create(model=MODEL, trusted=True)).output == "Read."
+
+
+def test_a_task_that_cannot_fit_a_known_window_is_never_sent(bench, model):
+    bench.configure(f'[models."{MODEL}"]\ncontext_tokens = 5000')
+    run = bench.work(bench.create("Check one more thing. " * 2000, model=MODEL))
+    assert (run.status, model.requests, "does not fit the 5,000 tokens" in run.reason) == ("failed", [], True)
+
+
+@pytest.mark.parametrize("sizes", [(12_000, 4000, 4000), (6000, 12_000, 5000, 5000)])
+def test_a_server_that_counts_only_the_new_part_is_known_for_the_whole_run(bench, model, sizes):
+    counts = [700, *(size // 4 for size in sizes)]
+    model.replies(
+        *(terminal(PAGE.format(0, size), tokens=(n, 5)) for size, n in zip(sizes, counts, strict=False))
+    )
+    model.replies(text("Read.", tokens=(counts[-1], 5)))
+    run = bench.work(bench.create(model=MODEL, trusted=True))
+    assert (run.output, run.reason) == ("Read.", None)
+
+
 def test_a_task_that_alone_is_too_long_fails_with_the_remedy(bench, model):
     model.respond_with(lambda _: text("Hello!", tokens=(4096, 5)))
     run = bench.work(bench.create("Check one more thing. " * 2000, model=MODEL))

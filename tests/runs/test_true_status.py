@@ -30,6 +30,12 @@ JSON_CALL = '{"name": "terminal", "arguments": {"command": "df -h"}}'
         '<function_calls><invoke name="terminal"></invoke></function_calls>',
         'terminal(command="df -h")',
         '{"command": "df -h"}',
+        '{"outcome": "failed", "message": "no such file"}',
+        f"Checking the disks now.\n<tool_call>{JSON_CALL}</tool_call>\nPlease wait.",
+        '{"name": "files_read", "parameters": {"path": "x"}}',
+        'files_read(path="x")',
+        JSON_CALL[:-1],
+        JSON_CALL.replace('"', "'"),
     ],
 )
 def test_a_call_written_as_text_is_known(said):
@@ -43,7 +49,7 @@ def test_a_call_written_as_text_is_known(said):
         f"<tool_call>{JSON_CALL}</tool_call> is in the log (3 times)",
         f"Found:\n```\n{JSON_CALL}\n```\nIt was never run.",
         "I will note that `<tool_call>` is in the log.",
-        '{"name": "backup", "status": "ok"}',
+        '{"name": "backup", "arguments": ["--all"], "status": "ok"}',
         "finish (pending)\nAll else is done (3 of 4)",
         "terminal (tty1) is idle (3 days)",
         "{" * 100_000,
@@ -106,7 +112,7 @@ def test_one_command_that_ran_lets_the_answer_stand_with_a_remark(bench, model):
     model.replies(terminal("echo «masked»", "ls absent"), text("It is gone."))
     run = bench.work(bench.create(trusted=True))
     assert run.status == "succeeded"
-    assert run.reason == "Every command exited with an error. Refused and not run: 1 step."
+    assert run.reason == "Every command or call ended in an error. Refused and not run: 1 step."
 
 
 @pytest.mark.parametrize(
@@ -115,6 +121,7 @@ def test_one_command_that_ran_lets_the_answer_stand_with_a_remark(bench, model):
         (call("finish", {"outcome": "failed", "message": "No such file."}), "failed"),
         (call("finish", {"outcome": "done"}), "succeeded"),
         (error(503), "succeeded"),
+        (text("Failed: there is no such file."), "failed"),
     ],
 )
 def test_an_answer_after_nothing_but_errors_is_put_to_the_agent_again(bench, model, asked_outright, status):
@@ -129,6 +136,24 @@ def test_an_answer_after_nothing_but_errors_is_put_to_the_agent_again(bench, mod
 def test_it_is_not_when_nothing_was_wrong_or_verify_decides(bench, model, command, options):
     model.replies(terminal(command), text("Not there."))
     assert (bench.work(bench.create(trusted=True, **options)).status, len(model.requests)) == ("succeeded", 2)
+
+
+@pytest.mark.parametrize("last", [text("Backup done."), call("finish", {"outcome": "nothing_to_report"})])
+@pytest.mark.parametrize(
+    "tried",
+    [
+        terminal("exit 3"),
+        call("terminal", {"command": "sleep 60", "timeout_secs": 0.1}),
+        call("backup"),
+        call("read_output", {"step": "ledger.db"}),
+        text(JSON_CALL),
+    ],
+)
+@pytest.mark.parametrize("database", ["sqlite"])
+def test_so_is_one_after_anything_else_that_did_not_work(bench, model, tried, last):
+    model.replies(tried, last, call("finish", {"outcome": "failed"}))
+    run = bench.work(bench.create(trusted=True))
+    assert (run.status, run.quiet) == ("failed", False)
 
 
 def test_a_reply_that_broke_off_is_counted_and_never_sent(bench, model):

@@ -14,7 +14,7 @@ def test_the_task_waits_says_why_and_fires_once_it_is_understood(bench):
     assert bench.fire(task.next_run_at) == []
     assert bench.scheduler.get(task.id).model == "script"
     for said in (tasks.summary(bench.ctx, task.id).warnings, status.status(bench.ctx).warnings):
-        assert 'made by a newer Tareas: this one does not know "wormholes", "overlap"' in " ".join(said)
+        assert 'made by a newer Tareas: this one does not know "overlap", "wormholes"' in " ".join(said)
     for refused in (bench.scheduler.run, lambda task: bench.scheduler.edit(task, prompt="Other")):
         with pytest.raises(ConflictError, match="newer Tareas"):
             refused(task.id)

@@ -1,15 +1,16 @@
 """The pytest plugin of `make quick`, which keeps to the tests that start no process.
 
-No test has to say that it starts one. Those with a server or a browser are left out by their fixtures. Any
-other is stopped at the moment that it tries, and named in the summary.
+No test has to say that it starts one. Those with a server or a browser are left out by their fixtures, and
+those that are about processes by their paths. Any other is skipped at the moment that it tries.
 """
 
 import sys
-from collections import Counter
 
 import pytest
 
 _FIXTURES = {"postgres", "redis", "service", "_browser"}
+# Many of these start theirs in another thread, where stopping it would only leave the test waiting.
+_PATHS = ("terminal/", "up/", "deploy/", "chaos/", "faults/", "model/test_mcp_client", "runs/test_tools")
 _STARTS = {"subprocess.Popen", "os.fork", "os.forkpty", "os.posix_spawn", "os.system"}
 _REASON = "It starts a process."
 _attempts = []
@@ -39,19 +40,14 @@ def pytest_runtest_makereport(item, call):
     return report
 
 
-def pytest_terminal_summary(terminalreporter):
-    skipped = terminalreporter.stats.get("skipped", [])
-    stopped = {report.nodeid for report in skipped if report.longrepr[2] == _REASON}
-    if files := Counter(name.partition("::")[0] for name in stopped):
-        terminalreporter.section("stopped at starting a process, and left to `make test`")
-        for file, count in sorted(files.items()):
-            terminalreporter.line(f"{count:4} in {file}")
-
-
 def _is_quick(item):
     parameters = item.callspec.params if hasattr(item, "callspec") else {}
     on_postgres = parameters.get("database") == "postgres"
-    return not (on_postgres or _FIXTURES & set(item.fixturenames) or item.get_closest_marker("slow"))
+    return not (
+        on_postgres
+        or _FIXTURES & set(item.fixturenames)
+        or item.nodeid.removeprefix("tests/").startswith(_PATHS)
+    )
 
 
 def _stop_at_a_start(event, _):

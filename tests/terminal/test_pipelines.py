@@ -47,7 +47,17 @@ def test_a_reader_that_stops_early_is_no_failure(anywhere, command, output):
     assert (result.exit_code, result.output, result.left_running) == (0, output, False)
 
 
-@pytest.mark.parametrize("writer", [PYTHON, f"{PYTHON} | cat", "trap '' PIPE; yes", "echo 1 | xargs yes"])
+@pytest.mark.parametrize(
+    "writer",
+    [
+        PYTHON,
+        f"{PYTHON} | cat",
+        "trap '' PIPE; yes",
+        "echo 1 | xargs yes",
+        f"{PYTHON} 2>&1",
+        "seq 200000 > f; curl -s file://$PWD/f",
+    ],
+)
 def test_a_writer_that_exits_on_a_broken_pipe_is_no_failure(anywhere, writer):
     result = anywhere(f"{writer} | head -1 && echo next")
     assert (result.exit_code, result.output.endswith("next\n")) == (0, True)

@@ -35,6 +35,6 @@ def read_options(stored: str) -> StoredOptions:
         faults = error.errors()
     if any(fault["type"] not in ("extra_forbidden", "literal_error") for fault in faults):
         return StoredOptions(Options.model_construct(), damaged=True)
-    unknown = tuple(str(fault["loc"][0]) for fault in faults)
+    unknown = tuple(sorted(str(fault["loc"][0]) for fault in faults))
     known = {name: value for name, value in json.loads(stored).items() if name not in unknown}
     return StoredOptions(Options.model_validate(known), unknown)

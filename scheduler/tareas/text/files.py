@@ -2,6 +2,8 @@
 
 import json
 import sys
+from contextlib import nullcontext
+from io import BytesIO
 from pathlib import Path
 
 from tareas.errors import InputError
@@ -13,7 +15,7 @@ def read_text(path: Path | None) -> str:
     """None is standard input. Lines end in a line feed, whatever the file had."""
     source = path or "standard input"
     try:
-        with open(path or sys.stdin.fileno(), "rb", closefd=bool(path)) as file:
+        with path.open("rb") if path else nullcontext(sys.stdin.buffer if sys.stdin else BytesIO()) as file:
             raw = file.read(SIZE_LIMIT + 1)
         if len(raw) > SIZE_LIMIT:
             raise InputError(f"{source}: the file is larger than the limit of {SIZE_LIMIT // 1024**2} MiB.")

@@ -17,10 +17,13 @@ _CREDENTIAL_NAME = re.compile(
     re.IGNORECASE,
 )
 _PASSWORD_NAME = re.compile(r"PASS|PWD|SECRET", re.IGNORECASE)
-_CREDENTIAL_HEADER = re.compile(r"auth|cookie|key|token|secret|pass|signature|session", re.IGNORECASE)
-_PLAIN_HEADER = re.compile(r"^(accept|content-|user-agent|origin|referer|host)|version", re.IGNORECASE)
+_CREDENTIAL_HEADER = re.compile(r"auth|access|cookie|key|token|secret|pass|signature|session", re.IGNORECASE)
+_PLAIN_HEADER = re.compile(r"^(accept|content-|user-agent|origin|referer|host)|version|region", re.IGNORECASE)
 # No service issues such a key, so it is a setting, or stands in for a key that a local server ignores.
-_WORD = re.compile(r"[A-Z]?[a-z]{1,12}|[A-Z]{1,12}|[0-9]{1,5}|lm[-_]studio|llama[-.]cpp")
+_WORD = re.compile(
+    r"(?!.*[^aeiouyAEIOUY\d\W]{5})([A-Z]?[a-z]{1,12}|[A-Z]{1,12})|[0-9]{1,5}|[a-z]{2}-[a-z]+-\d"
+    r"|(?i:lm[-_]studio|llama[-.]cpp|llama\d|vllm|not[-_](needed|used|required)|no[-_]key)"
+)
 # Switches and stock passwords. Masking them would hide nothing, and would eat `psql -U postgres`.
 _NO_SECRET = re.compile(
     "true|false|none|null|empty|unset|enabled|disabled|auto|default|admin|root|user|guest|test|example|"

@@ -70,6 +70,13 @@ def in_response(response: ModelResponse, model: str, body: HttpBody, mask: Mask)
         return RefusalError(_line(f"{model} refused to answer", str(explanation or reason), mask))
     if ending == "no room":
         return TooLongError(_line(f"{model} {_NO_ROOM}", reason, mask))
+    # A call that came as text is the model's to correct.
+    if (
+        reason in ("tool_calls", "function_call", "tool_use")
+        and not response.tool_calls
+        and "{" not in (response.text or "")
+    ):
+        ending, reason = "broken", "it announced a tool call and sent none"
     if ending == "broken" or body.error:
         return ModelError(
             _line(f"{model} broke off its reply", _said(body.error) or reason, mask), retry=True

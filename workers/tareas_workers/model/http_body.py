@@ -35,12 +35,16 @@ class HttpBody:
 
     @property
     def error(self) -> object:
-        """OpenRouter puts an error during generation in the choice."""
+        """OpenRouter puts an error during generation in the choice, and vLLM one with no wrapper."""
         match self.document:
             case {"error": error} if error:
                 return error
             case {"choices": [{"error": error}, *_]}:
                 return error
+            case {"object": "error"}:
+                return self.document
+            case {"choices": [{"native_finish_reason": "MALFORMED_FUNCTION_CALL" as reason}, *_]}:
+                return reason
         return None
 
     @property

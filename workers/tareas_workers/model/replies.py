@@ -42,8 +42,14 @@ def _without_reasoning(text: str) -> str:
 
 
 def _quoted(text: str, tag: re.Match[str]) -> bool:
-    before, after = text[: tag.start()], text[tag.end() :]
-    return before.count("`") % 2 == 1 or before[-1:] + after[:1] in ('""', "''")
+    """In backticks or quotes, or a word of a sentence."""
+    before = text[max(0, tag.start() - 200) : tag.start()].rpartition("\n")[2]
+    after = text[tag.end() : tag.end() + 200].partition("\n")[0]
+    if before.count("`") % 2 == after.count("`") % 2 == 1 or text.count("```", 0, tag.start()) % 2:
+        return True
+    return before[-1:] + after[:1] in ('""', "''") or (
+        before.endswith(" ") and bool(re.match(" [a-z]", after))
+    )
 
 
 def _masked_part(part: ModelResponsePart, mask: Mask) -> ModelResponsePart:

@@ -1,5 +1,6 @@
 """The agent's loop: a reply, then each of its calls in order, until there is an answer."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -18,7 +19,7 @@ from tareas_workers.runs.stored_reply import Asked, Preamble
 from tareas_workers.runs.toolbox import Toolbox
 from tareas_workers.runs.tools.finish import CONFIRMING_FINISH, FINISH, LAST_FINISH, verdict_in
 from tareas_workers.runs.tools.remember import REMEMBER
-from tareas_workers.runs.verdict import judged, only_errors
+from tareas_workers.runs.verdict import judged, never_ran, only_errors
 
 
 def converse(attempt: Attempt, commands: Commands, precheck: str | None) -> tuple[Ending, int]:
@@ -32,7 +33,7 @@ def converse(attempt: Attempt, commands: Commands, precheck: str | None) -> tupl
         except Ended as ended:
             ending = ended.ending
     journal = [attempt.steps[place] for place in sorted(attempt.steps)]
-    return judged(ending, journal, toolbox.acts, toolbox.asides), len(attempt.replies)
+    return judged(ending, journal, toolbox.acts, toolbox.tries), len(attempt.replies)
 
 
 class _Agent:
@@ -62,9 +63,10 @@ class _Agent:
 
     def confirmed(self, ending: Ending) -> Ending:
         """Small models answer "done" to an error, yet admit the failure when they are asked outright."""
-        in_doubt = only_errors(self._toolbox.acts) and not self._attempt.options.verify
-        if ending.status != "succeeded" or self._turns[-1].reply.calls or not in_doubt:
+        if ending.status != "succeeded" or self._attempt.options.verify or not self._in_doubt():
             return ending
+        if self._asked.limit:
+            return self._cut_short(self._asked.limit)
         try:
             reply = self._reply(lambda question: question.closing(CONFIRM, CONFIRMING_FINISH))
         except (Ended, Postponed) as stopped:
@@ -72,7 +74,15 @@ class _Agent:
                 raise
             return ending
         verdict = verdict_in(reply, last_call=False)
+        if not reply.calls and re.match(r'(?is)\W*failed\b|.*"outcome"\W+failed"', reply.text):
+            verdict = Ending("failed", "The agent reported a failure.")
         return replace(verdict, output=ending.output) if verdict and verdict.status == "failed" else ending
+
+    def _in_doubt(self) -> bool:
+        tries = self._toolbox.tries
+        if not tries:
+            return any(turn.remark == non_answers.CALL_AS_TEXT.correction for turn in self._turns)
+        return only_errors(tries) and not never_ran(self._toolbox.acts)
 
     def _reply(self, adjust: Callable[[Question], Question]) -> Reply:
         attempt, number = self._attempt, len(self._turns) + 1

@@ -28,7 +28,12 @@ class Question:
     def closing(self, remark: str, tool: Tool) -> Self:
         """The same, ending in `remark` and with no other tool."""
         *earlier, newest = self.whole.turns
-        whole = replace(self.whole, turns=[*earlier, replace(newest, remark=remark)], tools=[tool])
+        # A reply that called finish has no results yet.
+        calls = newest.reply.calls
+        results = newest.results if len(newest.results) == len(calls) else ("Noted.",) * len(calls)
+        whole = replace(
+            self.whole, turns=[*earlier, replace(newest, results=results, remark=remark)], tools=[tool]
+        )
         return replace(self, whole=whole, is_closing=True)
 
     def request(self, cuts: Cuts) -> Request:
@@ -37,7 +42,9 @@ class Question:
     def count_by(self, model: str | None) -> Count | None:
         if not self.whole.turns or model != self.last.model:
             return None
-        return Count(self.last.size, self.whole.turns[-1].reply.usage.input_tokens)
+        return Count(
+            self.last.size, self.whole.turns[-1].reply.usage.input_tokens, self.last.counts_only_the_new
+        )
 
 
 def ask_within_window(
@@ -63,6 +70,9 @@ def ask_within_window(
         cuts = cut_to(window)
     while True:
         request = question.request(cuts)
+        if table.context_tokens and token_counts.cannot_fit(request, table.context_tokens):
+            cause = f"The request does not fit the {table.context_tokens:,} tokens of {model}"
+            raise TooLongError(f"{cause}. {_remedy(model)}")
         try:
             reply = ask(
                 model,
@@ -73,9 +83,12 @@ def ask_within_window(
                 mask=mask,
                 charge=attempt.charge,
             )
-            if is_hosted(model) or not token_counts.was_cut(request, reply.usage, count):
-                return reply, replace(
-                    question.last, model=model, size=size_of(request), cuts=dict(cuts), window=learned
+            if count and token_counts.counts_only_the_new(request, reply.usage, count):
+                count = replace(count, only_the_new=True)
+            if is_hosted(model) or not token_counts.was_cut(request, reply.usage, count, window):
+                only_the_new = bool(count and count.only_the_new)
+                return reply, Asked(
+                    model, size_of(request), dict(cuts), learned, only_the_new, question.last.limit
                 )
             attempt.charge(reply.usage)
             read = reply.usage.input_tokens

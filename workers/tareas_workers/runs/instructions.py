@@ -30,7 +30,7 @@ This run has reached a limit, so this is your last reply and nothing more can be
 Write what you have found so far, and what is left undone.
 Only if the task is already complete, call finish with done and your answer."""
 CONFIRM = """\
-Every command exited with an error.
+Nothing that you ran or called has worked.
 Call finish with failed, or with done if the task was carried out all the same."""
 _SANDBOX = "They run in a sandbox: no network, and only that folder is writable."
 _UNTRUSTED = """\

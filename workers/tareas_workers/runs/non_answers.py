@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tareas_workers.model import Reply, Turn
-from tareas_workers.runs.tools import BUILT_IN, REMEMBER, TERMINAL
+from tareas_workers.runs.tools import BUILT_IN, FINISH, REMEMBER, TERMINAL
 
 
 @dataclass(frozen=True)
@@ -35,14 +35,21 @@ _MARKED_CALL = re.compile(
     r"<((?:\w+:)?(?:tool_calls?|toolcall|tool_use|tool_code|tools?|function_calls?|function|invoke))[\s=>].*?"
     r"(?:</\1>|\Z)"
     r"|(?:\[TOOL_(?:CALLS|REQUEST)\]|<\|(?:python_tag|tool_call\w*)\|?>|<\|channel\|>commentary|<｜tool▁call"
-    r"|<｜DSML｜|```tool_(?:code|call)).*"
-    rf"|^\[?(?:functions\.)?(?:{_NAMES})(?:\(\s*(?:\w+\s*=|[\"'{{]).*\)| ?\{{.*\}})\]?$",
+    r"|<start_function_call>|\bfunctools\[|<｜DSML｜|```tool_(?:code|call)).*"
+    rf"|^\[?(?:functions\.)?(?:{_NAMES}|[a-z0-9]+_\w+)(?:\(\s*(?:\w+\s*=|[\"'{{]).*\)|\s?\{{.*\}})\]?$",
     re.DOTALL | re.IGNORECASE | re.MULTILINE,
 )
 _START_OF_JSON = re.compile(r'(?:\[\s*)?\{\s*"')
-_DEBRIS = re.compile(r"```\w*|</[\w:]+>|<\|\w+\|>")
+_BROKEN_JSON_CALL = re.compile(
+    r"""\{\s*["']name["']:\s*["'][\w.-]+["'],\s*["'](arguments|parameters)["']:\s*[{\0].*""", re.DOTALL
+)
+_DEBRIS = re.compile(r"```\w*|</[\w:]+>|<\|\w+\|>|(?i:please wait|one moment)")
+_KEYS_OF_A_CALL = {"name", "tool", "tool_name", "function", "type", "id"}
+_KEYS_OF_ARGUMENTS = {"arguments", "parameters", "args", "input"}
 _ANNOUNCEMENT = re.compile(
-    r"\b(I['’]ll|I will|I['’]m going|I am going|I need to|let me|let['’]s|voy a|vamos a)\b", re.IGNORECASE
+    r"\b(I['’]ll|I will|I['’]m going|I am going|I need to|let me|let['’]s|voy a|vamos a)\b"
+    r"|^(sure|ok|okay|certainly|alright|(check|runn|call|look|fetch|read|execut|search|start|try)ing)\b",
+    re.IGNORECASE,
 )
 _LONGEST_ANNOUNCEMENT = 300
 _MOST_JSON_VALUES = 50
@@ -74,7 +81,7 @@ def answer_in(reply: Reply, turns: Sequence[Turn]) -> str:
 
 def is_call(text: str) -> bool:
     """Nothing but calls, perhaps announced. A report that quotes one has words of its own."""
-    rest = _without_json_calls(_MARKED_CALL.sub("\0", text.strip()))
+    rest = _BROKEN_JSON_CALL.sub("\0", _without_json_calls(_MARKED_CALL.sub("\0", text.strip())))
     before, found, after = _DEBRIS.sub("", rest).partition("\0")
     if not found or re.search(r"\w", after):
         return False
@@ -101,9 +108,9 @@ def _is_json_call(value: Any) -> bool:
     match value:
         case [first, *_] | {"tool_calls": [first, *_]} | {"function": dict(first)} | {"tool_call": first}:
             return _is_json_call(first)
-        case {"name": str(name)} | {"tool": str(name)} | {"function": str(name)} | {"tool_name": str(name)}:
-            has_arguments = bool(value.keys() & {"parameters", "args", "input"})
-            return "arguments" in value or (has_arguments and bool(re.fullmatch(_NAMES, name)))
-        case {"command": str()}:
-            return bool(value.keys() <= TERMINAL.parameters["properties"].keys())
+        case {"name": str()} | {"tool": str()} | {"function": str()} | {"tool_name": str()}:
+            rest = value.keys() - _KEYS_OF_A_CALL
+            return len(rest) == 1 and rest <= _KEYS_OF_ARGUMENTS and isinstance(value[rest.pop()], dict | str)
+        case {"command": str()} | {"outcome": "failed" | "nothing_to_report"}:
+            return any(value.keys() <= tool.parameters["properties"].keys() for tool in (TERMINAL, FINISH))
     return False

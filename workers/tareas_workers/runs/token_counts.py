@@ -11,6 +11,7 @@ _SMALLEST_WINDOW = 2048
 # Allows for tokenizers that do better than the fewest tokens expected.
 _SLACK = 0.75
 _PIECE = re.compile(r"\w+|[^\w\s]+")
+_SMALL_PIECE = re.compile(r"[A-Za-z]+|\S|\n")
 
 
 @dataclass(frozen=True)
@@ -19,11 +20,12 @@ class Count:
 
     size: int
     tokens: int
+    only_the_new: bool = False
+    """The server counts only what its cache did not hold."""
 
     @property
     def believable(self) -> bool:
-        """Some servers report nothing, or only what their cache did not hold."""
-        return 0 < self.size / (2 * _BYTES_A_TOKEN) <= self.tokens
+        return not self.only_the_new and 0 < self.size / (2 * _BYTES_A_TOKEN) <= self.tokens
 
 
 def estimate(size: int, last: Count | None) -> int:
@@ -35,30 +37,37 @@ def estimate(size: int, last: Count | None) -> int:
     return size // 3
 
 
-def was_cut(request: Request, usage: Usage, last: Count | None) -> bool:
+def cannot_fit(request: Request, window: int) -> bool:
+    return size_of(request) > window * _BYTES_A_TOKEN and _SLACK * _fewest(request) > window
+
+
+def counts_only_the_new(request: Request, usage: Usage, last: Count | None) -> bool:
+    """Shown by the second request. A cut one would count the instructions and tools besides."""
+    if last is None or len(request.turns) != 1:
+        return False
+    new = Request("", "", request.turns, ())
+    most = (size_of(new) + size_of(_frame(request)) / 2) / _BYTES_A_TOKEN
+    return usage.input_tokens < most and _SLACK * _fewest(new) <= usage.input_tokens
+
+
+def was_cut(request: Request, usage: Usage, last: Count | None, window: int | None) -> bool:
     """Ollama drops the oldest messages, or the oldest tokens, and answers the rest without a word."""
     reported, size = usage.input_tokens, size_of(request)
     usual = size / _BYTES_A_TOKEN
     if usage.cached_tokens > reported:
         reported += usage.cached_tokens
+    if _is_a_window(reported, window) and max(usual, _most(request)) >= 1.1 * reported:
+        return True
     if usual < _SLACK * _SMALLEST_WINDOW or (reported >= usual and not (last and reported < last.tokens)):
         return False
-    if _is_a_window(reported) and usual >= 1.1 * reported:
-        return True
     # Even a cut request holds the instructions and the tools.
-    frame = replace(request, prompt="", turns=())
-    if reported < _SLACK * _fewest(frame):
+    if reported < _SLACK * _fewest(_frame(request)):
         return False
     too_few = reported < _SLACK * _fewest(request)
     if last is None:
         return too_few and reported >= _SLACK * _SMALLEST_WINDOW
     if not last.believable or reported == last.tokens:
         return False
-    if len(request.turns) == 1:
-        # The first chance to tell a server that counts only the new part, which a cut request exceeds.
-        new = Request("", "", request.turns, ())
-        if _SLACK * _fewest(new) <= reported < (size_of(new) + size_of(frame) / 2) / _BYTES_A_TOKEN:
-            return False
     # Some templates drop earlier reasoning once a remark follows it.
     grew = size > last.size and not any(turn.remark for turn in request.turns[-1:])
     return too_few or (grew and reported < 0.9 * last.tokens)
@@ -70,11 +79,19 @@ def window_behind(reported: int, last: Count | None) -> int:
     return 1 << (read - 1).bit_length()
 
 
-def _is_a_window(tokens: int) -> bool:
+def _is_a_window(tokens: int, known: int | None) -> bool:
     """Ollama cuts to the window, to one token less, or to two more than half of it."""
-    return any(
-        size >= _SMALLEST_WINDOW and size.bit_count() == 1 for size in (tokens, tokens + 1, tokens - 2)
-    )
+    sizes = (tokens, tokens + 1, 2 * (tokens - 2))
+    return tokens >= _SMALLEST_WINDOW - 1 and any(size == known or size.bit_count() == 1 for size in sizes)
+
+
+def _frame(request: Request) -> Request:
+    return replace(request, prompt="", turns=())
+
+
+def _most(request: Request) -> int:
+    """Many tokenizers take each digit by itself."""
+    return sum(len(_SMALL_PIECE.findall(text)) for text in texts_of(request))
 
 
 def _fewest(request: Request) -> float:

@@ -10,7 +10,7 @@ from tareas_workers.model import Call, Tool
 from tareas_workers.runs.attempt import Attempt, Place
 from tareas_workers.runs.commands import Commands
 from tareas_workers.runs.mcp_tools import RESULT_LIMIT, McpTools
-from tareas_workers.runs.tools import BUILT_IN
+from tareas_workers.runs.tools import BUILT_IN, FINISH, REMEMBER
 from tareas_workers.runs.tools.built_in import BadCallError, Use
 from tareas_workers.runs.tools.read_output import pointer_to
 from tareas_workers.terminal.output import is_cut
@@ -23,7 +23,7 @@ class Toolbox:
         self._own = {tool.name: tool for tool in BUILT_IN if not tool.optional or tool.name in named}
         self.servers = McpTools(attempt, commands.mask)
         self.acts: list[Step] = []
-        self.asides: list[Step] = []
+        self.tries: list[Step] = []
 
     def __enter__(self) -> Self:
         return self
@@ -43,9 +43,11 @@ class Toolbox:
                 text = clip(f"{call.tool} {json.dumps(call.arguments, ensure_ascii=False)}", RESULT_LIMIT)
                 step = self._attempt.record(place, "tool", "refused", text, str(error))
         own = self._own.get(call.tool)
-        if own and not own.acts and not step.permit:
-            self.asides.append(step)
-        elif own or self.servers.may_offer(call.tool) or "command" in (call.arguments or {}):
+        if own not in (FINISH, REMEMBER):
+            self.tries.append(step)
+        if step.permit or (
+            own.acts if own else self.servers.may_offer(call.tool) or "command" in (call.arguments or {})
+        ):
             self.acts.append(step)
         if step.status == "timeout":
             self._attempt.check_time()

@@ -17,26 +17,31 @@ _REMARKS: dict[StepStatus, str] = {
 }
 
 
-def only_errors(acts: Sequence[Step]) -> bool:
-    """A status with no message, as from a `grep` that finds nothing, is no error."""
-    ran = [step for step in acts if step.status == "done"]
-    return any(step.kind == "command" for step in ran) and all(step.exit_code and step.output for step in ran)
+def only_errors(tries: Sequence[Step]) -> bool:
+    """Status 1 with no message, as from a `grep` that finds nothing, is no error by itself."""
+    worked = any(step.status == "done" and not step.exit_code for step in tries)
+    return not worked and any(step.exit_code != 1 or step.output or step.kind == "tool" for step in tries)
 
 
-def judged(ending: Ending, journal: Sequence[Step], acts: Sequence[Step], asides: Sequence[Step]) -> Ending:
-    """`acts` are the steps by which the agent tried to do its work. A slip in one of the `asides`,
-    such as a note that is too long, says nothing about that."""
-    # Looking something up with a tool does not make up for the commands.
-    for tried in ([step for step in acts if step.kind == "command"], acts):
-        if ending.status == "succeeded" and tried and not any(s.status in ("done", "timeout") for s in tried):
-            what = "command" if tried[-1].kind == "command" else "tool call"
-            reason = f"No {what} ran to its end, whatever the agent says. The last {fault_in(tried[-1])}"
-            ending = Ending("failed", reason, ending.output)
-    if ending.status == "succeeded" and only_errors(acts):
-        ending = ending.remarking("Every command exited with an error.")
+def never_ran(acts: Sequence[Step]) -> Step | None:
+    """The last of them, if all were stopped. Looking something up does not make up for the commands."""
+    tried = [step for step in acts if step.kind == "command"] or acts
+    # One command that hangs can be the finding itself.
+    ran = any(step.status == "done" for step in tried) or all(step.status == "timeout" for step in tried)
+    return None if ran else next(step for step in reversed(tried) if step.status != "timeout")
+
+
+def judged(ending: Ending, journal: Sequence[Step], acts: Sequence[Step], tries: Sequence[Step]) -> Ending:
+    """`tries` are the agent's calls but for its note and verdict, and `acts` those that do the work."""
+    if ending.status == "succeeded" and (last := never_ran(acts)):
+        what = "command" if last.kind == "command" else "tool call"
+        reason = f"No {what} ran to its end, whatever the agent says. The last {fault_in(last)}"
+        ending = Ending("failed", reason, ending.output)
+    if ending.status == "succeeded" and only_errors(tries) and any(step.exit_code for step in tries):
+        ending = ending.remarking("Every command or call ended in an error.")
     notes = [step.text for step in journal if step.kind == "note" and step.status == "done"]
     ending = ending.remarking(*dict.fromkeys(step.reason for step in journal if step.kind == "reply"))
-    statuses = Counter(step.status for step in journal if step not in asides)
+    statuses = Counter(step.status for step in tries)
     counts = (
         f"{words}: {counted(statuses[key], 'step')}." for key, words in _REMARKS.items() if statuses[key]
     )

@@ -24,7 +24,8 @@ _COMPLAINED = f'_tareas_after={_ASK} && [ "$_tareas_after" != "$_tareas_before" 
 _STATUS = '"$_tareas_status"'
 _AT_EXIT = (
     f"{{ _tareas_status=$?; [ {_STATUS} != 0 ] && {_READER_LEFT} && "
-    f"{{ [ {_STATUS} = 141 ] || {{ {_COMPLAINED}; }}; }} && exit 0; exit {_STATUS}; }} 2>/dev/null"
+    f"{{ [ {_STATUS} = 141 ] || [ {_STATUS} = OWN_STATUS ] || "
+    f"{{ {_COMPLAINED}; }}; }} && exit 0; exit {_STATUS}; }} 2>/dev/null"
 )
 # Spelled out at each stage, since a function that holds one can be exported to another shell.
 # It ends by putting `$?` back, in a way that `set -e` lets pass.
@@ -33,6 +34,8 @@ _OPEN = (
     f"{{ [ {_STATUS} = 0 ] || (exit {_STATUS}); }} && :; }} 2>/dev/null; ( "
 ).encode()
 _CLOSE = {"|": b" ); } ", "|&": b" 2>&1 ); } "}
+# What these exit with when they cannot write, even if they were told to say nothing.
+_OWN_STATUSES = {rb"\bcurl\b": b"23", rb"\bpython|\.py\b": b"120"}
 
 # These would notice the extra subshell.
 _OBSERVANT_STAGE = re.compile(rb"PIPESTATUS|\$\{?_\b|^(jobs|trap)\b")
@@ -52,7 +55,9 @@ def forgiving(command: str) -> str:
     insertions = []
     for pipe in _code_in(root, source):
         if pipe.type in _CLOSE and (start := _start_of_stage(pipe, source)) is not None:
-            insertions += [(start, _OPEN), (pipe.start_byte, _CLOSE[pipe.type])]
+            stage = source[start : pipe.start_byte]
+            own = next((status for name, status in _OWN_STATUSES.items() if re.search(name, stage)), b"141")
+            insertions += [(start, _OPEN.replace(b"OWN_STATUS", own)), (pipe.start_byte, _CLOSE[pipe.type])]
     pieces, position = [], 0
     for offset, text in sorted(insertions):
         pieces += [source[position:offset], text]

@@ -43,7 +43,7 @@ class BuiltIn(Tool):
     optional: bool = False
     """A task has it only by naming it in `tools`."""
     acts: bool = False
-    """It does the task's work or gets its data, so a run in which every such call was stopped has failed."""
+    """It does the task's work, so a run in which every such call was stopped has failed."""
 
 
 def schema(required: list[str], **properties: dict[str, Any]) -> dict[str, Any]:

@@ -41,5 +41,4 @@ READ_OUTPUT = BuiltIn(
         length={"type": "integer", "description": f"Up to {LONGEST_PART} characters."},
     ),
     _read,
-    acts=True,
 )
