@@ -16,7 +16,7 @@ install: .venv/.run-installed
 
 # The tests that start no process and no browser.
 quick: .venv/.dev-installed
-	$(BIN)/pytest -p tests.support.quick --numprocesses 2 --dist loadfile --quiet $(ARGS)
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -p tests.support.quick --numprocesses 2 --dist loadfile --quiet $(ARGS)
 
 # More processes than two cores have, since many tests wait for leases and retries.
 test: .venv/.dev-installed

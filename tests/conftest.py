@@ -1,5 +1,6 @@
 """Fixtures. Whatever takes `database_url` runs on SQLite and on PostgreSQL."""
 
+import gc
 import os
 import sys
 from contextlib import ExitStack
@@ -36,6 +37,16 @@ def pytest_runtest_makereport(item):
             if isinstance(value, Cluster):
                 report.sections.append(("process logs", value.logs()))
     return report
+
+
+def pytest_collection_finish():
+    # The libraries make millions of objects that live for good, and every full collection would walk them.
+    gc.freeze()
+    gc.set_threshold(50_000)
+
+
+def pytest_sessionfinish():
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)

@@ -9,8 +9,8 @@ import sys
 import pytest
 
 _FIXTURES = {"postgres", "redis", "service", "_browser"}
-# Many of these start theirs in another thread, where stopping it would only leave the test waiting.
-_PATHS = ("terminal/", "up/", "deploy/", "chaos/", "faults/", "model/test_mcp_client", "runs/test_tools")
+# These are about shells, servers and services.
+_PATHS = ("terminal/", "up/", "deploy/", "chaos/", "faults/", "model/", "runs/")
 _STARTS = {"subprocess.Popen", "os.fork", "os.forkpty", "os.posix_spawn", "os.system"}
 _REASON = "It starts a process."
 _attempts = []

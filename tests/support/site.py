@@ -3,7 +3,10 @@
 import json
 import os
 import subprocess
+import tempfile
+from contextlib import closing
 from datetime import UTC, datetime
+from functools import cache
 from pathlib import Path
 from unittest import mock
 
@@ -12,10 +15,23 @@ from sqlalchemy import bindparam, text
 import tareas
 from tareas.operations import runs
 from tareas.store.columns import Instant
+from tareas.store.database import Database
+from tareas.store.migrate import migrate
 from tests.support.inherited import BIN, clean_environment
 
 
+@cache
+def _migrated_database():
+    """Migrating takes longer than most tests."""
+    with tempfile.TemporaryDirectory() as folder:
+        with closing(Database(f"sqlite:///{folder}/tareas.db")) as database:
+            migrate(database)
+        return Path(folder, "tareas.db").read_bytes()
+
+
 class Site:
+    children = ()
+
     def __init__(self, folder, database_url=None, *, config=None, env=None):
         self.folder = Path(folder)
         self.home = self.folder / "home"
@@ -51,6 +67,9 @@ class Site:
     @property
     def scheduler(self):
         if not self._scheduler:
+            file = self.home / "tareas.db"
+            if "TAREAS_DATABASE_URL" not in self.env and not (file.exists() or self.children):
+                file.write_bytes(_migrated_database())
             with mock.patch.dict(os.environ, self.env):
                 self._scheduler = tareas.Scheduler.from_config()
         return self._scheduler
