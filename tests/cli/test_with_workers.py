@@ -49,6 +49,6 @@ def test_following_prints_each_step_once_as_it_happens(service, model, tmp_path)
     with Terminal(service, "log", run.id, "--follow") as follower:
         shown = follower.read_until("until test")
         gate.touch()
-        shown += follower.read_until("tokens")
+        shown += follower.read_until("succeeded")
         assert follower.process.wait() == 0
     assert [shown.count(part) for part in ("until test", "open2", "All done", "succeeded")] == [1, 1, 1, 1]

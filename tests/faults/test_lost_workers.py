@@ -34,7 +34,8 @@ def test_a_killed_workers_run_resumes_from_its_journal(cluster, model, marker, h
     cluster.start_worker(wait=False)
 
     ended = cluster.wait_until_finished(run)
-    assert (ended.status, ended.reason) == ("succeeded", "Interrupted, with unknown outcome: 1 step.")
+    remarks = "Interrupted, with unknown outcome: 1 step. Refused and not run: 1 step."
+    assert (ended.status, ended.reason) == ("succeeded", remarks)
     assert commands_of(ended) == ["done", "interrupted", "refused", "done"]
     assert (lines(marker), hold.starts) == (["first", "last"], 1)
     assert [request.turn for request in model.requests] == [0, 1, 2, 3, 4]
@@ -60,7 +61,7 @@ def test_a_frozen_workers_command_is_ended_and_the_woken_worker_writes_nothing(c
 
     answer.set()
     ended = cluster.wait_until_finished(run)
-    assert (ended.status, commands_of(ended)) == ("succeeded", ["interrupted"])
+    assert (ended.status, ended.output, commands_of(ended)) == ("failed", "done", ["interrupted"])
     assert (column(cluster, run, "attempt"), hold.starts) == (2, 1)
 
 
