@@ -10,12 +10,10 @@ import sys
 from collections.abc import Iterator
 from itertools import pairwise
 
-import tree_sitter_bash
-from tree_sitter import Language, Node, Parser
+from tree_sitter import Node
 
+from tareas.rules import bash
 from tareas_workers.terminal.shell import QUESTION, WORKER_FD
-
-_BASH = Language(tree_sitter_bash.language())
 
 # On Linux the writing end of a pipe counts as readable once it has no reader.
 _READER_LEFT = "read -t 0 <&1" if sys.platform == "linux" else ":"
@@ -49,7 +47,7 @@ def forgiving(command: str) -> str:
     source = command.encode()
     if b"|" not in source or _INHERITED_TRAP.search(source):
         return command
-    root = Parser(_BASH).parse(source).root_node
+    root = bash.parse(source)
     if root.has_error or any(_misread(node, source) for node in _code_in(root, source)):
         return command
     insertions = []

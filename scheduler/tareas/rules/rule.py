@@ -1,0 +1,96 @@
+"""A rule: how it is written, and which plain commands it covers."""
+
+import re
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from functools import lru_cache
+from typing import NamedTuple
+
+from tareas.rules.words import WORD, Word, read_word
+from tareas.text import quoted
+
+LONGEST_RULE = 1000
+MOST_RULES = 500
+
+_STAR = Word("*", "*")
+_ONE_COMMAND = "A rule is the words of one command; write one for each part"
+_MEANINGS = {
+    "|": _ONE_COMMAND,
+    "&": _ONE_COMMAND,
+    ";": _ONE_COMMAND,
+    "$": "A command with a variable or a substitution always asks",
+    "`": "A command with a substitution always asks",
+    ">": "Leave redirections out: those to /dev/null pass, and others always ask",
+    "<": "Leave redirections out: those to /dev/null pass, and others always ask",
+    "'": "Close the quote",
+    '"': "Close the quote, and keep variables out of it",
+}
+
+
+class Rule(NamedTuple):
+    text: str
+    words: tuple[Word, ...]
+    open_ended: bool
+    """It ends in a lone `*`, which `words` leaves out."""
+
+    def covers(self, part: Sequence[Word]) -> bool:
+        if len(part) < len(self.words) or (len(part) > len(self.words) and not self.open_ended):
+            return False
+        return all(map(_fits, self.words, part))
+
+
+@lru_cache(maxsize=4096)
+def read_rule(text: str) -> Rule:
+    """Raises ValueError, with the cause."""
+    if len(text) > LONGEST_RULE:
+        raise ValueError(f"a rule has {len(text):,} characters; the limit is {LONGEST_RULE:,}.")
+    text = text.strip()
+    if not text:
+        raise ValueError("a rule is empty.")
+    if re.search("[\x00-\x08\n-\x1f\x7f\ud800-\udfff]", text):
+        raise ValueError(f"the rule {quoted(text)} holds a line break or a control character.")
+    if stray := WORD.sub("", text).strip():
+        advice = _MEANINGS.get(stray[0], "Put it in quotes if it is part of an argument")
+        raise ValueError(f"the rule {quoted(text)} holds {quoted(stray[0])}. {advice}.")
+    sources = WORD.findall(text)
+    words = [word for source in sources if (word := read_word(source))]
+    if open_ended := words[-1] == _STAR and len(words) > 1:
+        words.pop()
+    if fault := _fault_in(words):
+        raise ValueError(f"the rule {quoted(text)} {fault}.")
+    return Rule(" ".join(sources), tuple(words), open_ended)
+
+
+def _fault_in(words: list[Word]) -> str | None:
+    program = words[0]
+    if "*" in program.text or program.expands or not program.text:
+        return 'must start with a program, written out in full, as in "git log *"'
+    if re.match(r"\w+\+?=", program.bare):
+        return "starts with an assignment, and a command with one always asks"
+    if re.match(r"(?i)bash\b.?\(|[\u2018\u201c]", program.text) or program.bare.endswith((":", ",")):
+        return 'must start with a program, as in "git log *"'
+    if _STAR in words:
+        return "has a lone * before its end. Name that word, or end the rule there"
+    if any(word.bare.startswith(("*,", "\u2018", "\u201c")) for word in words):
+        return "looks like several rules, or has curly quotes. Give each rule by itself, with plain quotes"
+    if any(word.has_brace_list for word in words):
+        return "has a list in braces. Write a rule for each"
+    return None
+
+
+def _fits(pattern: Word, word: Word) -> bool:
+    if word.expands or word.from_home != pattern.from_home:
+        return False
+    if "*" not in pattern.bare:
+        return word.text == pattern.text
+    wanted, given = wildcard(pattern).split("/"), word.text.split("/")
+    return len(wanted) == len(given) and all(
+        fnmatchcase(name, segment) and (name.count("..") <= segment.count(".."))
+        for segment, name in zip(wanted, given, strict=True)
+    )
+
+
+def wildcard(pattern: Word) -> str:
+    """For fnmatch, with only an unquoted `*` as special."""
+    pairs = zip(pattern.text, pattern.bare, strict=True)
+    return "".join(f"[{char}]" if char in "*?[" and bare != "*" else char for char, bare in pairs)
