@@ -3,7 +3,7 @@
 import pytest
 
 from tareas.errors import ForbiddenError
-from tareas.operations import approvals, runs, tasks
+from tareas.operations import approvals, granting, runs, tasks
 from tareas.operations.context import Actor
 from tareas.operations.permissions import ROLES, Permission
 from tests.support.web import ask_for_approval
@@ -23,7 +23,7 @@ def test_an_actor_without_permissions_sees_and_changes_nothing(sqlite_site):
             *((read, task.id) for read in (tasks.get, tasks.summary)),
             (runs.transcript, request.run_id),
             (runs.cancel, request.run_id),
-            *((decide, request.id) for decide in (approvals.approve, approvals.deny, approvals.revoke)),
+            *((decide, request.id) for decide in (approvals.approve, approvals.deny, granting.revoke)),
         ):
             with pytest.raises(ForbiddenError, match="You may not"):
                 operation(ctx, *arguments)

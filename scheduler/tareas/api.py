@@ -1,7 +1,7 @@
 """The Python interface."""
 
 import builtins
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -10,10 +10,10 @@ from uuid import UUID
 
 from tareas.config import load_settings
 from tareas.config.tasks import anchor_workdir
-from tareas.operations import approvals, runs, tasks
+from tareas.operations import approvals, granting, runs, tasks, trying_commands
 from tareas.operations.context import Context, local_actor
 from tareas.operations.paging import each
-from tareas.records import Approval, Grant, Run, Task
+from tareas.records import Approval, Grant, Run, Task, Verdict
 
 
 class Scheduler:
@@ -97,18 +97,38 @@ class Scheduler:
         return [*each(partial(approvals.pending, self._ctx))]
 
     def approve(
-        self, approval: Approval | str | UUID, *, always: bool = False, lasting: str | None = None
+        self,
+        approval: Approval | str | UUID,
+        *,
+        always: bool = False,
+        lasting: str | None = None,
+        rules: Sequence[str] = (),
+        rest_of_run: bool = False,
+        together: bool = False,
     ) -> Approval:
-        return approvals.approve(self._ctx, _reference(approval), always=always, lasting=lasting)
+        decision = approvals.approve(
+            self._ctx,
+            _reference(approval),
+            always=always,
+            lasting=lasting,
+            rules=rules,
+            rest_of_run=rest_of_run,
+            together=together,
+        )
+        return decision.approval
+
+    def permits(self, task: Task | str | UUID, command: str) -> Verdict:
+        """Whether the command would run or ask, and why."""
+        return trying_commands.verdict(self._ctx, _reference(task), command)
 
     def deny(self, approval: Approval | str | UUID, reason: str | None = None) -> Approval:
         return approvals.deny(self._ctx, _reference(approval), reason)
 
     def grants(self) -> builtins.list[Grant]:
-        return [*each(partial(approvals.grant_listing, self._ctx))]
+        return [*each(partial(granting.listing, self._ctx))]
 
     def revoke(self, grant: Grant | str | UUID) -> Grant:
-        return approvals.revoke(self._ctx, _reference(grant))
+        return granting.revoke(self._ctx, _reference(grant))
 
 
 def _reference(given: Task | Run | Approval | Grant | str | UUID) -> str:

@@ -10,11 +10,12 @@ from tareas.task.definition import Definition
 TaskStatus = Literal["active", "paused"]
 Source = Literal["config", "person", "agent"]
 RunStatus = Literal["queued", "running", "waiting", "succeeded", "failed", "cancelled", "skipped"]
-ApprovalKind = Literal["command", "tool", "trust"]
+ApprovalKind = Literal["command", "tool", "trust", "rules"]
+GrantKind = Literal["command", "tool", "rule", "host"]
 ApprovalStatus = Literal["pending", "approved", "denied", "expired", "cancelled"]
 StepKind = Literal["reply", "command", "tool", "note", "precheck", "verify"]
 StepStatus = Literal["started", "done", "denied", "refused", "timeout", "interrupted"]
-Permit = Literal["trust", "approval", "grant", "config"]
+Permit = Literal["trust", "approval", "grant", "config", "rule", "rest_of_run"]
 Level = Literal["info", "success", "warning", "failure"]
 # Sums of floats gather noise in their last digits.
 Dollars = Annotated[float, PlainSerializer(lambda cost: round(cost, 9), return_type=float)]
@@ -82,6 +83,11 @@ class Step(Record):
     left_running: bool | None = Field(
         None, description="Whether a command exited with processes in the background, which were then ended."
     )
+    rules: tuple[str, ...] = Field((), description="The rules, or the entry of `hosts`, that allowed it.")
+    outside_sandbox: bool = Field(False, description="A person let it leave the task's sandbox.")
+    hosts_reached: tuple[str, ...] = ()
+    hosts_refused: tuple[str, ...] = ()
+    limit_passed: str | None = Field(None, description="The limit on memory or processes that ended it.")
 
 
 class Approval(Record):
@@ -93,7 +99,7 @@ class Approval(Record):
     run_id: str | None
     step: int | None
     position: int | None
-    command: str = Field(description="The command, the tool call, or the whole definition to be trusted.")
+    command: str = Field(description="The command, the tool call, or the whole definition to be allowed.")
     reason: str | None = Field(description="Why the agent says it needs this.")
     workdir: str | None
     created_at: datetime
@@ -101,14 +107,26 @@ class Approval(Record):
     decided_at: datetime | None
     decided_by: str | None
     denial: str | None = Field(description="The reason that came with a denial.")
+    why: str | None = Field(None, description="What made it ask, on a task with trust or rules.")
+    once_only: bool = Field(False, description="`always_ask` or `outside_sandbox` names it, so no grant can.")
+    outside_sandbox: bool = Field(False, description="It would leave the task's sandbox.")
+    host: str | None = Field(None, description="For `fetch`, the host that `always` would grant.")
+    last_command: str | None = Field(None, description="The run's last command before this one.")
+    last_exit_code: int | None = None
+    last_output: str | None = Field(None, description="The end of what that command printed.")
+    suggested_rules: tuple[str, ...] = ()
+    past_requests: int = Field(0, description="How many earlier requests the suggestion was tried on.")
+    past_covered: int = Field(0, description="How many of those it would have covered.")
+    granted_rules: tuple[str, ...] = ()
+    rest_of_run: bool = Field(False, description="It was approved with the rest of its run.")
 
 
 class Grant(Record):
     id: str
     task_id: str
     task_name: str
-    kind: ApprovalKind
-    command: str
+    kind: GrantKind
+    command: str = Field(description="The exact text, the rule or the host.")
     uses: int
     created_at: datetime
     created_by: str
@@ -146,6 +164,19 @@ class Transcript(Run):
     steps: list[Step]
     approvals: list[Approval]
     deliveries: list[Delivery]
+    hosts_reached: list[str]
+    hosts_refused: list[str]
+
+
+class Verdict(Record):
+    """What would become of a command in a task's next run."""
+
+    asks: bool
+    why: str
+    permit: Permit | None
+    rules: tuple[str, ...]
+    outside_sandbox: bool
+    suggested_rules: tuple[str, ...]
 
 
 class Day(Record):

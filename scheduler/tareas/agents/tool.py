@@ -24,10 +24,11 @@ _ALWAYS_SHOWN = {*Task.model_fields.keys() - Definition.model_fields.keys(), "on
 # Characters of prompts or of output in one reply. The fewer the items, the more of each is shown.
 _TEXT_BUDGET = 20_000
 _SHORTEST_PREFIX = 8
-_TRUST_ASKED = (
-    "The task is stored untrusted. A person has been asked to trust it; until they do, "
-    "each of its commands waits for approval."
-)
+_ASKED = {
+    "trust": "The task is stored untrusted. A person has been asked to trust it; until they do, "
+    "each of its commands waits for approval.",
+    "rules": "A person has been asked to approve the task's rules, hosts and paths, which hold once they do.",
+}
 
 
 def call(ctx: Context, arguments: object) -> Reply:
@@ -120,7 +121,7 @@ def _run(run: Run, room: int = 2000) -> Reply:
 def _summary(summary: tasks.Summary) -> Reply:
     task = summary.task
     notes = [] if summary.new else ["An identical task already exists; this is it."]
-    notes += [_TRUST_ASKED] if summary.trust_request else []
+    notes += [_ASKED[summary.request.kind]] if summary.request else []
     return {
         "id": task.id,
         "task": _task(task),

@@ -34,12 +34,13 @@ _HELP = {
     "timezone": 'IANA zone of the schedule, such as "Europe/Madrid". Default: the service\'s zone.',
 }
 _NEEDS_RULE = "Refused unless the service's config allows it."
+_CONDITIONS = {"open": "", "capped": "", "proposed": "A person has to agree first."}
 
 
 def _property(option: Option, schema: dict[str, Any]) -> dict[str, Any]:
     """One plain type and a description: providers disagree about every richer keyword."""
     sentences = [_HELP.get(option.name, option.description), option.kind.example]
-    sentences += [] if option.agents in ("open", "capped") else [_NEEDS_RULE]
+    sentences.append(_CONDITIONS.get(option.agents, _NEEDS_RULE))
     shape = schema.get("anyOf", [schema])[0]
     kept = {key: shape[key] for key in ("type", "enum") if key in shape}
     items = {"items": {"type": "string"}} if kept["type"] == "array" else {}

@@ -26,7 +26,7 @@ MODULES = {
     "log": ("log",),
     "approvals": ("approvals", "approve", "deny"),
     "review": ("review",),
-    "grants": ("grants", "revoke", "audit"),
+    "grants": ("permits", "grants", "revoke", "audit"),
     "status": ("status",),
     "config": ("check", "sync", "notify-test"),
 }

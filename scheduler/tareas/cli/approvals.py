@@ -1,5 +1,6 @@
 """Listing the pending approvals, and deciding on one."""
 
+import shlex
 from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,13 +11,13 @@ from tareas.cli.tables import foot
 from tareas.console.output import out, print_json, print_json_array, quote, say, warn
 from tareas.errors import InputError
 from tareas.operations.paging import each
-from tareas.text import counted, short, visible
+from tareas.text import counted, quoted, short, visible
+from tareas.text.permits import asks, coverage, how_it_ended
 from tareas.text.times import relative
 
 if TYPE_CHECKING:
     from tareas.records import Approval
 
-ASKS = {"command": "wants to run", "tool": "wants to call", "trust": "asks to be trusted as"}
 _PAGE = 20
 _ApprovalArgument = Annotated[str, typer.Argument(metavar="ID", help="An approval's id or id prefix.")]
 
@@ -40,10 +41,17 @@ def list_approvals(
     if not page.items:
         say("Nothing waits for approval.")
         return
+    firsts: dict[object, Approval] = {}
     for approval in page.items:
-        say(f'{short(approval.id)}  "{approval.task_name}" {ASKS[approval.kind]}:', "bold")
+        say(f'{short(approval.id)}  "{approval.task_name}" {asks(approval)}:', "bold")
         show_command(approval.command)
-        say(f"  Asked {relative(approval.created_at)}; expires {relative(approval.expires_at)}.", "dim")
+        show_suggestion(approval)
+        first = firsts.setdefault((approval.run_id or approval.id, approval.created_at), approval)
+        if first is approval:
+            show_last_output(approval)
+            say(f"  Asked {relative(approval.created_at)}; expires {relative(approval.expires_at)}.", "dim")
+        else:
+            say(f"  Asked with {short(first.id)}, and runs after it. --together approves them all.", "dim")
         say()
     foot(page)
     say("Answer with `tareas review`, `tareas approve ID` or `tareas deny ID`.", "dim")
@@ -54,26 +62,46 @@ def approve(
     always: Annotated[
         bool, typer.Option("--always", help="Also grant this exact command to this task from now on.")
     ] = False,
+    rules: Annotated[
+        list[str] | None,
+        typer.Option("--rule", metavar="RULE", help='Also grant a rule, such as "git log *". Repeatable.'),
+    ] = None,
     lasting: Annotated[
         str | None,
         typer.Option("--for", metavar="DURATION", help="End the grant after so long, such as 30d."),
     ] = None,
+    rest_of_run: Annotated[
+        bool, typer.Option("--rest-of-run", help="Also approve this run's later commands.")
+    ] = False,
+    together: Annotated[
+        bool, typer.Option("--together", help="Also approve the requests that were made with this one.")
+    ] = False,
     as_json: JsonOption = False,
     config: ConfigOption = None,
 ) -> None:
     """Approve a request."""
     from tareas.operations import approvals, status
 
-    if lasting is not None and not always:
-        raise InputError("--for says how long a grant lasts, so it needs --always.")
+    if lasting is not None and not (always or rules):
+        raise InputError("--for says how long a grant lasts, so it needs --always or --rule.")
     with opened(config) as ctx, not_a_task(ctx, approval, SEE_APPROVALS):
-        approved = approvals.approve(ctx, approval, always=always, lasting=lasting)
+        decision = approvals.approve(
+            ctx,
+            approval,
+            always=always,
+            rules=rules or (),
+            lasting=lasting,
+            rest_of_run=rest_of_run,
+            together=together,
+        )
+        approved = decision.approval
         if as_json:
             print_json(approved)
         else:
             say(verdict(approved, always=always, lasting=lasting))
-            show_command(approved.command)
-        warn(*status.absences(ctx, approved.run_id) if approved.run_id else ())
+            for each_one in (approved, *decision.others):
+                show_command(each_one.command)
+        warn(*decision.warnings, *status.absences(ctx, approved.run_id) if approved.run_id else ())
 
 
 def deny(
@@ -97,15 +125,37 @@ def deny(
 def verdict(approval: "Approval", *, always: bool = False, lasting: str | None = None) -> str:
     task = f'"{approval.task_name}"'
     if approval.status == "denied":
-        return (
-            f"Denied. {task} {'stays untrusted' if approval.kind == 'trust' else 'is told not to run this'}."
-        )
+        effect = {"trust": "stays untrusted", "rules": "goes without them"}
+        return f"Denied. {task} {effect.get(approval.kind, 'is told not to run this')}."
+    if approval.kind == "rules":
+        return f"Approved. {task} now has these rules, hosts and paths."
     if approval.kind == "trust":
         return f"Approved. {task} is now trusted."
+    term, effects = f"for {lasting}" if lasting else "until revoked", []
     if always:
-        term = f"for {lasting}" if lasting else "until revoked"
-        return f"Approved. {task} may repeat this without asking, {term}."
-    return f"Approved once for {task}."
+        deed = f"fetch from {approval.host}" if approval.host else "repeat this"
+        effects.append(f"{task} may {deed} without asking, {term}.")
+    if rules := ", ".join(map(quoted, approval.granted_rules)):
+        effects.append(f"{task} may run what matches {rules} without asking, {term}.")
+    if approval.rest_of_run:
+        effects.append(f"This run of {task} asks again only for always_ask, outside_sandbox and other hosts.")
+    return f"Approved. {' '.join(effects)}" if effects else f"Approved once for {task}."
+
+
+def show_last_output(approval: "Approval") -> None:
+    if approval.last_command is not None:
+        say(f"  Its last command {how_it_ended(approval)}: {approval.last_command}", "dim")
+        if approval.last_output:
+            quote(approval.last_output)
+
+
+def show_suggestion(approval: "Approval") -> None:
+    if approval.why:
+        say(f"  {approval.why}", "yellow" if approval.run_id is None or approval.once_only else "dim")
+    if approval.suggested_rules:
+        flags = " ".join(f"--rule {shlex.quote(rule)}" for rule in approval.suggested_rules)
+        say(f"  Suggested: {flags}", "cyan")
+        say(f"  {coverage(approval)}", "dim")
 
 
 def show_command(command: str) -> None:

@@ -112,6 +112,7 @@ def _report(done: str, summary: "Summary", as_json: bool) -> None:
     else:
         say(f"{done} {title(summary.task)}.", "bold")
         details(overview(summary))
-    if request := summary.trust_request:
-        remark(f"It stays untrusted until a person agrees: tareas approve {short(request.id)}")
+    if request := summary.request:
+        waits = "It stays untrusted" if request.kind == "trust" else "Its rules do not hold"
+        remark(f"{waits} until a person agrees: tareas approve {short(request.id)}")
     warn(*summary.warnings)

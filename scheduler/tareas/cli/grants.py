@@ -5,19 +5,42 @@ from typing import Annotated
 
 import typer
 
-from tareas.cli.session import ConfigOption, JsonOption, LimitOption, TaskFilter, opened
+from tareas.cli.session import ConfigOption, JsonOption, LimitOption, TaskArgument, TaskFilter, opened
 from tareas.cli.tables import foot, table
 from tareas.console.output import out, print_json, print_json_array, quote, say
 from tareas.operations.paging import each
 from tareas.text import counted, short
+from tareas.text.permits import GRANTS
 from tareas.text.times import relative, stamp
 
 _PAGE = 50
 
 
 def register(app: typer.Typer) -> None:
-    for command in (grants, revoke, audit):
+    for command in (permits, grants, revoke, audit):
         app.command()(command)
+
+
+def permits(
+    task: TaskArgument,
+    command: Annotated[str, typer.Argument(metavar="COMMAND", help="The whole command, in quotes.")],
+    as_json: JsonOption = False,
+    config: ConfigOption = None,
+) -> None:
+    """Say whether a task's command would run or ask, and why."""
+    from tareas.operations import trying_commands
+
+    with opened(config) as ctx:
+        verdict = trying_commands.verdict(ctx, task, command)
+    if as_json:
+        print_json(verdict)
+        return
+    outside = ", and then run outside the sandbox" if verdict.outside_sandbox else ""
+    say(f"It would ask{outside}." if verdict.asks else "It would run.", "bold")
+    say(verdict.why)
+    if verdict.suggested_rules:
+        say("These rules would cover it:", "dim")
+        quote("\n".join(verdict.suggested_rules), "cyan", exact=True)
 
 
 def grants(
@@ -27,21 +50,19 @@ def grants(
     config: ConfigOption = None,
 ) -> None:
     """List the commands that tasks may run without asking."""
-    from tareas.operations import approvals
+    from tareas.operations import granting
 
     with opened(config) as ctx:
-        listing = partial(approvals.grant_listing, ctx, task=task)
+        listing = partial(granting.listing, ctx, task=task)
         if as_json:
             print_json_array(each(listing, limit))
             return
         page = listing(limit=limit or _PAGE)
     if not page.items:
-        say("No grants. `tareas approve ID --always` makes one.")
+        say("No grants. `tareas approve ID` makes one with --always or --rule.")
         return
     for grant in page.items:
-        say(
-            f'{short(grant.id)}  "{grant.task_name}" may {"call" if grant.kind == "tool" else "run"}:', "bold"
-        )
+        say(f'{short(grant.id)}  "{grant.task_name}" {GRANTS[grant.kind]}:', "bold")
         quote(grant.command, "cyan", exact=True)
         given = f"Granted {relative(grant.created_at)} by {grant.created_by}"
         ends = f"expires {relative(grant.expires_at)}" if grant.expires_at else "never expires"
@@ -57,10 +78,10 @@ def revoke(
     config: ConfigOption = None,
 ) -> None:
     """End a grant at once."""
-    from tareas.operations import approvals
+    from tareas.operations import granting
 
     with opened(config) as ctx:
-        revoked = approvals.revoke(ctx, grant)
+        revoked = granting.revoke(ctx, grant)
     if as_json:
         print_json(revoked)
     else:

@@ -96,6 +96,8 @@ def _show_outcome(run: "Transcript", zone: str) -> None:
             ("Ended", moment(run.finished_at, zone) + took if run.finished_at else None),
             ("Model", run.model),
             ("Worker", run.worker),
+            ("Reached", ", ".join(run.hosts_reached) or None),
+            ("Refused", ", ".join(run.hosts_refused) or None),
             ("Used", usage(run.tokens, run.cost) if run.tokens or run.cost is None else None),
             *(("Approval", f"{short(a.id)} {a.status} by {a.decided_by}") for a in decided),
             *(("Message", _delivered(delivery)) for delivery in run.deliveries),

@@ -2,11 +2,12 @@
 
 import sys
 from functools import partial
+from itertools import chain, repeat
 from typing import TYPE_CHECKING
 
 import typer
 
-from tareas.cli.approvals import ASKS, show_command, verdict
+from tareas.cli.approvals import show_command, show_suggestion, verdict
 from tareas.cli.session import ConfigOption, opened
 from tareas.cli.steps import show_end, show_start
 from tareas.cli.tables import details
@@ -15,6 +16,7 @@ from tareas.console.output import quote, say, warn
 from tareas.errors import ConflictError, InputError
 from tareas.operations.paging import each
 from tareas.text import clip, short
+from tareas.text.permits import asks
 from tareas.text.times import relative
 
 if TYPE_CHECKING:
@@ -22,7 +24,18 @@ if TYPE_CHECKING:
     from tareas.operations.context import Context
     from tareas.records import Approval
 
-_CHOICES = {"y": "approve", "a": "always", "n": "deny", "r": "deny with reason", "s": "skip", "q": "quit"}
+_CHOICES = {
+    "y": "approve",
+    "t": "approve all together",
+    "a": "always",
+    "u": "use the rules",
+    "e": "edit rules",
+    "w": "whole run",
+    "n": "deny",
+    "r": "deny with reason",
+    "s": "skip",
+    "q": "quit",
+}
 _PROMPT_SHOWN = 4000
 _STEP_SHOWN = 600
 
@@ -48,7 +61,7 @@ def review(config: ConfigOption = None) -> None:
                 if briefing.approval.status == "pending":
                     say(f"Request {number} of {len(seen) + len(fresh)}", "dim")
                     show_request(briefing)
-                    if not _decide(ctx, briefing.approval):
+                    if not _decide(ctx, briefing):
                         return
                     say()
             seen.update(fresh)
@@ -60,8 +73,8 @@ def show_request(briefing: "Briefing") -> None:
     """The command comes last, next to the question."""
     approval = briefing.approval
     say(f'Task "{approval.task_name}"', "bold")
-    # A request for trust holds the whole definition already.
-    if approval.kind != "trust":
+    # A request without a run holds the whole definition already.
+    if approval.run_id:
         say("Prompt", "dim")
         quote(clip(briefing.prompt, _PROMPT_SHOWN))
         done = [step for step in briefing.steps if step.text.strip()]
@@ -81,37 +94,93 @@ def show_request(briefing: "Briefing") -> None:
             ("Schedule", briefing.schedule),
             ("Folder", approval.workdir),
             ("Sandbox", ("yes" if briefing.sandbox else "no") if approval.kind == "command" else None),
+            ("Hosts", (", ".join(briefing.hosts) or None) if briefing.sandbox and approval.run_id else None),
             ("Variables", ", ".join(briefing.env) or None),
         ]
     )
-    say(f"It {ASKS[approval.kind]}:", "bold")
+    say(f"It {asks(approval)}:", "bold")
     show_command(approval.command)
+    show_suggestion(approval)
+    for other in _others(briefing):
+        when = "After" if (other.position or 0) > (approval.position or 0) else "Before"
+        say(f"{when} that, it {asks(other)}:", "bold")
+        show_command(other.command)
     if approval.kind == "trust":
         say("A trusted task runs any command without asking.", "yellow")
 
 
-def _decide(ctx: "Context", approval: "Approval") -> bool:
+def _others(briefing: "Briefing") -> list["Approval"]:
+    return [a for a in briefing.batch if a.status == "pending" and a.id != briefing.approval.id]
+
+
+def _keys(briefing: "Briefing") -> str:
+    approval = briefing.approval
+    if approval.run_id is None:
+        return "ynsq"
+    offered = {
+        "t": bool(_others(briefing)),
+        "a": not approval.once_only,
+        "u": bool(approval.suggested_rules),
+        "e": approval.kind == "command" and not approval.once_only,
+    }
+    return "".join(key for key in _CHOICES if offered.get(key, True))
+
+
+def _decide(ctx: "Context", briefing: "Briefing") -> bool:
     """False when the person wants to stop."""
     from tareas.operations import approvals, status
 
-    keys = "ynsq" if approval.kind == "trust" else "".join(_CHOICES)
+    approval, keys = briefing.approval, _keys(briefing)
     while (key := read_key(keys, "  ".join(f"[{key}] {_CHOICES[key]}" for key in keys))) not in (None, "q"):
         if key == "s":
             say("Skipped. It stays pending.")
             return True
+        rules = _typed_rules(approval) if key == "e" else approval.suggested_rules if key == "u" else ()
+        if key == "e" and not rules:
+            continue
         try:
-            if key in ("y", "a"):
-                decided = approvals.approve(ctx, approval.id, always=key == "a")
-            else:
+            if key in ("n", "r"):
                 decided = approvals.deny(ctx, approval.id, input("Reason: ") if key == "r" else None)
+            else:
+                decision = approvals.approve(
+                    ctx,
+                    approval.id,
+                    always=key == "a",
+                    rules=rules,
+                    rest_of_run=key == "w",
+                    together=key == "t",
+                )
+                decided = decision.approval
+                warn(*decision.warnings)
+        except InputError as error:
+            warn(str(error))
+            continue
         except ConflictError as error:
             warn(str(error))
-            # Where only "always" was ruled out, the other answers still stand.
-            if key == "a" and approvals.briefing(ctx, approval.id).approval.status == "pending":
-                keys = keys.replace("a", "")
+            # Where only a grant was ruled out, the other answers still stand.
+            if key in ("a", "u", "e") and approvals.briefing(ctx, approval.id).approval.status == "pending":
+                keys = "".join(key for key in keys if key not in "aue")
                 continue
             return True
         say(verdict(decided, always=key == "a"), "green" if decided.status == "approved" else "red")
         warn(*status.absences(ctx, decided.run_id) if decided.run_id else ())
         return True
     return False
+
+
+def _typed_rules(approval: "Approval") -> tuple[str, ...]:
+    """Each suggestion is put on the line, to be changed."""
+    import readline
+
+    say("Give one rule a line, and an empty line to finish.", "dim")
+    rules: list[str] = []
+    try:
+        for offered in chain(approval.suggested_rules, repeat("")):
+            readline.set_startup_hook(partial(readline.insert_text, offered))
+            if typed := input("Rule: ").strip():
+                rules.append(typed)
+            elif not offered:
+                break
+    finally:
+        readline.set_startup_hook()
+    return tuple(rules)

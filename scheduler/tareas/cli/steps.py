@@ -5,17 +5,12 @@ from typing import TYPE_CHECKING
 from tareas.console.output import quote, say
 from tareas.text import clip
 from tareas.text.money import usage
+from tareas.text.permits import permit_of, remarks_on
 
 if TYPE_CHECKING:
     from tareas.records import Step
 
 _KINDS = {"reply": "Agent", "tool": "Tool call", "note": "Note for the next run"}
-_PERMITS = {
-    "trust": "trusted task",
-    "approval": "approved",
-    "grant": "allowed by a grant",
-    "config": "allowed by the config file",
-}
 _ENDINGS = {
     "started": "Still running",
     "denied": "Denied, and not run",
@@ -38,7 +33,7 @@ def show_start(step: "Step", most: int | None = None) -> None:
         if step.text.strip():
             quote(clip(step.text, most) if most else step.text)
         return
-    say(f"{label} ({_PERMITS[step.permit]})" if step.permit else label, "dim")
+    say(f"{label} ({permit_of(step)})" if step.permit else label, "dim")
     quote(step.text, "cyan", exact=True)
     if step.reason:
         say("  Reason", "dim")
@@ -51,7 +46,7 @@ def show_end(step: "Step", most: int | None = None) -> None:
     exited = "Done" if step.exit_code is None else f"Exit status {step.exit_code}"
     troubled = step.exit_code or step.status not in ("done", "started")
     say(f"  {_ENDINGS.get(step.status, exited)}", "yellow" if troubled else "dim")
-    if step.left_running:
-        say("  It left processes in the background, which were ended", "yellow")
+    for remark in remarks_on(step):
+        say(f"  {remark}", "yellow")
     if step.output:
         quote(clip(step.output, most) if most else step.output)

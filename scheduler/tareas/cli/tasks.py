@@ -1,5 +1,6 @@
 """Showing, pausing, resuming and deleting a task."""
 
+import json
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -9,6 +10,7 @@ from tareas.cli.session import ConfigOption, JsonOption, TaskArgument, opened
 from tareas.cli.states import task_state
 from tareas.cli.tables import Cell, details
 from tareas.console.output import print_json, quote, say, warn
+from tareas.task.definition import FIELDS
 from tareas.text import counted, short
 from tareas.text.money import usage
 from tareas.text.times import dated, moment
@@ -129,4 +131,7 @@ def _options(task: "Task") -> Rows:
     for name, value in task.written().items():
         if name not in _SHOWN_APART:
             words = ", ".join(value) or "none" if isinstance(value, list) else str(value)
+            if FIELDS[name].kind.long:
+                # A rule can hold commas.
+                words = ", ".join(json.dumps(entry, ensure_ascii=False) for entry in value)
             yield name.replace("_", " ").capitalize(), "yes" if value is True else words

@@ -48,6 +48,6 @@ def _announce_requests(run: "Transcript", announced: set[str]) -> None:
     for approval in run.approvals:
         if approval.status == "pending" and approval.id not in announced:
             announced.add(approval.id)
-            remark("Waiting for approval of:")
+            remark(f"Waiting for approval{' to leave the sandbox' if approval.outside_sandbox else ' of'}:")
             quote(approval.command, "bold", exact=True, console=err)
             remark(f"Answer elsewhere with `tareas approve {short(approval.id)}` or `tareas review`.")

@@ -12,6 +12,7 @@ from tareas.config.settings import Settings
 from tareas.errors import ConfigError, ScheduleError
 from tareas.schedules import PastError, Schedule, parse, zone_named
 from tareas.task.definition import Definition, Options
+from tareas.task.fields import OPTIONAL_TOOLS
 from tareas.text import quoted
 from tareas.text.validation_messages import did_you_mean, faults_in
 
@@ -80,8 +81,9 @@ def unknown_names(options: Options, settings: Settings) -> Iterator[str]:
             hint = did_you_mean(name, settings.channels) or " Add it to [channels] in the config file."
             yield f"notify: no channel is named {quoted(name)}.{hint}"
     for name in options.tools:
-        if name != "scheduler" and name not in settings.mcp:
+        if name not in OPTIONAL_TOOLS and name not in settings.mcp:
             hint = (
-                did_you_mean(name, ["scheduler", *settings.mcp]) or f" Add [mcp.{name}] to the config file."
+                did_you_mean(name, [*OPTIONAL_TOOLS, *settings.mcp])
+                or f" Add [mcp.{name}] to the config file."
             )
             yield f"tools: no tool is named {quoted(name)}.{hint}"

@@ -2,20 +2,43 @@
 
 import json
 import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
 from tareas.operations import notices
 from tareas.operations.context import Context
+from tareas.operations.permits import Deed, Permits, Ruling
 from tareas.operations.timing import duration, jitter_of, schedule_of
-from tareas.records import Approval, ApprovalKind
+from tareas.records import Approval, Step
+from tareas.rules.matching import match
+from tareas.rules.suggestions import suggest
+from tareas.rules.warnings import too_wide
+from tareas.schedules import format_duration
 from tareas.store import approvals, runs, tasks
 from tareas.store.database import Transaction
 from tareas.store.runs import StoredRun
 from tareas.store.tasks import StoredTask
+from tareas.task import hosts
+from tareas.task.agent_rules import Proposal
+from tareas.task.definition import Definition
 from tareas.text import clip, short
 
 _HOUR = timedelta(hours=1)
+_PAST_REQUESTS = 50
+_LAST_LINES = 12
+_LAST_CHARACTERS = 600
+
+
+@dataclass(frozen=True)
+class Request:
+    step: int
+    position: int
+    deed: Deed
+    ruling: Ruling
+    reason: str | None
+    workdir: str | None
 
 
 def ask_for_run(
@@ -23,71 +46,103 @@ def ask_for_run(
     tx: Transaction,
     task: StoredTask,
     run: StoredRun,
-    *,
-    kind: ApprovalKind,
-    step: int,
-    position: int,
-    command: str,
-    reason: str | None,
-    workdir: str | None,
-) -> Approval:
-    """Park a run until a person has decided on its next step."""
+    requests: Sequence[Request],
+    last: Step | None,
+) -> None:
+    """Park a run until a person has decided on the first request. `last` is its last command.
+
+    Those that were made with an earlier one are already known to people, and only get the newer output.
+    """
     runs.move(tx, run, "waiting", reason="Waiting for approval.")
-    place = {"run_id": run.id, "step": step, "position": position, "workdir": workdir}
-    expires_at = _expiry(task, run, tx.now, tx.now)
-    return _ask(ctx, tx, task, kind, command, expires_at, place | {"reason": reason})
-
-
-def ask_for_trust(ctx: Context, tx: Transaction, task_id: str) -> None:
-    task = tasks.get(tx, task_id)
-    if task is None or any(approval.kind == "trust" for approval in approvals.pending_of_task(tx, task_id)):
+    known = {(a.step or 0, a.position or 0): a for a in approvals.of_run(tx, run.id)}
+    seen = _what_it_printed(last)
+    for place, approval in known.items():
+        if approval.status == "pending" and place < (requests[0].step, requests[0].position):
+            # The run refused it and went on.
+            approvals.close(tx, approval, "cancelled")
+        elif approval.status == "pending":
+            approvals.change(tx, approval.id, **seen)
+    new = [request for request in requests if (request.step, request.position) not in known]
+    if not new:
         return
-    expires_at = tx.now + duration(task.options.approval_timeout)
-    place = dict.fromkeys(("run_id", "step", "position", "reason"))
-    _ask(
-        ctx,
-        tx,
-        task,
-        "trust",
-        _whole_definition(task),
-        expires_at,
-        place | {"workdir": task.options.workdir},
-    )
+    shared = seen | {"run_id": run.id, "expires_at": _expiry(task, run, tx.now, tx.now)}
+    rules, past = Permits(tx, task, run).rules(), approvals.past_commands(tx, task.id, _PAST_REQUESTS)
+    made = [_add(ctx, tx, task, shared | _described(r) | _suggestion(r, rules, past)) for r in new]
+    notices.approval_needed(ctx, tx, task, made)
 
 
-def _whole_definition(task: StoredTask) -> str:
+def _what_it_printed(step: Step | None) -> dict[str, Any]:
+    if step is None:
+        return {}
+    end = "\n".join((step.output or "").rstrip().split("\n")[-_LAST_LINES:])
+    return {
+        "last_command": clip(step.text, 300),
+        "last_exit_code": step.exit_code,
+        "last_output": end if len(end) <= _LAST_CHARACTERS else f"…{end[-_LAST_CHARACTERS:]}",
+    }
+
+
+def _described(request: Request) -> dict[str, Any]:
+    deed, ruling = request.deed, request.ruling
+    return {
+        **{name: getattr(request, name) for name in ("step", "position", "reason", "workdir")},
+        **{name: getattr(ruling, name) for name in ("why", "once_only", "outside_sandbox")},
+        "kind": deed.kind,
+        "command": deed.text,
+        "host": hosts.entry_for(*deed.reaches) if deed.reaches else None,
+    }
+
+
+def _suggestion(request: Request, rules: list[str], past: list[str]) -> dict[str, Any]:
+    open_to_rules = request.deed.kind == "command" and not request.ruling.once_only
+    if not (open_to_rules and (suggested := suggest(request.deed.text, rules))):
+        return {}
+    # Those that the task's present rules cover alone say nothing for the suggestion.
+    covered = sum(not {*suggested}.isdisjoint(match([*rules, *suggested], text).rules) for text in past)
+    return {"suggested_rules": tuple(suggested), "past_requests": len(past), "past_covered": covered}
+
+
+def ask_for_task(ctx: Context, tx: Transaction, task_id: str, proposal: Proposal) -> None:
+    """One request, with the whole definition, for the trust and the options that an agent wants."""
+    task, waiting = tasks.get(tx, task_id), approvals.proposal_of_task(tx, task_id)
+    if task is None or waiting | proposal == waiting:
+        return
+    withdraw_request_for_task(tx, task_id)
+    proposal = {name: value for name, value in waiting.items() if name == "trusted"} | proposal
+    options = {name: value for name, value in proposal.items() if name != "trusted"}
+    values = {
+        "kind": "trust" if "trusted" in proposal else "rules",
+        "command": _whole(task.definition().model_copy(update=options)),
+        "why": " ".join(too_wide(proposal.get("allow", ()))) or None,
+        "workdir": task.options.workdir,
+        "expires_at": tx.now + duration(task.options.approval_timeout),
+    }
+    notices.approval_needed(ctx, tx, task, [_add(ctx, tx, task, values, proposal)])
+
+
+def _whole(definition: Definition) -> str:
     # Each value is quoted and the prompt comes last, so that no text can pose as another field.
-    fields = {key: value for key, value in task.definition().written().items() if key != "prompt"}
+    fields = {key: value for key, value in definition.written().items() if key != "prompt"}
     lines = [f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in fields.items()]
-    return "\n".join([*lines, "prompt:", task.prompt])
+    return "\n".join([*lines, "prompt:", definition.prompt])
 
 
-def _ask(
-    ctx: Context,
-    tx: Transaction,
-    task: StoredTask,
-    kind: ApprovalKind,
-    command: str,
-    expires_at: datetime,
-    rest: dict[str, Any],
+def _add(
+    ctx: Context, tx: Transaction, task: StoredTask, values: dict[str, Any], proposal: Proposal | None = None
 ) -> Approval:
+    blank: dict[str, Any] = dict.fromkeys(
+        ("run_id", "step", "position", "reason", "decided_at", "decided_by", "denial")
+    )
     approval = Approval.model_construct(
         id=str(uuid.uuid4()),
-        kind=kind,
         status="pending",
         task_id=task.id,
         task_name=task.name,
-        command=command,
         created_at=tx.now,
-        expires_at=expires_at,
-        decided_at=None,
-        decided_by=None,
-        denial=None,
-        **rest,
+        **blank | values,
     )
-    approvals.add(tx, approval, _reminder(tx.now, expires_at))
+    approvals.add(tx, approval, _reminder(tx.now, approval.expires_at), proposal)
     ctx.audit(tx, "asked", task.id, task.name, audit_detail(approval), approval.run_id)
-    notices.approval_needed(ctx, tx, task, approval)
     return approval
 
 
@@ -95,10 +150,10 @@ def audit_detail(approval: Approval) -> str:
     return f"{approval.kind} {short(approval.id)}: {clip(approval.command, 4000)}"
 
 
-def withdraw_trust_request(tx: Transaction, task_id: str) -> None:
+def withdraw_request_for_task(tx: Transaction, task_id: str) -> None:
     """A request shows one definition, and is void once the task has another."""
     for approval in approvals.pending_of_task(tx, task_id):
-        if approval.kind == "trust":
+        if approval.run_id is None:
             approvals.close(tx, approval, "cancelled")
 
 
@@ -109,6 +164,13 @@ def retime(tx: Transaction, task_id: str) -> None:
         if task and run and approval.expires_at > tx.now:
             expires_at = _expiry(task, run, approval.created_at, tx.now)
             approvals.retime(tx, approval.id, expires_at, _reminder(approval.created_at, expires_at))
+
+
+def expiry_reason(run: StoredRun, approval: Approval) -> str:
+    timeout = duration(run.options.approval_timeout)
+    gave_way = approval.expires_at < approval.created_at + timeout
+    when = "before the task's next slot" if gave_way else f"within {format_duration(timeout)}"
+    return f"The approval expired: nobody decided {when}. Not run: {clip(approval.command, 500)}"
 
 
 def _expiry(task: StoredTask, run: StoredRun, asked_at: datetime, now: datetime) -> datetime:

@@ -1,23 +1,25 @@
-"""Deciding on approvals, and the grants that come of it."""
+"""Deciding on approvals."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from tareas.errors import ConflictError, InputError
-from tareas.operations import endings, notices
+from tareas.operations import definitions, endings, granting, notices
 from tareas.operations import tasks as task_operations
-from tareas.operations.approval_requests import audit_detail
+from tareas.operations.approval_requests import audit_detail, expiry_reason
 from tareas.operations.context import Context
 from tareas.operations.permissions import Permission
-from tareas.operations.timing import duration
-from tareas.records import Approval, Event, Grant, Page, Step
-from tareas.schedules import format_duration, parse_duration
-from tareas.store import approvals, audit, grants, runs, steps, tasks
+from tareas.operations.permits import Deed, Permits
+from tareas.records import Approval, Event, Page, Step
+from tareas.rules.matching import match
+from tareas.rules.warnings import too_wide
+from tareas.store import approvals, audit, runs, steps, tasks
 from tareas.store.database import Transaction
 from tareas.store.runs import StoredRun
 from tareas.store.tasks import StoredTask
-from tareas.task.definition import grant_scope
 from tareas.task.fields import SCRIPT_MODEL
-from tareas.text import clip, quoted, short
+from tareas.text import clip, short
 from tareas.text.times import moment
 
 
@@ -33,6 +35,17 @@ class Briefing:
     steps: list[Step]
     # No agent is behind it: the command is a line of the task's own.
     scripted: bool
+    hosts: tuple[str, ...]
+    # The requests that were made at once with it, itself included, in order.
+    batch: list[Approval]
+
+
+@dataclass(frozen=True)
+class Decision:
+    approval: Approval
+    # Those of its run that the decision approved as well.
+    others: list[Approval]
+    warnings: list[str]
 
 
 def pending(ctx: Context, *, limit: int, cursor: str | None = None) -> Page[Approval]:
@@ -52,52 +65,113 @@ def briefing(ctx: Context, reference: str) -> Briefing:
             approval=approval,
             prompt=source.prompt if source else "",
             schedule=task.schedule if task else None,
-            sandbox=bool(source and source.options.sandbox),
+            sandbox=bool(source and source.options.sandbox and not approval.outside_sandbox),
             env=source.options.env if source else (),
             steps=steps.of_run(tx, run.id) if run else [],
             scripted=bool(run and (run.model or run.options.model) == SCRIPT_MODEL),
+            hosts=source.options.hosts if source else (),
+            batch=approvals.asked_with(tx, approval),
         )
 
 
-def approve(ctx: Context, reference: str, *, always: bool = False, lasting: str | None = None) -> Approval:
+def approve(
+    ctx: Context,
+    reference: str,
+    *,
+    always: bool = False,
+    rules: Sequence[str] = (),
+    lasting: str | None = None,
+    rest_of_run: bool = False,
+    together: bool = False,
+) -> Decision:
+    """`together` approves each pending request that was made at once with this one."""
     ctx.require(Permission.APPROVE)
-    if lasting is not None and not always:
-        raise InputError("A duration applies to a grant. Approve with always as well.")
-    lifetime = None if lasting is None else parse_duration(lasting)
-    if lifetime is not None and not 0 < lifetime.total_seconds() <= 3650 * 86400:
-        raise InputError(f"A grant lasts between 1s and 3650d, not {quoted(lasting)}.")
+    terms = granting.terms(always=always, rules=rules, lasting=lasting)
+    if together and (always or rules):
+        raise InputError("A grant is made for one request. Approve that by itself, then the others together.")
     with ctx.db.write() as tx:
-        task, run, approval = _lock_pending(ctx, tx, reference)
-        approval = approvals.close(tx, approval, "approved", _decider(ctx))
-        ctx.audit(tx, "approved", task.id, task.name, audit_detail(approval), approval.run_id)
+        task, run, batch = _lock_pending(ctx, tx, reference, together=together)
         if run is None:
-            ctx.require(Permission.TRUST)
-            # Any edit voids the request, so the task is still exactly what was shown.
-            # Its memory was not shown, and could hold instructions.
-            tasks.change(tx, task.id, trusted=True, note=None, last_result=None, last_result_at=None)
-            ctx.audit(tx, "trusted", task.id, task.name)
-            return approval
-        if always:
-            scope = grant_scope(task.prompt, task.options)
-            if scope != grant_scope(run.prompt, run.options):
-                raise ConflictError(
-                    "The task has changed since this run began, so this can be approved once but not always."
+            if rules or rest_of_run:
+                raise InputError(
+                    "This request is for a task's definition, so it has no run and takes no rule."
                 )
-            grants.add(tx, approval, scope, _decider(ctx), tx.now + lifetime if lifetime else None)
-            ctx.audit(tx, "granted", task.id, task.name, audit_detail(approval), run.id)
+            return Decision(_approve_definition(ctx, tx, task, batch[0]), [], [])
+        granting.grant(ctx, tx, task, run, batch[0], terms, _decider(ctx))
+        approved = _approve(ctx, tx, batch[0], granted_rules=terms.rules, rest_of_run=rest_of_run)
+        permits, chosen = Permits(tx, task, run), {approval.id for approval in batch}
+        others = []
+        for other in approvals.pending_of_run(tx, run.id):
+            same_host = always and other.host and other.host == approved.host
+            by_grant = same_host or ((always or rules) and permits.ruling_on(_deed_of(other)).grant)
+            if other.id in chosen or by_grant or (rest_of_run and _in_rest_of_run(run, approved, other)):
+                others.append(_approve(ctx, tx, other))
+        _resume_if_decided(tx, run, approved)
+        warnings = [*too_wide(terms.rules)]
+        if rules and (why_not := match(permits.rules(), approved.command).why_not):
+            warnings.append(f"The same command would ask again. {why_not}")
+        return Decision(approved, others, warnings)
+
+
+def _approve(ctx: Context, tx: Transaction, approval: Approval, **outcome: Any) -> Approval:
+    approval = approvals.close(tx, approval, "approved", _decider(ctx), **outcome)
+    detail = f"{'the rest of the run, from ' if approval.rest_of_run else ''}{audit_detail(approval)}"
+    ctx.audit(tx, "approved", approval.task_id, approval.task_name, detail, approval.run_id)
+    return approval
+
+
+def _approve_definition(ctx: Context, tx: Transaction, task: StoredTask, approval: Approval) -> Approval:
+    ctx.require(Permission.TRUST)
+    # Any edit voids the request, so the task is still exactly what was shown.
+    options = approvals.proposal_of_task(tx, task.id)
+    trusted = options.pop("trusted", False)
+    approval = _approve(ctx, tx, approval)
+    if options:
+        if task.obstacle:
+            raise ConflictError(task.obstacle)
+        definitions.redefine(ctx, tx, task, task.definition().model_copy(update=options), drop_grants=False)
+    # Its memory was not shown, and could hold instructions.
+    tasks.change(
+        tx, task.id, trusted=trusted or task.trusted, note=None, last_result=None, last_result_at=None
+    )
+    if trusted:
+        ctx.audit(tx, "trusted", task.id, task.name)
+    return approval
+
+
+def _deed_of(approval: Approval) -> Deed:
+    return Deed("command" if approval.kind == "command" else "tool", approval.command)
+
+
+def _in_rest_of_run(run: StoredRun, approved: Approval, other: Approval) -> bool:
+    needs_its_own = other.once_only or (other.host and run.options.hosts)
+    return _place(other) > _place(approved) and not needs_its_own
+
+
+def _place(approval: Approval) -> tuple[int, int]:
+    return approval.step or 0, approval.position or 0
+
+
+def _resume_if_decided(tx: Transaction, run: StoredRun, decided: Approval) -> None:
+    """A run waits for its first pending request. It may be at work on an earlier one."""
+    earlier = (other for other in approvals.pending_of_run(tx, run.id) if _place(other) < _place(decided))
+    if run.status == "waiting" and not any(earlier):
         runs.move(tx, run, "queued", reason=None)
-        return approval
 
 
 def deny(ctx: Context, reference: str, reason: str | None = None) -> Approval:
+    """It also withdraws the requests that would have run after it."""
     ctx.require(Permission.DENY)
     reason = clip(reason.strip(), 2000) or None if reason else None
     with ctx.db.write() as tx:
-        task, run, approval = _lock_pending(ctx, tx, reference)
-        approval = approvals.close(tx, approval, "denied", _decider(ctx), reason)
+        task, run, [approval] = _lock_pending(ctx, tx, reference)
+        approval = approvals.close(tx, approval, "denied", _decider(ctx), denial=reason)
         ctx.audit(tx, "denied", task.id, task.name, audit_detail(approval), approval.run_id)
         if run:
-            runs.move(tx, run, "queued", reason=None)
+            for other in approvals.pending_of_run(tx, run.id):
+                if other.step == approval.step and _place(other) > _place(approval):
+                    approvals.close(tx, other, "cancelled")
+            _resume_if_decided(tx, run, approval)
         return approval
 
 
@@ -106,11 +180,13 @@ def _decider(ctx: Context) -> str:
 
 
 def _lock_pending(
-    ctx: Context, tx: Transaction, reference: str
-) -> tuple[StoredTask, StoredRun | None, Approval]:
+    ctx: Context, tx: Transaction, reference: str, *, together: bool = False
+) -> tuple[StoredTask, StoredRun | None, list[Approval]]:
     seen = approvals.find(tx, reference)
     task = tasks.lock(tx, seen.task_id)
     approval = approvals.find(tx, seen.id)
+    batch = [a for a in approvals.asked_with(tx, approval) if a.status == "pending"] if together else []
+    approval = batch[0] if batch else approval
     short_id = short(approval.id)
     if approval.status in ("approved", "denied"):
         when = moment(approval.decided_at or tx.now, ctx.settings.timezone)
@@ -118,16 +194,22 @@ def _lock_pending(
             f"Approval {short_id} was already {approval.status} by {approval.decided_by}, {when}."
         )
     if approval.status == "cancelled" or task is None:
-        cause = "its run was cancelled" if approval.run_id else "its task has changed"
-        raise ConflictError(
-            f"Approval {short_id} was withdrawn: {cause if task else 'its task was removed'}."
-        )
+        cause = _why_withdrawn(tx, approval) if task else "its task was removed"
+        raise ConflictError(f"Approval {short_id} was withdrawn: {cause}.")
     # Checked here too, so that a request expires on time even while no beat is running.
     if approval.status == "expired" or approval.expires_at <= tx.now:
         when = moment(approval.expires_at, ctx.settings.timezone)
         raise ConflictError(f"Approval {short_id} expired {when}. Nothing was run.")
     run = runs.get(tx, approval.run_id) if approval.run_id else None
-    return task, run, approval
+    return task, run, batch or [approval]
+
+
+def _why_withdrawn(tx: Transaction, approval: Approval) -> str:
+    if (run := runs.get(tx, approval.run_id or "")) is None:
+        return "its task has changed"
+    if any(a.status == "denied" and a.step == approval.step for a in approvals.of_run(tx, run.id)):
+        return "an earlier command of the same reply was denied"
+    return "its run was cancelled" if run.status == "cancelled" else "its run no longer needs it"
 
 
 def remind_or_expire(ctx: Context, seen: Approval) -> None:
@@ -137,45 +219,21 @@ def remind_or_expire(ctx: Context, seen: Approval) -> None:
         if approval.status != "pending":
             return
         if approval.expires_at > tx.now:
-            if approvals.mark_reminded(tx, approval) and task:
-                notices.approval_needed(ctx, tx, task, approval, reminder=True)
+            batch = [a for a in approvals.asked_with(tx, approval) if approvals.mark_reminded(tx, a)]
+            if batch and task:
+                notices.approval_needed(ctx, tx, task, batch, reminder=True)
             return
         approvals.close(tx, approval, "expired")
         ctx.audit(
             tx, "expired", approval.task_id, approval.task_name, audit_detail(approval), approval.run_id
         )
         if run := runs.get(tx, approval.run_id or ""):
-            endings.finish(
-                ctx, tx, task, run, endings.Ending("failed", _expiry(run, approval), cause="expiry")
-            )
+            # One that is at work on an earlier command fails when it gets to this one.
+            if run.status == "waiting":
+                ending = endings.Ending("failed", expiry_reason(run, approval), cause="expiry")
+                endings.finish(ctx, tx, task, run, ending)
         elif task:
-            notices.trust_expired(ctx, tx, task)
-
-
-def _expiry(run: StoredRun, approval: Approval) -> str:
-    timeout = duration(run.options.approval_timeout)
-    gave_way = approval.expires_at < approval.created_at + timeout
-    when = "before the task's next slot" if gave_way else f"within {format_duration(timeout)}"
-    return f"The approval expired: nobody decided {when}. Not run: {clip(approval.command, 500)}"
-
-
-def grant_listing(
-    ctx: Context, *, limit: int, cursor: str | None = None, task: str | None = None
-) -> Page[Grant]:
-    ctx.require(Permission.SEE_GRANTS)
-    with ctx.db.read() as tx:
-        task_id = task_operations.find(ctx, tx, task).id if task else None
-        return grants.listing(tx, task_id=task_id, limit=limit, cursor=cursor)
-
-
-def revoke(ctx: Context, reference: str) -> Grant:
-    ctx.require(Permission.REVOKE)
-    with ctx.db.write() as tx:
-        grant = grants.find(tx, reference)
-        tasks.lock(tx, grant.task_id)
-        grants.remove(tx, grant.id)
-        ctx.audit(tx, "revoked", grant.task_id, grant.task_name, clip(grant.command, 4000))
-        return grant
+            notices.request_for_task_expired(ctx, tx, task, approval)
 
 
 def audit_trail(

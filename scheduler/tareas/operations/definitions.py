@@ -79,7 +79,7 @@ def redefine(
     dropped = grants.remove_all(tx, task.id) if drop_grants or rescoped else 0
     if dropped:
         ctx.audit(tx, "revoked", task.id, new.name, f"{counted(dropped, 'grant')}, because the task changed")
-    approval_requests.withdraw_trust_request(tx, task.id)
+    approval_requests.withdraw_request_for_task(tx, task.id)
     approval_requests.retime(tx, task.id)
     return dropped
 

@@ -41,10 +41,10 @@ def _close(tx: Transaction, run: StoredRun, ending: Ending) -> StoredRun:
     ended = runs.move(tx, run, ending.status, reason=ending.reason, output=ending.output, quiet=ending.quiet)
     if run.status == "running" and ending.status in ("cancelled", "failed"):
         steps.interrupt(tx, run.id)
-    if run.status == "waiting":
-        for approval in approvals.pending_of_task(tx, run.task_id):
-            if approval.run_id == run.id:
-                approvals.close(tx, approval, "cancelled")
+    # Asking parks a run, so it has no request while its first attempt lasts.
+    if run.attempt > (1 if run.status == "running" else 0):
+        for approval in approvals.pending_of_run(tx, run.id):
+            approvals.close(tx, approval, "cancelled")
     daily_totals.add(tx, run.task_id, **{ending.status: 1})
     return ended
 

@@ -1,5 +1,7 @@
 """The messages that Tareas sends, and which channels get them."""
 
+from collections.abc import Sequence
+
 from tareas.operations.context import Context
 from tareas.records import Approval, Level
 from tareas.store import deliveries
@@ -8,9 +10,8 @@ from tareas.store.deliveries import Message
 from tareas.store.runs import StoredRun
 from tareas.store.tasks import StoredTask
 from tareas.text import short, visible
+from tareas.text.permits import asks, how_it_ended
 from tareas.text.times import moment
-
-_ASKS = {"command": "wants to run", "tool": "wants to call", "trust": "asks to be trusted as"}
 
 
 def _send(ctx: Context, tx: Transaction, task: StoredTask, message: Message) -> None:
@@ -32,23 +33,45 @@ def about_run(
 
 
 def approval_needed(
-    ctx: Context, tx: Transaction, task: StoredTask, approval: Approval, *, reminder: bool = False
+    ctx: Context, tx: Transaction, task: StoredTask, batch: Sequence[Approval], *, reminder: bool = False
 ) -> None:
-    news = "approval expires soon" if reminder else "approval needed"
-    short_id = short(approval.id)
+    """One message for the requests that were made at once."""
+    first, several = batch[0], len(batch) > 1
+    answer = f"tareas approve {short(first.id)}"
+    if several:
+        answer = f"{answer} --together, or singly with tareas approve ID and tareas deny ID"
     parts = [
-        f"The task {_ASKS[approval.kind]}:\n{visible(approval.command, lines=True)}",
-        f"Its reason: {visible(approval.reason)}" if approval.reason else "",
-        f"Expires {moment(approval.expires_at, task.timezone)}. "
-        f"Answer with: tareas approve {short_id}, or tareas deny {short_id}",
+        *(_request(approval, several) for approval in batch),
+        _last_output(first),
+        f"Expires {moment(first.expires_at, task.timezone)}. "
+        f"Answer with: {answer if several else f'{answer}, or tareas deny {short(first.id)}'}",
     ]
+    title = f"{visible(task.name)}: {'approval expires soon' if reminder else 'approval needed'}"
     body = "\n\n".join(filter(None, parts))
-    title, path = f"{visible(task.name)}: {news}", f"/approvals/{approval.id}"
-    _send(ctx, tx, task, Message(title, body, "warning", path, approval.run_id, approval.id))
+    # It is not sent once its request is decided, so it goes by the one that is likely to be decided last.
+    _send(
+        ctx, tx, task, Message(title, body, "warning", f"/approvals/{first.id}", first.run_id, batch[-1].id)
+    )
 
 
-def trust_expired(ctx: Context, tx: Transaction, task: StoredTask) -> None:
+def _request(approval: Approval, with_id: bool) -> str:
+    name = f" ({short(approval.id)})" if with_id else ""
+    asked = f"The task {asks(approval)}{name}:\n{visible(approval.command, lines=True)}"
+    return f"{asked}\n\nIts reason: {visible(approval.reason)}" if approval.reason else asked
+
+
+def _last_output(approval: Approval) -> str:
+    if approval.last_command is None:
+        return ""
+    lines = visible(approval.last_output or "", lines=True).splitlines()
+    lead = f"Its last command {how_it_ended(approval)}: {visible(approval.last_command)}"
+    return "\n".join([lead, *(f"| {line}" for line in lines)])
+
+
+def request_for_task_expired(ctx: Context, tx: Transaction, task: StoredTask, approval: Approval) -> None:
     body = "Nobody answered its request to be trusted. It stays untrusted, so each command needs approval."
+    if approval.kind == "rules":
+        body = "Nobody answered its request for rules, hosts or paths, so they do not hold."
     _send(
         ctx,
         tx,

@@ -57,12 +57,15 @@ def get(ctx: Context, reference: str) -> Run:
 def transcript(ctx: Context, reference: str) -> Transcript:
     with ctx.db.read() as tx:
         run = runs.find(tx, reference, ctx.scope)
+        journal = steps.of_run(tx, run.id)
         return Transcript.model_construct(
             **vars(run.public()),
             prompt=run.prompt,
             model=run.model,
             worker=run.worker,
-            steps=steps.of_run(tx, run.id),
+            steps=journal,
+            hosts_reached=sorted({host for step in journal for host in step.hosts_reached}),
+            hosts_refused=sorted({host for step in journal for host in step.hosts_refused}),
             approvals=approvals.of_run(tx, run.id),
             deliveries=deliveries.of_run(tx, run.id),
         )

@@ -9,6 +9,7 @@ from tareas.operations import prices
 from tareas.operations.context import Context
 from tareas.operations.permissions import Permission
 from tareas.records import Process
+from tareas.rules.warnings import too_narrow, too_wide
 from tareas.store import processes, tasks
 from tareas.store.database import Transaction
 from tareas.store.runs import StoredRun
@@ -62,6 +63,25 @@ def about_definition(
         )
     if model and model != SCRIPT_MODEL and (warning := prices.idle_cap(settings, options, model)):
         yield warning
+    yield from _about_permissions(options)
+
+
+def _about_permissions(options: Options) -> Iterator[str]:
+    yield from too_wide(options.allow)
+    yield from too_narrow(options.always_ask)
+    yield from too_wide(options.outside_sandbox)
+    if options.hosts and not options.sandbox:
+        yield "Without sandbox, hosts does not limit commands: they can reach any host."
+    if options.outside_sandbox and not options.sandbox:
+        yield "Without sandbox, every command is outside it: outside_sandbox only makes its commands ask."
+    if options.readable and not (options.sandbox and options.hosts):
+        yield "readable does nothing unless the task has both sandbox and hosts."
+    if "fetch" in options.tools and options.sandbox and not options.hosts:
+        yield "The sandbox does not confine fetch. List hosts to limit where it may go."
+    for host in options.hosts:
+        if host.partition(":")[0] == "localhost":
+            address = host.replace("localhost", "127.0.0.1")
+            yield f"hosts: a name never leads to a loopback address. Use {quoted(address)} instead."
 
 
 def about_run(tx: Transaction, run: StoredRun) -> list[str]:

@@ -18,6 +18,7 @@ from tareas.store import approvals, history, tasks
 from tareas.store.database import Purpose, Transaction
 from tareas.store.idempotency_keys import KeyedRequest
 from tareas.store.tasks import StoredTask
+from tareas.task.agent_rules import held_back
 from tareas.task.definition import Definition, Options, define
 from tareas.task.stored_options import DAMAGED
 from tareas.text import counted, quoted
@@ -32,7 +33,8 @@ class Summary:
     description: str
     next: list[datetime]
     warnings: list[str]
-    trust_request: Approval | None = None
+    # For trust or rules that an agent has asked for.
+    request: Approval | None = None
     # False when an identical request had already made it.
     new: bool = True
 
@@ -76,24 +78,28 @@ def _create(ctx: Context, tx: Transaction, given: Mapping[str, Any]) -> tuple[st
     asked = define(start | {"timezone": parent.timezone if parent else ctx.settings.timezone} | values)
     schedule = definitions.read_schedule(asked, tx.now)
     asked = asked.model_copy(update={"oneshot": asked.oneshot or schedule.once})
+    definition, proposal = held_back(asked, None) if limited else (asked, {})
+    wish = proposal | ({"trusted": True} if asked.trusted else {})
     if limited:
-        rules.check(Options(**start), asked)
+        rules.check(Options(**start), definition)
         agent_rules.check_interval(ctx, asked, schedule, tx.now)
         tx.lock_all(Purpose.AGENT_CREATE)
-        if twin := tasks.twin_by_agent(tx, asked.digest(), owner, actor.task_id):
-            if asked.trusted:
-                _edit(ctx, tx, lock(ctx, tx, twin.id), {"trusted": True})
-            return twin.id, False
+        for digest in dict.fromkeys((asked.digest(), definition.digest())):
+            if twin := tasks.twin_by_agent(tx, digest, owner, actor.task_id):
+                if wish:
+                    _edit(ctx, tx, lock(ctx, tx, twin.id), wish)
+                return twin.id, False
         agent_rules.check_quota(ctx, tx, owner)
     _check_names(ctx, asked)
 
-    definition = asked.model_copy(update={"trusted": asked.trusted and agent_rules.may_trust(ctx, asked)})
+    trusted = asked.trusted and not proposal and agent_rules.may_trust(ctx, asked)
+    definition = definition.model_copy(update={"trusted": trusted})
     origin = {"source": "agent" if actor.agent else "person", "owner": owner, "parent_id": actor.task_id}
     row = definitions.new_row(definition, schedule, tx.now)
     tasks.add(tx, [row | origin])
     ctx.audit(tx, "created", row["id"], definition.name, "trusted" if definition.trusted else None)
-    if asked.trusted and not definition.trusted:
-        approval_requests.ask_for_trust(ctx, tx, row["id"])
+    if wish and not trusted:
+        approval_requests.ask_for_task(ctx, tx, row["id"], wish)
     return row["id"], True
 
 
@@ -119,7 +125,10 @@ def _edit(ctx: Context, tx: Transaction, task: StoredTask, changes: Mapping[str,
     if schedule is None or task.obstacle:
         raise ConflictError(task.obstacle or f"Task {quoted(task.name)} {DAMAGED}")
     old = task.definition()
-    values = old.written() | dict(changes)
+    limited = agent_rules.apply_to(ctx)
+    # An agent's second edit must not lose the rules that its first one left waiting.
+    waiting = approvals.proposal_of_task(tx, task.id) if limited else {}
+    values = old.written() | waiting | {"trusted": old.trusted} | dict(changes)
     new = define(values | {"timezone": values["timezone"] or ctx.settings.timezone})
     # Saying `in 1h` again means from now, unless it only came along with the other fields of a form.
     said_again = (
@@ -132,23 +141,25 @@ def _edit(ctx: Context, tx: Transaction, task: StoredTask, changes: Mapping[str,
             new = new.model_copy(update={"oneshot": False})
     new = new.model_copy(update={"oneshot": new.oneshot or schedule.once})
     moved = said_again and schedule.dump() != task.rule
+    new, proposal = held_back(new, old, moved=moved) if limited else (new, {})
     changed = moved or new.digest() != old.digest()
 
-    wants_trust, limited = "trusted" in changes and new.trusted, agent_rules.apply_to(ctx)
+    wants_trust = "trusted" in changes and new.trusted
     if limited:
         ctx.settings.scheduler.agents.check_edit(old, new, own_task=task.id == ctx.actor.task_id)
         if moved or (new.schedule, new.oneshot, new.timezone) != (old.schedule, old.oneshot, old.timezone):
             agent_rules.check_interval(ctx, new, schedule, tx.now)
         # Even the name reaches the model, so no field is harmless.
         kept = old.trusted and new.trusted and not changed
-        new = new.model_copy(update={"trusted": kept or (wants_trust and agent_rules.may_trust(ctx, new))})
+        given = wants_trust and not proposal and agent_rules.may_trust(ctx, new)
+        new = new.model_copy(update={"trusted": kept or given})
     if (new.notify, new.tools) != (old.notify, old.tools):
         _check_names(ctx, new)
     ended = 0
     if changed or new.trusted != old.trusted:
         ended = definitions.redefine(ctx, tx, task, new, drop_grants=limited and changed, afresh=moved)
-    if wants_trust and not new.trusted:
-        approval_requests.ask_for_trust(ctx, tx, task.id)
+    if wish := proposal | ({"trusted": True} if wants_trust and not new.trusted else {}):
+        approval_requests.ask_for_task(ctx, tx, task.id, wish)
     return ended
 
 
@@ -238,6 +249,6 @@ def _summary(ctx: Context, tx: Transaction, task_id: str, *, new: bool = True) -
         description=schedule.description if schedule else "The stored schedule is damaged.",
         next=list(islice(coming_runs(task), 3)),
         warnings=[*(schedule.warnings if schedule else ()), *task_warnings.about_task(ctx, tx, task)],
-        trust_request=next((a for a in approvals.pending_of_task(tx, task_id) if a.kind == "trust"), None),
+        request=next((a for a in approvals.pending_of_task(tx, task_id) if a.run_id is None), None),
         new=new,
     )

@@ -1,5 +1,6 @@
 """Rows of `approvals`."""
 
+import json
 from datetime import datetime
 from functools import partial
 from typing import Any
@@ -10,6 +11,7 @@ from tareas.records import Approval, ApprovalStatus, Page
 from tareas.store.database import Transaction
 from tareas.store.lookup import columns_for, only, page, record, starts_with
 from tareas.store.schema import approvals
+from tareas.task.agent_rules import Proposal
 
 _ALL = select(*columns_for(Approval, approvals))
 _IS_PENDING = approvals.c.alarm_at.is_not(None)
@@ -47,6 +49,35 @@ def pending_of_task(tx: Transaction, task_id: str) -> list[Approval]:
     return [_approval(row) for row in tx.execute(_PENDING_OF_TASK, {"task_id": task_id})]
 
 
+def pending_of_run(tx: Transaction, run_id: str) -> list[Approval]:
+    """In the order in which they would run."""
+    return [approval for approval in of_run(tx, run_id) if approval.status == "pending"]
+
+
+def asked_with(tx: Transaction, approval: Approval) -> list[Approval]:
+    """The requests that were made at once with this one, itself included."""
+    others = of_run(tx, approval.run_id) if approval.run_id else [approval]
+    return [a for a in others if (a.step, a.created_at) == (approval.step, approval.created_at)]
+
+
+def rest_of_run_is_approved(tx: Transaction, run_id: str) -> bool:
+    query = select(approvals.c.id).where(approvals.c.run_id == run_id, approvals.c.rest_of_run)
+    return tx.execute(query.limit(1)).first() is not None
+
+
+def past_commands(tx: Transaction, task_id: str, limit: int) -> list[str]:
+    query = select(approvals.c.command).where(approvals.c.task_id == task_id, approvals.c.kind == "command")
+    return list(tx.execute(query.order_by(approvals.c.seq.desc()).limit(limit)).scalars())
+
+
+def proposal_of_task(tx: Transaction, task_id: str) -> Proposal:
+    """What the task's pending request for trust or rules would set. It has one at most."""
+    ours = (_IS_PENDING, approvals.c.task_id == task_id, approvals.c.run_id.is_(None))
+    row = tx.execute(select(approvals.c.proposal).where(*ours)).first()
+    values = json.loads(row.proposal or '{"trusted": true}') if row else {}
+    return {name: tuple(value) if isinstance(value, list) else value for name, value in values.items()}
+
+
 def count_pending(tx: Transaction) -> int:
     count: int = tx.execute(select(func.count()).select_from(approvals).where(_IS_PENDING)).scalar_one()
     return count
@@ -54,17 +85,18 @@ def count_pending(tx: Transaction) -> int:
 
 def alarmed(tx: Transaction, limit: int) -> list[Approval]:
     query = _ALL.where(approvals.c.alarm_at <= tx.now).order_by(approvals.c.alarm_at).limit(limit)
-    return [_approval(row) for row in tx.execute(query)]
+    return sorted(map(_approval, tx.execute(query)), key=lambda approval: approval.position or 0)
 
 
-def add(tx: Transaction, approval: Approval, remind_at: datetime) -> None:
-    tx.execute(insert(approvals), vars(approval) | {"alarm_at": remind_at})
+def add(tx: Transaction, approval: Approval, remind_at: datetime, proposal: Proposal | None = None) -> None:
+    stored = {"alarm_at": remind_at, "proposal": json.dumps(proposal) if proposal else None}
+    tx.execute(insert(approvals), vars(approval) | stored)
     tx.wake_beat()
 
 
 def retime(tx: Transaction, approval_id: str, expires_at: datetime, remind_at: datetime) -> None:
     reminded = tx.execute(select(approvals.c.reminded).where(approvals.c.id == approval_id)).scalar()
-    _change(tx, approval_id, expires_at=expires_at, alarm_at=expires_at if reminded else remind_at)
+    change(tx, approval_id, expires_at=expires_at, alarm_at=expires_at if reminded else remind_at)
     tx.wake_beat()
 
 
@@ -80,12 +112,13 @@ def close(
     approval: Approval,
     status: ApprovalStatus,
     by: str | None = None,
-    denial: str | None = None,
+    **outcome: Any,
 ) -> Approval:
-    values = {"status": status, "decided_at": tx.now, "decided_by": by, "denial": denial}
-    _change(tx, approval.id, alarm_at=None, **values)
+    values = {"status": status, "decided_at": tx.now, "decided_by": by, **outcome}
+    change(tx, approval.id, alarm_at=None, **values)
     return approval.model_copy(update=values)
 
 
-def _change(tx: Transaction, approval_id: str, **values: Any) -> None:
+def change(tx: Transaction, approval_id: str, **values: Any) -> None:
+    """Only while it is pending."""
     tx.execute(_UPDATE, {"approval_id": approval_id, **values})

@@ -1,5 +1,6 @@
 """Column types that behave the same on SQLite and PostgreSQL."""
 
+import json
 import re
 from datetime import UTC, datetime
 from typing import Any
@@ -50,3 +51,16 @@ class Prose(TypeDecorator[str]):
 
     def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
         return None if value is None else UNSTORABLE.sub("\ufffd", value)
+
+
+class Texts(TypeDecorator[tuple[str, ...]]):
+    """A short list, as JSON. An empty one is null."""
+
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: tuple[str, ...] | None, dialect: Dialect) -> str | None:
+        return json.dumps(value) if value else None
+
+    def process_result_value(self, value: Any, dialect: Dialect) -> tuple[str, ...]:
+        return tuple(json.loads(value)) if value else ()

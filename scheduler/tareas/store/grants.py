@@ -1,15 +1,16 @@
 """Rows of `grants`."""
 
 import uuid
+from collections.abc import Sequence
 from datetime import datetime
 from functools import partial
 
 from sqlalchemy import ColumnElement, delete, insert, select, update
 
-from tareas.records import Approval, ApprovalKind, Grant, Page
+from tareas.records import Grant, GrantKind, Page
 from tareas.store.database import Transaction
 from tareas.store.lookup import columns_for, only, page, record, starts_with
-from tareas.store.schema import grants, tasks
+from tareas.store.schema import grants, runs, tasks
 
 _ALL = select(*columns_for(Grant, grants), tasks.c.name.label("task_name")).join_from(
     grants, tasks, tasks.c.id == grants.c.task_id
@@ -21,25 +22,50 @@ def _live(tx: Transaction) -> ColumnElement[bool]:
     return grants.c.expires_at.is_(None) | (grants.c.expires_at > tx.now)
 
 
-def _for(task_id: str, kind: ApprovalKind, command: str) -> ColumnElement[bool]:
-    return (grants.c.task_id == task_id) & (grants.c.kind == kind) & (grants.c.command == command)
+def _for(task_id: str, scope: str, kind: GrantKind) -> ColumnElement[bool]:
+    return (grants.c.task_id == task_id) & (grants.c.scope == scope) & (grants.c.kind == kind)
 
 
-def add(tx: Transaction, approval: Approval, scope: str, by: str, expires_at: datetime | None) -> None:
-    tx.execute(delete(grants).where(_for(approval.task_id, approval.kind, approval.command)))
-    what = {"task_id": approval.task_id, "kind": approval.kind, "command": approval.command, "scope": scope}
-    made = {"id": str(uuid.uuid4()), "created_at": tx.now, "created_by": by, "expires_at": expires_at}
-    tx.execute(insert(grants), what | made)
+def add(
+    tx: Transaction,
+    task_id: str,
+    scope: str,
+    kind: GrantKind,
+    text: str,
+    by: str,
+    expires_at: datetime | None,
+) -> None:
+    """Granting the same again renews it, and keeps its count of uses."""
+    given = {"created_at": tx.now, "created_by": by, "expires_at": expires_at}
+    same = update(grants).where(_for(task_id, scope, kind), grants.c.command == text)
+    if not tx.execute(same.values(given)).rowcount:
+        what = {"id": str(uuid.uuid4()), "task_id": task_id, "kind": kind, "command": text, "scope": scope}
+        tx.execute(insert(grants), what | given)
 
 
-def use(tx: Transaction, task_id: str, scope: str, kind: ApprovalKind, command: str) -> bool:
-    statement = update(grants).where(_for(task_id, kind, command), grants.c.scope == scope, _live(tx))
-    return tx.execute(statement.values(uses=grants.c.uses + 1)).rowcount > 0
+def holds(tx: Transaction, task_id: str, scope: str, kind: GrantKind, text: str) -> bool:
+    query = select(grants.c.id).where(_for(task_id, scope, kind), grants.c.command == text, _live(tx))
+    return tx.execute(query).first() is not None
 
 
-def commands(tx: Transaction, task_id: str, scope: str) -> list[str]:
-    ours = (grants.c.task_id == task_id, grants.c.scope == scope, grants.c.kind == "command", _live(tx))
-    return list(tx.execute(select(grants.c.command).where(*ours).order_by(grants.c.seq)).scalars())
+def texts(tx: Transaction, task_id: str, scope: str, kind: GrantKind) -> list[str]:
+    query = select(grants.c.command).where(_for(task_id, scope, kind), _live(tx))
+    return list(tx.execute(query.order_by(grants.c.seq)).scalars())
+
+
+def count_use(tx: Transaction, task_id: str, scope: str, kind: GrantKind, used: Sequence[str]) -> None:
+    statement = update(grants).where(_for(task_id, scope, kind), grants.c.command.in_(used))
+    tx.execute(statement.values(uses=grants.c.uses + 1))
+
+
+def commands_in_use(tx: Transaction, task_id: str, scope: str, limit: int) -> list[str]:
+    """Exact grants that have been used, or that are no older than the last two runs that asked a model."""
+    paid = (runs.c.task_id == task_id, runs.c.tokens > 0, runs.c.finished_at.is_not(None))
+    since = tx.execute(select(runs.c.created_at).where(*paid).order_by(runs.c.seq.desc()).offset(1).limit(1))
+    cutoff = since.scalar()
+    wanted = [(grants.c.uses > 0) | (grants.c.created_at >= cutoff)] if cutoff else []
+    query = select(grants.c.command).where(_for(task_id, scope, "command"), _live(tx), *wanted)
+    return list(tx.execute(query.order_by(grants.c.seq.desc()).limit(limit)).scalars())[::-1]
 
 
 def find(tx: Transaction, reference: str) -> Grant:

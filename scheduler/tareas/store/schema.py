@@ -17,7 +17,7 @@ from sqlalchemy import (
 )
 
 from tareas.records import ApprovalStatus, RunStatus, TaskStatus
-from tareas.store.columns import Id, Instant, Prose, Serial
+from tareas.store.columns import Id, Instant, Prose, Serial, Texts
 
 metadata = MetaData()
 IS_RESULT = "status IN ('succeeded', 'failed') AND NOT quiet"
@@ -180,6 +180,11 @@ steps = Table(
     # Set only where `output` is cut.
     Column("whole_output", Prose),
     Column("left_running", Boolean),
+    Column("rules", Texts),
+    _required("outside_sandbox", Boolean, "false"),
+    Column("hosts_reached", Texts),
+    Column("hosts_refused", Texts),
+    Column("limit_passed", Text),
 )
 
 approvals = Table(
@@ -205,6 +210,20 @@ approvals = Table(
     Column("denial", Prose),
     Column("reason", Prose),
     _required("command", Prose),
+    Column("why", Prose),
+    _required("once_only", Boolean, "false"),
+    _required("outside_sandbox", Boolean, "false"),
+    Column("host", Text),
+    Column("last_command", Prose),
+    Column("last_exit_code", Integer),
+    Column("last_output", Prose),
+    Column("suggested_rules", Texts),
+    _required("past_requests", Integer, "0"),
+    _required("past_covered", Integer, "0"),
+    Column("granted_rules", Texts),
+    _required("rest_of_run", Boolean, "false"),
+    # For a request without a run: the fields that approving sets, as JSON. Null means trust alone.
+    Column("proposal", Text),
     _status("approvals", ApprovalStatus),
     CheckConstraint("(status = 'pending') = (alarm_at IS NOT NULL)", name="approvals_alarm_while_pending"),
     _index("approvals_id", "id", unique=True),
@@ -212,6 +231,7 @@ approvals = Table(
     _index("approvals_pending", "seq", where="alarm_at IS NOT NULL"),
     _index("approvals_pending_of_task", "task_id", where="alarm_at IS NOT NULL"),
     _sparse("approvals_alarm", "alarm_at"),
+    _index("approvals_of_task", "task_id", "seq"),
 )
 
 grants = Table(

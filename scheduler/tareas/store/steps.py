@@ -16,6 +16,10 @@ _READ = select(*columns_for(Step, steps)).where(_OF_RUN).order_by(steps.c.number
 _READ_ONE = _READ.where(*_AT)
 _REPLIES = select(steps.c.number, steps.c.reply).where(_OF_RUN, steps.c.reply.is_not(None))
 _WHOLE = select(func.coalesce(steps.c.whole_output, steps.c.output)).where(_OF_RUN, *_AT)
+_RESULT = (
+    *("status", "output", "exit_code", "finished_at"),
+    *("left_running", "limit_passed", "hosts_reached", "hosts_refused"),
+)
 _INSERT = insert(steps)
 _UPDATE = update(steps).where(_OF_RUN, *_AT)
 _INTERRUPT = update(steps).where(_OF_RUN, steps.c.status == "started")
@@ -44,9 +48,7 @@ def whole_output(tx: Transaction, run_id: str, number: int, position: int) -> st
 
 def close(tx: Transaction, run_id: str, step: Step, whole_output: str | None = None) -> None:
     place: dict[str, Any] = {"of_run": run_id, "at_number": step.number, "at_position": step.position}
-    result = {
-        name: getattr(step, name) for name in ("status", "output", "exit_code", "left_running", "finished_at")
-    }
+    result = {name: getattr(step, name) for name in _RESULT}
     tx.execute(_UPDATE, place | result | {"whole_output": whole_output})
 
 

@@ -13,8 +13,12 @@ from tareas.task.definition import OPTIONS, Definition, Options
 from tareas.task.options import Option
 from tareas.text import quoted
 
+# Fields of a definition, with the values that an agent has asked for.
+Proposal = dict[str, Any]
+
 _CAPPED = [name for name, option in OPTIONS.items() if option.agents == "capped"]
 _FORCED = [name for name, option in OPTIONS.items() if option.agents == "forced"]
+_PROPOSED = [name for name, option in OPTIONS.items() if option.agents == "proposed"]
 _WAY_OUT = "Leave it out, or ask a person to set it or to allow it under [scheduler.agents]."
 
 if TYPE_CHECKING:
@@ -54,7 +58,8 @@ class AgentRules(_LikeTheOptions):
             raise ForbiddenError(f"An agent may not {fault}. {_WAY_OUT}")
 
     def check_edit(self, before: Definition, after: Definition, *, own_task: bool) -> None:
-        self.check(before, after)
+        """`after` has been through `held_back`."""
+        self.check(before.model_copy(update={name: getattr(after, name) for name in _PROPOSED}), after)
         # Such a server can have tools that need no approval, and a new prompt would command them.
         servers = sorted({*after.tools} - {"scheduler", *self.tools})
         if servers and (after.prompt, after.name) != (before.prompt, before.name):
@@ -86,9 +91,23 @@ class AgentRules(_LikeTheOptions):
                 allowed = root_of(new, rule) is not None
             case "forced":
                 allowed = new and rule
-            case "open" | "closed":
+            case "open" | "closed" | "proposed":
                 allowed = option.agents == "open"
         return None if allowed else f"set {option.name} to that value"
+
+
+def held_back(
+    asked: Definition, old: Definition | None, *, moved: bool = False
+) -> tuple[Definition, Proposal]:
+    """Splits what an agent asked for into what is stored now, and the options that wait for a person.
+
+    Like trust, what was allowed for one definition does not pass to another. `always_ask` allows nothing.
+    """
+    before = old or Options()
+    held = asked.model_copy(update={name: getattr(before, name) for name in _PROPOSED})
+    if old and (moved or held.digest() != old.digest()):
+        held = held.model_copy(update={name: () for name in _PROPOSED if name != "always_ask"})
+    return held, {n: getattr(asked, n) for n in _PROPOSED if getattr(asked, n) != getattr(held, n)}
 
 
 def _size(limit: str | float) -> float:

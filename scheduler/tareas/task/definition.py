@@ -95,14 +95,40 @@ class Options(BaseModel):
     )
     sandbox: bool = option(
         False,
-        "Run commands under bubblewrap, with no network.",
-        "Commands",
+        "Run commands under bubblewrap, with no network but for hosts.",
+        "Permissions",
         agents="forced",
         ends_grants=True,
     )
+    allow: fields.Rules = option(
+        (), "Rules for commands that run unasked on an untrusted task.", "Permissions", agents="proposed"
+    )
+    always_ask: fields.Rules = option(
+        (),
+        "Rules for commands that wait for a person even on a trusted task.",
+        "Permissions",
+        agents="proposed",
+    )
+    outside_sandbox: fields.Rules = option(
+        (),
+        "Rules for commands that leave the sandbox, each time with a person's approval.",
+        "Permissions",
+        agents="proposed",
+    )
+    hosts: fields.Hosts = option(
+        (), "Hosts that the sandbox and fetch may reach.", "Permissions", agents="proposed", ends_grants=True
+    )
+    readable: fields.Paths = option(
+        (),
+        "Paths in the user's home that a sandbox with hosts may read.",
+        "Permissions",
+        agents="proposed",
+        ends_grants=True,
+    )
+    max_memory: fields.Memory | None = option(None, 'Most memory for each command, such as "2GB".', "Limits")
     tools: fields.Labels = option(
         (),
-        "Further tools: scheduler, or configured MCP servers.",
+        "Further tools: scheduler, fetch, or configured MCP servers.",
         "Commands",
         agents="listed",
         ends_grants=True,

@@ -2,15 +2,21 @@
 
 import re
 from datetime import timedelta
+from pathlib import Path
 from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from tareas.rules.rule import MOST_RULES, read_rule
 from tareas.schedules import format_duration, parse_duration, zone_named
+from tareas.task import hosts
 from tareas.task.options import Kind
 from tareas.text import quoted
+from tareas.text.sizes import parse_size
 
 SCRIPT_MODEL = "script"
+# What `tools` can name besides MCP servers.
+OPTIONAL_TOOLS = ("scheduler", "fetch")
 _LONGEST_DURATION = timedelta(days=3650)
 _NAMES = Kind("NAME,...", separator=",")
 
@@ -110,6 +116,30 @@ def _folder(value: str) -> str:
     return value
 
 
+def _lines(value: object) -> object:
+    """Checked for length first, so that a huge list is refused before its items are read."""
+    if isinstance(value, str):
+        value = [line for line in value.replace("\r\n", "\n").split("\n") if line.strip()]
+    if isinstance(value, list | tuple) and len(value) > MOST_RULES:
+        raise ValueError(f"lists {len(value):,} entries; the limit is {MOST_RULES}.")
+    return [str(v) if isinstance(v, Path) else v for v in value] if isinstance(value, list | tuple) else value
+
+
+def _host_lines(value: object) -> object:
+    return _lines(re.sub(r"[,\s]+", "\n", value) if isinstance(value, str) else value)
+
+
+def _once_each(entries: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(entries))
+
+
+def _memory(value: object) -> str:
+    text = str(value).strip()
+    if parse_size(text) < 16 * 1024**2:
+        raise ValueError(f'expected at least "16MB", which a shell needs, got {quoted(value)}.')
+    return text
+
+
 Text = Annotated[str, AfterValidator(_text)]
 Duration = Annotated[str, BeforeValidator(_duration), Kind("DURATION", example='A duration, such as "30m".')]
 Period = Annotated[Duration, AfterValidator(_not_zero)]
@@ -130,3 +160,22 @@ Variables = Annotated[
     AfterValidator(_distinct),
     _NAMES,
 ]
+Rules = Annotated[
+    tuple[Annotated[str, AfterValidator(lambda text: read_rule(text).text)], ...],
+    BeforeValidator(_lines),
+    AfterValidator(_once_each),
+    Kind("RULE", long=True, separator="\n", example='Rules such as "git log *".'),
+]
+Hosts = Annotated[
+    tuple[Annotated[str, AfterValidator(hosts.entry)], ...],
+    BeforeValidator(_host_lines),
+    AfterValidator(_once_each),
+    Kind("HOST,...", separator=",", example='Such as "example.com" or "*.example.com".'),
+]
+Paths = Annotated[
+    tuple[Annotated[Text, AfterValidator(lambda path: _folder(path.strip()))], ...],
+    BeforeValidator(_lines),
+    AfterValidator(_once_each),
+    Kind("PATH", long=True, separator="\n"),
+]
+Memory = Annotated[str, BeforeValidator(_memory), Kind("SIZE")]

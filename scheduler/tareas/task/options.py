@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, get_args, get_origin
 
 from pydantic import BaseModel, Field
 
-Group = Literal["Models", "Commands", "Timing", "Limits", "Messages"]
+Group = Literal["Models", "Commands", "Permissions", "Timing", "Limits", "Messages"]
 # What an agent may do with an option. Where it says "the rules", that is a key under [scheduler.agents].
 AgentAccess = Literal[
     "closed",  # Keep the value that it has.
@@ -14,6 +14,7 @@ AgentAccess = Literal[
     "under",  # Name a folder under one that the rules list.
     "capped",  # Go as high as the rules say, or as a person did.
     "forced",  # Never turn it off. The rules turn it on for every new task.
+    "proposed",  # Ask for any value, which holds once a person has approved the whole task.
 ]
 
 

@@ -54,7 +54,7 @@ class _Agent:
         if ending is None and number + 1 not in attempt.replies and (limit := caps.of_run(attempt, number)):
             ending = self._cut_short(limit, reply)
         results = [
-            self._toolbox.answer(Place(number, position), call, cut_off=reply.cut_off)
+            self._toolbox.answer(Place(number, position), reply)
             for position, call in enumerate(reply.calls, 1)
             if ending is None or call.tool == REMEMBER.name
         ]

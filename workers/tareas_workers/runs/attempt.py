@@ -138,11 +138,13 @@ class Attempt:
         if self.run.model != SCRIPT_MODEL:
             self._spent = daily_totals.spent_today(tx, self.run.task_id)
 
-    def record(self, place: Place, kind: StepKind, status: StepStatus, text: str, output: str) -> Step:
+    def record(
+        self, place: Place, kind: StepKind, status: StepStatus, text: str, output: str, **noticed: Any
+    ) -> Step:
         """Journal a step that has no effect outside the run."""
 
         def add(tx: Transaction, _: StoredTask, run: StoredRun) -> Step:
-            steps.add(tx, run, step := new_step(tx.now, place, kind, status, text, output=output))
+            steps.add(tx, run, step := new_step(tx.now, place, kind, status, text, output=output, **noticed))
             return step
 
         self.journal(place, add)
@@ -155,15 +157,13 @@ class Attempt:
         output: str,
         exit_code: int | None = None,
         whole_output: str | None = None,
-        *,
-        left_running: bool | None = None,
+        **noticed: Any,
     ) -> Step:
-        """`whole_output` is for an `output` that is cut, so that the agent can read the rest."""
+        """`whole_output` is for an `output` that is cut. `noticed` are further fields of the step."""
 
         def close(tx: Transaction, _: StoredTask, run: StoredRun) -> Step:
             result = {"status": status, "output": output, "exit_code": exit_code, "finished_at": tx.now}
-            result["left_running"] = left_running
-            steps.close(tx, run.id, step := started.model_copy(update=result), whole_output)
+            steps.close(tx, run.id, step := started.model_copy(update=result | noticed), whole_output)
             self.note_spending(tx)
             return step
 

@@ -1,10 +1,11 @@
 """Runs a run's commands: where, with what environment, and each at most once."""
 
 import os
-from functools import cache
+from collections.abc import Sequence
 from pathlib import Path
 
 from tareas.operations.context import RUN_VARIABLE, TASK_VARIABLE
+from tareas.operations.permits import Deed
 from tareas.records import Step, StepKind, StepStatus
 from tareas.schedules.zones import zone_named
 from tareas.task.agent_rules import root_of
@@ -14,6 +15,7 @@ from tareas.text.masking import Mask, may_be_secret
 from tareas_workers import terminal
 from tareas_workers.runs import gate
 from tareas_workers.runs.attempt import Attempt, Place
+from tareas_workers.runs.confinement import Confinement
 from tareas_workers.runs.early_exits import failed
 
 PRECHECK = Place(0, 1)
@@ -24,7 +26,6 @@ _STATUSES: dict[str, StepStatus] = {
     "stopped": "interrupted",
     "lease": "interrupted",
 }
-_check_sandbox = cache(terminal.check_sandbox)
 
 
 class Commands:
@@ -39,56 +40,62 @@ class Commands:
         self._env = terminal.environment(options.env, os.environ, zone_named(run.timezone).key)
         self._env |= {RUN_VARIABLE: run.id, TASK_VARIABLE: run.task_id}
         self.workdir = self._find_workdir()
-        self._sandbox = self._make_sandbox() if options.sandbox else None
+        self._confinement = Confinement(attempt.ctx, options)
 
-    def run(
-        self,
-        place: Place,
-        kind: StepKind,
-        command: str,
-        reason: str | None = None,
-        *,
-        timeout_secs: float | None = None,
-        pipefail: bool = True,
-    ) -> Step:
-        """The command's step once it is over, from the journal if it is there.
+    def proposal(self, place: Place, kind: StepKind, command: str, reason: str | None) -> gate.Proposal:
+        # Found again, since an earlier command may have swapped the folder for a link.
+        return gate.Proposal(place, kind, Deed("command", command), reason, str(self._find_workdir()))
 
-        Passing `timeout_secs` ends only the command. Passing the run's timeout fails the run.
-        """
+    def run(self, place: Place, kind: StepKind, command: str, reason: str | None = None) -> Step:
+        """The step of one of the task's own commands once it is over, from the journal if it is there."""
         step = self._attempt.steps.get(place)
         if step is None:
-            # Found again, since an earlier command may have swapped the folder for a link.
-            proposal = gate.Proposal(place, kind, command, reason, str(self._find_workdir()))
-            step = gate.admit(self._attempt, proposal, self.mask)
+            step = gate.admit(self._attempt, self.proposal(place, kind, command, reason), self.mask)
             if step.status == "started":
-                if timeout_secs is not None and timeout_secs >= self._attempt.seconds_left:
-                    timeout_secs = None
-                step = self._start(step, command, timeout_secs, pipefail)
-        if step.status == "timeout" and timeout_secs is None:
+                step = self._start(step, command, None, pipefail=True)
+        return self._in_time(step)
+
+    def run_for_agent(
+        self, proposal: gate.Proposal, later: Sequence[gate.Proposal], timeout_secs: float | None
+    ) -> Step:
+        """Passing `timeout_secs` ends only the command. Passing the run's timeout fails the run."""
+        step = gate.admit(self._attempt, proposal, self.mask, later)
+        if timeout_secs is not None and timeout_secs >= self._attempt.seconds_left:
+            timeout_secs = None
+        if step.status == "started":
+            step = self._start(step, proposal.deed.text, timeout_secs, pipefail=False)
+        return step if timeout_secs else self._in_time(step)
+
+    def _in_time(self, step: Step) -> Step:
+        if step.status == "timeout":
             timeout = self._attempt.options.timeout
             raise failed(f"It reached its timeout of {timeout} while running: {brief(step)}", printed(step))
         return step
 
-    def _start(self, step: Step, command: str, timeout_secs: float | None, pipefail: bool) -> Step:
+    def _start(self, step: Step, command: str, timeout_secs: float | None, *, pipefail: bool) -> Step:
         attempt = self._attempt
         try:
             if not attempt.options.workdir:
                 self.workdir.mkdir(mode=0o700, parents=True, exist_ok=True)
-            result = terminal.run(
-                command,
-                workdir=self.workdir,
-                env=self._env,
-                timeout=attempt.seconds_left if timeout_secs is None else timeout_secs,
-                lease=attempt.lease,
-                mask=self.mask,
-                sandbox=self._sandbox,
-                pipefail=pipefail,
-            )
+            with self._confinement.of(self.workdir, self._env, outside=step.outside_sandbox) as bounds:
+                result = terminal.run(
+                    command,
+                    workdir=self.workdir,
+                    env=bounds.env,
+                    timeout=attempt.seconds_left if timeout_secs is None else timeout_secs,
+                    lease=attempt.lease,
+                    mask=self.mask,
+                    sandbox=bounds.sandbox,
+                    pipefail=pipefail,
+                    max_memory=bounds.max_memory,
+                    max_processes=bounds.max_processes,
+                )
         except (terminal.TerminalError, OSError) as error:
             attempt.close(step, "refused", self.mask(str(error)))
             raise failed(f"A command could not start: {error}.") from None
         # Only an agent can read it, and a frequent script would fill the database.
         whole = result.whole_output if attempt.run.model != SCRIPT_MODEL and step.kind != "verify" else None
+        proxy = bounds.sandbox.proxy if bounds.sandbox else None
         return attempt.close(
             step,
             _STATUSES[result.ending],
@@ -96,6 +103,9 @@ class Commands:
             result.exit_code,
             whole,
             left_running=result.left_running,
+            limit_passed=result.limit,
+            hosts_reached=tuple(map(self.mask, proxy.reached)) if proxy else (),
+            hosts_refused=tuple(map(self.mask, proxy.refused)) if proxy else (),
         )
 
     def _find_workdir(self) -> Path:
@@ -112,15 +122,6 @@ class Commands:
                 f"The workdir {chosen} is a link that leads out of {root}, the folder open to agents."
             )
         return folder
-
-    def _make_sandbox(self) -> terminal.Sandbox:
-        try:
-            _check_sandbox()
-        except terminal.TerminalError as error:
-            raise failed(f"Nothing was run: {error}.") from None
-        ctx = self._attempt.ctx
-        files = [ctx.settings.config_path, *filter(None, [ctx.db.file])]
-        return terminal.Sandbox((ctx.settings.home, *files))
 
 
 def default_workdir(attempt: Attempt) -> Path:
@@ -139,6 +140,8 @@ def fault_in(step: Step) -> str | None:
         return f"was not run. {step.output}"
     if step.status != "done":
         return f"was interrupted, and its outcome is unknown: {brief(step)}"
+    if step.limit_passed:
+        return f"was ended, since it {step.limit_passed}: {brief(step)}"
     return f"exited with status {step.exit_code}: {brief(step)}" if step.exit_code else None
 
 

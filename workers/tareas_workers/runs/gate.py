@@ -1,35 +1,40 @@
 """The one check that every command and tool call passes, whoever proposed it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
 from tareas.operations import approval_requests
+from tareas.operations.approval_requests import Request
 from tareas.operations.context import Actor
-from tareas.records import ApprovalKind, Permit, Step, StepKind
-from tareas.store import approvals, grants, steps
+from tareas.operations.permits import Deed, Permits, Ruling
+from tareas.records import Approval, Step, StepKind
+from tareas.store import approvals, steps
 from tareas.store.columns import UNSTORABLE
 from tareas.store.database import Transaction
 from tareas.store.runs import StoredRun
 from tareas.store.tasks import StoredTask
-from tareas.task.definition import grant_scope
+from tareas.task import hosts
 from tareas.text import short
 from tareas.text.masking import HIDDEN, Mask
 from tareas_workers.runs.attempt import Attempt, Place, new_step
 from tareas_workers.runs.early_exits import Parked, failed
+
+# The most requests that a person is shown at once.
+_LARGEST_BATCH = 20
+_WITHDRAWN = "It was withdrawn, since a person denied an earlier call of the same reply."
 
 
 @dataclass(frozen=True)
 class Proposal:
     place: Place
     kind: StepKind
-    text: str
+    deed: Deed
     reason: str | None = None
     workdir: str | None = None
-    allowed_by_config: bool = False
 
-    @property
-    def approval_kind(self) -> ApprovalKind:
-        return "tool" if self.kind == "tool" else "command"
+    def request(self, ruling: Ruling) -> Request:
+        return Request(*self.place, self.deed, ruling, self.reason, self.workdir)
 
 
 def actor_of(run: StoredRun) -> Actor:
@@ -38,70 +43,88 @@ def actor_of(run: StoredRun) -> Actor:
     )
 
 
-def admit(attempt: Attempt, proposal: Proposal, mask: Mask) -> Step:
-    """Journal the proposal as started, denied or refused, or park the run. Only a started one may run."""
+def admit(attempt: Attempt, proposal: Proposal, mask: Mask, later: Sequence[Proposal] = ()) -> Step:
+    """Journal the proposal as started, denied or refused, or park the run. Only a started one may run.
+
+    `later` are the reply's other calls. If this one asks, so do those of them that would have to.
+    """
     attempt.before_a_step()
-    shown = mask(proposal.text)
-    if refusal := _refusal(attempt, proposal.text, shown):
-        return attempt.record(proposal.place, proposal.kind, "refused", shown, refusal)
-    step = attempt.journal(proposal.place, partial(_decide, attempt, proposal, mask))
+    if refusal := _refusal(attempt, proposal.deed.text, mask):
+        return attempt.record(proposal.place, proposal.kind, "refused", mask(proposal.deed.text), refusal)
+    step = attempt.journal(proposal.place, partial(_decide, attempt, proposal, later, mask))
     if step is None:
         raise Parked
     return step
 
 
-def _refusal(attempt: Attempt, text: str, shown: str) -> str | None:
+def _refusal(attempt: Attempt, text: str, mask: Mask) -> str | None:
     # The database would store other characters, and a person would approve other text than runs.
     if UNSTORABLE.search(text):
         return "It holds a NUL character or bytes that are not text."
     if HIDDEN in text:
         return f"It holds {HIDDEN}, which stands for a secret. Use the secret's variable instead."
-    if any(s.status == "interrupted" and s.text.split() == shown.split() for s in attempt.steps.values()):
+    interrupted = [step.text.split() for step in attempt.steps.values() if step.status == "interrupted"]
+    if interrupted and mask(text).split() in interrupted:
         return "It was interrupted earlier in this run and may have taken effect, so it is not run again."
     return None
 
 
 def _decide(
-    attempt: Attempt, proposal: Proposal, mask: Mask, tx: Transaction, task: StoredTask, run: StoredRun
+    attempt: Attempt,
+    proposal: Proposal,
+    later: Sequence[Proposal],
+    mask: Mask,
+    tx: Transaction,
+    task: StoredTask,
+    run: StoredRun,
 ) -> Step | None:
+    deed, permits = proposal.deed, Permits(tx, task, run)
     step = partial(
-        new_step, tx.now, proposal.place, proposal.kind, text=mask(proposal.text), reason=proposal.reason
+        new_step, tx.now, proposal.place, proposal.kind, text=mask(deed.text), reason=proposal.reason
     )
     # Asking parks a run, so its first attempt cannot have an approval yet.
     approval = approvals.at(tx, run.id, *proposal.place) if run.attempt > 1 else None
     if approval and approval.status == "denied":
         decided = step("denied", output=approval.denial and mask(approval.denial))
-    elif approval:
-        if approval.status != "approved" or approval.command != proposal.text:
-            raise failed(
-                f"Approval {short(approval.id)} does not cover what was about to run, so nothing ran."
-            )
-        decided = step("started", permit="approval")
-    elif permit := _standing_permit(tx, task, run, proposal):
-        decided = step("started", permit=permit)
+    elif _follows_a_denial(attempt, proposal.place, approval):
+        decided = step("refused", output=_WITHDRAWN)
+    elif approval and approval.status != "pending":
+        _check_approved(run, approval, deed)
+        decided = step("started", permit="approval", outside_sandbox=approval.outside_sandbox)
+    elif (ruling := permits.ruling_on(deed)).permit or ruling.refusal:
+        if approval:
+            approvals.close(tx, approval, "cancelled")
+        permits.count_use(deed, ruling)
+        decided = step("started", permit=ruling.permit, rules=ruling.rules)
+        if ruling.refusal and deed.reaches:
+            decided = step("refused", output=ruling.refusal, hosts_refused=(hosts.entry_for(*deed.reaches),))
     else:
-        approval_requests.ask_for_run(
-            attempt.ctx.acting_as(actor_of(run)),
-            tx,
-            task,
-            run,
-            kind=proposal.approval_kind,
-            step=proposal.place.number,
-            position=proposal.place.position,
-            command=proposal.text,
-            reason=proposal.reason,
-            workdir=proposal.workdir,
-        )
+        requests = [proposal.request(ruling)]
+        for other in later:
+            verdict = permits.ruling_on(other.deed)
+            if not (verdict.permit or verdict.refusal or _refusal(attempt, other.deed.text, mask)):
+                requests.append(other.request(verdict))
+        ctx = attempt.ctx.acting_as(actor_of(run))
+        batch = requests[: 1 if approval else _LARGEST_BATCH]
+        approval_requests.ask_for_run(ctx, tx, task, run, batch, _last_command(attempt))
         return None
     steps.add(tx, run, decided)
     return decided
 
 
-def _standing_permit(tx: Transaction, task: StoredTask, run: StoredRun, proposal: Proposal) -> Permit | None:
-    if run.trusted and task.trusted:
-        return "trust"
-    if proposal.allowed_by_config:
-        return "config"
-    if grants.use(tx, task.id, grant_scope(run.prompt, run.options), proposal.approval_kind, proposal.text):
-        return "grant"
-    return None
+def _follows_a_denial(attempt: Attempt, place: Place, approval: Approval | None) -> bool:
+    denials = [s for s in attempt.steps.values() if s.number == place.number and s.status == "denied"]
+    # A run that the first release parked can have been asked about after the denial, and that answer stands.
+    return any(approval is None or approval.created_at < step.started_at for step in denials)
+
+
+def _check_approved(run: StoredRun, approval: Approval, deed: Deed) -> None:
+    if approval.status == "expired":
+        raise failed(approval_requests.expiry_reason(run, approval), cause="expiry")
+    if approval.status != "approved" or approval.command != deed.text:
+        raise failed(f"Approval {short(approval.id)} does not cover what was about to run, so nothing ran.")
+
+
+def _last_command(attempt: Attempt) -> Step | None:
+    ran = (attempt.steps[place] for place in sorted(attempt.steps, reverse=True))
+    return next((step for step in ran if step.permit and step.kind != "tool"), None)

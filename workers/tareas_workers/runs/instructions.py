@@ -1,17 +1,21 @@
 """What the agent is told about its situation."""
 
 import json
+from collections.abc import Sequence
 from datetime import UTC, datetime
+from functools import partial
 
+from tareas.operations.permits import Permits
+from tareas.rules.matching import match
 from tareas.store import grants
-from tareas.task.definition import grant_scope
+from tareas.store.database import Transaction
 from tareas.text import counted
 from tareas.text.times import moment
 from tareas_workers.runs.attempt import Attempt
 from tareas_workers.runs.commands import PRECHECK, Commands
 from tareas_workers.runs.stored_reply import Preamble
 from tareas_workers.runs.tools.read_output import pointer_to
-from tareas_workers.runs.wrappers import defused, wrap
+from tareas_workers.runs.wrappers import Tag, defused, wrap
 from tareas_workers.terminal.output import is_cut
 
 _MOST_GRANTS = 50
@@ -33,9 +37,23 @@ CONFIRM = """\
 Nothing that you ran or called has worked.
 Call finish with failed, or with done if the task was carried out all the same."""
 _SANDBOX = "They run in a sandbox: no network, and only that folder is writable."
+_SANDBOX_WITH_HOSTS = """\
+They run in a sandbox: only that folder is kept, the home folder is hidden, and only the task's hosts can be
+reached, through a proxy that is already set."""
 _UNTRUSTED = """\
 A person must approve each command before it runs, which can take hours. Use few, plain commands and give
 a reason for each. If one is denied, do not try to reach the same end another way."""
+_WITH_RULES = """\
+A command runs at once if it is plain commands joined by |, &&, || or ; and each matches a rule of the task.
+Quotes, 2>&1 and 2>/dev/null are fine. Any other command waits for a person, which can take hours, and so does
+one with $(...), backticks, a variable, an assignment, other redirection, a here-document, a loop, a subshell
+or &. So write dates and other values out. If one is denied, do not try to reach the same end another way."""
+_RULES_FOLLOW = "The task's rules:"
+_ALWAYS_ASK = "These always wait for a person. Give a reason, and never disguise one to avoid the wait:"
+_OUTSIDE = """\
+A command whose every part matches one of these leaves the sandbox, once a person has approved it. Send it by
+itself with a reason, after your checks have passed. Any other spelling stays inside, without the keys:"""
+_RULE_SYNTAX = "In a rule, a last * stands for any arguments, and a * in a word for any characters but /."
 _GRANTED = """\
 These commands are already approved. Reuse them exactly as written, since any change needs a new approval:"""
 
@@ -67,18 +85,38 @@ def _this_run(attempt: Attempt) -> list[str]:
 
 
 def _about_commands(attempt: Attempt, commands: Commands) -> list[str]:
-    run, options = attempt.run, attempt.options
+    options = attempt.options
     parts = [f"Commands start in the task's folder, {commands.workdir}, each in a new shell, with no input."]
     if options.sandbox:
-        parts.append(_SANDBOX)
+        parts.append(_SANDBOX_WITH_HOSTS if options.hosts else _SANDBOX)
+    if options.hosts:
+        parts.append(f"The task's hosts are: {', '.join(options.hosts)}.")
+    if options.sandbox and options.hosts and options.readable:
+        parts.append(f"In the home folder they can read: {', '.join(options.readable)}.")
+    if options.max_memory:
+        parts.append(f"Each may use {options.max_memory} of memory.")
     if options.env:
         parts.append(f"They can use these variables, whose values you cannot see: {', '.join(options.env)}.")
-    if not (run.trusted and attempt.task.trusted):
-        parts.append(_UNTRUSTED)
-        scope = grant_scope(run.prompt, options)
-        if granted := attempt.read(lambda tx: grants.commands(tx, run.task_id, scope)):
-            parts += [_GRANTED, *(f"<command>{defused(text)}</command>" for text in granted[-_MOST_GRANTS:])]
-    return parts
+    if attempt.run.trusted and attempt.task.trusted:
+        rules, granted, always_ask = [], [], options.always_ask
+    else:
+        rules, granted, always_ask = attempt.read(partial(_permitted, attempt))
+        parts.append(_WITH_RULES if rules else _UNTRUSTED)
+    outside = options.outside_sandbox if options.sandbox else ()
+    parts += _listed(_RULES_FOLLOW, "rule", rules) + _listed(_GRANTED, "command", granted)
+    parts += _listed(_ALWAYS_ASK, "rule", always_ask) + _listed(_OUTSIDE, "rule", outside)
+    return parts + ([_RULE_SYNTAX] if rules or always_ask or outside else [])
+
+
+def _permitted(attempt: Attempt, tx: Transaction) -> tuple[list[str], list[str], tuple[str, ...]]:
+    permits = Permits(tx, attempt.task, attempt.run)
+    granted = grants.commands_in_use(tx, attempt.task.id, permits.scope, _MOST_GRANTS)
+    rules = permits.rules()
+    return rules, [text for text in granted if not match(rules, text).rules], permits.always_ask
+
+
+def _listed(lead: str, tag: Tag, texts: Sequence[str]) -> list[str]:
+    return [lead, *(f"<{tag}>{defused(text)}</{tag}>" for text in texts)] if texts else []
 
 
 def _background(attempt: Attempt, precheck: str | None) -> str:

@@ -9,7 +9,9 @@ from functools import cached_property
 from itertools import count
 from typing import Any
 
+from tareas.operations.permits import Deed
 from tareas.records import Step, StepStatus
+from tareas.task.fields import OPTIONAL_TOOLS
 from tareas.text import clip, quoted, short
 from tareas.text.masking import Mask
 from tareas_workers.mcp_client import Connection, ListedTool, McpError, Server
@@ -45,7 +47,11 @@ class _Offer:
 class McpTools:
     def __init__(self, attempt: Attempt, mask: Mask) -> None:
         self._attempt, self._mask = attempt, mask
-        self._servers = [server for server in attempt.options.tools if server != "scheduler"]
+        # A configured server keeps its name against a built-in tool that came later.
+        configured = attempt.ctx.settings.mcp
+        self.names = [
+            name for name in attempt.options.tools if name in configured or name not in OPTIONAL_TOOLS
+        ]
         self._open = ExitStack()
         self._warnings: list[str] = []
 
@@ -66,18 +72,23 @@ class McpTools:
 
     def may_offer(self, name: str) -> bool:
         """Judged by the name alone, which needs no connection."""
-        return any(name.startswith(free_name(f"{server}_", set())[:32]) for server in self._servers)
+        return any(name.startswith(free_name(f"{server}_", set())[:32]) for server in self.names)
 
     def offers(self, name: str) -> bool:
         return self.may_offer(name) and name in self._offers
 
-    def call(self, place: Place, name: str, arguments: dict[str, Any]) -> Step:
+    def proposal(self, place: Place, name: str, arguments: dict[str, Any]) -> gate.Proposal:
+        offer = self._offers[name]
+        real = json.dumps(offer.adapted.real_arguments(arguments), ensure_ascii=False, sort_keys=True)
+        deed = Deed("tool", f"{offer.server}.{offer.real_name} {real}", allowed_by_config=offer.allowed)
+        return gate.Proposal(place, "tool", deed)
+
+    def call(
+        self, place: Place, name: str, arguments: dict[str, Any], later: Sequence[gate.Proposal]
+    ) -> Step:
         attempt, offer = self._attempt, self._offers[name]
+        step = gate.admit(attempt, self.proposal(place, name, arguments), self._mask, later)
         arguments = offer.adapted.real_arguments(arguments)
-        text = f"{offer.server}.{offer.real_name} {json.dumps(arguments, ensure_ascii=False, sort_keys=True)}"
-        step = gate.admit(
-            attempt, gate.Proposal(place, "tool", text, allowed_by_config=offer.allowed), self._mask
-        )
         if step.status != "started":
             return step
         try:
@@ -95,7 +106,7 @@ class McpTools:
     @cached_property
     def _offers(self) -> dict[str, _Offer]:
         names: set[str] = set()
-        servers = self._servers
+        servers = self.names
         offers = [offer for server in servers for offer in self._offers_of(server, names)]
         # By rank, so that a large server does not crowd out a small one.
         extra = sorted(offers, key=lambda offer: offer.rank)[MOST_TOOLS:]

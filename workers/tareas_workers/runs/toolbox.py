@@ -1,27 +1,31 @@
 """Answers the agent's calls. Each answer is made from the journal, so a resumed run gives the same one."""
 
 import json
+from contextlib import suppress
 from typing import Self
 
 from tareas.records import Step
 from tareas.text import clip
 from tareas.text.times import moment
-from tareas_workers.model import Call, Tool
+from tareas_workers.model import Call, Reply, Tool
 from tareas_workers.runs.attempt import Attempt, Place
 from tareas_workers.runs.commands import Commands
+from tareas_workers.runs.gate import Proposal
 from tareas_workers.runs.mcp_tools import RESULT_LIMIT, McpTools
 from tareas_workers.runs.tools import BUILT_IN, FINISH, REMEMBER
 from tareas_workers.runs.tools.built_in import BadCallError, Use
 from tareas_workers.runs.tools.read_output import pointer_to
 from tareas_workers.terminal.output import is_cut
 
+_LOOK_AHEAD = 40
+
 
 class Toolbox:
     def __init__(self, attempt: Attempt, commands: Commands) -> None:
         self._attempt, self._commands = attempt, commands
-        named = attempt.options.tools
-        self._own = {tool.name: tool for tool in BUILT_IN if not tool.optional or tool.name in named}
         self.servers = McpTools(attempt, commands.mask)
+        named = {*attempt.options.tools} - {*self.servers.names}
+        self._own = {tool.name: tool for tool in BUILT_IN if not tool.optional or tool.name in named}
         self.acts: list[Step] = []
         self.tries: list[Step] = []
 
@@ -34,11 +38,11 @@ class Toolbox:
     def tools(self) -> list[Tool]:
         return [*(self._own | {tool.name: tool for tool in self.servers.tools()}).values()]
 
-    def answer(self, place: Place, call: Call, *, cut_off: bool) -> str:
-        step = self._attempt.steps.get(place)
+    def answer(self, place: Place, reply: Reply) -> str:
+        call, step = reply.calls[place.position - 1], self._attempt.steps.get(place)
         if step is None:
             try:
-                step = self._act(place, call, cut_off)
+                step = self._act(place, call, reply)
             except BadCallError as error:
                 text = clip(f"{call.tool} {json.dumps(call.arguments, ensure_ascii=False)}", RESULT_LIMIT)
                 step = self._attempt.record(place, "tool", "refused", text, str(error))
@@ -53,17 +57,29 @@ class Toolbox:
             self._attempt.check_time()
         return _told(step, self._attempt.run.timezone)
 
-    def _act(self, place: Place, call: Call, cut_off: bool) -> Step:
-        if cut_off:
+    def _act(self, place: Place, call: Call, reply: Reply) -> Step:
+        if reply.cut_off:
             raise BadCallError("Your reply was cut off before its end. Send a shorter one.")
         if call.arguments is None:
             raise BadCallError("The arguments were not a JSON object.")
         # A server's tool keeps its name against a built-in one that came later.
         if self.servers.offers(call.tool):
-            return self.servers.call(place, call.tool, call.arguments)
+            return self.servers.call(place, call.tool, call.arguments, self._proposals_after(place, reply))
         if own := self._own.get(call.tool):
-            return own.handle(Use(self._attempt, self._commands, place, call.arguments))
+            later = self._proposals_after(place, reply) if own.propose else ()
+            return own.handle(Use(self._attempt, self._commands, place, call.arguments, later))
         raise BadCallError(f"There is no such tool. You have: {', '.join(t.name for t in self.tools())}.")
+
+    def _proposals_after(self, place: Place, reply: Reply) -> list[Proposal]:
+        found = []
+        for position, call in enumerate(reply.calls[place.position :][:_LOOK_AHEAD], place.position + 1):
+            there, own = Place(place.number, position), self._own.get(call.tool)
+            if call.arguments is not None and self.servers.offers(call.tool):
+                found.append(self.servers.proposal(there, call.tool, call.arguments))
+            elif call.arguments is not None and own and own.propose:
+                with suppress(BadCallError):
+                    found.append(own.propose(Use(self._attempt, self._commands, there, call.arguments)))
+        return found
 
 
 def _told(step: Step, timezone: str) -> str:
@@ -89,6 +105,11 @@ def _told(step: Step, timezone: str) -> str:
         lines.append(f"Exit status {step.exit_code}.")
     elif step.exit_code:
         output = f"The tool reported an error: {output}"
+    if step.limit_passed:
+        lines.append(f"It was ended, since it {step.limit_passed}.")
+    if step.hosts_refused:
+        refused = ", ".join(step.hosts_refused)
+        lines.append(f"The task's hosts do not let it reach {refused}. Do not look for another way there.")
     if step.left_running:
         lines.append("It left processes in the background, which were ended. None outlives its command.")
     if is_cut(output):

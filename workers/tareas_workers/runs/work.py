@@ -74,6 +74,8 @@ def _ending(attempt: Attempt, mask: Mask) -> Ending:
         ending = ending.remarking(
             f"{counted(count, 'command')} left processes in the background, which were ended."
         )
+    if refused := sorted({host for step in attempt.steps.values() for host in step.hosts_refused}):
+        ending = ending.remarking(f"Refused to reach {clip(', '.join(refused), 300)}.")
     reason = ending.reason and clip(mask(ending.reason), 2000)
     return replace(ending, reason=reason, output=ending.output and clip(mask(ending.output), OUTPUT_LIMIT))
 

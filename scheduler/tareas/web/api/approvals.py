@@ -3,7 +3,7 @@
 from fastapi import APIRouter
 from pydantic import BaseModel, ConfigDict, Field
 
-from tareas.operations import approvals
+from tareas.operations import approvals, granting
 from tareas.records import Approval, Grant, Page
 from tareas.web.api.inputs import Body, Ctx, Cursor, Id, Limit, TaskFilter, checked, takes
 
@@ -15,6 +15,13 @@ class Consent(BaseModel):
 
     always: bool = Field(False, description="Also grant this exact command to this task.")
     lasting: str | None = Field(None, description='How long the grant holds, such as "30d".')
+    rules: list[str] = Field([], description="Also grant these rules, such as the request's suggested_rules.")
+    rest_of_run: bool = Field(False, description="Also approve this run's later commands.")
+    together: bool = Field(False, description="Also approve the requests that were made with this one.")
+
+
+class Approved(Approval):
+    warnings: list[str] = Field(description="What a person should know about the rules that they granted.")
 
 
 class Denial(BaseModel):
@@ -35,9 +42,9 @@ def get_approval(ctx: Ctx, id: Id) -> Approval:
 
 
 @router.post("/approvals/{id}/approve", openapi_extra=takes(Consent.model_json_schema(), required=False))
-def approve(ctx: Ctx, id: Id, body: Body) -> Approval:
-    consent = checked(Consent, body)
-    return approvals.approve(ctx, id, always=consent.always, lasting=consent.lasting)
+def approve(ctx: Ctx, id: Id, body: Body) -> Approved:
+    decision = approvals.approve(ctx, id, **checked(Consent, body).model_dump())
+    return Approved.model_construct(**vars(decision.approval), warnings=decision.warnings)
 
 
 @router.post("/approvals/{id}/deny", openapi_extra=takes(Denial.model_json_schema(), required=False))
@@ -47,9 +54,9 @@ def deny(ctx: Ctx, id: Id, body: Body) -> Approval:
 
 @router.get("/grants")
 def list_grants(ctx: Ctx, task: TaskFilter = None, limit: Limit = 100, cursor: Cursor = None) -> Page[Grant]:
-    return approvals.grant_listing(ctx, limit=limit, cursor=cursor, task=task)
+    return granting.listing(ctx, limit=limit, cursor=cursor, task=task)
 
 
 @router.delete("/grants/{id}")
 def revoke_grant(ctx: Ctx, id: Id) -> Grant:
-    return approvals.revoke(ctx, id)
+    return granting.revoke(ctx, id)

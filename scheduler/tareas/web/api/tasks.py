@@ -5,8 +5,8 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Response
 from pydantic import Field
 
-from tareas.operations import runs, tasks
-from tareas.records import Page, Run, Task
+from tareas.operations import runs, tasks, trying_commands
+from tareas.records import Page, Run, Task, Verdict
 from tareas.task.definition import Definition
 from tareas.web.api.inputs import Body, Ctx, Cursor, Key, Limit, TaskId, takes
 
@@ -76,6 +76,14 @@ def edit_task(ctx: Ctx, id: TaskId, body: Body) -> SavedTask:
 def delete_task(ctx: Ctx, id: TaskId) -> Task:
     """Cancels its unfinished runs. Its history stays."""
     return tasks.delete(ctx, id)
+
+
+@router.get("/{id}/permits")
+def try_command(
+    ctx: Ctx, id: TaskId, command: Annotated[str, Query(description="The whole command.")]
+) -> Verdict:
+    """Whether the command would run or ask, and why. Nothing is run."""
+    return trying_commands.verdict(ctx, id, command)
 
 
 @router.post("/{id}/pause")

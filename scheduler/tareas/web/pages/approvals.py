@@ -3,7 +3,7 @@
 from starlette.responses import Response
 
 from tareas.errors import ConflictError, InputError
-from tareas.operations import approvals, pending_approvals
+from tareas.operations import approvals, granting, pending_approvals
 from tareas.web.pages.visit import PAGE_SIZE, Visit
 
 
@@ -12,7 +12,10 @@ def listing(visit: Visit) -> Response:
 
 
 def show(visit: Visit, *, status: int = 200, error: str | None = None) -> Response:
-    return visit.page("approval.html", status, briefing=approvals.briefing(visit.ctx, visit.id), error=error)
+    """With the requests that were made at once with it."""
+    batch = approvals.briefing(visit.ctx, visit.id).batch
+    briefings = [approvals.briefing(visit.ctx, approval.id) for approval in batch]
+    return visit.page("approval.html", status, briefings=briefings, error=error)
 
 
 def decide(visit: Visit) -> Response:
@@ -20,22 +23,36 @@ def decide(visit: Visit) -> Response:
     try:
         if decision == "deny":
             approval = approvals.deny(visit.ctx, visit.id, visit.form.get("reason"))
-        elif decision in ("approve", "always"):
-            approval = approvals.approve(visit.ctx, visit.id, always=decision == "always")
+        elif decision in ("approve", "always", "rules", "rest_of_run", "together"):
+            rules = [line for line in visit.form.get("rules", "").splitlines() if line.strip()]
+            if decision == "rules" and not rules:
+                raise InputError("Write a rule, or press Approve.")
+            approval = approvals.approve(
+                visit.ctx,
+                visit.id,
+                always=decision == "always",
+                rules=rules if decision == "rules" else (),
+                rest_of_run=decision == "rest_of_run",
+                together=decision == "together",
+            ).approval
         else:
             raise InputError("Choose approve, always or deny.")
     except ConflictError as error:
         return show(visit, status=409, error=str(error))
+    except InputError as error:
+        if decision != "rules":
+            raise
+        return show(visit, status=400, error=str(error))
     # Not back to a list, where the next command's button would slide under a second tap.
     return visit.redirect(f"/approvals/{approval.id}")
 
 
 def grants(visit: Visit) -> Response:
-    found = approvals.grant_listing(
+    found = granting.listing(
         visit.ctx, limit=PAGE_SIZE, cursor=visit.query("cursor"), task=visit.query("task")
     )
     return visit.page("grants.html", grants=found)
 
 
 def revoke(visit: Visit) -> Response:
-    return visit.page("revoked.html", grant=approvals.revoke(visit.ctx, visit.id))
+    return visit.page("revoked.html", grant=granting.revoke(visit.ctx, visit.id))

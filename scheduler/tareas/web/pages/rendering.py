@@ -7,8 +7,10 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from tareas.rules.warnings import too_wide
 from tareas.text import counted, short, visible
 from tareas.text.money import dollars, usage
+from tareas.text.permits import GRANTS, coverage, how_it_ended, permit_of, remarks_on
 from tareas.web.pages import charts, wording
 
 STATIC = Path(__file__).with_name("static")
@@ -27,8 +29,16 @@ def templates() -> Environment:
     )
     words = (wording.exact, wording.number, wording.excerpt, wording.span, counted, dollars, short, usage)
     environment.filters |= {word.__name__: word for word in words} | {"line": visible}
+    environment.filters |= {
+        word.__name__: word for word in (coverage, how_it_ended, permit_of, remarks_on, too_wide)
+    }
     environment.tests["hiding_characters"] = wording.hides_characters
-    environment.globals |= {"charts": charts, "asset": _asset, "fresh_key": secrets.token_hex}
+    environment.globals |= {
+        "charts": charts,
+        "asset": _asset,
+        "grant_words": GRANTS,
+        "fresh_key": secrets.token_hex,
+    }
     return environment
 
 

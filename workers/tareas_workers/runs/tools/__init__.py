@@ -1,11 +1,12 @@
 """The built-in tools, one a file."""
 
+from tareas_workers.runs.tools.fetch import FETCH
 from tareas_workers.runs.tools.finish import FINISH
 from tareas_workers.runs.tools.read_output import READ_OUTPUT
 from tareas_workers.runs.tools.remember import REMEMBER
 from tareas_workers.runs.tools.scheduler import SCHEDULER
 from tareas_workers.runs.tools.terminal import TERMINAL
 
-BUILT_IN = (TERMINAL, FINISH, REMEMBER, READ_OUTPUT, SCHEDULER)
+BUILT_IN = (TERMINAL, FINISH, REMEMBER, READ_OUTPUT, SCHEDULER, FETCH)
 
 __all__ = ["BUILT_IN", "FINISH", "READ_OUTPUT", "REMEMBER", "SCHEDULER", "TERMINAL"]

@@ -1,6 +1,6 @@
 """What a built-in tool is made of."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +8,7 @@ from tareas.records import Step
 from tareas_workers.model import Tool
 from tareas_workers.runs.attempt import Attempt, Place
 from tareas_workers.runs.commands import Commands
+from tareas_workers.runs.gate import Proposal
 
 
 class BadCallError(Exception):
@@ -22,6 +23,8 @@ class Use:
     commands: Commands
     place: Place
     arguments: dict[str, Any]
+    later: Sequence[Proposal] = ()
+    """What the reply's other calls will put to the gate."""
 
     def number(self, name: str, *, least: float = 0) -> float | None:
         """Small models put numbers in quotes."""
@@ -44,6 +47,8 @@ class BuiltIn(Tool):
     """A task has it only by naming it in `tools`."""
     acts: bool = False
     """It does the task's work, so a run in which every such call was stopped has failed."""
+    propose: Callable[[Use], Proposal] | None = None
+    """What `handle` will put to the gate, so that a reply's requests can be made at once."""
 
 
 def schema(required: list[str], **properties: dict[str, Any]) -> dict[str, Any]:

@@ -3,22 +3,22 @@
 from tareas.records import Step
 from tareas.text import clip
 from tareas_workers.runs import caps
+from tareas_workers.runs.gate import Proposal
 from tareas_workers.runs.tools.built_in import BadCallError, BuiltIn, Use, schema
 
 
-def _run(use: Use) -> Step:
+def _propose(use: Use) -> Proposal:
     command, reason = use.arguments.get("command"), use.arguments.get("reason")
     if not isinstance(command, str) or not command.strip():
         raise BadCallError("command must be the text of a shell command.")
+    use.number("timeout_secs")
+    return use.commands.proposal(use.place, "command", command, clip(str(reason), 2000) if reason else None)
+
+
+def _run(use: Use) -> Step:
     limits = [use.number("timeout_secs"), caps.seconds_for_a_command(use.attempt)]
-    return use.commands.run(
-        use.place,
-        "command",
-        command,
-        clip(str(reason), 2000) if reason else None,
-        timeout_secs=min(filter(None, limits), default=None),
-        pipefail=False,
-    )
+    timeout_secs = min(filter(None, limits), default=None)
+    return use.commands.run_for_agent(_propose(use), use.later, timeout_secs)
 
 
 TERMINAL = BuiltIn(
@@ -32,4 +32,5 @@ TERMINAL = BuiltIn(
     ),
     _run,
     acts=True,
+    propose=_propose,
 )

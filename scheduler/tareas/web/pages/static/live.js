@@ -48,14 +48,16 @@ function guarded(change) {
 
 // The card stays where it is, at the same height, with the verdict in place of its buttons.
 function settle(card, { page, url }) {
-  const verdict = page.querySelector(".settled > .verdict");
+  const fresh = page.getElementById(card.id);
+  const verdict = fresh?.querySelector(":scope > .verdict");
   if (!verdict || card.classList.contains("settled")) return;
-  for (const link of verdict.querySelectorAll("a")) link.href = new URL(link.getAttribute("href"), url);
+  for (const link of fresh.querySelectorAll("a")) link.href = new URL(link.getAttribute("href"), url);
   const slot = card.querySelector(".choices .verdict");
   const focused = card.querySelector(".choices").contains(document.activeElement);
   slot.replaceChildren(...verdict.childNodes);
   card.querySelector("[name=reason]").readOnly = true;
   card.classList.add("settled");
+  guarded(() => card.append(...fresh.querySelectorAll(".granted")));
   if (focused) slot.focus({ preventScroll: true });
 }
 
@@ -67,7 +69,8 @@ function update(page) {
   }
   for (const fresh of page.querySelectorAll("#approvals > .approval")) {
     const card = document.getElementById(fresh.id);
-    card ? patch(card.querySelector(".age"), fresh.querySelector(".age")) : queue.append(fresh);
+    if (!card) queue.append(fresh);
+    else for (const part of card.querySelectorAll(".age, .last")) patch(part, fresh.querySelector(`.${part.className}`));
   }
 }
 

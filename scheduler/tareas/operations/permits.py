@@ -1,0 +1,128 @@
+"""Whether a command or a call may go ahead unasked. The gate and `tareas permits` both ask here."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from tareas.records import GrantKind, Permit
+from tareas.rules.anywhere import first_named
+from tareas.rules.matching import match
+from tareas.store import approvals, grants
+from tareas.store.database import Transaction
+from tareas.store.runs import StoredRun
+from tareas.store.tasks import StoredTask
+from tareas.task import hosts
+from tareas.task.definition import grant_scope
+from tareas.text import quoted
+
+
+@dataclass(frozen=True)
+class Deed:
+    """What a run wants to do."""
+
+    kind: Literal["command", "tool"]
+    text: str
+    allowed_by_config: bool = False
+    # For `fetch`: the host and port.
+    reaches: tuple[str, int] | None = None
+
+
+@dataclass(frozen=True)
+class Ruling:
+    """Without a permit or a refusal, a person is asked."""
+
+    permit: Permit | None = None
+    why: str | None = None
+    rules: tuple[str, ...] = ()
+    grant: GrantKind | None = None
+    once_only: bool = False
+    outside_sandbox: bool = False
+    refusal: str | None = None
+
+
+class Permits:
+    """What people have allowed a run, or without one the task's next run."""
+
+    def __init__(self, tx: Transaction, task: StoredTask, run: StoredRun | None = None) -> None:
+        self._tx, self._task, self._run = tx, task, run
+        self._made = run or task
+        self._options = self._made.options
+        self.trusted = task.trusted and self._made.trusted
+
+    @property
+    def scope(self) -> str:
+        return grant_scope(self._made.prompt, self._options)
+
+    @property
+    def always_ask(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys((*self._options.always_ask, *self._task.options.always_ask)))
+
+    @property
+    def allow(self) -> tuple[str, ...]:
+        """A removed rule ends at once. A new one covers a run only if a grant made now would."""
+        task = self._task
+        if not task.options.allow or self.scope == grant_scope(task.prompt, task.options):
+            return task.options.allow
+        return tuple(rule for rule in task.options.allow if rule in self._options.allow)
+
+    def granted(self, kind: GrantKind) -> list[str]:
+        return grants.texts(self._tx, self._task.id, self.scope, kind)
+
+    def rules(self) -> list[str]:
+        return list(dict.fromkeys([*self.allow, *self.granted("rule")]))
+
+    def ruling_on(self, deed: Deed) -> Ruling:
+        if deed.reaches:
+            ruling = self._on_host(*deed.reaches)
+            # What `hosts` leaves out takes a decision of its own.
+            if self._options.hosts:
+                return ruling
+        else:
+            ruling = self._on_command(deed.text) if deed.kind == "command" else self._on_call(deed)
+        run = self._run
+        # Asking parks a run, so its first attempt has no approval yet.
+        if ruling.permit or ruling.once_only or run is None or run.attempt <= 1:
+            return ruling
+        return Ruling("rest_of_run") if approvals.rest_of_run_is_approved(self._tx, run.id) else ruling
+
+    def count_use(self, deed: Deed, ruling: Ruling) -> None:
+        if ruling.grant:
+            grants.count_use(self._tx, self._task.id, self.scope, ruling.grant, ruling.rules or [deed.text])
+
+    def _on_command(self, command: str) -> Ruling:
+        options = self._options
+        if options.outside_sandbox and (named := match(options.outside_sandbox, command).rules):
+            why = f"outside_sandbox names it: {_listed(named)}."
+            return Ruling(why=why, once_only=True, outside_sandbox=options.sandbox)
+        if rule := first_named(self.always_ask, command):
+            return Ruling(why=f"always_ask names it: {quoted(rule)}.", once_only=True)
+        if self.trusted:
+            return Ruling("trust", "The task is trusted.")
+        allow = self.allow
+        if allow and (found := match(allow, command).rules):
+            return Ruling("rule", f"allow covers it: {_listed(found)}.", found)
+        if grants.holds(self._tx, self._task.id, self.scope, "command", command):
+            return Ruling("grant", "This exact text is granted.", grant="command")
+        if not (rules := self.rules()):
+            return Ruling()
+        found, why_not = match(rules, command)
+        return Ruling("grant", f"Granted: {_listed(found)}.", found, "rule") if found else Ruling(why=why_not)
+
+    def _on_call(self, deed: Deed) -> Ruling:
+        if self.trusted or deed.allowed_by_config:
+            return Ruling("trust" if self.trusted else "config")
+        held = grants.holds(self._tx, self._task.id, self.scope, "tool", deed.text)
+        return Ruling("grant", grant="tool") if held else Ruling()
+
+    def _on_host(self, host: str, port: int) -> Ruling:
+        listed, entry = self._options.hosts, hosts.entry_for(host, port)
+        if found := hosts.covering(listed, host, port):
+            return Ruling("rule", rules=(found,))
+        if grants.holds(self._tx, self._task.id, self.scope, "host", entry):
+            return Ruling("grant", rules=(entry,), grant="host")
+        if self.trusted:
+            return Ruling(refusal=f"The task's hosts do not list {entry}.") if listed else Ruling("trust")
+        return Ruling(why=f"hosts does not list {entry}." if listed else None)
+
+
+def _listed(rules: tuple[str, ...]) -> str:
+    return ", ".join(map(quoted, rules))

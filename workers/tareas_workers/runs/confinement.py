@@ -1,0 +1,56 @@
+"""Turns a task's options into the sandbox, network and limits of one command."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from tareas.operations.context import Context
+from tareas.task.definition import Options
+from tareas.text.sizes import parse_size
+from tareas_workers import terminal
+from tareas_workers.network.proxy import Proxy
+from tareas_workers.runs.early_exits import failed
+from tareas_workers.terminal import git_guard
+
+MOST_PROCESSES = 512
+
+_check_sandbox = cache(terminal.check_sandbox)
+
+
+@dataclass(frozen=True)
+class Bounds:
+    env: Mapping[str, str]
+    sandbox: terminal.Sandbox | None
+    max_memory: int | None
+    max_processes: int | None
+
+
+class Confinement:
+    def __init__(self, ctx: Context, options: Options) -> None:
+        self._options = options
+        self._hidden = (ctx.settings.home, ctx.settings.config_path, *filter(None, [ctx.db.file]))
+        if options.sandbox:
+            try:
+                _check_sandbox()
+            except terminal.TerminalError as error:
+                raise failed(f"Nothing was run: {error}.") from None
+
+    @contextmanager
+    def of(self, workdir: Path, env: Mapping[str, str], *, outside: bool) -> Iterator[Bounds]:
+        """`outside` is for a command that a person has let leave the sandbox."""
+        options = self._options
+        memory = parse_size(options.max_memory) if options.max_memory else None
+        limits = memory, MOST_PROCESSES if memory or options.sandbox else None
+        if outside or not options.sandbox:
+            yield Bounds(git_guard.outside_environment(env, workdir) if outside else env, None, *limits)
+            return
+        read_only, pinned = git_guard.protected(workdir) if options.outside_sandbox else ((), ())
+        readable = tuple(Path(os.path.expanduser(path)) for path in options.readable)  # noqa: PTH111
+        with Proxy(options.hosts) if options.hosts else nullcontext() as proxy:
+            sandbox = terminal.Sandbox(
+                self._hidden, proxy=proxy, readable=readable, read_only=read_only, pinned=pinned
+            )
+            yield Bounds(env, sandbox, *limits)
