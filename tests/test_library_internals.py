@@ -21,6 +21,8 @@ import pytest
         ("mcp.client.streamable_http", "Failed to parse JSON response", "mcp_client/results.py"),
         ("mcp.client.streamable_http", "Failed to parse SSE", "mcp_client/results.py"),
         ("mcp.client.streamable_http", "Unexpected content type", "mcp_client/results.py"),
+        ("mcp.client.streamable_http", '"SSE stream ended', "mcp_client/connection.py"),
+        ("mcp.shared.jsonrpc_dispatcher", 'message="Connection closed"', "mcp_client/connection.py"),
         ("httpcore2._async.socks_proxy", "Invalid username/password", "proxies.py"),
     ],
 )

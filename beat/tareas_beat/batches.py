@@ -13,7 +13,7 @@ Answer = TypeVar("Answer")
 BATCH = 500
 
 
-def each(
+def apply_to_each(
     ctx: Context, act: Callable[[Context, Item], Answer], items: Iterable[Item], errors: ErrorLog
 ) -> list[Answer]:
     """One answer for each item that raised nothing."""

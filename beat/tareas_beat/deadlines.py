@@ -5,7 +5,7 @@ from tareas.operations.approvals import remind_or_expire
 from tareas.operations.context import Context
 from tareas.service.logs import ErrorLog
 from tareas.store import approvals, tasks
-from tareas_beat.batches import BATCH, each
+from tareas_beat.batches import BATCH, apply_to_each
 
 
 def remind_and_expire(ctx: Context, errors: ErrorLog) -> bool:
@@ -13,14 +13,14 @@ def remind_and_expire(ctx: Context, errors: ErrorLog) -> bool:
     done = 0
     while True:
         with ctx.db.read() as tx:
-            alarmed = approvals.alarmed(tx, BATCH)
-        handled = len(each(ctx, remind_or_expire, alarmed, errors))
+            due = approvals.due(tx, BATCH)
+        handled = len(apply_to_each(ctx, remind_or_expire, due, errors))
         done += handled
-        if len(alarmed) < BATCH or not handled:
+        if len(due) < BATCH or not handled:
             return bool(done)
 
 
 def alert_overdue(ctx: Context, errors: ErrorLog) -> bool:
     with ctx.db.read() as tx:
         overdue = tasks.overdue_ids(tx, BATCH)
-    return bool(each(ctx, alert_policy.alert_if_overdue, overdue, errors))
+    return bool(apply_to_each(ctx, alert_policy.alert_if_overdue, overdue, errors))

@@ -9,7 +9,7 @@ from tareas.operations import endings
 from tareas.operations.context import Context
 from tareas.service.logs import ErrorLog
 from tareas.store import runs, steps
-from tareas_beat.batches import BATCH, each
+from tareas_beat.batches import BATCH, apply_to_each
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +47,7 @@ class Grace:
 def recover_lapsed(ctx: Context, errors: ErrorLog) -> bool:
     with ctx.db.read() as tx:
         lapsed = runs.lapsed_ids(tx, BATCH)
-    return any(each(ctx, _recover, lapsed, errors))
+    return any(apply_to_each(ctx, _recover, lapsed, errors))
 
 
 def _recover(ctx: Context, run_id: str) -> bool:

@@ -30,7 +30,8 @@ class Republisher:
     def __init__(self, ctx: Context, publisher: Publisher) -> None:
         self._ctx, self._publisher = ctx, publisher
         self.next_at = 0.0
-        # Acted on one look later, by when a worker has claimed any message that it had only just taken.
+        # For each queue, the time before which every message has left it. It is used at the next check, so
+        # that a worker has time to claim the run of a message that it has just taken.
         self._gone_before: dict[str, datetime] = {}
 
     def publish_ready(self) -> bool:

@@ -98,7 +98,7 @@ class SqlScheduler(beat.Scheduler):  # type: ignore[misc]
             # This beat's last announcement has lapsed with the leases.
             self._full_look_at = 0.0
         if full_look:
-            # The agenda holds only the earliest time of each kind. An unreadable one hides the rest.
+            # Every job counts as due: the agenda has only each job's earliest time, which may be unreadable.
             due = agenda.Agenda._make(now for _ in due)
         if not ctx.settings.scheduler.enabled:
             due = due._replace(fire=None)

@@ -14,7 +14,9 @@ def test_the_task_waits_says_why_and_fires_once_it_is_understood(bench):
     assert bench.fire(task.next_run_at) == []
     assert bench.scheduler.get(task.id).model == "script"
     for said in (tasks.summary(bench.ctx, task.id).warnings, status.status(bench.ctx).warnings):
-        assert 'made by a newer Tareas: this one does not know "overlap", "wormholes"' in " ".join(said)
+        assert 'made by a newer Tareas: this one does not know overlap = "replace", "wormholes"' in " ".join(
+            said
+        )
     for refused in (bench.scheduler.run, lambda task: bench.scheduler.edit(task, prompt="Other")):
         with pytest.raises(ConflictError, match="newer Tareas"):
             refused(task.id)
@@ -41,6 +43,21 @@ def test_a_worker_leaves_such_a_run_in_the_queue(bench, marker):
 
     bench.sql("""UPDATE runs SET options = '{"model": "script"}', ready_at = created_at""")
     assert (bench.resume(run).status, marker.exists()) == ("succeeded", True)
+
+
+@pytest.mark.parametrize("stored", ['{"retries": 3, "max_steps": null}', '{"model": "auto"}'])
+def test_a_known_option_may_have_a_newer_kind_of_value(sqlite_site, stored):
+    task = sqlite_site.create()
+    sqlite_site.sql("UPDATE scheduled_tasks SET options = :options", options=stored)
+    with pytest.raises(ConflictError, match="was made by a newer Tareas"):
+        sqlite_site.scheduler.run(task.id)
+
+
+def test_a_schedule_of_an_unknown_form_may_be_newer(sqlite_site):
+    task = sqlite_site.create()
+    sqlite_site.sql("UPDATE scheduled_tasks SET rule = 'at sunrise'")
+    with pytest.raises(ConflictError, match="only a newer Tareas can read"):
+        sqlite_site.scheduler.edit(task.id, prompt="Other")
 
 
 @pytest.mark.parametrize("stored", ["not json", "[]", '{"max_steps": "many"}'])

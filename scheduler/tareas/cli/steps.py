@@ -49,8 +49,8 @@ def show_end(step: "Step", most: int | None = None) -> None:
     if step.kind in ("reply", "note") and step.status == "done":
         return
     exited = "Done" if step.exit_code is None else f"Exit status {step.exit_code}"
-    troubled = step.exit_code or step.status not in ("done", "started")
-    say(f"  {_ENDINGS.get(step.status, exited)}", "yellow" if troubled else "dim")
+    went_wrong = step.exit_code or step.status not in ("done", "started")
+    say(f"  {_ENDINGS.get(step.status, exited)}", "yellow" if went_wrong else "dim")
     if step.left_running:
         say("  It left processes in the background, which were ended", "yellow")
     if step.output:

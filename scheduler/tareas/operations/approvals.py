@@ -102,7 +102,7 @@ def deny(ctx: Context, reference: str, reason: str | None = None) -> Approval:
 
 
 def _decider(ctx: Context) -> str:
-    return f"{ctx.actor.name} ({ctx.actor.door})"
+    return f"{ctx.actor.name} ({ctx.actor.interface})"
 
 
 def _lock_pending(

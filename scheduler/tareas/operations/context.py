@@ -24,9 +24,8 @@ TASK_VARIABLE = "TAREAS_TASK_ID"
 @dataclass(frozen=True)
 class Actor:
     name: str
-    # The interface that it came through, such as "cli" or "mcp".
-    # The interface that it came through, such as "cli". The name is that of a released column and field.
-    door: str
+    # Such as "cli" or "mcp". It is stored and shown as `door`.
+    interface: str
     role: Role = "admin"
     agent: bool = False
     owner: str | None = None
@@ -38,15 +37,15 @@ class Actor:
         return permission in ROLES[self.role] and (not self.agent or permission in FOR_AGENTS)
 
 
-def local_actor(door: str) -> Actor:
+def local_actor(interface: str) -> Actor:
     """The person who started this process, unless a run's command did."""
     if run_id := os.environ.get(RUN_VARIABLE):
         task_id = os.environ.get(TASK_VARIABLE) or run_id
-        return Actor(f"run {short(run_id)}", door, agent=True, task_id=task_id, run_id=run_id)
+        return Actor(f"run {short(run_id)}", interface, agent=True, task_id=task_id, run_id=run_id)
     try:
-        return Actor(getpass.getuser(), door)
+        return Actor(getpass.getuser(), interface)
     except (KeyError, OSError):
-        return Actor(f"uid {os.getuid()}", door)
+        return Actor(f"uid {os.getuid()}", interface)
 
 
 @dataclass(frozen=True)
@@ -101,7 +100,7 @@ class Context:
             at=tx.now,
             action=action,
             actor=self.actor.name,
-            door=self.actor.door,
+            door=self.actor.interface,
             task_id=task_id,
             task_name=name,
             run_id=run_id or self.actor.run_id,

@@ -71,7 +71,7 @@ def redefine(
     changed = [name for name in Definition.model_fields if getattr(old, name) != getattr(new, name)]
     ctx.audit(tx, "edited", task.id, new.name, ", ".join(changed) or "schedule")
     if old.trusted and not new.trusted:
-        # Trust that is given later is for a later definition.
+        # Its unfinished runs stay untrusted, even if the task is trusted again after further edits.
         runs.distrust(tx, task.id)
     if old.trusted != new.trusted:
         ctx.audit(tx, "trusted" if new.trusted else "untrusted", task.id, new.name)

@@ -21,7 +21,7 @@ class Ending:
     cause: alert_policy.Cause | None = None
 
     def remarking(self, *remarks: str | None) -> Self:
-        # The reason for a failure can end in a command, which a remark must not seem a part of.
+        # A failure's reason can end in a command, so remarks go on lines of their own.
         gap = " " if self.status == "succeeded" else "\n"
         return replace(self, reason=gap.join(filter(None, [self.reason, *remarks])) or None)
 

@@ -45,7 +45,7 @@ def cancel(ctx: Context, reference: str) -> Run:
         if run.finished_at:
             raise ConflictError(f"Run {short(run.id)} has already ended: {run.status}.")
         ctx.audit(tx, "cancelled", run.task_id, run.task_name, run_id=run.id)
-        ending = endings.Ending("cancelled", f"Cancelled by {ctx.actor.name} ({ctx.actor.door}).")
+        ending = endings.Ending("cancelled", f"Cancelled by {ctx.actor.name} ({ctx.actor.interface}).")
         return endings.finish(ctx, tx, task, run, ending).public()
 
 

@@ -83,7 +83,7 @@ def _status(ctx: Context, tx: Transaction, broker: Service) -> Status:
     if len({beat.config_digest for beat in beats}) > 1:
         held = ", ".join(f"{beat.name} has {beat.config_path or 'none'}" for beat in beats)
         warnings.append(f"The beats hold different config files: {held}. The last to start sets the tasks.")
-    for channel, count, cause in deliveries.troubled(tx, tx.now - timedelta(days=1)):
+    for channel, count, cause in deliveries.failing_channels(tx, tx.now - timedelta(days=1)):
         warnings.append(f"Channel {quoted(channel)} has not accepted {counted(count, 'message')}: {cause}")
     warnings += [] if ctx.settings.scheduler.enabled else [task_warnings.DISABLED]
     warnings += [task_warnings.NO_MODEL] if task_warnings.lacks_model(ctx, workers) else []

@@ -38,7 +38,7 @@ def sync(ctx: Context) -> SyncReport:
     wanted = [(entry, entry.definition.digest()) for entry in read_tasks(ctx.settings, datetime.now(UTC))]
     with ctx.db.write() as tx:
         tx.lock_all(Purpose.SYNC)
-        return _Sync(ctx.acting_as(replace(ctx.actor, door="config")), tx).apply(wanted)
+        return _Sync(ctx.acting_as(replace(ctx.actor, interface="config")), tx).apply(wanted)
 
 
 class _Sync:

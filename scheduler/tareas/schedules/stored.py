@@ -23,7 +23,7 @@ def load(stored: str, zone_name: str) -> Schedule:
         return _read(stored, zone)
     except (ValueError, OverflowError) as error:
         raise ScheduleError(
-            f"the stored schedule {quoted(stored)} cannot be read. Edit the task and set its schedule again."
+            f"the stored schedule {quoted(stored)} cannot be read. A newer Tareas may have written it."
         ) from error
 
 

@@ -52,7 +52,7 @@ def count_pending(tx: Transaction) -> int:
     return count
 
 
-def alarmed(tx: Transaction, limit: int) -> list[Approval]:
+def due(tx: Transaction, limit: int) -> list[Approval]:
     query = _ALL.where(approvals.c.alarm_at <= tx.now).order_by(approvals.c.alarm_at).limit(limit)
     return [_approval(row) for row in tx.execute(query)]
 

@@ -11,17 +11,19 @@ from sqlalchemy import Executable, bindparam, cast, func, select, text, update
 from tareas.records import Day
 from tareas.store.database import Transaction
 from tareas.store.lookup import record
-from tareas.store.schema import days
+from tareas.store.schema import daily_totals as totals
 
 # Tokens and cost: the task's, then the installation's.
 Spent = tuple[tuple[int, float], tuple[int, float]]
 
 _COUNTS = [name for name in Day.model_fields if name != "day"]
-_SUMS = [cast(func.coalesce(func.sum(days.c[name]), 0), days.c[name].type).label(name) for name in _COUNTS]
+_SUMS = [
+    cast(func.coalesce(func.sum(totals.c[name]), 0), totals.c[name].type).label(name) for name in _COUNTS
+]
 # The total is spread over sixteen rows, so that workers seldom wait for each other's commits.
 TOTAL_SCOPES = [f"*{digit}" for digit in "0123456789abcdef"]
-_SPENT = select(days.c.scope, days.c.tokens, days.c.cost).where(
-    days.c.day == bindparam("day"), days.c.scope.in_([bindparam("task_id"), *TOTAL_SCOPES])
+_SPENT = select(totals.c.scope, totals.c.tokens, totals.c.cost).where(
+    totals.c.day == bindparam("day"), totals.c.scope.in_([bindparam("task_id"), *TOTAL_SCOPES])
 )
 
 
@@ -69,16 +71,16 @@ def first_budget_notice(tx: Transaction, task_id: str | None) -> bool:
     """True once a day for a task, or with None for the installation."""
     place = {"scope": task_id or "*", "day": tx.now.date().isoformat()}
     tx.execute(text("INSERT INTO days (scope, day) VALUES (:scope, :day) ON CONFLICT DO NOTHING"), place)
-    row = (days.c.scope == place["scope"], days.c.day == place["day"], ~days.c.budget_noticed)
-    return tx.execute(update(days).where(*row).values(budget_noticed=True)).rowcount == 1
+    row = (totals.c.scope == place["scope"], totals.c.day == place["day"], ~totals.c.budget_noticed)
+    return tx.execute(update(totals).where(*row).values(budget_noticed=True)).rowcount == 1
 
 
 def since(tx: Transaction, first: date, task_id: str | None) -> list[Day]:
-    scopes = days.c.scope.in_([task_id] if task_id else TOTAL_SCOPES)
-    query = select(days.c.day, *_SUMS).where(scopes, days.c.day >= first.isoformat())
-    return [record(Day, row) for row in tx.execute(query.group_by(days.c.day).order_by(days.c.day))]
+    scopes = totals.c.scope.in_([task_id] if task_id else TOTAL_SCOPES)
+    query = select(totals.c.day, *_SUMS).where(scopes, totals.c.day >= first.isoformat())
+    return [record(Day, row) for row in tx.execute(query.group_by(totals.c.day).order_by(totals.c.day))]
 
 
 def all_time(tx: Transaction) -> Day:
-    row = tx.execute(select(*_SUMS).where(days.c.scope.in_(TOTAL_SCOPES))).one()
+    row = tx.execute(select(*_SUMS).where(totals.c.scope.in_(TOTAL_SCOPES))).one()
     return Day.model_construct(day="all", **row._mapping)

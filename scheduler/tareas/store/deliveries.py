@@ -71,7 +71,7 @@ def of_run(tx: Transaction, run_id: str) -> list[Delivery]:
     return [record(Delivery, row) for row in tx.execute(query.order_by(deliveries.c.seq))]
 
 
-def troubled(tx: Transaction, since: datetime) -> list[tuple[str, int, str]]:
+def failing_channels(tx: Transaction, since: datetime) -> list[tuple[str, int, str]]:
     """Per channel: how many recent messages have not got through, and one of the causes."""
     stuck = (deliveries.c.created_at >= since, deliveries.c.status.in_(("pending", "failed")))
     query = select(deliveries.c.channel, func.count(), func.max(deliveries.c.error))

@@ -39,7 +39,7 @@ def listing(
 
 def results(tx: Transaction, *, limit: int, cursor: str | None) -> Page[Run]:
     """Runs that had something to say: failures, and successes that were not quiet."""
-    # In the index's own words, or a database would not see that the index applies.
+    # A partial index is used only when the query repeats its condition literally.
     query = _PUBLIC.where(text(IS_RESULT))
     return page(tx, query, runs.c.seq, _run, limit=limit, cursor=cursor, newest_first=True)
 

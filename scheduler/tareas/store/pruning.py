@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, Table, delete, exists, select, tuple_
 from tareas.store.database import Transaction
 from tareas.store.schema import (
     approvals,
-    days,
+    daily_totals,
     deliveries,
     events,
     grants,
@@ -46,7 +46,10 @@ def prune_the_rest(tx: Transaction, before: datetime, limit: int) -> bool:
         (processes, processes.c.silent_at < tx.now - timedelta(hours=1)),
         (events, events.c.at < long_ago),
         # The installation's totals stay: they are counters that must never go down.
-        (days, (days.c.day < long_ago.date().isoformat()) & ~days.c.scope.startswith("*")),
+        (
+            daily_totals,
+            (daily_totals.c.day < long_ago.date().isoformat()) & ~daily_totals.c.scope.startswith("*"),
+        ),
     ]
     more = False
     for table, condition in old:

@@ -257,7 +257,7 @@ deliveries = Table(
     _sparse("deliveries_of_run", "run_id"),
 )
 
-days = Table(
+daily_totals = Table(
     "days",
     metadata,
     # A task's id, or one of the keys that the installation's total is spread over.

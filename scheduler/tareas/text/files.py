@@ -12,7 +12,7 @@ SIZE_LIMIT = 32 * 1024 * 1024
 
 
 def read_text(path: Path | None) -> str:
-    """None is standard input. Lines end in a line feed, whatever the file had."""
+    """None is standard input. A Windows line end becomes a line feed."""
     source = path or "standard input"
     try:
         with path.open("rb") if path else nullcontext(sys.stdin.buffer if sys.stdin else BytesIO()) as file:

@@ -25,8 +25,8 @@ FAILURES_IN_ALL = 100
 UNGUESSABLE_LENGTH = 32
 
 
-def token_holder(door: str) -> Actor:
-    return Actor("token holder", door)
+def token_holder(interface: str) -> Actor:
+    return Actor("token holder", interface)
 
 
 class ThrottledError(TareasError):
@@ -48,9 +48,9 @@ class Access:
         self._failures: deque[tuple[float, str]] = deque()
         self._lock = threading.Lock()
 
-    def identify(self, token: str, request: HTTPConnection, door: str) -> Actor | None:
+    def identify(self, token: str, request: HTTPConnection, interface: str) -> Actor | None:
         """None for a wrong token. Raises ThrottledError after too many of those."""
-        holder = self._holder(token, door)
+        holder = self._holder(token, interface)
         # Behind a proxy everybody may share an address, so a throttle that held back the right token
         # would let anyone shut its holder out. Only a token that could be guessed is worth that.
         if holder and len(token) >= UNGUESSABLE_LENGTH:
@@ -63,12 +63,12 @@ class Access:
                 self._failures.append((now, address))
         return holder
 
-    def _holder(self, token: str, door: str) -> Actor | None:
+    def _holder(self, token: str, interface: str) -> Actor | None:
         # Digests have one length, so not even a token's length shows in the timing.
         given = _digest(token)
         person = hmac.compare_digest(given, _digest(self.token))
         agent = hmac.compare_digest(given, _digest(self.agent_token))
-        return token_holder(door) if person else Actor("agent", door, agent=True) if agent else None
+        return token_holder(interface) if person else Actor("agent", interface, agent=True) if agent else None
 
     def _throttle(self, address: str, now: float) -> None:
         while self._failures and self._failures[0][0] <= now - WINDOW_SECS:

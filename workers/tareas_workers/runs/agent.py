@@ -7,13 +7,13 @@ from dataclasses import replace
 from tareas.operations.endings import Ending
 from tareas_workers.model import Reply, Request, Turn
 from tareas_workers.runs import caps, non_answers, stored_reply, token_counts
-from tareas_workers.runs.asking import next_reply
 from tareas_workers.runs.attempt import Attempt, Place
 from tareas_workers.runs.caps import Limit
 from tareas_workers.runs.commands import Commands
 from tareas_workers.runs.context_window import Question
 from tareas_workers.runs.early_exits import Ended, Postponed
 from tareas_workers.runs.instructions import CONFIRM, LAST_CALL, write_preamble
+from tareas_workers.runs.next_reply import next_reply
 from tareas_workers.runs.shortening import size_of
 from tareas_workers.runs.stored_reply import Asked, Preamble
 from tareas_workers.runs.toolbox import Toolbox

@@ -10,7 +10,8 @@ KEPT_AT_EACH_END = 500_000
 
 
 def is_cut(shown: str) -> bool:
-    return len(shown) > 2 * SHOWN_AT_EACH_END and shown.startswith("\n[... ", SHOWN_AT_EACH_END)
+    """Only both ends with a marker between them are this long."""
+    return len(shown) > 2 * SHOWN_AT_EACH_END
 
 
 class Output:

@@ -12,11 +12,11 @@ _BEARER = HTTPBearer(scheme_name="token", description="The person's token.", aut
 _CHALLENGE = {"WWW-Authenticate": "Bearer"}
 
 
-async def holder(access: Access, request: Request, door: str) -> Actor:
+async def holder(access: Access, request: Request, interface: str) -> Actor:
     sent = await _BEARER(request)
     if sent is None:
         raise HTTPException(401, 'Send the header "Authorization: Bearer TOKEN".', _CHALLENGE)
-    found = access.identify(sent.credentials, request, door)
+    found = access.identify(sent.credentials, request, interface)
     if found is None:
         raise HTTPException(401, "That token is wrong.", _CHALLENGE)
     return found

@@ -8,9 +8,9 @@ from starlette.staticfiles import StaticFiles
 from tareas.operations.context import Context
 from tareas.web.access import Access
 from tareas.web.pages import approvals, editor, installation, runs, tasks
-from tareas.web.pages.gate import Gate, View
 from tareas.web.pages.login import Login
 from tareas.web.pages.rendering import STATIC
+from tareas.web.pages.session_check import SessionCheck, View
 from tareas.web.pages.sessions import Sessions
 from tareas.web.pages.visit import Visit
 
@@ -45,17 +45,19 @@ FORMS: dict[str, View] = {
 
 def add_pages(app: FastAPI, ctx: Context, access: Access) -> None:
     sessions = Sessions(ctx.settings, access.token)
-    gate, login = Gate(ctx, sessions), Login(access, sessions)
+    check, login = SessionCheck(ctx, sessions), Login(access, sessions)
 
     app.mount("/static", StaticFiles(directory=STATIC))
-    app.add_route("/login", gate.endpoint(login.enter, public=True), ["GET", "POST"], include_in_schema=False)
+    app.add_route(
+        "/login", check.endpoint(login.enter, public=True), ["GET", "POST"], include_in_schema=False
+    )
     for method, views in (("GET", PAGES), ("POST", FORMS | {"/logout": login.leave})):
         for path, view in views.items():
-            app.add_route(path, gate.endpoint(view), [method], include_in_schema=False)
+            app.add_route(path, check.endpoint(view), [method], include_in_schema=False)
 
     @app.exception_handler(404)
     async def no_such_page(request: Request, _: Exception) -> Response:
-        return await gate.endpoint(_not_found, public=True)(request)
+        return await check.endpoint(_not_found, public=True)(request)
 
 
 def _not_found(visit: Visit) -> Response:

@@ -21,7 +21,7 @@ _FOREIGN = (
 )
 
 
-class Gate:
+class SessionCheck:
     def __init__(self, ctx: Context, sessions: Sessions) -> None:
         self._ctx, self._sessions = ctx, sessions
 
