@@ -13,8 +13,10 @@ from tareas_workers.terminal import pipelines, shell
 from tareas_workers.terminal.background import LINGER_SECS, SANDBOX_LOOKOUT, group_lives
 from tareas_workers.terminal.errors import TerminalError
 from tareas_workers.terminal.lease import Hold, LocalLease
+from tareas_workers.terminal.limits import Limits, sandbox_thread_limit
 from tareas_workers.terminal.output import Output
 from tareas_workers.terminal.process import Process
+from tareas_workers.terminal.process_tree import ProcessTree
 from tareas_workers.terminal.sandbox import Sandbox, bubblewrap, unavailable
 from tareas_workers.terminal.watchdog import GRACE_SECS, LONGEST_WAIT_SECS, TAG_VARIABLE, clock
 from tareas_workers.terminal.watchdog_client import watchdog_client
@@ -35,6 +37,8 @@ class Result:
     whole_output: str | None = None
     # It exited with processes in the background, which were then ended.
     left_running: bool = False
+    # Why it was killed, as a clause: "started more than 512 processes". It then reads as exit code 137.
+    limit: str | None = None
 
 
 def run(
@@ -47,8 +51,13 @@ def run(
     mask: Mask,
     sandbox: Sandbox | None = None,
     pipefail: bool = True,
+    max_memory: int | None = None,
+    max_processes: int | None = None,
 ) -> Result:
-    """Run `command` to its end. With no time or no lease left, nothing starts and the ending says why."""
+    """Run `command` to its end. With no time or no lease left, nothing starts and the ending says why.
+
+    `max_memory`, in bytes, and `max_processes` bound all of its processes together, at any one time.
+    """
     shell.check(command)
     line = shell.as_line(pipelines.forgiving(command) if pipefail and shell.is_bash() else command)
     deadline = clock() + timeout
@@ -57,13 +66,16 @@ def run(
 
     tag = os.urandom(8).hex()
     output = Output(mask)
-    process = _start(shell.arguments(pipefail=pipefail), workdir, {**env, TAG_VARIABLE: tag}, sandbox, output)
+    max_threads = sandbox_thread_limit(max_processes) if sandbox else None
+    arguments = shell.arguments(pipefail=pipefail, max_threads=max_threads)
+    process = _start(arguments, workdir, {**env, TAG_VARIABLE: tag}, sandbox, output)
     hold = Hold(process.pid, tag, process.wake)
+    limits = Limits(ProcessTree(process.pid, tag), max_memory, max_processes, sandboxed=sandbox is not None)
     try:
         with lease.holding(hold):
             try:
                 process.send(line)
-                ending = _follow(process, lease, hold, deadline)
+                ending = _follow(process, lease, hold, deadline, limits)
                 left_running = ending == "exited" and _left_running(process, sandboxed=sandbox is not None)
             except BaseException:
                 watchdog_client.interrupt(process.pid)
@@ -73,9 +85,11 @@ def run(
     finally:
         exit_code = process.close()
 
+    shown, whole = output.texts()
+    if limits.exceeded:
+        return Result(_KILLED, shown, "exited", whole, limit=limits.exceeded)
     if ending == "exited" and exit_code == _KILLED and lease.has_lost(hold):
         ending = "lease"
-    shown, whole = output.texts()
     if ending == "exited" and not process.started:
         cause = shown.strip() or f"exit status {exit_code}"
         raise unavailable(cause) if sandbox else TerminalError(f"the shell did not start: {cause}")
@@ -96,7 +110,7 @@ def _start(
         raise TerminalError(f"the shell did not start: {error}") from None
 
 
-def _follow(process: Process, lease: LocalLease, hold: Hold, deadline: float) -> Ending:
+def _follow(process: Process, lease: LocalLease, hold: Hold, deadline: float, limits: Limits) -> Ending:
     while not process.exited:
         if ending := _reason_to_end(lease, lease.has_lost(hold), deadline):
             process.stop_sending()
@@ -104,7 +118,8 @@ def _follow(process: Process, lease: LocalLease, hold: Hold, deadline: float) ->
             watchdog_client.interrupt(process.pid)
             _wait_for_silence(process, 2 * GRACE_SECS)
             return ending
-        process.pump(min(deadline - clock(), LONGEST_WAIT_SECS))
+        limits.enforce()
+        process.pump(min(min(deadline, limits.next_check) - clock(), LONGEST_WAIT_SECS))
     return "exited"
 
 

@@ -24,11 +24,13 @@ _LAUNCHER = (
 )
 
 
-def arguments(*, pipefail: bool = True) -> list[str]:
+def arguments(*, pipefail: bool = True, max_threads: int | None = None) -> list[str]:
     bash = _find_bash(os.environ.get("PATH"))
     if bash is None:
         return ["/bin/sh", "-c", _LAUNCHER, "sh", "\n"]
     launcher = f"set -o pipefail; exec {WORKER_FD}<&0; {_LAUNCHER}" if pipefail else _LAUNCHER
+    if max_threads is not None:
+        launcher = f"ulimit -u {max_threads} 2>/dev/null; {launcher}"
     return [bash, "--norc", "-c", launcher, "bash", "\n"]
 
 

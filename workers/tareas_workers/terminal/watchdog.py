@@ -77,7 +77,7 @@ class Family:
         return len(self._groups) > known
 
     def _is_marked(self, pid: int) -> bool:
-        return not self._marks.isdisjoint(_read(f"/proc/{pid}/environ").split(b"\0"))
+        return not self._marks.isdisjoint(read_or_empty(f"/proc/{pid}/environ").split(b"\0"))
 
 
 def _processes() -> list[tuple[int, int, int, int]]:
@@ -88,12 +88,12 @@ def _processes() -> list[tuple[int, int, int, int]]:
     found = []
     with suppress(OSError):
         for name in filter(str.isdigit, os.listdir("/proc")):  # noqa: PTH208 (pathlib is slow to import)
-            if fields := _read(f"/proc/{name}/stat").rpartition(b")")[2].split():
+            if fields := read_or_empty(f"/proc/{name}/stat").rpartition(b")")[2].split():
                 found.append((int(name), int(fields[1]), int(fields[2]), int(fields[3])))
     return found
 
 
-def _read(path: str) -> bytes:
+def read_or_empty(path: str) -> bytes:
     try:
         with open(path, "rb", buffering=0) as file:  # noqa: PTH123
             return file.read()
