@@ -1,0 +1,107 @@
+"""The sandbox's only way out: an HTTP proxy in the worker that leads to the listed hosts and no others."""
+
+import socket
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Self
+
+import h11
+
+from tareas.task.hosts import covering, entry_for
+from tareas_workers.network import addresses
+from tareas_workers.network.connections import Connections
+from tareas_workers.network.exchange import DeclinedError, Exchange, Target
+
+MOST_CONNECTIONS = 64
+MOST_RECORDED = 100
+# How long one connection too many waits for another to end.
+QUEUE_SECS = 5.0
+
+
+class Proxy:
+    """Serves one command. `hosts` holds entries in their stored form."""
+
+    def __init__(self, hosts: Sequence[str]) -> None:
+        self._hosts = tuple(hosts)
+        self._connections = Connections()
+        self._room = threading.Semaphore(MOST_CONNECTIONS)
+        self._lock = threading.Lock()
+        self._reached: dict[str, str] = {}
+        self._refused: dict[str, str] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._connections.close()
+
+    @property
+    def reached(self) -> list[str]:
+        """The hosts that took a connection, in order."""
+        with self._lock:
+            return list(self._reached)
+
+    @property
+    def refused(self) -> dict[str, str]:
+        """The hosts to which nothing was sent, each with a sentence that says why."""
+        with self._lock:
+            return dict(self._refused)
+
+    def serve(self, listener: socket.socket) -> None:
+        """Take over a listening socket, and answer on it until the proxy is closed."""
+        self._connections.start(partial(self._accept, listener))
+
+    def _accept(self, listener: socket.socket) -> None:
+        with suppress(OSError), self._connections.holding(listener):
+            while True:
+                client, _ = listener.accept()
+                if not self._room.acquire(timeout=QUEUE_SECS):
+                    self._turn_away(client)
+                    continue
+                try:
+                    self._connections.start(partial(self._answer, client))
+                except OSError:
+                    self._room.release()
+                    self._turn_away(client)
+
+    def _turn_away(self, client: socket.socket) -> None:
+        why = f"Too many connections: a command can have {MOST_CONNECTIONS} at once."
+        with suppress(OSError), self._connections.holding(client):
+            Exchange(client, self._connections).decline(DeclinedError(503, why))
+
+    def _answer(self, client: socket.socket) -> None:
+        try:
+            with suppress(OSError, h11.ProtocolError), self._connections.holding(client):
+                client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                exchange = Exchange(client, self._connections)
+                try:
+                    target = exchange.read_target()
+                    with self._connections.holding(self._dial(target)) as server:
+                        exchange.carry(server, target)
+                except DeclinedError as error:
+                    exchange.decline(error)
+        finally:
+            self._room.release()
+
+    def _dial(self, target: Target) -> socket.socket:
+        host, port = target.host, target.port
+        entry = entry_for(host, port)
+        try:
+            # Before any look-up, since the name itself could carry a secret to a name server.
+            if not covering(self._hosts, host, port):
+                raise addresses.RefusedError(f"{entry} is not in the task's hosts.")
+            server = self._connections.dial(addresses.to_dial(host, port, self._hosts), port)
+        except addresses.RefusedError as error:
+            self._record(self._refused, entry, str(error))
+            raise DeclinedError(403, str(error)) from None
+        except OSError as error:
+            raise DeclinedError(502, f"Cannot reach {entry}: {error.strerror or error}.") from None
+        self._record(self._reached, entry)
+        return server
+
+    def _record(self, record: dict[str, str], entry: str, why: str = "") -> None:
+        with self._lock:
+            if len(record) < MOST_RECORDED:
+                record.setdefault(entry, why)
