@@ -5,12 +5,16 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from tareas_workers.network.proxy import Proxy
 from tareas_workers.terminal import seccomp
+from tareas_workers.terminal.bridge import GUARD, bridge
 from tareas_workers.terminal.errors import TerminalError
+from tareas_workers.terminal.home import HiddenHome
+from tareas_workers.terminal.protected import protected
 
 _SYSTEM = (
     *("--unshare-all", "--die-with-parent", "--cap-drop", "ALL"),
@@ -20,13 +24,21 @@ _SYSTEM = (
 _ALWAYS_HIDDEN = (Path("/run"), Path("/var/run"))
 # SQLite keeps its newest rows beside the database file.
 _COMPANION_SUFFIXES = ("-wal", "-shm", "-journal")
+# What bubblewrap says when it gets a user namespace with no rights in it, or none.
+_APPARMOR_SIGNS = ("Failed RTM_NEWADDR", "uid map: Permission denied", "namespace failed: Permission denied")
+_APPARMOR_PROFILE = "abi <abi/4.0>, profile bwrap /usr/bin/bwrap flags=(unconfined) { userns, }"
 
 
 @dataclass(frozen=True)
 class Sandbox:
-    """`hidden` names the files and folders that a command must not read."""
-
+    # Files and folders that a command must not read, whatever is readable.
     hidden: tuple[Path, ...]
+    # The only way to the network. With one, the user's home is hidden except for `readable`.
+    proxy: Proxy | None = None
+    readable: tuple[Path, ...] = ()
+    # Paths in the working folder that cannot be changed, and folders there that cannot be renamed.
+    read_only: tuple[Path, ...] = ()
+    pinned: tuple[Path, ...] = ()
 
 
 def check_sandbox() -> None:
@@ -34,7 +46,7 @@ def check_sandbox() -> None:
     try:
         with _confined([]) as (prefix, fds):
             trial = subprocess.run(
-                [*prefix, "/bin/sh", "-c", ":"],
+                [*prefix, "--", "/bin/sh", "-c", ":"],
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
                 pass_fds=fds,
@@ -48,32 +60,60 @@ def check_sandbox() -> None:
 
 
 def unavailable(cause: str) -> TerminalError:
-    return TerminalError(
-        f"the sandbox is unavailable: {cause}. It needs Linux with user namespaces allowed, "
-        "and bubblewrap (apt install bubblewrap, or dnf install bubblewrap)"
-    )
+    if any(sign in cause for sign in _APPARMOR_SIGNS):
+        remedy = (
+            "On Ubuntu 24.04 and later, AppArmor keeps user namespaces from bubblewrap "
+            "(kernel.apparmor_restrict_unprivileged_userns). "
+            f"Run `echo '{_APPARMOR_PROFILE}' | sudo tee /etc/apparmor.d/bwrap && "
+            "sudo apparmor_parser -r /etc/apparmor.d/bwrap` to allow them"
+        )
+    elif "Unknown option" in cause:
+        remedy = "Upgrade bubblewrap to 0.10 or later"
+    else:
+        remedy = (
+            "It needs Linux with user namespaces allowed, "
+            "and bubblewrap (apt install bubblewrap, or dnf install bubblewrap)"
+        )
+    return TerminalError(f"the sandbox is unavailable: {cause}. {remedy}")
 
 
 @contextmanager
 def bubblewrap(sandbox: Sandbox, workdir: Path) -> Iterator[tuple[Sequence[str], Sequence[int]]]:
-    """The arguments to put before a program's own, and the descriptors that it must inherit."""
+    """The arguments to put before a program's own, and the descriptors that it must inherit.
+
+    Start the program inside the block: a proxy is connected to it as the block ends.
+    """
     folder = workdir.resolve()
+    with _confined(_mounts(sandbox, folder)) as (prefix, fds), ExitStack() as stack:
+        parts = [protected(folder, sandbox.pinned, sandbox.read_only)]
+        if sandbox.proxy:
+            parts.append(bridge(sandbox.proxy))
+        for options, inherited in map(stack.enter_context, parts):
+            prefix += options
+            fds += inherited
+        yield [*prefix, "--", *(GUARD if sandbox.proxy else ())], fds
+
+
+def _mounts(sandbox: Sandbox, folder: Path) -> list[str]:
+    hidden = _with_companions([*sandbox.hidden, *_ALWAYS_HIDDEN])
+    home = HiddenHome(sandbox.readable, folder, hidden) if sandbox.proxy else None
     _refuse_if_exposing(folder, [*sandbox.hidden, Path("/proc"), Path("/dev"), *_ALWAYS_HIDDEN])
-    covers: list[str] = []
+    covers = home.options() if home else []
     seals: list[str] = []
-    for path in _to_cover([*sandbox.hidden, *_ALWAYS_HIDDEN]):
+    for path in _to_cover(hidden):
+        if home and home.hides(path):
+            continue
         if path.is_dir():
             covers += ["--tmpfs", str(path)]
             seals += ["--remount-ro", str(path)]
         else:
             covers += ["--ro-bind", os.devnull, str(path)]
     # The working folder is usually inside a covered one, which must stay writable until it is mounted.
-    with _confined([*covers, "--bind", str(folder), str(folder), *seals, "--chdir", str(folder)]) as launch:
-        yield launch
+    return [*covers, "--bind", str(folder), str(folder), *seals, "--chdir", str(folder)]
 
 
 @contextmanager
-def _confined(mounts: Sequence[str]) -> Iterator[tuple[Sequence[str], Sequence[int]]]:
+def _confined(mounts: Sequence[str]) -> Iterator[tuple[list[str], list[int]]]:
     if sys.platform != "linux":
         raise unavailable(f"this system is {sys.platform}")
     program = shutil.which("bwrap")
@@ -85,7 +125,7 @@ def _confined(mounts: Sequence[str]) -> Iterator[tuple[Sequence[str], Sequence[i
     with os.fdopen(os.memfd_create("seccomp"), "w+b") as rules:
         rules.write(seccomp.program(machine))
         rules.seek(0)
-        yield [program, *_SYSTEM, *mounts, "--seccomp", str(rules.fileno()), "--"], [rules.fileno()]
+        yield [program, *_SYSTEM, *mounts, "--seccomp", str(rules.fileno())], [rules.fileno()]
 
 
 def _refuse_if_exposing(folder: Path, hidden: Sequence[Path]) -> None:
@@ -99,8 +139,11 @@ def _refuse_if_exposing(folder: Path, hidden: Sequence[Path]) -> None:
             )
 
 
-def _to_cover(hidden: Sequence[Path]) -> list[Path]:
+def _with_companions(hidden: Sequence[Path]) -> set[Path]:
     named = {path.resolve() for path in hidden}
-    named |= {Path(f"{path}{suffix}") for path in named for suffix in _COMPANION_SUFFIXES}
-    present = {path for path in named if path.exists()}
+    return named | {Path(f"{path}{suffix}") for path in named for suffix in _COMPANION_SUFFIXES}
+
+
+def _to_cover(hidden: set[Path]) -> list[Path]:
+    present = {path for path in hidden if path.exists()}
     return sorted(path for path in present if present.isdisjoint(path.parents))

@@ -14,6 +14,10 @@ log = logging.getLogger(__name__)
 _INTERPRETER_VARIABLES = ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "PYTHONHOME")
 
 
+def interpreter_environment() -> dict[str, str]:
+    return {name: os.environ[name] for name in _INTERPRETER_VARIABLES if name in os.environ}
+
+
 class WatchdogClient:
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -72,7 +76,7 @@ class WatchdogClient:
                 stdin=reader,
                 stdout=subprocess.PIPE,
                 cwd="/",
-                env={name: os.environ[name] for name in _INTERPRETER_VARIABLES if name in os.environ},
+                env=interpreter_environment(),
                 start_new_session=True,
             )
             threading.Thread(target=self._outlive, args=[process], name="watchdog", daemon=True).start()
