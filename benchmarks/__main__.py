@@ -12,7 +12,18 @@ from pathlib import Path
 from benchmarks import machine
 from benchmarks.report import Report
 from benchmarks.rig import DATABASES, Rig
-from benchmarks.rows import approval, burst, caching, idle, listing, punctuality, slow_model, sync, whole_runs
+from benchmarks.rows import (
+    approval,
+    burst,
+    caching,
+    idle,
+    listing,
+    punctuality,
+    rules,
+    slow_model,
+    sync,
+    whole_runs,
+)
 
 ROWS = {
     "burst": burst.beside_peers,
@@ -25,6 +36,7 @@ ROWS = {
     "concurrent": slow_model.concurrent,
     "scaling": slow_model.scaling,
     "caching": caching.measure,
+    "rules": rules.measure,
     "list": listing.measure,
     "sync": sync.measure,
 }

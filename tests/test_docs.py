@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from tareas.config.loading import VARIABLES
 from tareas.config.settings import Tables
+from tareas.rules.matching import match
 from tareas.task.definition import Definition
 
 ROOT = Path(__file__).parents[1]
@@ -52,3 +53,10 @@ def test_links_lead_to_files_and_headings(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+def test_the_examples_of_rules_are_true():
+    examples = [row for row in rows("approvals.md") if len(row) == 3]
+    assert len(examples) == 4
+    for rule, runs, asks in examples:
+        assert (match([rule], runs).rules, match([rule], asks).rules) == ((rule,), ())

@@ -33,7 +33,7 @@ def test_approving_commands_does_not_include_trusting(sqlite_site, monkeypatch):
     monkeypatch.setitem(ROLES, "commands only", {Permission.APPROVE})
     ctx = sqlite_site.ctx.acting_as(Actor("Ana", "web", role="commands only"))
     command = ask_for_approval(sqlite_site, sqlite_site.create(), "df -h")
-    assert approvals.approve(ctx, command.id).decided_by == "Ana (web)"
+    assert approvals.approve(ctx, command.id).approval.decided_by == "Ana (web)"
 
     sqlite_site.scheduler.call(NEW | {"action": "create", "trusted": True})
     [trust] = sqlite_site.scheduler.approvals()

@@ -10,9 +10,10 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from tareas.cli import main
-from tareas.operations import approval_requests, endings
+from tareas.operations import endings
 from tareas.records import Step
 from tareas.store import daily_totals, runs, steps
+from tests.support.parking import park
 from tests.support.servers import wait_for
 from tests.support.site import BIN
 
@@ -98,16 +99,13 @@ def ask(site, task, command, *, reason=None, earlier=None):
     """Start a run and park it on a command. `earlier` is a command that it has run, and its output."""
     run_id = site.scheduler.run(task.id).id
     with site.ctx.db.write() as tx:
-        stored, run = _take(tx, run_id)
+        _, run = _take(tx, run_id)
         if earlier:
             times = {"started_at": tx.now, "finished_at": tx.now}
             done = {"status": "done", "text": earlier[0], "output": earlier[1], "exit_code": 0}
             step = Step(number=1, position=1, kind="command", reason=None, permit="approval", **done, **times)
             steps.add(tx, run, step)
-        place = {"step": 2, "position": 1, "workdir": "/srv/app"}
-        return approval_requests.ask_for_run(
-            site.ctx, tx, stored, run, kind="command", command=command, reason=reason, **place
-        )
+        return park(site, tx, run, command, reason=reason, step=2)
 
 
 def finish(site, task, status="succeeded", *, tokens=0, cost=0.0, **ending):

@@ -8,9 +8,9 @@ import httpx
 
 from tareas.config import load_settings
 from tareas.config.home import agent_token, person_token
-from tareas.operations import approval_requests
 from tareas.store import runs
 from tareas.web.server import WebServer, connect, listen
+from tests.support.parking import park
 from tests.support.servers import wait_for
 
 
@@ -50,9 +50,6 @@ def ask_for_approval(site, task, command):
     """Leaves a new run waiting as a worker would, for tests that start none."""
     run_id = site.scheduler.run(task.id).id
     with site.ctx.db.write() as tx:
-        stored, run = runs.lock(tx, run_id)
+        _, run = runs.lock(tx, run_id)
         run = runs.move(tx, run, "running", started_at=tx.now, lease_until=tx.now)
-        place = {"step": 1, "position": 1, "reason": None, "workdir": None}
-        return approval_requests.ask_for_run(
-            site.ctx, tx, stored, run, kind="command", command=command, **place
-        )
+        return park(site, tx, run, command, workdir=None)

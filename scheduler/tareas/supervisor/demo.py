@@ -112,11 +112,11 @@ class Tour:
 
     def _decide(self, approval: Approval, *, approved: bool) -> None:
         try:
-            decided = (approvals.approve if approved else approvals.deny)(self._ctx, approval.id)
+            (approvals.approve if approved else approvals.deny)(self._ctx, approval.id)
         except TareasError as error:
             self._screen.warn(str(error))
         else:
-            self._screen.say(f"You {decided.status} it.")
+            self._screen.say("You approved it." if approved else "You denied it.")
 
     def _conclude(self, run: Run) -> None:
         if run.task_id != self._task.id:

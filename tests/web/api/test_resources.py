@@ -106,3 +106,14 @@ def test_task_of_the_config_file_is_not_changed(api, site):
     sync.sync(site.ctx)
     for reply in (api.delete("/api/tasks/Filed"), api.patch("/api/tasks/Filed", json={"prompt": "Other"})):
         assert (reply.status_code, "config.toml" in reply.json()["error"]) == (409, True)
+
+
+def test_rules_are_suggested_granted_and_tried(api, site):
+    asked = api.get(f"/api/approvals/{ask_for_approval(site, site.create(), 'df -h').id}").json()
+    tried = f"/api/tasks/{asked['task_id']}/permits"
+    assert api.get(tried, params={"command": "df /"}).json()["asks"]
+    path = f"/api/approvals/{asked['id']}/approve"
+    assert api.post(path, json={"rules": ["df > a"]}).status_code == 422
+    approved = api.post(path, json={"rules": [*asked["suggested_rules"], "sh *"]}).json()
+    assert (approved["granted_rules"], len(approved["warnings"])) == (["df *", "sh *"], 1)
+    assert api.get(tried, params={"command": "df /"}).json()["rules"] == ["df *"]

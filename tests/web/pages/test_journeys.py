@@ -83,3 +83,30 @@ def test_a_phone_approves_through_nginx_with_tls(service, new_tab, tmp_path, pre
         expect(tab.locator(".verdict")).to_contain_text("approved")
     assert service.wait_until_finished(run).status == "succeeded"
     assert marker.read_text() == "ran\n"
+
+
+def test_a_phone_edits_a_rule_and_approves_the_rest_together(service, model, new_tab):
+    model.replies(terminal("echo 12 passed", "wc -c /dev/null", "uname", "pwd"), text("done"))
+    run = service.run_now(service.create(allow=["echo *"]))
+    first = service.wait_for_approval(run)
+    with serving(service) as served:
+        tab = new_tab(base_url=served.url, viewport={"width": 375, "height": 667})
+        tab.goto(f"/login?token={served.token}")
+        tab.goto(f"/approvals/{first.id}")
+        expect(tab.locator(".approval > .command")).to_have_count(3)
+        card = tab.locator(".approval").first
+        expect(card.get_by_label("The end of its output")).to_have_text("12 passed")
+        card.get_by_text("Ask less often").click()
+        rules, grant = card.get_by_label("Rules"), card.get_by_role("button", name="Grant these rules")
+        expect(rules).to_have_value("wc *")
+        rules.fill("wc | ls")
+        grant.click()
+        expect(card.get_by_role("alert")).to_contain_text("write one for each part")
+        rules.fill("wc -c *\nawk *")
+        grant.click()
+        expect(card.locator(".granted")).to_contain_text("can let any code run")
+        tab.get_by_role("button", name="Approve all 2").click()
+        assert service.wait_until_finished(run).status == "succeeded"
+        tab.goto(f"/runs/{run.id}")
+        expect(tab.locator("#conversation")).to_contain_text('Allowed by the task: "echo *"')
+    assert [grant.command for grant in service.scheduler.grants()] == ["wc -c *", "awk *"]

@@ -5,8 +5,9 @@ from datetime import timedelta
 from html.parser import HTMLParser
 from urllib.parse import urljoin
 
-from tareas.operations import approval_requests, endings
+from tareas.operations import endings
 from tareas.store import runs, tasks
+from tests.support.parking import park
 from tests.support.site import now
 
 HOSTILE = '<img src=x onerror="window.hacked=1"></title></textarea><script>window.hacked=1</script>'
@@ -74,10 +75,7 @@ def ask(site, command="df -h", *, task=None, reason=None):
     task = task or site.create()
     run = site.scheduler.run(task.id)
     with site.ctx.db.write() as tx:
-        what = {"kind": "command", "command": command, "reason": reason, "workdir": "/srv/app"}
-        return approval_requests.ask_for_run(
-            site.ctx, tx, tasks.get(tx, task.id), _claim(tx, run), step=1, position=1, **what
-        )
+        return park(site, tx, _claim(tx, run), command, reason=reason)
 
 
 def end(site, task, status="succeeded", *, tokens=0, cost=0, **ending):

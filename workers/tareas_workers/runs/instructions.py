@@ -53,6 +53,7 @@ _ALWAYS_ASK = "These always wait for a person. Give a reason, and never disguise
 _OUTSIDE = """\
 A command whose every part matches one of these leaves the sandbox, once a person has approved it. Send it by
 itself with a reason, after your checks have passed. Any other spelling stays inside, without the keys:"""
+_GIT_IS_GUARDED = "In an existing repository, git's config and hooks cannot be changed."
 _RULE_SYNTAX = "In a rule, a last * stands for any arguments, and a * in a word for any characters but /."
 _GRANTED = """\
 These commands are already approved. Reuse them exactly as written, since any change needs a new approval:"""
@@ -97,14 +98,16 @@ def _about_commands(attempt: Attempt, commands: Commands) -> list[str]:
         parts.append(f"Each may use {options.max_memory} of memory.")
     if options.env:
         parts.append(f"They can use these variables, whose values you cannot see: {', '.join(options.env)}.")
-    if attempt.run.trusted and attempt.task.trusted:
-        rules, granted, always_ask = [], [], options.always_ask
-    else:
+    rules: list[str] = []
+    granted: list[str] = []
+    always_ask = options.always_ask
+    if not (attempt.run.trusted and attempt.task.trusted):
         rules, granted, always_ask = attempt.read(partial(_permitted, attempt))
         parts.append(_WITH_RULES if rules else _UNTRUSTED)
     outside = options.outside_sandbox if options.sandbox else ()
     parts += _listed(_RULES_FOLLOW, "rule", rules) + _listed(_GRANTED, "command", granted)
     parts += _listed(_ALWAYS_ASK, "rule", always_ask) + _listed(_OUTSIDE, "rule", outside)
+    parts += [_GIT_IS_GUARDED] if outside else []
     return parts + ([_RULE_SYNTAX] if rules or always_ask or outside else [])
 
 

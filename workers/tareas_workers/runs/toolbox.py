@@ -107,7 +107,7 @@ def _told(step: Step, timezone: str) -> str:
         output = f"The tool reported an error: {output}"
     if step.limit_passed:
         lines.append(f"It was ended, since it {step.limit_passed}.")
-    if step.hosts_refused:
+    if step.hosts_refused and step.kind != "tool":
         refused = ", ".join(step.hosts_refused)
         lines.append(f"The task's hosts do not let it reach {refused}. Do not look for another way there.")
     if step.left_running:

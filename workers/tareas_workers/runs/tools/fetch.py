@@ -70,9 +70,8 @@ def _close(attempt: Attempt, step: Step, page: fetching.Page, mask: Mask) -> Ste
     text, refused = page.text, [*page.refused]
     if to := page.unfollowed:
         text = f"It redirects to {to.url}, on a host that is not allowed, so that was not fetched."
-        if attempt.run.trusted and attempt.task.trusted:
-            refused.append(hosts.entry_for(to.host, to.port))
-        else:
+        refused.append(hosts.entry_for(to.host, to.port))
+        if not (attempt.run.trusted and attempt.task.trusted):
             text += " If the task needs it, fetch that address, and a person will be asked."
     output = Output(mask)
     output.add(text.encode(errors="replace"))

@@ -4,6 +4,7 @@ import json
 
 from tareas.agents import tool
 from tareas.agents.tool_schema import TOOL_SCHEMA
+from tareas.operations.permits import Deed
 from tareas.records import Step
 from tareas.text import clip
 from tareas_workers.runs import gate
@@ -14,7 +15,9 @@ from tareas_workers.runs.tools.built_in import BuiltIn, Use
 def _call(use: Use) -> Step:
     attempt, mask = use.attempt, use.commands.mask
     text = f"scheduler {json.dumps(use.arguments, ensure_ascii=False, sort_keys=True)}"
-    step = gate.admit(attempt, gate.Proposal(use.place, "tool", text, allowed_by_config=True), mask)
+    step = gate.admit(
+        attempt, gate.Proposal(use.place, "tool", Deed("tool", text, allowed_by_config=True)), mask
+    )
     if step.status != "started":
         return step
     answer = tool.call(attempt.ctx.acting_as(gate.actor_of(attempt.run)), use.arguments)

@@ -1,0 +1,17 @@
+"""Parks a running run on commands, as the gate would."""
+
+from tareas.operations.approval_requests import Request, ask_for_run
+from tareas.operations.permits import Deed, Permits
+from tareas.store import approvals, steps, tasks
+
+
+def park(site, tx, run, commands, *, reason=None, step=1, workdir="/srv/app"):
+    """Returns the first request. `commands` is one, or a list of those of one reply."""
+    task = tasks.get(tx, run.task_id)
+    deeds = [Deed("command", text) for text in ([commands] if isinstance(commands, str) else commands)]
+    permits = Permits(tx, task, run)
+    requests = [
+        Request(step, n, deed, permits.ruling_on(deed), reason, workdir) for n, deed in enumerate(deeds, 1)
+    ]
+    ask_for_run(site.ctx, tx, task, run, requests, next(reversed(steps.of_run(tx, run.id)), None))
+    return approvals.at(tx, run.id, step, 1)
