@@ -10,10 +10,10 @@ from tareas.task.definition import Definition
 TaskStatus = Literal["active", "paused"]
 Source = Literal["config", "person", "agent"]
 RunStatus = Literal["queued", "running", "waiting", "succeeded", "failed", "cancelled", "skipped"]
-ApprovalKind = Literal["command", "tool", "trust", "rules"]
+ApprovalKind = Literal["command", "tool", "trust", "rules", "question"]
 GrantKind = Literal["command", "tool", "rule", "host"]
 ApprovalStatus = Literal["pending", "approved", "denied", "expired", "cancelled"]
-StepKind = Literal["reply", "command", "tool", "note", "precheck", "verify"]
+StepKind = Literal["reply", "command", "tool", "note", "precheck", "verify", "question"]
 StepStatus = Literal["started", "done", "denied", "refused", "timeout", "interrupted"]
 Permit = Literal["trust", "approval", "grant", "config", "rule", "rest_of_run"]
 Level = Literal["info", "success", "warning", "failure"]
@@ -57,6 +57,9 @@ class Run(Record):
     quiet: bool = Field(description="It succeeded with nothing to report.")
     tokens: int
     cost: Dollars | None = Field(description="US dollars; null when a model's price is unknown.")
+    reply_to: str | None = Field(None, description="The run whose conversation this one continues.")
+    message: str | None = Field(None, description="What a person wrote to start it.")
+    sender: str | None = Field(None, description="Who wrote that.")
 
     @property
     def finished(self) -> bool:
@@ -99,7 +102,9 @@ class Approval(Record):
     run_id: str | None
     step: int | None
     position: int | None
-    command: str = Field(description="The command, the tool call, or the whole definition to be allowed.")
+    command: str = Field(
+        description="The command, the tool call, the question, or the whole definition to be allowed."
+    )
     reason: str | None = Field(description="Why the agent says it needs this.")
     workdir: str | None
     created_at: datetime
@@ -119,6 +124,8 @@ class Approval(Record):
     past_covered: int = Field(0, description="How many of those it would have covered.")
     granted_rules: tuple[str, ...] = ()
     rest_of_run: bool = Field(False, description="It was approved with the rest of its run.")
+    choices: tuple[str, ...] = Field((), description="The answers that a question offers.")
+    answer: str | None = Field(None, description="A question that has one counts as approved.")
 
 
 class Grant(Record):

@@ -5,8 +5,18 @@ from pathlib import Path
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    model_validator,
+)
 
+from tareas.chat.interface import ChannelTable
+from tareas.chat.services import read_table
 from tareas.schedules import host_zone_name
 from tareas.task import fields
 from tareas.task.agent_rules import AgentRules
@@ -141,6 +151,18 @@ def _own_models(table: object) -> dict[str, object]:
     return {name: entry for name, entry in entries if ":" in name}
 
 
+def _channel(value: object) -> str | ChannelTable:
+    """A URL is one-way, and a table two-way."""
+    if isinstance(value, dict):
+        return read_table(value)
+    if not isinstance(value, str):
+        raise ValueError("expected a URL, or a table with a kind.")
+    return fields.checked_text(value)
+
+
+Channel = Annotated[str | ChannelTable, PlainValidator(_channel)]
+
+
 class Tables(Table):
     """The tables of the config file that are ours."""
 
@@ -156,7 +178,7 @@ class Tables(Table):
     web: WebTable = WebTable()
     flower: FlowerTable = FlowerTable()
     log: LogTable = LogTable()
-    channels: dict[fields.Label, fields.Text] = Field({}, repr=False)
+    channels: dict[fields.Label, Channel] = Field({}, repr=False)
     mcp: dict[Annotated[fields.Label, AfterValidator(_server_name)], McpTable] = {}
 
 
@@ -169,6 +191,10 @@ class Settings(Tables):
     @cached_property
     def timezone(self) -> str:
         return self.scheduler.timezone or host_zone_name()
+
+    @property
+    def two_way_channels(self) -> dict[str, ChannelTable]:
+        return {name: table for name, table in self.channels.items() if isinstance(table, ChannelTable)}
 
     @property
     def database_url(self) -> str:

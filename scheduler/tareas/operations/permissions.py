@@ -18,16 +18,33 @@ class Permission(Enum):
     SEE_FOLDERS = "learn which folders exist"
     APPROVE = "approve"
     DENY = "deny"
+    ANSWER = "answer a question"
+    REPLY = "reply to a result"
     REVOKE = "revoke a grant"
     OPERATE = "run, pause, resume or cancel"
     EDIT = "create, edit or delete a task"
     TRUST = "trust a task"
     EXCEED_AGENT_RULES = "go beyond [scheduler.agents]"
+    CHAT = "talk to the scheduling agent"
+    MANAGE_PEOPLE = "manage people"
     SYNC = "synchronise the config file"
     START_SERVICE = "start `tareas up`"
 
 
-Role = Literal["anonymous", "admin"]
-ROLES: dict[Role, set[Permission]] = {"anonymous": set(), "admin": set(Permission)}
+Role = Literal["anonymous", "viewer", "approver", "admin"]
+_VIEWER = {
+    *(Permission.SEE_TASKS, Permission.SEE_ALL_TASKS, Permission.SEE_ALL_RESULTS, Permission.SEE_APPROVALS),
+    *(Permission.SEE_GRANTS, Permission.SEE_AUDIT_TRAIL, Permission.SEE_SPEND),
+}
+_APPROVER = _VIEWER | {
+    *(Permission.APPROVE, Permission.DENY, Permission.ANSWER, Permission.REPLY, Permission.REVOKE),
+    *(Permission.OPERATE, Permission.EXCEED_AGENT_RULES),
+}
+ROLES: dict[Role, set[Permission]] = {
+    "anonymous": set(),
+    "viewer": _VIEWER,
+    "approver": _APPROVER,
+    "admin": set(Permission),
+}
 # The most that an agent can have. It also needs the permission in its role.
 FOR_AGENTS = {Permission.SEE_TASKS, Permission.OPERATE, Permission.EDIT}

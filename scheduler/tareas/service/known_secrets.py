@@ -10,7 +10,8 @@ from tareas.text.masking import Mask, secrets_in, secrets_in_headers
 def mask_for(settings: Settings) -> Mask:
     secrets = [
         *secrets_in(os.environ),
-        *settings.channels.values(),
+        *(url for url in settings.channels.values() if isinstance(url, str)),
+        *(secret for table in settings.two_way_channels.values() for secret in table.secrets()),
         settings.database.url,
         settings.redis.url,
         settings.scheduler.heartbeat_url,

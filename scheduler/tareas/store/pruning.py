@@ -14,6 +14,7 @@ from tareas.store.schema import (
     processes,
     requests,
     runs,
+    sessions,
     steps,
     tasks,
 )
@@ -43,6 +44,7 @@ def prune_the_rest(tx: Transaction, before: datetime, limit: int) -> bool:
         (approvals, approvals.c.run_id.is_(None) & (approvals.c.decided_at < before)),
         (requests, requests.c.created_at < min(before, tx.now - timedelta(days=1))),
         (grants, grants.c.expires_at < tx.now),
+        (sessions, sessions.c.expires_at < tx.now),
         (processes, processes.c.silent_at < tx.now - timedelta(hours=1)),
         (events, events.c.at < long_ago),
         # The installation's totals stay: they are counters that must never go down.

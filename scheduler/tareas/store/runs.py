@@ -65,6 +65,12 @@ class StoredRun:
     tokens: int
     cost: float | None
     model: str | None
+    reply_to: str | None
+    message: str | None
+    sender: str | None
+    sender_role: str | None
+    chat: str | None
+    scheduling: bool
 
     @property
     def options(self) -> Options:

@@ -77,6 +77,8 @@ tasks = Table(
     Column("last_result", Prose),
     Column("note", Prose),
     _required("prompt", Text),
+    # For a task made in a chat: that chat, as JSON, where its messages then go.
+    Column("chat", Text),
     _status("tasks", TaskStatus),
     CheckConstraint("status = 'active' OR next_run_at IS NULL", name="tasks_paused_not_due"),
     _index("tasks_id", "id", unique=True),
@@ -137,6 +139,15 @@ runs = Table(
     Column("reason", Prose),
     Column("output", Prose),
     _required("prompt", Text),
+    # The rest are set where a person's message started it.
+    Column("reply_to", Id),
+    Column("message", Prose),
+    Column("sender", Prose),
+    Column("sender_role", Text),
+    # Where the message was written, as JSON.
+    Column("chat", Text),
+    # It is the scheduling agent's, whose task exists only for this run.
+    _required("scheduling", Boolean, "false"),
     _status("runs", RunStatus),
     CheckConstraint("(status = 'running') = (lease_until IS NOT NULL)", name="runs_leased_while_running"),
     CheckConstraint(
@@ -224,6 +235,8 @@ approvals = Table(
     _required("rest_of_run", Boolean, "false"),
     # For a request without a run: the fields that approving sets, as JSON. Null means trust alone.
     Column("proposal", Text),
+    Column("choices", Texts),
+    Column("answer", Prose),
     _status("approvals", ApprovalStatus),
     CheckConstraint("(status = 'pending') = (alarm_at IS NOT NULL)", name="approvals_alarm_while_pending"),
     _index("approvals_id", "id", unique=True),
@@ -271,6 +284,17 @@ deliveries = Table(
     Column("path", Text),
     _required("title", Prose),
     _required("body", Prose),
+    # The rest are for two-way channels. `address` is where to send it, as JSON, and the next three where it went.
+    Column("address", Text),
+    Column("chat", Text),
+    Column("message_id", Text),
+    Column("thread", Text),
+    # Signs its buttons.
+    Column("secret", Text),
+    # A digest of what the message shows, to tell whether it needs an edit.
+    Column("shown", Text),
+    _sparse("deliveries_thread", "thread", "chat"),
+    _sparse("deliveries_of_approval", "approval_id"),
     _index("deliveries_id", "id", unique=True),
     _index("deliveries_created", "created_at"),
     _sparse("deliveries_due", "not_before"),
@@ -331,4 +355,40 @@ processes = Table(
     Column("config_digest", Text),
     Column("warning", Prose),
     Column("model", Text),
+)
+
+people = Table(
+    "people",
+    metadata,
+    Column("id", Id, primary_key=True),
+    _required("name", Prose),
+    _required("role", Text),
+    _required("token_hash", Id),
+    # Their own ids in those services.
+    Column("telegram", Text),
+    Column("slack", Text),
+    _required("created_at", Instant),
+    *(_index(f"people_{name}", name, unique=True) for name in ("name", "token_hash", "telegram", "slack")),
+)
+
+sessions = Table(
+    "sessions",
+    metadata,
+    Column("hash", Id, primary_key=True),
+    # Of the token that logged in. The session ends when that token does.
+    _required("token_hash", Id),
+    _required("expires_at", Instant),
+)
+
+listeners = Table(
+    "listeners",
+    metadata,
+    # A digest of what it receives from, such as a bot's token.
+    Column("receiver", Id, primary_key=True),
+    _required("channels", Texts),
+    _required("holder", Id),
+    _required("lease_until", Instant),
+    _required("connected", Boolean, "false"),
+    Column("error", Prose),
+    Column("cursor", Text),
 )

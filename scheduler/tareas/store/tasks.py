@@ -47,6 +47,7 @@ class StoredTask:
     last_result: str | None
     last_result_at: datetime | None
     note: str | None
+    chat: str | None
 
     @property
     def options(self) -> Options:

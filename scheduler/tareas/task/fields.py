@@ -16,12 +16,12 @@ from tareas.text.sizes import parse_size
 
 SCRIPT_MODEL = "script"
 # What `tools` can name besides MCP servers.
-OPTIONAL_TOOLS = ("scheduler", "fetch")
+OPTIONAL_TOOLS = ("scheduler", "fetch", "ask")
 _LONGEST_DURATION = timedelta(days=3650)
 _NAMES = Kind("NAME,...", separator=",")
 
 
-def _text(value: str) -> str:
+def checked_text(value: str) -> str:
     if "\x00" in value:
         raise ValueError("holds a NUL character.")
     if re.search("[\ud800-\udfff]", value):
@@ -140,7 +140,7 @@ def _memory(value: object) -> str:
     return text
 
 
-Text = Annotated[str, AfterValidator(_text)]
+Text = Annotated[str, AfterValidator(checked_text)]
 Duration = Annotated[str, BeforeValidator(_duration), Kind("DURATION", example='A duration, such as "30m".')]
 Period = Annotated[Duration, AfterValidator(_not_zero)]
 Count = Annotated[int, Field(ge=1, le=10**12), BeforeValidator(_number), Kind("N")]

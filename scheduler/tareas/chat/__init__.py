@@ -1,0 +1,1 @@
+"""Two-way channels: what they have in common, and one file for each service."""
