@@ -27,6 +27,7 @@ MODULES = {
     "approvals": ("approvals", "approve", "deny"),
     "review": ("review",),
     "grants": ("permits", "grants", "revoke", "audit"),
+    "people": ("people",),
     "status": ("status",),
     "config": ("check", "sync", "notify-test"),
 }

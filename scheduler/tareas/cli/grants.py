@@ -120,7 +120,7 @@ def audit(
     if out.is_terminal:
         # A detail is often a whole command, which a column would squeeze to a few words a line.
         for when, who, action, name, detail in rows:
-            say(f'{when}  "{name}": {action} by {who}')
+            say(f'{when}  "{name}": {action} by {who}' if name else f"{when}  {action} by {who}")
             if detail:
                 quote(detail, "dim", exact=True)
     else:

@@ -30,6 +30,7 @@ class Purpose(IntEnum):
     SYNC = 2
     AGENT_CREATE = 3
     KEYED_REQUEST = 4
+    PEOPLE = 5
 
 
 class Transaction:
