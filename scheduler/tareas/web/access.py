@@ -2,6 +2,7 @@
 
 import hashlib
 import hmac
+import logging
 import math
 import threading
 import time
@@ -10,13 +11,19 @@ from collections.abc import Callable
 
 from starlette.requests import HTTPConnection
 
-from tareas.config import Settings
 from tareas.config.home import agent_token, person_token
-from tareas.errors import ConfigError, TareasError
-from tareas.operations.context import Actor
+from tareas.errors import ConfigError, TareasError, UnavailableError
+from tareas.operations import people
+from tareas.operations.context import Actor, Context
+from tareas.operations.sessions import TOKEN_HOLDER
+
+log = logging.getLogger(__name__)
 
 # Who acts until a request has shown a token or a session.
 ANONYMOUS = Actor("anonymous", "web", role="anonymous")
+
+# For a caller who is not known yet, since the cause names the database.
+NO_DATABASE = "The database cannot be used. The log of `tareas web` says why."
 
 WINDOW_SECS = 60
 FAILURES_PER_ADDRESS = 10
@@ -25,8 +32,10 @@ FAILURES_IN_ALL = 100
 UNGUESSABLE_LENGTH = 32
 
 
-def token_holder(interface: str) -> Actor:
-    return Actor("token holder", interface)
+def unavailable_to_stranger(error: UnavailableError) -> UnavailableError:
+    if str(error) != NO_DATABASE:
+        log.warning("%s", error)
+    return UnavailableError(NO_DATABASE)
 
 
 class ThrottledError(TareasError):
@@ -38,8 +47,9 @@ class ThrottledError(TareasError):
 class Access:
     """A session must be checked without `identify`, so that a stranger's failures cannot end it."""
 
-    def __init__(self, settings: Settings, clock: Callable[[], float] = time.monotonic) -> None:
-        self.token, self.agent_token = person_token(settings), agent_token(settings)
+    def __init__(self, ctx: Context, clock: Callable[[], float] = time.monotonic) -> None:
+        self._ctx = ctx
+        self.token, self.agent_token = person_token(ctx.settings), agent_token(ctx.settings)
         if self.token == self.agent_token:
             raise ConfigError(
                 ["token and agent_token must differ, or an agent could approve its own commands."]
@@ -49,7 +59,7 @@ class Access:
         self._lock = threading.Lock()
 
     def identify(self, token: str, request: HTTPConnection, interface: str) -> Actor | None:
-        """None for a wrong token. Raises ThrottledError after too many of those."""
+        """None for a wrong token. Raises ThrottledError after too many of those. It may block."""
         holder = self._holder(token, interface)
         # Behind a proxy everybody may share an address, so a throttle that held back the right token
         # would let anyone shut its holder out. Only a token that could be guessed is worth that.
@@ -66,9 +76,15 @@ class Access:
     def _holder(self, token: str, interface: str) -> Actor | None:
         # Digests have one length, so not even a token's length shows in the timing.
         given = _digest(token)
-        person = hmac.compare_digest(given, _digest(self.token))
-        agent = hmac.compare_digest(given, _digest(self.agent_token))
-        return token_holder(interface) if person else Actor("agent", interface, agent=True) if agent else None
+        if hmac.compare_digest(given, _digest(self.token)):
+            return Actor(TOKEN_HOLDER, interface)
+        if hmac.compare_digest(given, _digest(self.agent_token)):
+            return Actor("agent", interface, agent=True)
+        try:
+            person = people.with_token(self._ctx, token)
+        except UnavailableError as error:
+            raise unavailable_to_stranger(error) from None
+        return Actor(person.name, interface, person.role) if person else None
 
     def _throttle(self, address: str, now: float) -> None:
         while self._failures and self._failures[0][0] <= now - WINDOW_SECS:

@@ -19,7 +19,8 @@ _API_ROOTS = ("api", "mcp", "healthz", "metrics", "openapi.json")
 
 
 def create_app(ctx: Context) -> FastAPI:
-    ctx, access = ctx.acting_as(ANONYMOUS), Access(ctx.settings)
+    ctx = ctx.acting_as(ANONYMOUS)
+    access = Access(ctx)
     mcp = McpEndpoint(ctx, access)
 
     @asynccontextmanager

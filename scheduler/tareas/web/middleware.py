@@ -11,6 +11,7 @@ from tareas.config import Settings
 from tareas.errors import UnavailableError
 from tareas.operations.context import Context
 from tareas.text import quoted
+from tareas.web.access import NO_DATABASE
 from tareas.web.api.failures import BODY_LIMIT, TOO_LARGE, failure
 from tareas.web.hosts import host_of, own_hosts
 
@@ -68,12 +69,10 @@ class Migration:
         self._last_fault = ""
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if not self._done and not scope.get("path", "").startswith(("/static/", "/login")):
+        if not self._done and not scope.get("path", "").startswith("/static/"):
             await to_thread.run_sync(self._attempt)
-            if not self._done and scope["type"] == "http" and scope["path"] != "/healthz":
-                # The caller is not known yet, and the cause names the database.
-                refusal = failure(503, "The database cannot be used. The log of `tareas web` says why.")
-                return await refusal(scope, receive, send)
+            if not self._done and scope["type"] == "http" and scope["path"] not in ("/healthz", "/login"):
+                return await failure(503, NO_DATABASE)(scope, receive, send)
         return await self._app(scope, receive, send)
 
     def _attempt(self) -> None:

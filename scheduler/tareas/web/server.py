@@ -11,6 +11,7 @@ import uvicorn
 from tareas.config import Settings
 from tareas.errors import TareasError
 from tareas.operations.context import Actor, Context
+from tareas.operations.sessions import TOKEN_HOLDER
 from tareas.service.logs import Event, set_up_logging
 from tareas.web.app import create_app
 
@@ -50,7 +51,7 @@ def serve(settings: Settings) -> None:
 
 
 def connect(settings: Settings) -> Context:
-    return Context.connect(settings, Actor("token holder", "web"))
+    return Context.connect(settings, Actor(TOKEN_HOLDER, "web"))
 
 
 def listen(host: str, port: int) -> socket.socket:

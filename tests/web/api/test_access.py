@@ -5,6 +5,7 @@ import pytest
 from tareas.config import load_settings
 from tareas.errors import ConfigError
 from tareas.web.access import Access, ThrottledError
+from tareas.web.server import connect
 
 
 def coming_from(address):
@@ -19,7 +20,7 @@ def clock():
 @pytest.fixture
 def access(tmp_path, clock):
     environ = {"TAREAS_HOME": str(tmp_path), "TAREAS_TOKEN": "short", "TAREAS_AGENT_TOKEN": "agent"}
-    return Access(load_settings(environ=environ), lambda: clock.now)
+    return Access(connect(load_settings(environ=environ)), lambda: clock.now)
 
 
 def holder(access, token, address):
@@ -54,4 +55,4 @@ def test_changing_address_does_not_escape_the_throttle(access):
 def test_agent_token_cannot_be_the_one_kept_for_the_person(tmp_path):
     (tmp_path / "token").write_text("same")
     with pytest.raises(ConfigError, match="must differ"):
-        Access(load_settings(environ={"TAREAS_HOME": str(tmp_path), "TAREAS_AGENT_TOKEN": "same"}))
+        Access(connect(load_settings(environ={"TAREAS_HOME": str(tmp_path), "TAREAS_AGENT_TOKEN": "same"})))

@@ -1,10 +1,7 @@
-import time
-from unittest import mock
-
 import pytest
 
 from tareas.web.pages import FORMS, PAGES
-from tests.support.site import Site
+from tests.support.site import Site, now
 from tests.support.web import serving
 from tests.web.pages.visitor import Visitor, ask, status_of
 
@@ -63,13 +60,13 @@ def test_logging_out_closes_the_pages(person):
     assert person.client.get("/").status_code == 303
 
 
-def test_an_altered_or_old_cookie_opens_nothing(person, stranger):
+def test_an_altered_or_old_cookie_opens_nothing(home, person, stranger):
     [(name, value)] = person.client.cookies.items()
     for cookie, status in ((value, 200), (f"9{value}", 303), ("", 303), ("x.y", 303), ("é", 303)):
         headers = {"Cookie": f"{name}={cookie}".encode()}
         assert stranger.client.get("/", headers=headers).status_code == status
-    with mock.patch("tareas.web.pages.sessions.time", time=lambda: time.time() + 31 * 86400):
-        assert person.client.get("/").status_code == 303
+    home.sql("UPDATE sessions SET expires_at = :at", at=now())
+    assert person.client.get("/").status_code == 303
 
 
 def test_a_session_outlives_a_restart_but_not_a_new_token(sqlite_site):

@@ -4,11 +4,14 @@ from typing import Annotated
 
 from fastapi import Depends, HTTPException, Request
 from fastapi.security import HTTPBearer
+from starlette.concurrency import run_in_threadpool
 
 from tareas.operations.context import Actor
 from tareas.web.access import Access
 
-_BEARER = HTTPBearer(scheme_name="token", description="The person's token.", auto_error=False)
+_BEARER = HTTPBearer(
+    scheme_name="token", description="A person's token, or the installation's.", auto_error=False
+)
 _CHALLENGE = {"WWW-Authenticate": "Bearer"}
 
 
@@ -16,7 +19,7 @@ async def holder(access: Access, request: Request, interface: str) -> Actor:
     sent = await _BEARER(request)
     if sent is None:
         raise HTTPException(401, 'Send the header "Authorization: Bearer TOKEN".', _CHALLENGE)
-    found = access.identify(sent.credentials, request, interface)
+    found = await run_in_threadpool(access.identify, sent.credentials, request, interface)
     if found is None:
         raise HTTPException(401, "That token is wrong.", _CHALLENGE)
     return found

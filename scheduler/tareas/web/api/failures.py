@@ -10,13 +10,26 @@ from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
 from starlette.routing import Match
 
-from tareas.errors import ConfigTaskError, ConflictError, InputError, NotFoundError, TareasError
+from tareas.errors import (
+    ConfigTaskError,
+    ConflictError,
+    ForbiddenError,
+    InputError,
+    NotFoundError,
+    TareasError,
+)
 from tareas.text import quoted, visible
 from tareas.web.access import ThrottledError
 
 BODY_LIMIT = 1024 * 1024
 TOO_LARGE = "The request's body is over the limit of 1 MiB."
-_STATUSES = ((NotFoundError, 404), (ConfigTaskError, 409), (InputError, 422), (ConflictError, 409))
+_STATUSES = (
+    (NotFoundError, 404),
+    (ForbiddenError, 403),
+    (ConfigTaskError, 409),
+    (InputError, 422),
+    (ConflictError, 409),
+)
 
 
 class Failure(BaseModel):

@@ -9,6 +9,7 @@ from starlette.requests import ClientDisconnect
 
 from tareas.errors import InputError
 from tareas.operations.context import Context
+from tareas.operations.permissions import Permission
 from tareas.text import quoted
 from tareas.text.validation_messages import did_you_mean, faults_in
 
@@ -38,6 +39,15 @@ async def only_known_parameters(request: Request) -> None:
     for name in request.query_params:
         if name not in known:
             raise InputError(f"Unknown query parameter {quoted(name)}.{did_you_mean(name, known)}")
+
+
+def needs(permission: Permission) -> Any:
+    """For a route with a body, so that a caller without the role is told that and not the body's faults."""
+
+    async def check(request: Request) -> None:
+        (await _context(request)).require(permission)
+
+    return Depends(check)
 
 
 def checked(model: type[Model], body: dict[str, Any]) -> Model:

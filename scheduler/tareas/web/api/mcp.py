@@ -1,4 +1,4 @@
-"""/mcp. Either token opens it, and whoever calls it acts as an agent."""
+"""/mcp. Any token opens it, and whoever calls it acts as an agent, within that token's role."""
 
 from contextlib import AbstractAsyncContextManager
 from dataclasses import replace
@@ -9,6 +9,7 @@ from starlette.types import Receive, Scope, Send
 
 from tareas.agents.mcp_server import create_server
 from tareas.operations.context import Context
+from tareas.operations.sessions import TOKEN_HOLDER
 from tareas.text import quoted
 from tareas.web.access import Access
 from tareas.web.api.bearer import holder
@@ -27,7 +28,9 @@ class McpEndpoint:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope)
-        request.state.actor = replace(await holder(self._access, request, "mcp"), name="agent", agent=True)
+        actor = await holder(self._access, request, "mcp")
+        name = "agent" if actor.agent or actor.name == TOKEN_HOLDER else f"agent of {actor.name}"
+        request.state.actor = replace(actor, name=name, agent=True)
         origin = request.headers.get("origin")
         if origin and host_of(origin) not in self._hosts:
             raise HTTPException(403, f"A page of {quoted(origin)} may not call this server.")

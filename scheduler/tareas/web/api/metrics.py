@@ -8,6 +8,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from tareas.operations import status
+from tareas.operations.permissions import Permission
 from tareas.operations.status import Measures, Status
 from tareas.web.api.inputs import Ctx
 
@@ -17,6 +18,7 @@ router = APIRouter(tags=["monitoring"])
 @router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
 def read_metrics(ctx: Ctx) -> Response:
     """In the Prometheus text format."""
+    ctx.require(Permission.SEE_SPEND)
     figures = _Figures(status.status(ctx), status.measures(ctx))
     return Response(generate_latest(figures), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 

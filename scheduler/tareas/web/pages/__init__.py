@@ -6,6 +6,7 @@ from starlette.responses import Response
 from starlette.staticfiles import StaticFiles
 
 from tareas.operations.context import Context
+from tareas.operations.permissions import Permission
 from tareas.web.access import Access
 from tareas.web.pages import approvals, editor, installation, runs, tasks
 from tareas.web.pages.login import Login
@@ -14,50 +15,49 @@ from tareas.web.pages.session_check import SessionCheck, View
 from tareas.web.pages.sessions import Sessions
 from tareas.web.pages.visit import Visit
 
-PAGES: dict[str, View] = {
-    "/": installation.home,
-    "/health": installation.health,
-    "/approvals": approvals.listing,
-    "/approvals/{id}": approvals.show,
-    "/grants": approvals.grants,
-    "/tasks": tasks.listing,
-    "/tasks/new": editor.new,
-    "/tasks/preview": editor.preview,
-    "/tasks/{id}": tasks.show,
-    "/tasks/{id}/edit": editor.edit,
-    "/tasks/{id}/delete": tasks.confirm_delete,
-    "/results": runs.results,
-    "/runs": runs.listing,
-    "/runs/{id}": runs.show,
+# Each names the least that its visitor must be allowed. An operation may ask for more.
+PAGES: dict[str, tuple[View, Permission]] = {
+    "/": (installation.home, Permission.SEE_ALL_TASKS),
+    "/health": (installation.health, Permission.SEE_ALL_TASKS),
+    "/approvals": (approvals.listing, Permission.SEE_APPROVALS),
+    "/approvals/{id}": (approvals.show, Permission.SEE_APPROVALS),
+    "/grants": (approvals.grants, Permission.SEE_GRANTS),
+    "/tasks": (tasks.listing, Permission.SEE_ALL_TASKS),
+    "/tasks/new": (editor.new, Permission.EDIT),
+    "/tasks/preview": (editor.preview, Permission.EDIT),
+    "/tasks/{id}": (tasks.show, Permission.SEE_ALL_TASKS),
+    "/tasks/{id}/edit": (editor.edit, Permission.EDIT),
+    "/tasks/{id}/delete": (tasks.confirm_delete, Permission.EDIT),
+    "/results": (runs.results, Permission.SEE_ALL_RESULTS),
+    "/runs": (runs.listing, Permission.SEE_ALL_RESULTS),
+    "/runs/{id}": (runs.show, Permission.SEE_ALL_RESULTS),
 }
-FORMS: dict[str, View] = {
-    "/approvals/{id}": approvals.decide,
-    "/grants/{id}/revoke": approvals.revoke,
-    "/tasks/new": editor.create,
-    "/tasks/{id}/edit": editor.save,
-    "/tasks/{id}/pause": tasks.pause,
-    "/tasks/{id}/resume": tasks.resume,
-    "/tasks/{id}/run": tasks.run,
-    "/tasks/{id}/delete": tasks.delete,
-    "/runs/{id}/cancel": runs.cancel,
+FORMS: dict[str, tuple[View, Permission]] = {
+    "/approvals/{id}": (approvals.decide, Permission.DENY),
+    "/grants/{id}/revoke": (approvals.revoke, Permission.REVOKE),
+    "/tasks/new": (editor.create, Permission.EDIT),
+    "/tasks/{id}/edit": (editor.save, Permission.EDIT),
+    "/tasks/{id}/pause": (tasks.pause, Permission.OPERATE),
+    "/tasks/{id}/resume": (tasks.resume, Permission.OPERATE),
+    "/tasks/{id}/run": (tasks.run, Permission.OPERATE),
+    "/tasks/{id}/delete": (tasks.delete, Permission.EDIT),
+    "/runs/{id}/cancel": (runs.cancel, Permission.OPERATE),
 }
 
 
 def add_pages(app: FastAPI, ctx: Context, access: Access) -> None:
-    sessions = Sessions(ctx.settings, access.token)
+    sessions = Sessions(ctx, access.token)
     check, login = SessionCheck(ctx, sessions), Login(access, sessions)
 
     app.mount("/static", StaticFiles(directory=STATIC))
-    app.add_route(
-        "/login", check.endpoint(login.enter, public=True), ["GET", "POST"], include_in_schema=False
-    )
-    for method, views in (("GET", PAGES), ("POST", FORMS | {"/logout": login.leave})):
-        for path, view in views.items():
-            app.add_route(path, check.endpoint(view), [method], include_in_schema=False)
+    app.add_route("/login", check.endpoint(login.enter, None), ["GET", "POST"], include_in_schema=False)
+    for method, views in (("GET", PAGES), ("POST", FORMS | {"/logout": (login.leave, Permission.SEE_TASKS)})):
+        for path, (view, needs) in views.items():
+            app.add_route(path, check.endpoint(view, needs), [method], include_in_schema=False)
 
     @app.exception_handler(404)
     async def no_such_page(request: Request, _: Exception) -> Response:
-        return await check.endpoint(_not_found, public=True)(request)
+        return await check.endpoint(_not_found, None)(request)
 
 
 def _not_found(visit: Visit) -> Response:

@@ -4,7 +4,7 @@ from starlette.responses import Response
 
 from tareas.errors import ConflictError, InputError
 from tareas.operations import approvals, granting, pending_approvals
-from tareas.web.pages.visit import PAGE_SIZE, Visit
+from tareas.web.pages.visit import PAGE_SIZE, Visit, status_of
 
 
 def listing(visit: Visit) -> Response:
@@ -42,7 +42,7 @@ def decide(visit: Visit) -> Response:
     except InputError as error:
         if decision != "rules":
             raise
-        return show(visit, status=400, error=str(error))
+        return show(visit, status=status_of(error), error=str(error))
     # Not back to a list, where the next command's button would slide under a second tap.
     return visit.redirect(f"/approvals/{approval.id}")
 

@@ -20,10 +20,10 @@ class Login:
     def enter(self, visit: Visit) -> Response:
         wanted = visit.form.get("next") or visit.query("next") or ""
         destination = wanted if _OWN_PAGE.fullmatch(wanted) else "/"
-        # A new session would void the forms in the visitor's other tabs.
-        if visit.proof:
-            return visit.redirect(destination)
         token = visit.form.get("token", "").strip() or visit.query("token")
+        # Another site's link must not swap the person under whose name a browser decides.
+        if visit.proof and not (token and visit.from_own_site):
+            return visit.redirect(destination)
         if not token:
             return visit.page("login.html", next=destination, error=None)
         try:
@@ -37,10 +37,12 @@ class Login:
                 "login.html", 403, next=destination, error=_AGENTS_TOKEN if holder else _WRONG_TOKEN
             )
         response = visit.redirect(destination)
-        self._sessions.begin(response)
+        # A new session would void the forms in the visitor's other tabs.
+        if holder != visit.ctx.actor:
+            self._sessions.begin(visit.request, response, token)
         return response
 
     def leave(self, visit: Visit) -> Response:
         response = visit.redirect("/login")
-        self._sessions.end(response)
+        self._sessions.end(visit.request, response)
         return response

@@ -1,15 +1,17 @@
-"""Lets a request through to a page only with a session, and a form only from the pages themselves."""
+"""Lets a request through to a page only with a session and its role, and a form only from the pages."""
 
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from urllib.parse import parse_qsl
 
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import Response
 
-from tareas.errors import TareasError
+from tareas.errors import TareasError, UnavailableError
 from tareas.operations.context import Context
-from tareas.web.access import ANONYMOUS, token_holder
+from tareas.operations.permissions import Permission
+from tareas.web.access import unavailable_to_stranger
 from tareas.web.pages.sessions import Sessions
 from tareas.web.pages.visit import Visit, status_of
 
@@ -25,27 +27,30 @@ class SessionCheck:
     def __init__(self, ctx: Context, sessions: Sessions) -> None:
         self._ctx, self._sessions = ctx, sessions
 
-    def endpoint(self, view: View, *, public: bool = False) -> Callable[[Request], Awaitable[Response]]:
+    def endpoint(self, view: View, needs: Permission | None) -> Callable[[Request], Awaitable[Response]]:
+        """A view that needs no permission is open to strangers too."""
+
         async def answer(request: Request) -> Response:
             body = await request.body() if request.method == "POST" else b""
-            return await run_in_threadpool(self._answer, view, request, body, public)
+            return await run_in_threadpool(self._answer, view, needs, request, body)
 
         return answer
 
-    def _answer(self, view: View, request: Request, body: bytes, public: bool) -> Response:
-        session = self._sessions.of(request)
-        form = dict(parse_qsl(body.decode(errors="replace")))
-        ctx = self._ctx.acting_as(token_holder("web") if session else ANONYMOUS)
-        visit = Visit(request, ctx, form, self._sessions.form_proof(session) if session else None)
-        if not (session or public):
-            return visit.redirect("/login", next=_page_behind(visit))
-        if request.method == "POST":
-            # Another port of the same host counts as the same site, so SameSite alone would not do.
-            own = request.headers.get("sec-fetch-site", "none") in ("same-origin", "none")
-            if not (own and (public or self._sessions.proves(session or "", form.get("proof", "")))):
-                return visit.failure(403, _FOREIGN)
+    def _answer(self, view: View, needs: Permission | None, request: Request, body: bytes) -> Response:
+        visit = Visit(request, self._ctx, dict(parse_qsl(body.decode(errors="replace"))), None)
         try:
+            if session := self._sessions.of(request):
+                visit = replace(visit, ctx=self._ctx.acting_as(session.actor), proof=session.proof)
+            elif needs:
+                return visit.redirect("/login", next=_page_behind(visit))
+            proven = not needs or (session and session.proves(visit.form.get("proof", "")))
+            if request.method == "POST" and not (visit.from_own_site and proven):
+                return visit.failure(403, _FOREIGN)
+            if needs:
+                visit.ctx.require(needs)
             return view(visit)
+        except UnavailableError as error:
+            return visit.failure(503, str(error if visit.proof else unavailable_to_stranger(error)))
         except TareasError as error:
             return visit.failure(status_of(error), str(error))
 

@@ -10,6 +10,7 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from tareas.errors import ConflictError, ForbiddenError, NotFoundError, TareasError, UnavailableError
 from tareas.operations.context import Context
+from tareas.operations.permissions import Permission
 from tareas.operations.status import brief_status
 from tareas.schedules import zone_named
 from tareas.web.pages.rendering import templates
@@ -41,6 +42,15 @@ class Visit:
     def path(self) -> str:
         return str(self.request.scope["path"])
 
+    @property
+    def from_own_site(self) -> bool:
+        # Another port of the same host counts as the same site, so SameSite alone would not do.
+        return self.request.headers.get("sec-fetch-site", "none") in ("same-origin", "none")
+
+    def may(self, permission: str) -> bool:
+        """For templates, which name a permission."""
+        return self.ctx.actor.may(Permission[permission])
+
     def query(self, name: str) -> str | None:
         return self.request.query_params.get(name, "").replace("\x00", "").strip() or None
 
@@ -59,7 +69,7 @@ class Visit:
         except UnavailableError:
             brief = None
         clock = Clock(brief.now if brief else datetime.now(UTC), zone_named(self.ctx.settings.timezone))
-        common = {"visit": self, "link": self.link, "brief": brief, "clock": clock}
+        common = {"visit": self, "link": self.link, "may": self.may, "brief": brief, "clock": clock}
         return HTMLResponse(templates().get_template(template).render(common | values), status)
 
     def failure(self, status: int, message: str) -> Response:

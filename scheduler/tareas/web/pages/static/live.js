@@ -55,7 +55,7 @@ function settle(card, { page, url }) {
   const slot = card.querySelector(".choices .verdict");
   const focused = card.querySelector(".choices").contains(document.activeElement);
   slot.replaceChildren(...verdict.childNodes);
-  card.querySelector("[name=reason]").readOnly = true;
+  for (const field of card.querySelectorAll("input, textarea")) field.readOnly = true;
   card.classList.add("settled");
   guarded(() => card.append(...fresh.querySelectorAll(".granted")));
   if (focused) slot.focus({ preventScroll: true });
@@ -87,7 +87,7 @@ async function refresh() {
     guarded(() => update(page));
     connection.textContent = "";
     for (const card of document.querySelectorAll(".approval:not(.settled)")) {
-      if (!pending.has(card.id)) settle(card, await load(card.querySelector("form").action));
+      if (!pending.has(card.id)) settle(card, await load(card.dataset.address));
     }
   } catch (error) {
     connection.textContent = `${explain(error)} This page may be out of date.`;
@@ -131,7 +131,7 @@ if (document.querySelector("main [data-live], #approvals")) {
   document.addEventListener("visibilitychange", () => {
     if (document.hidden) return;
     // No finger is on a page that has been out of sight, so this is when decided cards go.
-    guarded(() => document.querySelectorAll(".settled:has(form):not(:only-child)").forEach((card) => card.remove()));
+    guarded(() => document.querySelectorAll(".settled:has(.decide):not(:only-child)").forEach((card) => card.remove()));
     refresh();
   });
 }
