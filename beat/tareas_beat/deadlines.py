@@ -1,7 +1,7 @@
 """Acts on what has waited too long: approvals, and tasks without a success."""
 
 from tareas.operations import alert_policy
-from tareas.operations.approvals import remind_or_expire
+from tareas.operations.approval_deadlines import remind_or_expire
 from tareas.operations.context import Context
 from tareas.service.logs import ErrorLog
 from tareas.store import approvals, tasks

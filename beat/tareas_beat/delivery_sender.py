@@ -4,14 +4,18 @@ import logging
 import threading
 import time
 from datetime import timedelta
+from typing import Any
 
+from tareas.chat.interface import ChatError
 from tareas.errors import TareasError, UnavailableError
 from tareas.operations.context import Context
 from tareas.service.known_secrets import mask_for
-from tareas.store import deliveries
+from tareas.store import approvals, deliveries
 from tareas.store.database import Transaction
-from tareas.store.deliveries import Claimed
+from tareas.store.deliveries import StoredDelivery
 from tareas.text import quoted
+from tareas_beat.chat_sender import ChatSender
+from tareas_beat.chat_services import ChatServices
 
 log = logging.getLogger(__name__)
 
@@ -19,12 +23,14 @@ _MOST_THREADS = 16
 _LEASE = timedelta(seconds=60)
 _LONGEST_BACKOFF_SECS = 900
 _GIVE_UP_AFTER = timedelta(days=1)
+_MOST_ATTEMPTS_WITH_EDITS = 100
 _CLOSING_SECS = 5
 
 
 class DeliverySender:
-    def __init__(self, ctx: Context) -> None:
-        self._ctx = ctx
+    def __init__(self, ctx: Context, services: ChatServices) -> None:
+        self._ctx, self._services = ctx, services
+        self._last_faults: dict[str, str | None] = {}
         self._mask = mask_for(ctx.settings)
         self._busy: set[str] = set()
         self._threads: list[threading.Thread] = []
@@ -39,7 +45,7 @@ class DeliverySender:
             delivery = deliveries.claim(tx, _LEASE, self.busy_channels())
             if delivery is None:
                 return False
-            if deliveries.is_moot(tx, delivery.message):
+            if _is_moot(tx, delivery):
                 deliveries.settle(tx, delivery, status="dropped", error="The approval was no longer pending.")
                 return True
         self._busy.add(delivery.channel)
@@ -54,29 +60,47 @@ class DeliverySender:
         for thread in self._threads:
             thread.join(max(0, deadline - time.monotonic()))
 
-    def _deliver(self, delivery: Claimed) -> None:
+    def _deliver(self, delivery: StoredDelivery) -> None:
+        chat, sent, failure = None, {}, None
         try:
-            self._send(delivery)
-            fault = None
+            if table := self._ctx.settings.two_way_channels.get(delivery.channel):
+                chat = ChatSender(self._ctx, self._mask, self._services.of(table), delivery)
+                sent = chat.send()
+            elif not delivery.sent_as:
+                self._send_one_way(delivery)
         except Exception as error:
-            fault = self._mask(str(error) or type(error).__name__)
+            failure = error
+        fault = self._mask(str(failure) or type(failure).__name__) if failure else None
+        if fault and fault != self._last_faults.get(delivery.channel):
             log.warning("Channel %s did not accept a message: %s", quoted(delivery.channel), fault)
+        self._last_faults[delivery.channel] = fault
         self._busy.discard(delivery.channel)
         while True:
             try:
                 with self._ctx.db.write() as tx:
-                    return _settle(tx, delivery, fault)
+                    if fault:
+                        _retry(
+                            tx,
+                            delivery,
+                            fault,
+                            failure.retry_after if isinstance(failure, ChatError) else None,
+                        )
+                    else:
+                        _mark_sent(
+                            tx, delivery, sent, again=bool(chat and chat.is_outdated(tx, sent["shown"]))
+                        )
+                    return tx.wake_beat()
             except UnavailableError:
                 time.sleep(1)
 
-    def _send(self, delivery: Claimed) -> None:
+    def _send_one_way(self, delivery: StoredDelivery) -> None:
         from tareas.messages import channels
 
         settings, message = self._ctx.settings, delivery.message
-        if delivery.channel not in settings.channels:
+        if not isinstance(url := settings.channels.get(delivery.channel), str):
             raise TareasError(f"it is not in [channels] of {settings.config_path}. Add it and restart beat.")
         channels.send(
-            settings.channels[delivery.channel],
+            url,
             title=self._mask(message.title),
             body=self._mask(message.body),
             level=message.level,
@@ -84,12 +108,22 @@ class DeliverySender:
         )
 
 
-def _settle(tx: Transaction, delivery: Claimed, fault: str | None) -> None:
-    if fault is None:
-        deliveries.settle(tx, delivery, status="sent", sent_at=tx.now, error=None)
-    elif tx.now - delivery.created_at >= _GIVE_UP_AFTER:
+def _is_moot(tx: Transaction, delivery: StoredDelivery) -> bool:
+    if delivery.sent_as or not (approval_id := delivery.message.approval_id):
+        return False
+    return all(approval.status != "pending" for approval in approvals.shown_with(tx, approval_id))
+
+
+def _mark_sent(tx: Transaction, delivery: StoredDelivery, sent: dict[str, Any], *, again: bool) -> None:
+    first = {} if delivery.sent_as else {"status": "sent", "sent_at": tx.now}
+    deliveries.settle(tx, delivery, **sent, **first, error=None, not_before=tx.now if again else None)
+
+
+def _retry(tx: Transaction, delivery: StoredDelivery, fault: str, after_secs: float | None) -> None:
+    if delivery.sent_as and delivery.attempts >= _MOST_ATTEMPTS_WITH_EDITS:
+        deliveries.settle(tx, delivery, error=fault)
+    elif not delivery.sent_as and tx.now - delivery.created_at >= _GIVE_UP_AFTER:
         deliveries.settle(tx, delivery, status="failed", error=fault)
     else:
-        backoff = timedelta(seconds=min(2 ** min(delivery.attempts - 1, 20), _LONGEST_BACKOFF_SECS))
-        deliveries.settle(tx, delivery, not_before=tx.now + backoff, error=fault)
-    tx.wake_beat()
+        backoff = after_secs or min(2 ** min(delivery.attempts - 1, 20), _LONGEST_BACKOFF_SECS)
+        deliveries.settle(tx, delivery, not_before=tx.now + timedelta(seconds=backoff), error=fault)

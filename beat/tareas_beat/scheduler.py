@@ -15,6 +15,8 @@ from tareas.operations.context import Actor, Context
 from tareas.service.logs import ErrorLog, Event
 from tareas.store import agenda
 from tareas_beat import deadlines, recovery, startup
+from tareas_beat.chat_listeners import Listener, start_listeners
+from tareas_beat.chat_services import ChatServices
 from tareas_beat.delivery_sender import DeliverySender
 from tareas_beat.firing import Firer
 from tareas_beat.heartbeat import Heartbeat
@@ -41,7 +43,9 @@ class SqlScheduler(beat.Scheduler):  # type: ignore[misc]
         self._publisher = Publisher(self.app, self.app.conf.tareas_broker)
         self._republisher = Republisher(ctx, self._publisher)
         self._firer = Firer(ctx, self._publisher)
-        self._sender = DeliverySender(ctx)
+        self._chats = ChatServices()
+        self._sender = DeliverySender(ctx, self._chats)
+        self._listeners: list[Listener] = []
         self._heartbeat = Heartbeat(ctx)
         self._pruner = Pruner(ctx)
         self._grace = recovery.Grace(settings.worker.lease_secs)
@@ -74,6 +78,8 @@ class SqlScheduler(beat.Scheduler):  # type: ignore[misc]
         if self._ticking or self._ctx is None:
             return
         ctx, self._ctx = self._ctx, None
+        for listener in self._listeners:
+            listener.close()
         self._sender.close()
         with suppress(TareasError):
             self._heartbeat.withdraw()
@@ -85,6 +91,7 @@ class SqlScheduler(beat.Scheduler):  # type: ignore[misc]
         if not self._opened:
             startup.open_for_work(ctx)
             self._heartbeat.announce(warning=None)
+            self._listeners = start_listeners(ctx, self._chats)
             self._opened = True
             log.info("Beat is ready.", extra={"event": Event.READY})
         began = time.monotonic()

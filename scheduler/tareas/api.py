@@ -10,7 +10,7 @@ from uuid import UUID
 
 from tareas.config import load_settings
 from tareas.config.tasks import anchor_workdir
-from tareas.operations import approvals, granting, runs, tasks, trying_commands
+from tareas.operations import approvals, granting, questions, replies, runs, tasks, trying_commands
 from tareas.operations.context import Context, local_actor
 from tareas.operations.paging import each
 from tareas.records import Approval, Grant, Run, Task, Verdict
@@ -116,6 +116,13 @@ class Scheduler:
             together=together,
         )
         return decision.approval
+
+    def answer(self, question: Approval | str | UUID, text: str) -> Approval:
+        return questions.answer(self._ctx, _reference(question), text)
+
+    def reply(self, run: Run | str | UUID, text: str) -> Run:
+        """Queue a run that continues this one's conversation, and return at once."""
+        return replies.reply(self._ctx, _reference(run), text)
 
     def permits(self, task: Task | str | UUID, command: str) -> Verdict:
         """Whether the command would run or ask, and why."""

@@ -16,6 +16,7 @@ ApprovalStatus = Literal["pending", "approved", "denied", "expired", "cancelled"
 StepKind = Literal["reply", "command", "tool", "note", "precheck", "verify", "question"]
 StepStatus = Literal["started", "done", "denied", "refused", "timeout", "interrupted"]
 Permit = Literal["trust", "approval", "grant", "config", "rule", "rest_of_run"]
+PersonRole = Literal["viewer", "approver", "admin"]
 Level = Literal["info", "success", "warning", "failure"]
 # Sums of floats gather noise in their last digits.
 Dollars = Annotated[float, PlainSerializer(lambda cost: round(cost, 9), return_type=float)]

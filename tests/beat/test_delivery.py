@@ -5,6 +5,7 @@ from datetime import timedelta
 import pytest
 
 from tareas import InputError
+from tareas_beat.chat_services import ChatServices
 from tareas_beat.delivery_sender import DeliverySender
 from tests.support.model_server import text
 from tests.support.receivers import HttpReceiver, SmtpReceiver
@@ -13,7 +14,7 @@ from tests.support.site import now
 
 
 def send_due(bench):
-    sender = DeliverySender(bench.ctx)
+    sender = DeliverySender(bench.ctx, ChatServices())
     while sender.dispatch() or sender.busy_channels():
         sender.close()
     sender.close()

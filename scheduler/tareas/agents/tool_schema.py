@@ -18,6 +18,7 @@ Actions and the fields they need:
 - run (id): one extra run now.
 - runs (id optional): recent runs with their results.
 Unless a task is trusted, each of its terminal commands waits for a person's approval.
+For a reminder, set model to "script": the prompt is then sent to the person as it is.
 Leave out every field that you do not need; the defaults suit most tasks."""
 
 _HELP = {
@@ -30,6 +31,7 @@ _HELP = {
         "What to do on each run. It must stand alone: the agent that runs it has a terminal, "
         "but has not seen this conversation and cannot ask questions."
     ),
+    "model": '"script" for a reminder, which is always allowed. Or a model of its own:',
     "trusted": "Ask that its commands run without approval. A person has to agree first. Default false.",
     "timezone": 'IANA zone of the schedule, such as "Europe/Madrid". Default: the service\'s zone.',
 }

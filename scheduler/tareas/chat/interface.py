@@ -135,7 +135,7 @@ class ChannelTable(BaseModel, ABC):
 
     @abstractmethod
     def receiver(self) -> str:
-        """Equal for channels that receive the same events, which then share one listener. It may be secret."""
+        """Equal for channels that get the same events, which then share a listener. It may be secret."""
 
     @abstractmethod
     def secrets(self) -> list[str]:

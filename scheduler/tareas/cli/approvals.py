@@ -23,7 +23,8 @@ _ApprovalArgument = Annotated[str, typer.Argument(metavar="ID", help="An approva
 
 
 def register(app: typer.Typer) -> None:
-    for name, command in (("approvals", list_approvals), ("approve", approve), ("deny", deny)):
+    commands = {"approvals": list_approvals, "approve": approve, "deny": deny, "answer": answer}
+    for name, command in commands.items():
         app.command(name)(command)
 
 
@@ -55,6 +56,8 @@ def list_approvals(
         say()
     foot(page)
     say("Answer with `tareas review`, `tareas approve ID` or `tareas deny ID`.", "dim")
+    if any(approval.kind == "question" for approval in page.items):
+        say("For a question, use `tareas answer ID TEXT`.", "dim")
 
 
 def approve(
@@ -122,8 +125,28 @@ def deny(
         show_command(denied.command)
 
 
+def answer(
+    question: _ApprovalArgument,
+    text: Annotated[str, typer.Argument(metavar="TEXT", help="One of its choices, or anything else.")],
+    as_json: JsonOption = False,
+    config: ConfigOption = None,
+) -> None:
+    """Answer a run's question."""
+    from tareas.operations import questions, status
+
+    with opened(config) as ctx, not_a_task(ctx, question, SEE_APPROVALS):
+        answered = questions.answer(ctx, question, text)
+        if as_json:
+            print_json(answered)
+        else:
+            say(verdict(answered))
+        warn(*status.absences(ctx, answered.run_id or ""))
+
+
 def verdict(approval: "Approval", *, always: bool = False, lasting: str | None = None) -> str:
     task = f'"{approval.task_name}"'
+    if approval.kind == "question":
+        return f"Answered. {task} goes on." if approval.answer else f"Declined. {task} is told so."
     if approval.status == "denied":
         effect = {"trust": "stays untrusted", "rules": "goes without them"}
         return f"Denied. {task} {effect.get(approval.kind, 'is told not to run this')}."
@@ -150,6 +173,8 @@ def show_last_output(approval: "Approval") -> None:
 
 
 def show_suggestion(approval: "Approval") -> None:
+    for choice in approval.choices:
+        say(f"  - {choice}")
     if approval.why:
         say(f"  {approval.why}", "yellow" if approval.run_id is None or approval.once_only else "dim")
     if approval.suggested_rules:

@@ -81,7 +81,12 @@ def notify_test(
     else:
         for result in results:
             if result.ok:
-                say(f'Channel "{result.channel}" accepted the message.')
+                also = ", and can receive answers" if result.receives else ""
+                say(f'Channel "{result.channel}" accepted the message{also}.')
+            elif result.receives is False:
+                complain(
+                    f'Channel "{result.channel}" accepted the message, but cannot receive: {result.error}'
+                )
             else:
                 complain(f'Channel "{result.channel}" did not accept the message: {result.error}')
     return 0 if all(result.ok for result in results) else 1

@@ -72,8 +72,9 @@ def _show_head(run: "Transcript", zone: str) -> None:
     how = " (by hand)" if run.manual else " (late)" if run.late else ""
     details([("ID", run.id), ("Due", moment(run.due_at, zone) + how)])
     say()
-    say("Prompt", "dim")
-    quote(run.prompt)
+    earlier = f", in reply to run {short(run.reply_to)}" if run.reply_to else ""
+    say(f"{run.sender} wrote{earlier}" if run.message else "Prompt", "dim")
+    quote(run.message or run.prompt)
 
 
 def _show_outcome(run: "Transcript", zone: str) -> None:
@@ -99,7 +100,10 @@ def _show_outcome(run: "Transcript", zone: str) -> None:
             ("Reached", ", ".join(run.hosts_reached) or None),
             ("Refused", ", ".join(run.hosts_refused) or None),
             ("Used", usage(run.tokens, run.cost) if run.tokens or run.cost is None else None),
-            *(("Approval", f"{short(a.id)} {a.status} by {a.decided_by}") for a in decided),
+            *(
+                ("Approval", f"{short(a.id)} {'answered' if a.answer else a.status} by {a.decided_by}")
+                for a in decided
+            ),
             *(("Message", _delivered(delivery)) for delivery in run.deliveries),
         ]
     )

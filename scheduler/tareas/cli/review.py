@@ -85,7 +85,7 @@ def show_request(briefing: "Briefing") -> None:
         if approval.reason:
             say("Reason" if briefing.scripted else "The agent's reason", "dim")
             quote(approval.reason)
-        elif not briefing.scripted:
+        elif not briefing.scripted and approval.kind != "question":
             say("The agent gave no reason.", "dim")
     details(
         [
@@ -131,6 +131,8 @@ def _decide(ctx: "Context", briefing: "Briefing") -> bool:
     from tareas.operations import approvals, status
 
     approval, keys = briefing.approval, _keys(briefing)
+    if approval.kind == "question":
+        return _answer(ctx, approval)
     while (key := read_key(keys, "  ".join(f"[{key}] {_CHOICES[key]}" for key in keys))) not in (None, "q"):
         if key == "s":
             say("Skipped. It stays pending.")
@@ -164,6 +166,32 @@ def _decide(ctx: "Context", briefing: "Briefing") -> bool:
             return True
         say(verdict(decided, always=key == "a"), "green" if decided.status == "approved" else "red")
         warn(*status.absences(ctx, decided.run_id) if decided.run_id else ())
+        return True
+    return False
+
+
+def _answer(ctx: "Context", question: "Approval") -> bool:
+    from tareas.operations import approvals, questions
+
+    choices = dict(zip("1234567890", question.choices, strict=False))
+    keys = choices | {"w": "write an answer", "n": "decline", "s": "skip", "q": "quit"}
+    while (key := read_key("".join(keys), "  ".join(f"[{k}] {w}" for k, w in keys.items()))) not in (
+        None,
+        "q",
+    ):
+        try:
+            if key == "s":
+                say("Skipped. It stays pending.")
+            elif key == "n":
+                say(verdict(approvals.deny(ctx, question.id)), "red")
+            else:
+                text = choices.get(key or "") or input("Answer: ")
+                say(verdict(questions.answer(ctx, question.id, text)), "green")
+        except InputError as error:
+            warn(str(error))
+            continue
+        except ConflictError as error:
+            warn(str(error))
         return True
     return False
 

@@ -27,42 +27,64 @@ from tareas.text.money import dollars
 from tareas.text.times import moment, stamp
 
 if TYPE_CHECKING:
+    from tareas.operations.context import Context
     from tareas.records import Run
 
 _PAGE = 20
 _GIST = 160
+_Wait = Annotated[bool, typer.Option("--wait", help="Print the result. Exit 1 unless the run succeeds.")]
 
 
 def register(app: typer.Typer) -> None:
-    for name, command in (("run", run_now), ("runs", list_runs), ("cancel", cancel), ("why", why)):
+    commands = {"run": run_now, "runs": list_runs, "reply": reply, "cancel": cancel, "why": why}
+    for name, command in commands.items():
         app.command(name)(command)
 
 
 def run_now(
     task: TaskArgument,
-    wait: Annotated[
-        bool, typer.Option("--wait", help="Print the result. Exit 1 unless the run succeeds.")
-    ] = False,
+    wait: _Wait = False,
     as_json: JsonOption = False,
     config: ConfigOption = None,
 ) -> int:
     """Run a task now. Its schedule stays as it is."""
-    from tareas.operations import runs, status
+    from tareas.operations import runs
 
     with opened(config) as ctx:
-        run = runs.start(ctx, task)
-        queued = f'Queued run {short(run.id)} of "{run.task_name}".'
-        if wait:
-            remark(queued)
-            run = runs.get(ctx, wait_for_end(ctx, run.id).id)
-        if as_json:
-            print_json(run)
-        elif wait:
-            _print_result(run)
-        else:
-            say(f"{queued} Follow it with: tareas log {short(run.id)} --follow")
-        if not wait:
-            warn(*filter(None, [run.reason]), *status.absences(ctx, run.id))
+        return _follow(ctx, runs.start(ctx, task), wait, as_json)
+
+
+def reply(
+    run: RunArgument,
+    text: Annotated[str, typer.Argument(metavar="TEXT", help="What to say, in quotes.")],
+    wait: _Wait = False,
+    as_json: JsonOption = False,
+    config: ConfigOption = None,
+) -> int:
+    """Start a run that continues a run's conversation."""
+    from tareas.operations import replies
+
+    with opened(config) as ctx:
+        with not_a_task(ctx, run, SEE_RUNS):
+            started = replies.reply(ctx, run, text)
+        return _follow(ctx, started, wait, as_json)
+
+
+def _follow(ctx: "Context", run: "Run", wait: bool, as_json: bool) -> int:
+    from tareas.operations import runs, status
+
+    queued = f'Queued run {short(run.id)} of "{run.task_name}".'
+    if wait:
+        remark(queued)
+        run = runs.get(ctx, wait_for_end(ctx, run.id).id)
+    if as_json:
+        print_json(run)
+    elif wait:
+        _print_result(run)
+    else:
+        say(f"{queued} Follow it with: tareas log {short(run.id)} --follow")
+    if not wait:
+        warn(*filter(None, [run.reason]), *status.absences(ctx, run.id))
     return int(wait and run.status != "succeeded")
 
 

@@ -57,6 +57,8 @@ def _rows(found: "Status") -> Iterator[tuple[str, Cell]]:
     if found.oldest_wait_secs is not None:
         yield "Oldest wait", span(timedelta(seconds=found.oldest_wait_secs))
     yield "Approvals", f"{found.pending_approvals:,} pending"
+    if found.listening:
+        yield "Listening", ", ".join(found.listening)
 
 
 def _service(service: "Service") -> Cell:

@@ -44,6 +44,8 @@ def show_end(step: "Step", most: int | None = None) -> None:
     if step.kind in ("reply", "note") and step.status == "done":
         return
     exited = "Done" if step.exit_code is None else f"Exit status {step.exit_code}"
+    if step.kind == "question":
+        exited = "Answer"
     went_wrong = step.exit_code or step.status not in ("done", "started")
     say(f"  {_ENDINGS.get(step.status, exited)}", "yellow" if went_wrong else "dim")
     for remark in remarks_on(step):

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from tareas.console.output import err, quote, remark, warn
 from tareas.errors import UnavailableError
 from tareas.text import short
+from tareas.text.permits import how_to_answer
 
 if TYPE_CHECKING:
     from tareas.operations.context import Context
@@ -48,6 +49,7 @@ def _announce_requests(run: "Transcript", announced: set[str]) -> None:
     for approval in run.approvals:
         if approval.status == "pending" and approval.id not in announced:
             announced.add(approval.id)
-            remark(f"Waiting for approval{' to leave the sandbox' if approval.outside_sandbox else ' of'}:")
+            waits = "approval to leave the sandbox" if approval.outside_sandbox else "approval of"
+            remark(f"Waiting for {'an answer to' if approval.kind == 'question' else waits}:")
             quote(approval.command, "bold", exact=True, console=err)
-            remark(f"Answer elsewhere with `tareas approve {short(approval.id)}` or `tareas review`.")
+            remark(f"Answer elsewhere with `tareas {how_to_answer(approval)}` or `tareas review`.")

@@ -4,6 +4,7 @@ from datetime import datetime, timedelta
 
 from tareas.errors import ConflictError, ForbiddenError
 from tareas.operations.context import Context
+from tareas.operations.notices import channels_of
 from tareas.operations.permissions import Permission
 from tareas.operations.timing import duration
 from tareas.schedules import Schedule
@@ -30,6 +31,26 @@ def check_interval(ctx: Context, definition: Definition, schedule: Schedule, now
         raise ForbiddenError(
             f"{quoted(definition.schedule)} runs too often: an agent's task may run at most every {shortest}."
         )
+
+
+def check_alerts(ctx: Context, task: StoredTask, new: Definition) -> None:
+    """How a person hears that their task has gone wrong is theirs to weaken."""
+    if task.source == "agent":
+        return
+    old = task.options
+    within = duration(old.expect_success_every) if old.expect_success_every else None
+    weakened = {
+        "notify": not {*channels_of(ctx, old)} <= {*channels_of(ctx, new)}
+        or (new.notify == () != old.notify),
+        "notify_on": (old.notify_on, new.notify_on) == ("always", "failure"),
+        "verify": old.verify and new.verify != old.verify,
+        "pause_after_failures": old.pause_after_failures
+        and not 0 < (new.pause_after_failures or 0) <= old.pause_after_failures,
+        "expect_success_every": within
+        and not (new.expect_success_every and duration(new.expect_success_every) <= within),
+    }
+    if name := next((name for name, weaker in weakened.items() if weaker), None):
+        raise ForbiddenError(f"An agent may not weaken {name} of a task that a person made. Ask a person to.")
 
 
 def check_start(ctx: Context, tx: Transaction, task: StoredTask) -> None:

@@ -21,7 +21,9 @@ REMINDER_GAP = timedelta(days=1)
 def record(
     ctx: Context, tx: Transaction, task: StoredTask, run: StoredRun, cause: Cause | None, note: str | None
 ) -> None:
-    if cause in ("task budget", "installation budget"):
+    if run.message:
+        notices.answer_to_message(ctx, tx, task, run)
+    elif cause in ("task budget", "installation budget"):
         first = daily_totals.first_budget_notice(tx, task.id if cause == "task budget" else None)
         # A one-shot has no tomorrow, and must not vanish unannounced.
         if first or task.oneshot:

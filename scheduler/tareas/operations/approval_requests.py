@@ -16,7 +16,7 @@ from tareas.rules.matching import match
 from tareas.rules.suggestions import suggest
 from tareas.rules.warnings import too_wide
 from tareas.schedules import format_duration
-from tareas.store import approvals, runs, tasks
+from tareas.store import approvals, deliveries, runs, tasks
 from tareas.store.database import Transaction
 from tareas.store.runs import StoredRun
 from tareas.store.tasks import StoredTask
@@ -53,7 +53,8 @@ def ask_for_run(
 
     Those that were made with an earlier one are already known to people, and only get the newer output.
     """
-    runs.move(tx, run, "waiting", reason="Waiting for approval.")
+    question = requests[0].deed.kind == "question"
+    runs.move(tx, run, "waiting", reason="Waiting for an answer." if question else "Waiting for approval.")
     known = {(a.step or 0, a.position or 0): a for a in approvals.of_run(tx, run.id)}
     seen = _what_it_printed(last)
     for place, approval in known.items():
@@ -62,6 +63,7 @@ def ask_for_run(
             approvals.close(tx, approval, "cancelled")
         elif approval.status == "pending":
             approvals.change(tx, approval.id, **seen)
+            deliveries.outdate(tx, approval)
     new = [request for request in requests if (request.step, request.position) not in known]
     if not new:
         return
@@ -89,6 +91,7 @@ def _described(request: Request) -> dict[str, Any]:
         **{name: getattr(ruling, name) for name in ("why", "once_only", "outside_sandbox")},
         "kind": deed.kind,
         "command": deed.text,
+        "choices": deed.choices,
         "host": hosts.entry_for(*deed.reaches) if deed.reaches else None,
     }
 
@@ -170,6 +173,8 @@ def expiry_reason(run: StoredRun, approval: Approval) -> str:
     timeout = duration(run.options.approval_timeout)
     gave_way = approval.expires_at < approval.created_at + timeout
     when = "before the task's next slot" if gave_way else f"within {format_duration(timeout)}"
+    if approval.kind == "question":
+        return f"The question expired: nobody answered {when}. It was: {clip(approval.command, 500)}"
     return f"The approval expired: nobody decided {when}. Not run: {clip(approval.command, 500)}"
 
 

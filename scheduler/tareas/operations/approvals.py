@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from tareas.errors import ConflictError, InputError
-from tareas.operations import definitions, endings, granting, notices
+from tareas.operations import definitions, granting
 from tareas.operations import tasks as task_operations
-from tareas.operations.approval_requests import audit_detail, expiry_reason
+from tareas.operations.approval_requests import audit_detail
 from tareas.operations.context import Context
+from tareas.operations.deciding import decider, lock_pending, place_of, resume_if_decided
 from tareas.operations.permissions import Permission
 from tareas.operations.permits import Deed, Permits
 from tareas.records import Approval, Event, Page, Step
@@ -16,11 +17,11 @@ from tareas.rules.matching import match
 from tareas.rules.warnings import too_wide
 from tareas.store import approvals, audit, runs, steps, tasks
 from tareas.store.database import Transaction
+from tareas.store.idempotency_keys import KeyedRequest
 from tareas.store.runs import StoredRun
 from tareas.store.tasks import StoredTask
 from tareas.task.fields import SCRIPT_MODEL
 from tareas.text import clip, short
-from tareas.text.times import moment
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ def briefing(ctx: Context, reference: str) -> Briefing:
         source = run or task
         return Briefing(
             approval=approval,
-            prompt=source.prompt if source else "",
+            prompt=_what_was_asked(source) if source else "",
             schedule=task.schedule if task else None,
             sandbox=bool(source and source.options.sandbox and not approval.outside_sandbox),
             env=source.options.env if source else (),
@@ -72,6 +73,12 @@ def briefing(ctx: Context, reference: str) -> Briefing:
             hosts=source.options.hosts if source else (),
             batch=approvals.asked_with(tx, approval),
         )
+
+
+def _what_was_asked(source: StoredRun | StoredTask) -> str:
+    if isinstance(source, StoredRun) and source.message:
+        return f"{source.prompt}\n\n{source.sender} replied:\n{source.message}"
+    return source.prompt
 
 
 def approve(
@@ -90,14 +97,18 @@ def approve(
     if together and (always or rules):
         raise InputError("A grant is made for one request. Approve that by itself, then the others together.")
     with ctx.db.write() as tx:
-        task, run, batch = _lock_pending(ctx, tx, reference, together=together)
+        task, run, batch = lock_pending(ctx, tx, reference, together=together)
+        if batch[0].kind == "question":
+            raise ConflictError(
+                f"This is a question. Answer it with: tareas answer {short(batch[0].id)} TEXT"
+            )
         if run is None:
             if rules or rest_of_run:
                 raise InputError(
                     "This request is for a task's definition, so it has no run and takes no rule."
                 )
             return Decision(_approve_definition(ctx, tx, task, batch[0]), [], [])
-        granting.grant(ctx, tx, task, run, batch[0], terms, _decider(ctx))
+        granting.grant(ctx, tx, task, run, batch[0], terms, decider(ctx))
         approved = _approve(ctx, tx, batch[0], granted_rules=terms.rules, rest_of_run=rest_of_run)
         permits, chosen = Permits(tx, task, run), {approval.id for approval in batch}
         others = []
@@ -106,7 +117,7 @@ def approve(
             by_grant = same_host or ((always or rules) and permits.ruling_on(_deed_of(other)).grant)
             if other.id in chosen or by_grant or (rest_of_run and _in_rest_of_run(run, approved, other)):
                 others.append(_approve(ctx, tx, other))
-        _resume_if_decided(tx, run, approved)
+        resume_if_decided(tx, run, approved)
         warnings = [*too_wide(terms.rules)]
         if rules and (why_not := match(permits.rules(), approved.command).why_not):
             warnings.append(f"The same command would ask again. {why_not}")
@@ -114,7 +125,7 @@ def approve(
 
 
 def _approve(ctx: Context, tx: Transaction, approval: Approval, **outcome: Any) -> Approval:
-    approval = approvals.close(tx, approval, "approved", _decider(ctx), **outcome)
+    approval = approvals.close(tx, approval, "approved", decider(ctx), **outcome)
     detail = f"{'the rest of the run, from ' if approval.rest_of_run else ''}{audit_detail(approval)}"
     ctx.audit(tx, "approved", approval.task_id, approval.task_name, detail, approval.run_id)
     return approval
@@ -145,95 +156,27 @@ def _deed_of(approval: Approval) -> Deed:
 
 def _in_rest_of_run(run: StoredRun, approved: Approval, other: Approval) -> bool:
     needs_its_own = other.once_only or (other.host and run.options.hosts)
-    return _place(other) > _place(approved) and not needs_its_own
+    return place_of(other) > place_of(approved) and not needs_its_own
 
 
-def _place(approval: Approval) -> tuple[int, int]:
-    return approval.step or 0, approval.position or 0
-
-
-def _resume_if_decided(tx: Transaction, run: StoredRun, decided: Approval) -> None:
-    """A run waits for its first pending request. It may be at work on an earlier one."""
-    earlier = (other for other in approvals.pending_of_run(tx, run.id) if _place(other) < _place(decided))
-    if run.status == "waiting" and not any(earlier):
-        runs.move(tx, run, "queued", reason=None)
-
-
-def deny(ctx: Context, reference: str, reason: str | None = None) -> Approval:
+def deny(
+    ctx: Context, reference: str, reason: str | None = None, *, once: KeyedRequest | None = None
+) -> Approval:
     """It also withdraws the requests that would have run after it."""
     ctx.require(Permission.DENY)
     reason = clip(reason.strip(), 2000) or None if reason else None
     with ctx.db.write() as tx:
-        task, run, [approval] = _lock_pending(ctx, tx, reference)
-        approval = approvals.close(tx, approval, "denied", _decider(ctx), denial=reason)
+        task, run, [approval] = lock_pending(ctx, tx, reference)
+        approval = approvals.close(tx, approval, "denied", decider(ctx), denial=reason)
         ctx.audit(tx, "denied", task.id, task.name, audit_detail(approval), approval.run_id)
         if run:
             for other in approvals.pending_of_run(tx, run.id):
-                if other.step == approval.step and _place(other) > _place(approval):
+                if other.step == approval.step and place_of(other) > place_of(approval):
                     approvals.close(tx, other, "cancelled")
-            _resume_if_decided(tx, run, approval)
+            resume_if_decided(tx, run, approval)
+        if once:
+            once.remember(tx, approval.id)
         return approval
-
-
-def _decider(ctx: Context) -> str:
-    return f"{ctx.actor.name} ({ctx.actor.interface})"
-
-
-def _lock_pending(
-    ctx: Context, tx: Transaction, reference: str, *, together: bool = False
-) -> tuple[StoredTask, StoredRun | None, list[Approval]]:
-    seen = approvals.find(tx, reference)
-    task = tasks.lock(tx, seen.task_id)
-    approval = approvals.find(tx, seen.id)
-    batch = [a for a in approvals.asked_with(tx, approval) if a.status == "pending"] if together else []
-    approval = batch[0] if batch else approval
-    short_id = short(approval.id)
-    if approval.status in ("approved", "denied"):
-        when = moment(approval.decided_at or tx.now, ctx.settings.timezone)
-        raise ConflictError(
-            f"Approval {short_id} was already {approval.status} by {approval.decided_by}, {when}."
-        )
-    if approval.status == "cancelled" or task is None:
-        cause = _why_withdrawn(tx, approval) if task else "its task was removed"
-        raise ConflictError(f"Approval {short_id} was withdrawn: {cause}.")
-    # Checked here too, so that a request expires on time even while no beat is running.
-    if approval.status == "expired" or approval.expires_at <= tx.now:
-        when = moment(approval.expires_at, ctx.settings.timezone)
-        raise ConflictError(f"Approval {short_id} expired {when}. Nothing was run.")
-    run = runs.get(tx, approval.run_id) if approval.run_id else None
-    return task, run, batch or [approval]
-
-
-def _why_withdrawn(tx: Transaction, approval: Approval) -> str:
-    if (run := runs.get(tx, approval.run_id or "")) is None:
-        return "its task has changed"
-    if any(a.status == "denied" and a.step == approval.step for a in approvals.of_run(tx, run.id)):
-        return "an earlier command of the same reply was denied"
-    return "its run was cancelled" if run.status == "cancelled" else "its run no longer needs it"
-
-
-def remind_or_expire(ctx: Context, seen: Approval) -> None:
-    with ctx.db.write() as tx:
-        task = tasks.lock(tx, seen.task_id)
-        approval = approvals.find(tx, seen.id)
-        if approval.status != "pending":
-            return
-        if approval.expires_at > tx.now:
-            batch = [a for a in approvals.asked_with(tx, approval) if approvals.mark_reminded(tx, a)]
-            if batch and task:
-                notices.approval_needed(ctx, tx, task, batch, reminder=True)
-            return
-        approvals.close(tx, approval, "expired")
-        ctx.audit(
-            tx, "expired", approval.task_id, approval.task_name, audit_detail(approval), approval.run_id
-        )
-        if run := runs.get(tx, approval.run_id or ""):
-            # One that is at work on an earlier command fails when it gets to this one.
-            if run.status == "waiting":
-                ending = endings.Ending("failed", expiry_reason(run, approval), cause="expiry")
-                endings.finish(ctx, tx, task, run, ending)
-        elif task:
-            notices.request_for_task_expired(ctx, tx, task, approval)
 
 
 def audit_trail(

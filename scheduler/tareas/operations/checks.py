@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime
 
+from tareas.chat.interface import Block, ChannelTable, ChatError, Post
 from tareas.config import Settings
 from tareas.config.file import read_document
 from tareas.config.misplaced_keys import misplaced_in
@@ -36,6 +37,8 @@ class ChannelTest(Record):
     channel: str
     ok: bool
     error: str | None = None
+    # For a two-way channel that took the message: whether answers can come back.
+    receives: bool | None = None
 
 
 def check(settings: Settings) -> CheckReport:
@@ -46,7 +49,7 @@ def check(settings: Settings) -> CheckReport:
     faults = [
         f"{path}, channel {quoted(name)}: {fault}"
         for name, url in settings.channels.items()
-        if (fault := channels.fault_in(url))
+        if isinstance(url, str) and (fault := channels.fault_in(url))
     ]
     ignored = [f"{path}: {advice}" for advice, _ in misplaced_in(read_document(path))]
     try:
@@ -108,12 +111,20 @@ def try_channels(settings: Settings, name: str | None = None) -> list[ChannelTes
             raise InputError("Expected the name of a channel in the config file, not a URL.")
         hint = did_you_mean(name, settings.channels) or f" There are: {', '.join(settings.channels)}."
         raise NotFoundError(f"No channel is named {quoted(name)}.{hint}")
-    return [_try(each, url) for each, url in settings.channels.items() if name in (None, each)]
+    return [_try(each, channel) for each, channel in settings.channels.items() if name in (None, each)]
 
 
-def _try(name: str, url: str) -> ChannelTest:
+def _try(name: str, channel: str | ChannelTable) -> ChannelTest:
+    title, body, receives = "Tareas: test", f"The channel {quoted(name)} works.", None
     try:
-        channels.send(url, title="Tareas: test", body=f"The channel {quoted(name)} works.", level="info")
-    except channels.DeliveryError as error:
-        return ChannelTest(channel=name, ok=False, error=str(error))
-    return ChannelTest(channel=name, ok=True)
+        if isinstance(channel, str):
+            channels.send(channel, title=title, body=body, level="info")
+        else:
+            service = channel.open()
+            service.send(Post(title, (Block(body),)))
+            receives = False
+            service.check()
+            receives = True
+    except (channels.DeliveryError, ChatError) as error:
+        return ChannelTest(channel=name, ok=False, error=str(error), receives=receives)
+    return ChannelTest(channel=name, ok=True, receives=receives)

@@ -12,6 +12,7 @@ from tareas.operations.permissions import FOR_AGENTS, ROLES, Permission, Role
 from tareas.records import Event
 from tareas.store import audit
 from tareas.store.database import Database, Transaction
+from tareas.store.deliveries import Address
 from tareas.store.lookup import Scope
 from tareas.store.migrate import migrate
 from tareas.text import short
@@ -32,6 +33,8 @@ class Actor:
     # Set when the agent is a running task.
     task_id: str | None = None
     run_id: str | None = None
+    # Where it writes from, if that is a chat.
+    chat: Address | None = None
 
     def may(self, permission: Permission) -> bool:
         return permission in ROLES[self.role] and (not self.agent or permission in FOR_AGENTS)

@@ -67,4 +67,5 @@ def remove_task(ctx: Context, tx: Transaction, task: StoredTask, why: str | None
         approvals.close(tx, approval, "cancelled")
     grants.remove_all(tx, task.id)
     tasks.remove(tx, task.id)
-    ctx.audit(tx, "removed", task.id, task.name, why)
+    if task.source != tasks.HIDDEN:
+        ctx.audit(tx, "removed", task.id, task.name, why)

@@ -4,21 +4,55 @@ from collections.abc import Sequence
 
 from tareas.operations.context import Context
 from tareas.records import Approval, Level
-from tareas.store import deliveries
+from tareas.store import deliveries, runs
 from tareas.store.database import Transaction
-from tareas.store.deliveries import Message
+from tareas.store.deliveries import Address, Message
 from tareas.store.runs import StoredRun
 from tareas.store.tasks import StoredTask
+from tareas.task.definition import Options
 from tareas.text import short, visible
-from tareas.text.permits import asks, how_it_ended
+from tareas.text.permits import asks, how_it_ended, how_to_answer
 from tareas.text.times import moment
 
+_NEWS = (("approval needed", "approval expires soon"), ("question", "question expires soon"))
 
-def _send(ctx: Context, tx: Transaction, task: StoredTask, message: Message) -> None:
-    channels = task.options.notify
-    if channels is None:
-        channels = ("default",) if "default" in ctx.settings.channels else ()
-    deliveries.add(tx, channels, message)
+
+def channels_of(ctx: Context, options: Options) -> tuple[str, ...]:
+    if options.notify is None:
+        return ("default",) if "default" in ctx.settings.channels else ()
+    return options.notify
+
+
+def _send(
+    ctx: Context, tx: Transaction, task: StoredTask, message: Message, thread: Address | None = None
+) -> None:
+    """To the task's channels, and to the thread of a run that a message started."""
+    channels: dict[str, Address | None] = dict.fromkeys(channels_of(ctx, task.options))
+    if (made_in := Address.load(task.chat)) and made_in.channel in channels:
+        channels[made_in.channel] = made_in
+    deliveries.add(tx, channels | ({thread.channel: thread} if thread else {}), message)
+
+
+def answer_to_message(ctx: Context, tx: Transaction, task: StoredTask, run: StoredRun) -> None:
+    """Somebody is waiting for it, so it is sent however the run ended."""
+    news = "reply" if run.status == "succeeded" else f"reply {run.status}"
+    title = "" if run.scheduling and run.status == "succeeded" else f"{visible(task.name)}: {news}"
+    body = "\n\n".join(filter(None, [run.reason, run.output]))
+    message = Message(
+        title, body, "success" if run.status == "succeeded" else "failure", f"/runs/{run.id}", run.id
+    )
+    if thread := Address.load(run.chat):
+        deliveries.add(tx, {thread.channel: thread}, message)
+    else:
+        _send(ctx, tx, task, message)
+
+
+def changed_by_agent(ctx: Context, tx: Transaction, task: StoredTask, deed: str, detail: str = "") -> None:
+    """`task` is as it was before, so that the change cannot keep its own news from anyone."""
+    if ctx.actor.agent and task.source != "agent":
+        body = f"It was {deed} by {visible(ctx.actor.name)} ({ctx.actor.interface}). {detail}".strip()
+        path = None if deed == "deleted" else f"/tasks/{task.id}"
+        _send(ctx, tx, task, Message(f"{visible(task.name)}: {deed} by an agent", body, "warning", path))
 
 
 def about_run(
@@ -37,7 +71,7 @@ def approval_needed(
 ) -> None:
     """One message for the requests that were made at once."""
     first, several = batch[0], len(batch) > 1
-    answer = f"tareas approve {short(first.id)}"
+    answer = f"tareas {how_to_answer(first)}"
     if several:
         answer = f"{answer} --together, or singly with tareas approve ID and tareas deny ID"
     parts = [
@@ -46,17 +80,17 @@ def approval_needed(
         f"Expires {moment(first.expires_at, task.timezone)}. "
         f"Answer with: {answer if several else f'{answer}, or tareas deny {short(first.id)}'}",
     ]
-    title = f"{visible(task.name)}: {'approval expires soon' if reminder else 'approval needed'}"
+    title = f"{visible(task.name)}: {_NEWS[first.kind == 'question'][reminder]}"
     body = "\n\n".join(filter(None, parts))
-    # It is not sent once its request is decided, so it goes by the one that is likely to be decided last.
-    _send(
-        ctx, tx, task, Message(title, body, "warning", f"/approvals/{first.id}", first.run_id, batch[-1].id)
-    )
+    run = runs.get(tx, first.run_id) if first.run_id else None
+    message = Message(title, body, "warning", f"/approvals/{first.id}", first.run_id, first.id)
+    _send(ctx, tx, task, message, Address.load(run.chat) if run else None)
 
 
 def _request(approval: Approval, with_id: bool) -> str:
     name = f" ({short(approval.id)})" if with_id else ""
     asked = f"The task {asks(approval)}{name}:\n{visible(approval.command, lines=True)}"
+    asked += "".join(f"\n- {visible(choice)}" for choice in approval.choices)
     return f"{asked}\n\nIts reason: {visible(approval.reason)}" if approval.reason else asked
 
 

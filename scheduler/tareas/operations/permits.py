@@ -19,11 +19,12 @@ from tareas.text import quoted
 class Deed:
     """What a run wants to do."""
 
-    kind: Literal["command", "tool"]
+    kind: Literal["command", "tool", "question"]
     text: str
     allowed_by_config: bool = False
     # For `fetch`: the host and port.
     reaches: tuple[str, int] | None = None
+    choices: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,8 @@ class Permits:
         return list(dict.fromkeys([*self.allow, *self.granted("rule")]))
 
     def ruling_on(self, deed: Deed) -> Ruling:
+        if deed.kind == "question":
+            return Ruling(once_only=True)
         if deed.reaches:
             ruling = self._on_host(*deed.reaches)
             # What `hosts` leaves out takes a decision of its own.

@@ -8,7 +8,17 @@ from tareas.operations import task_warnings
 from tareas.operations.context import Context
 from tareas.records import Day, Process, Record
 from tareas.service.broker import find_broker
-from tareas.store import approvals, daily_totals, deliveries, history, processes, runs, tasks
+from tareas.store import (
+    approvals,
+    chat_senders,
+    daily_totals,
+    deliveries,
+    history,
+    listeners,
+    processes,
+    runs,
+    tasks,
+)
 from tareas.store.database import Transaction
 from tareas.task.definition import DEFAULT_QUEUE
 from tareas.text import counted, quoted
@@ -31,6 +41,8 @@ class Status(Record):
     waiting: int = 0
     oldest_wait_secs: float | None = None
     pending_approvals: int = 0
+    # The two-way channels from which presses and messages are being received.
+    listening: list[str] = []  # noqa: RUF012
     # A problem makes `ok` false; a warning does not.
     problems: list[str]
     warnings: list[str] = []  # noqa: RUF012
@@ -85,6 +97,19 @@ def _status(ctx: Context, tx: Transaction, broker: Service) -> Status:
         warnings.append(f"The beats hold different config files: {held}. The last to start sets the tasks.")
     for channel, count, cause in deliveries.failing_channels(tx, tx.now - timedelta(days=1)):
         warnings.append(f"Channel {quoted(channel)} has not accepted {counted(count, 'message')}: {cause}")
+    receiving = listeners.alive(tx)
+    warnings += [f"Channel {quoted(r.channels[0])} cannot receive: {r.error}" for r in receiving if r.error]
+    unheard = ctx.settings.two_way_channels.keys() - {name for r in receiving for name in r.channels}
+    warnings += [f"No beat listens to channel {quoted(name)}." for name in sorted(unheard)]
+    if unknown := [
+        table.kind
+        for table in ctx.settings.two_way_channels.values()
+        if chat_senders.are_missing(tx, table.kind)
+    ]:
+        warnings.append(
+            f"Nobody can answer on {unknown[0]} yet. Write to the bot to learn your id, then: "
+            f"tareas people add NAME --role admin --{unknown[0]} ID"
+        )
     warnings += [] if ctx.settings.scheduler.enabled else [task_warnings.DISABLED]
     warnings += [task_warnings.NO_MODEL] if task_warnings.lacks_model(ctx, workers) else []
 
@@ -99,6 +124,7 @@ def _status(ctx: Context, tx: Transaction, broker: Service) -> Status:
         waiting=total["waiting"],
         oldest_wait_secs=(tx.now - since).total_seconds() if since else None,
         pending_approvals=approvals.count_pending(tx),
+        listening=sorted(name for r in receiving if r.connected for name in r.channels),
         problems=problems,
         warnings=list(dict.fromkeys(warnings)),
     )

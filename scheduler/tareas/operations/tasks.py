@@ -7,15 +7,25 @@ from datetime import datetime
 from itertools import islice
 from typing import Any
 
+from tareas.chat.interface import Place
 from tareas.config.tasks import unknown_names
 from tareas.errors import ConflictError, InputError, NotFoundError
-from tareas.operations import agent_rules, approval_requests, definitions, endings, pausing, task_warnings
+from tareas.operations import (
+    agent_rules,
+    approval_requests,
+    definitions,
+    endings,
+    notices,
+    pausing,
+    task_warnings,
+)
 from tareas.operations.context import Context
 from tareas.operations.permissions import Permission
 from tareas.operations.timing import coming_runs, schedule_of
 from tareas.records import Approval, Page, Task
 from tareas.store import approvals, history, tasks
 from tareas.store.database import Purpose, Transaction
+from tareas.store.deliveries import Address
 from tareas.store.idempotency_keys import KeyedRequest
 from tareas.store.tasks import StoredTask
 from tareas.task.agent_rules import held_back
@@ -73,9 +83,13 @@ def _create(ctx: Context, tx: Transaction, given: Mapping[str, Any]) -> tuple[st
     if actor.task_id and parent is None:
         raise ConflictError("The task of this run has been removed.")
     owner = parent.owner if parent else actor.owner
+    chat = actor.chat and Address(actor.chat.channel, Place(actor.chat.place.chat)).dump()
     rules, limited = ctx.settings.scheduler.agents, agent_rules.apply_to(ctx)
     start = rules.starting_options(parent.options if parent else None) if limited else {}
-    asked = define(start | {"timezone": parent.timezone if parent else ctx.settings.timezone} | values)
+    inherited: dict[str, Any] = {"timezone": parent.timezone if parent else ctx.settings.timezone}
+    if actor.chat:
+        inherited["notify"] = [actor.chat.channel]
+    asked = define(start | inherited | values)
     schedule = definitions.read_schedule(asked, tx.now)
     asked = asked.model_copy(update={"oneshot": asked.oneshot or schedule.once})
     definition, proposal = held_back(asked, None) if limited else (asked, {})
@@ -85,7 +99,7 @@ def _create(ctx: Context, tx: Transaction, given: Mapping[str, Any]) -> tuple[st
         agent_rules.check_interval(ctx, asked, schedule, tx.now)
         tx.lock_all(Purpose.AGENT_CREATE)
         for digest in dict.fromkeys((asked.digest(), definition.digest())):
-            if twin := tasks.twin_by_agent(tx, digest, owner, actor.task_id):
+            if (twin := tasks.twin_by_agent(tx, digest, owner, actor.task_id)) and twin.chat == chat:
                 if wish:
                     _edit(ctx, tx, lock(ctx, tx, twin.id), wish)
                 return twin.id, False
@@ -96,7 +110,7 @@ def _create(ctx: Context, tx: Transaction, given: Mapping[str, Any]) -> tuple[st
     definition = definition.model_copy(update={"trusted": trusted})
     origin = {"source": "agent" if actor.agent else "person", "owner": owner, "parent_id": actor.task_id}
     row = definitions.new_row(definition, schedule, tx.now)
-    tasks.add(tx, [row | origin])
+    tasks.add(tx, [row | origin | {"chat": chat}])
     ctx.audit(tx, "created", row["id"], definition.name, "trusted" if definition.trusted else None)
     if wish and not trusted:
         approval_requests.ask_for_task(ctx, tx, row["id"], wish)
@@ -147,6 +161,7 @@ def _edit(ctx: Context, tx: Transaction, task: StoredTask, changes: Mapping[str,
     wants_trust = "trusted" in changes and new.trusted
     if limited:
         ctx.settings.scheduler.agents.check_edit(old, new, own_task=task.id == ctx.actor.task_id)
+        agent_rules.check_alerts(ctx, task, new)
         if moved or (new.schedule, new.oneshot, new.timezone) != (old.schedule, old.oneshot, old.timezone):
             agent_rules.check_interval(ctx, new, schedule, tx.now)
         # Even the name reaches the model, so no field is harmless.
@@ -158,6 +173,8 @@ def _edit(ctx: Context, tx: Transaction, task: StoredTask, changes: Mapping[str,
     ended = 0
     if changed or new.trusted != old.trusted:
         ended = definitions.redefine(ctx, tx, task, new, drop_grants=limited and changed, afresh=moved)
+        fields = [name for name in Definition.model_fields if getattr(old, name) != getattr(new, name)]
+        notices.changed_by_agent(ctx, tx, task, "edited", f"Changed: {', '.join(fields) or 'schedule'}.")
     if wish := proposal | ({"trusted": True} if wants_trust and not new.trusted else {}):
         approval_requests.ask_for_task(ctx, tx, task.id, wish)
     return ended
@@ -172,6 +189,8 @@ def pause(ctx: Context, reference: str) -> Task:
     ctx.require(Permission.OPERATE)
     with ctx.db.write() as tx:
         task = lock(ctx, tx, reference)
+        if task.status == "active":
+            notices.changed_by_agent(ctx, tx, task, "paused")
         pausing.pause(ctx, tx, task)
         return tasks.public(tx, task.id)
 
@@ -190,6 +209,7 @@ def delete(ctx: Context, reference: str) -> Task:
         task = lock(ctx, tx, reference)
         definitions.refuse_if_from_config(task, "Remove")
         last_seen = tasks.public(tx, task.id)
+        notices.changed_by_agent(ctx, tx, task, "deleted")
         endings.remove_task(ctx, tx, task)
         return last_seen
 
@@ -207,7 +227,7 @@ def listing(ctx: Context, *, limit: int, cursor: str | None = None, search: str 
 def exists(ctx: Context, task_id: str) -> bool:
     ctx.require(Permission.SEE_ALL_TASKS)
     with ctx.db.read() as tx:
-        return tasks.get(tx, task_id) is not None
+        return (task := tasks.get(tx, task_id)) is not None and task.source != tasks.HIDDEN
 
 
 def summary(ctx: Context, reference: str) -> Summary:

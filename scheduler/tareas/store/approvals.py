@@ -8,6 +8,7 @@ from typing import Any
 from sqlalchemy import bindparam, func, insert, select, update
 
 from tareas.records import Approval, ApprovalStatus, Page
+from tareas.store import deliveries
 from tareas.store.database import Transaction
 from tareas.store.lookup import columns_for, only, page, record, starts_with
 from tareas.store.schema import approvals
@@ -58,6 +59,12 @@ def asked_with(tx: Transaction, approval: Approval) -> list[Approval]:
     """The requests that were made at once with this one, itself included."""
     others = of_run(tx, approval.run_id) if approval.run_id else [approval]
     return [a for a in others if (a.step, a.created_at) == (approval.step, approval.created_at)]
+
+
+def shown_with(tx: Transaction, approval_id: str | None) -> list[Approval]:
+    """The requests of a message. There are none once they have been pruned."""
+    row = tx.execute(_ALL.where(approvals.c.id == approval_id)).first() if approval_id else None
+    return asked_with(tx, _approval(row)) if row else []
 
 
 def rest_of_run_is_approved(tx: Transaction, run_id: str) -> bool:
@@ -116,6 +123,7 @@ def close(
 ) -> Approval:
     values = {"status": status, "decided_at": tx.now, "decided_by": by, **outcome}
     change(tx, approval.id, alarm_at=None, **values)
+    deliveries.outdate(tx, approval)
     return approval.model_copy(update=values)
 
 

@@ -1,16 +1,19 @@
 """Rows of `deliveries`: one message on its way to one channel."""
 
+import json
+import secrets
 import uuid
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, Self
 
 from sqlalchemy import func, insert, select, update
 
-from tareas.records import Delivery, Level
+from tareas.chat.interface import Place
+from tareas.records import Approval, Delivery, Level
 from tareas.store.database import Transaction
-from tareas.store.lookup import columns_for, record
+from tareas.store.lookup import AnyRow, columns_for, record
 from tareas.store.schema import approvals, deliveries
 
 
@@ -26,22 +29,58 @@ class Message:
 
 
 @dataclass(frozen=True)
-class Claimed:
+class Address:
+    """A chat of a two-way channel, or a message in it."""
+
+    channel: str
+    place: Place
+
+    def dump(self) -> str:
+        return json.dumps({"channel": self.channel, **asdict(self.place)})
+
+    @classmethod
+    def load(cls, stored: str | None) -> Self | None:
+        values = json.loads(stored or "{}")
+        return cls(values.pop("channel"), Place(**values)) if values else None
+
+
+@dataclass(frozen=True)
+class StoredDelivery:
     id: str
     channel: str
     attempts: int
     created_at: datetime
     message: Message
+    # The rest are for two-way channels.
+    to: Place | None
+    sent_as: Place | None
+    secret: str | None
+    shown: str | None
 
 
-def add(tx: Transaction, channels: Sequence[str], message: Message) -> None:
+def _stored(row: AnyRow, **changes: Any) -> StoredDelivery:
+    message = Message(row.title, row.body, row.level, row.path, row.run_id, row.approval_id)
+    address, sent_as = (
+        Address.load(row.address),
+        Place(row.chat, row.message_id, row.thread) if row.chat else None,
+    )
+    kept = {
+        name: getattr(row, name) for name in ("id", "channel", "attempts", "created_at", "secret", "shown")
+    }
+    return StoredDelivery(**kept | changes, message=message, to=address and address.place, sent_as=sent_as)
+
+
+def add(tx: Transaction, channels: Mapping[str, Address | None], message: Message) -> None:
     if channels:
         common = asdict(message) | {"status": "pending", "created_at": tx.now, "not_before": tx.now}
-        tx.execute(insert(deliveries), [common | {"id": str(uuid.uuid4()), "channel": c} for c in channels])
+        own = (
+            {"id": str(uuid.uuid4()), "channel": c, "address": to and to.dump()} for c, to in channels.items()
+        )
+        tx.execute(insert(deliveries), [common | row for row in own])
         tx.wake_beat()
 
 
-def claim(tx: Transaction, lease: timedelta, busy_channels: Sequence[str]) -> Claimed | None:
+def claim(tx: Transaction, lease: timedelta, busy_channels: list[str]) -> StoredDelivery | None:
     """Take the longest-due delivery. If its sender dies, it falls due again after the lease."""
     due = (deliveries.c.not_before <= tx.now, deliveries.c.channel.not_in(busy_channels))
     query = select(deliveries).where(*due).order_by(deliveries.c.not_before, deliveries.c.seq).limit(1)
@@ -49,19 +88,50 @@ def claim(tx: Transaction, lease: timedelta, busy_channels: Sequence[str]) -> Cl
     if row is None:
         return None
     statement = update(deliveries).where(deliveries.c.id == row.id)
-    tx.execute(statement.values(attempts=row.attempts + 1, not_before=tx.now + lease))
-    message = Message(row.title, row.body, row.level, row.path, row.run_id, row.approval_id)
-    return Claimed(row.id, row.channel, row.attempts + 1, row.created_at, message)
+    changes = {
+        "attempts": row.attempts + 1,
+        "secret": row.secret or (row.approval_id and secrets.token_hex(32)),
+    }
+    tx.execute(statement.values(**changes, not_before=tx.now + lease))
+    return _stored(row, **changes)
 
 
-def is_moot(tx: Transaction, message: Message) -> bool:
-    if not message.approval_id:
-        return False
-    status = tx.execute(select(approvals.c.status).where(approvals.c.id == message.approval_id)).scalar()
-    return bool(status != "pending")
+def get(tx: Transaction, delivery_id: str) -> StoredDelivery | None:
+    row = tx.execute(select(deliveries).where(deliveries.c.id == delivery_id)).first()
+    return _stored(row) if row else None
 
 
-def settle(tx: Transaction, delivery: Claimed, **values: Any) -> None:
+def in_thread(tx: Transaction, channels: list[str], chat: str, thread: str) -> list[StoredDelivery]:
+    """The latest few, newest first."""
+    there = (deliveries.c.thread == thread, deliveries.c.chat == chat, deliveries.c.channel.in_(channels))
+    query = select(deliveries).where(*there).order_by(deliveries.c.seq.desc()).limit(20)
+    return [_stored(row) for row in tx.execute(query)]
+
+
+def address_of_result(tx: Transaction, run_id: str) -> Address | None:
+    sent = (
+        deliveries.c.run_id == run_id,
+        deliveries.c.approval_id.is_(None),
+        deliveries.c.thread.is_not(None),
+    )
+    row = tx.execute(select(deliveries).where(*sent).limit(1)).first()
+    return Address(row.channel, Place(row.chat, row.message_id, row.thread)) if row else None
+
+
+def outdate(tx: Transaction, approval: Approval) -> None:
+    """Make the messages that show a request due for an edit. A sender checks the one that it holds."""
+    shown = deliveries.c.approval_id == approval.id
+    if approval.run_id:
+        batch = select(approvals.c.id).where(
+            approvals.c.run_id == approval.run_id, approvals.c.step == approval.step
+        )
+        shown = deliveries.c.approval_id.in_(batch)
+    idle = (deliveries.c.message_id.is_not(None), deliveries.c.not_before.is_(None))
+    if tx.execute(update(deliveries).where(shown, *idle).values(not_before=tx.now)).rowcount:
+        tx.wake_beat()
+
+
+def settle(tx: Transaction, delivery: StoredDelivery, **values: Any) -> None:
     ours = (deliveries.c.id == delivery.id, deliveries.c.attempts == delivery.attempts)
     tx.execute(update(deliveries).where(*ours).values({"not_before": None} | values))
 

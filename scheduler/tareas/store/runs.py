@@ -147,6 +147,13 @@ def add_spend(tx: Transaction, run_id: str, tokens: int, cost: float | None) -> 
     tx.execute(update(runs).where(runs.c.id == run_id).values(tokens=runs.c.tokens + tokens, cost=total))
 
 
+def describe(tx: Transaction, run_id: str, **values: Any) -> StoredRun:
+    """Adds what a run does not copy from its task, in the transaction that made it."""
+    return StoredRun(
+        *tx.execute(update(runs).where(runs.c.id == run_id).values(values).returning(*COLUMNS)).one()
+    )
+
+
 def distrust(tx: Transaction, task_id: str) -> None:
     tx.execute(
         update(runs).where(runs.c.task_id == task_id, runs.c.finished_at.is_(None)).values(trusted=False)

@@ -284,7 +284,7 @@ deliveries = Table(
     Column("path", Text),
     _required("title", Prose),
     _required("body", Prose),
-    # The rest are for two-way channels. `address` is where to send it, as JSON, and the next three where it went.
+    # The rest are for two-way channels. `address` is where to send it, and the next three where it went.
     Column("address", Text),
     Column("chat", Text),
     Column("message_id", Text),

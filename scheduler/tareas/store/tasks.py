@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 
-from sqlalchemy import bindparam, delete, exists, func, insert, literal_column, select, update
+from sqlalchemy import ColumnElement, bindparam, delete, exists, func, insert, literal_column, select, update
 
 from tareas.records import Page, Source, Task, TaskStatus
 from tareas.store.database import Transaction
@@ -30,7 +30,7 @@ class StoredTask:
     trusted: bool
     options_json: str
     status: TaskStatus
-    source: Source
+    source: Source | Literal["chat"]
     digest: str
     owner: str | None
     config_path: str | None
@@ -75,6 +75,9 @@ class StoredTask:
         return vars(self.options) | own
 
 
+# The source of a task that exists only to carry one run of the scheduling agent.
+HIDDEN = "chat"
+
 _COLUMNS = columns_for(StoredTask, tasks)
 _NAMES = {column.name for column in _COLUMNS}
 _BY_ID = select(*_COLUMNS).where(tasks.c.id == bindparam("task_id"))
@@ -85,6 +88,10 @@ _BLOCKED = exists().where(
 )
 # Spelled out, because a database uses a partial index only for a condition that it can see.
 _BY_AGENTS = tasks.c.source == literal_column("'agent'")
+
+
+def _seen_in(scope: Scope) -> list[ColumnElement[bool]]:
+    return [tasks.c.source != HIDDEN, *scope.filters(tasks, tasks.c.id)]
 
 
 def _stored(row: AnyRow) -> StoredTask:
@@ -103,7 +110,7 @@ def lock(tx: Transaction, task_id: str) -> StoredTask | None:
 
 def find(tx: Transaction, reference: str, scope: Scope) -> StoredTask:
     """The task with this id, else this name, else this id prefix."""
-    query = select(*_COLUMNS).where(*scope.filters(tasks, tasks.c.id)).limit(5)
+    query = select(*_COLUMNS).where(*_seen_in(scope)).limit(5)
     ways = [tasks.c.name == reference.strip(), starts_with(tasks.c.id, reference)]
     if len(reference) == 36:
         ways.reverse()
@@ -114,11 +121,11 @@ def find(tx: Transaction, reference: str, scope: Scope) -> StoredTask:
 def namesake(tx: Transaction, task: StoredTask, scope: Scope) -> str | None:
     """The id of another task with its name."""
     others = select(tasks.c.id).where(tasks.c.name == task.name, tasks.c.id != task.id)
-    return tx.execute(others.where(*scope.filters(tasks, tasks.c.id)).limit(1)).scalar()
+    return tx.execute(others.where(*_seen_in(scope)).limit(1)).scalar()
 
 
 def recent_names(tx: Transaction, scope: Scope) -> list[str]:
-    query = select(tasks.c.name).where(*scope.filters(tasks, tasks.c.id))
+    query = select(tasks.c.name).where(*_seen_in(scope))
     return list(tx.execute(query.order_by(tasks.c.seq.desc()).limit(500)).scalars())
 
 
@@ -134,7 +141,7 @@ def _public(row: AnyRow) -> Task:
 def listing(
     tx: Transaction, scope: Scope, *, search: str | None, limit: int, cursor: str | None
 ) -> Page[Task]:
-    query = select(*_COLUMNS, _BLOCKED.label("blocked")).where(*scope.filters(tasks, tasks.c.id))
+    query = select(*_COLUMNS, _BLOCKED.label("blocked")).where(*_seen_in(scope))
     if search:
         query = query.where(tasks.c.name.icontains(search, autoescape=True) | starts_with(tasks.c.id, search))
     return page(tx, query, tasks.c.seq, _public, limit=limit, cursor=cursor)

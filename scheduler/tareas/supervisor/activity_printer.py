@@ -11,6 +11,7 @@ from tareas.operations.context import Context
 from tareas.records import Approval, Run
 from tareas.supervisor.screen import Screen
 from tareas.text import clip, short, visible
+from tareas.text.permits import how_to_answer
 
 _PACE_SECS = 0.5
 _MOST = 50
@@ -48,7 +49,7 @@ class ActivityPrinter:
     def tell_how_to_answer(self, approval: Approval) -> None:
         short_id = short(approval.id)
         self._screen.line("\nAnswer on the web page, or in another terminal:")
-        self._screen.line(f"  {self._tareas} approve {short_id}")
+        self._screen.line(f"  {self._tareas} {how_to_answer(approval)}")
         self._screen.line(f"  {self._tareas} deny {short_id}\n")
 
     def _follow(self) -> None:

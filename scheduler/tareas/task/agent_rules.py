@@ -53,15 +53,20 @@ class AgentRules(_LikeTheOptions):
         # Otherwise a sandboxed run could leave its sandbox by scheduling a task.
         return limits | {name: getattr(self, name) or getattr(parent, name, False) for name in _FORCED}
 
-    def check(self, before: Options, after: Options) -> None:
+    def check(self, before: Options, after: Definition) -> None:
+        if is_reminder(after):
+            before = before.model_copy(update={"model": after.model})
         if fault := self._first_fault(before, after):
             raise ForbiddenError(f"An agent may not {fault}. {_WAY_OUT}")
 
     def check_edit(self, before: Definition, after: Definition, *, own_task: bool) -> None:
         """`after` has been through `held_back`."""
         self.check(before.model_copy(update={name: getattr(after, name) for name in _PROPOSED}), after)
+        script = after.model == fields.SCRIPT_MODEL and after.model not in self.models
+        if script and is_reminder(before) and not is_reminder(after):
+            raise ForbiddenError(f"An agent may not add a command to a reminder. {_WAY_OUT}")
         # Such a server can have tools that need no approval, and a new prompt would command them.
-        servers = sorted({*after.tools} - {"scheduler", *self.tools})
+        servers = sorted({*after.tools} - {"scheduler", "ask", *self.tools})
         if servers and (after.prompt, after.name) != (before.prompt, before.name):
             deed = f"rewrite a task that has the tools of {quoted(servers[0])}"
             raise ForbiddenError(f"An agent may not {deed}. Ask a person to.")
@@ -94,6 +99,12 @@ class AgentRules(_LikeTheOptions):
             case "open" | "closed" | "proposed":
                 allowed = option.agents == "open"
         return None if allowed else f"set {option.name} to that value"
+
+
+def is_reminder(task: Definition) -> bool:
+    """It needs no model and runs nothing: its prompt is sent as it is."""
+    commands = task.precheck or task.verify or any(line.startswith("$ ") for line in task.prompt.split("\n"))
+    return task.model == fields.SCRIPT_MODEL and not commands
 
 
 def held_back(

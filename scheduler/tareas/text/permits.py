@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from tareas.text.display import counted, quoted
+from tareas.text.display import counted, quoted, short
 
 if TYPE_CHECKING:
     from tareas.records import Approval, Step
@@ -11,6 +11,7 @@ _ASKS = {
     "command": "wants to run",
     "tool": "wants to call",
     "trust": "asks to be trusted as",
+    "question": "asks",
     "rules": "asks for the rules, hosts and paths in",
 }
 GRANTS = {"command": "may run", "tool": "may call", "rule": "may run what matches", "host": "may fetch from"}
@@ -26,6 +27,15 @@ _PERMITS = {
 
 def asks(approval: "Approval") -> str:
     return "wants to run OUTSIDE its sandbox" if approval.outside_sandbox else _ASKS[approval.kind]
+
+
+def how_to_answer(approval: "Approval") -> str:
+    """What to type after `tareas`."""
+    return (
+        f"answer {short(approval.id)} TEXT"
+        if approval.kind == "question"
+        else f"approve {short(approval.id)}"
+    )
 
 
 def how_it_ended(approval: "Approval") -> str:

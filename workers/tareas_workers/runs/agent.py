@@ -63,7 +63,7 @@ class _Agent:
 
     def confirmed(self, ending: Ending) -> Ending:
         """Small models answer "done" to an error, yet admit the failure when they are asked outright."""
-        if ending.status != "succeeded" or self._attempt.options.verify or not self._in_doubt():
+        if ending.status != "succeeded" or self._is_verified() or not self._in_doubt():
             return ending
         if self._asked.limit:
             return self._cut_short(self._asked.limit)
@@ -77,6 +77,9 @@ class _Agent:
         if not reply.calls and re.match(r'(?is)\W*failed\b|.*"outcome"\W+failed"', reply.text):
             verdict = Ending("failed", "The agent reported a failure.")
         return replace(verdict, output=ending.output) if verdict and verdict.status == "failed" else ending
+
+    def _is_verified(self) -> bool:
+        return bool(self._attempt.options.verify and not self._attempt.run.message)
 
     def _in_doubt(self) -> bool:
         tries = self._toolbox.tries
@@ -135,7 +138,8 @@ class _Agent:
         preamble = self._preamble or write_preamble(
             attempt, self._commands, self._precheck, servers.instructions()
         )
-        whole = Request(preamble.instructions, mask(attempt.run.prompt), self._turns, self._toolbox.tools())
+        prompt = mask(attempt.run.message or attempt.run.prompt)
+        whole = Request(preamble.instructions, prompt, self._turns, self._toolbox.tools())
         question = adjust(Question(whole, preamble.background, self._asked))
         reply, asked, remarks = next_reply(attempt, question, mask)
         mistake = non_answers.mistake_in(reply, self._turns)

@@ -3,15 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import cast
 
 from tareas.operations import approval_requests
 from tareas.operations.approval_requests import Request
 from tareas.operations.context import Actor
+from tareas.operations.permissions import Role
 from tareas.operations.permits import Deed, Permits, Ruling
 from tareas.records import Approval, Step, StepKind
 from tareas.store import approvals, steps
 from tareas.store.columns import UNSTORABLE
 from tareas.store.database import Transaction
+from tareas.store.deliveries import Address
 from tareas.store.runs import StoredRun
 from tareas.store.tasks import StoredTask
 from tareas.task import hosts
@@ -38,8 +41,14 @@ class Proposal:
 
 
 def actor_of(run: StoredRun) -> Actor:
+    """A run that a message started can do no more than its sender."""
+    role = cast(Role, run.sender_role or "admin")
+    if run.scheduling:
+        return Actor(
+            f"agent of {run.sender}", "chat", role, agent=True, run_id=run.id, chat=Address.load(run.chat)
+        )
     return Actor(
-        f"run {short(run.id)}", "run", agent=True, owner=run.owner, task_id=run.task_id, run_id=run.id
+        f"run {short(run.id)}", "run", role, agent=True, owner=run.owner, task_id=run.task_id, run_id=run.id
     )
 
 
@@ -88,9 +97,13 @@ def _decide(
         decided = step("denied", output=approval.denial and mask(approval.denial))
     elif _follows_a_denial(attempt, proposal.place, approval):
         decided = step("refused", output=_WITHDRAWN)
+    elif any(s.number == proposal.place.number and s.kind == "question" for s in attempt.steps.values()):
+        decided = step("refused", output="It came with a question. Send it again if the answer calls for it.")
     elif approval and approval.status != "pending":
         _check_approved(run, approval, deed)
         decided = step("started", permit="approval", outside_sandbox=approval.outside_sandbox)
+        if approval.kind == "question":
+            decided = step("done", output=mask(approval.answer or ""))
     elif (ruling := permits.ruling_on(deed)).permit or ruling.refusal:
         if approval:
             approvals.close(tx, approval, "cancelled")
@@ -121,7 +134,7 @@ def _follows_a_denial(attempt: Attempt, place: Place, approval: Approval | None)
 def _check_approved(run: StoredRun, approval: Approval, deed: Deed) -> None:
     if approval.status == "expired":
         raise failed(approval_requests.expiry_reason(run, approval), cause="expiry")
-    if approval.status != "approved" or approval.command != deed.text:
+    if approval.status != "approved" or (approval.kind, approval.command) != (deed.kind, deed.text):
         raise failed(f"Approval {short(approval.id)} does not cover what was about to run, so nothing ran.")
 
 

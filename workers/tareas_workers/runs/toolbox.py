@@ -12,7 +12,7 @@ from tareas_workers.runs.attempt import Attempt, Place
 from tareas_workers.runs.commands import Commands
 from tareas_workers.runs.gate import Proposal
 from tareas_workers.runs.mcp_tools import RESULT_LIMIT, McpTools
-from tareas_workers.runs.tools import BUILT_IN, FINISH, REMEMBER
+from tareas_workers.runs.tools import BUILT_IN, FINISH, REMEMBER, SCHEDULER
 from tareas_workers.runs.tools.built_in import BadCallError, Use
 from tareas_workers.runs.tools.read_output import pointer_to
 from tareas_workers.terminal.output import is_cut
@@ -26,6 +26,10 @@ class Toolbox:
         self.servers = McpTools(attempt, commands.mask)
         named = {*attempt.options.tools} - {*self.servers.names}
         self._own = {tool.name: tool for tool in BUILT_IN if not tool.optional or tool.name in named}
+        if attempt.run.scheduling:
+            self._own = {SCHEDULER.name: SCHEDULER}
+        elif attempt.run.message:
+            del self._own[REMEMBER.name]
         self.acts: list[Step] = []
         self.tries: list[Step] = []
 
@@ -47,7 +51,7 @@ class Toolbox:
                 text = clip(f"{call.tool} {json.dumps(call.arguments, ensure_ascii=False)}", RESULT_LIMIT)
                 step = self._attempt.record(place, "tool", "refused", text, str(error))
         own = self._own.get(call.tool)
-        if own not in (FINISH, REMEMBER):
+        if own not in (FINISH, REMEMBER) and step.kind != "question":
             self.tries.append(step)
         if step.permit or (
             own.acts if own else self.servers.may_offer(call.tool) or "command" in (call.arguments or {})
@@ -84,6 +88,9 @@ class Toolbox:
 
 def _told(step: Step, timezone: str) -> str:
     output = step.output or ""
+    if step.kind == "question" and step.status != "refused":
+        said = "They answered" if step.status == "done" else "They declined to answer"
+        return f"{said}, {moment(step.started_at, timezone)}{f': {output}' if output else '.'}"
     if step.status == "denied":
         return f"Denied by a person, and not run. {f'Their reason: {output}' if output else ''}".strip()
     if step.status == "refused":

@@ -18,7 +18,7 @@ from tareas.task.fields import SCRIPT_MODEL
 from tareas.task.stored_options import read_options
 from tareas.text import clip, counted
 from tareas.text.masking import Mask
-from tareas_workers.runs import agent, script
+from tareas_workers.runs import agent, messages, script
 from tareas_workers.runs.attempt import Attempt, Place
 from tareas_workers.runs.commands import PRECHECK, Commands, default_workdir, fault_in, printed
 from tareas_workers.runs.early_exits import Ended, Parked, Postponed, failed
@@ -88,6 +88,8 @@ def _run(attempt: Attempt, commands: Commands) -> Ending:
         raise failed(
             'No model is set. Set TAREAS_MODEL or [agent] model, or give the task the model "script".'
         )
+    if run.message:
+        return messages.answer(attempt, commands)
     found = _precheck(commands, options.precheck) if options.precheck else None
     if run.model == SCRIPT_MODEL:
         ending, last = script.follow(run.prompt, commands)

@@ -5,7 +5,15 @@ from typing import Literal, get_args
 
 from tareas.text import clip
 
-Tag = Literal["last_result", "your_note", "precheck_output", "command", "rule", "server_instructions"]
+Tag = Literal[
+    "last_result",
+    "your_note",
+    "precheck_output",
+    "earlier_conversation",
+    "command",
+    "rule",
+    "server_instructions",
+]
 
 _TAGS = "|".join(get_args(Tag))
 _BLOCK = re.compile(rf"(<({_TAGS})\b[^\n]*>\n)(.*?)(\n</\2>)", re.DOTALL)

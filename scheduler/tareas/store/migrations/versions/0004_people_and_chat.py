@@ -3,10 +3,11 @@
 import sqlalchemy as sa
 from alembic import op
 
-from tareas.store.columns import Id, Instant
-
 revision = "0004"
 down_revision = "0003"
+
+ID = sa.String().with_variant(sa.String(collation="C"), "postgresql")
+INSTANT = sa.DateTime(timezone=True).with_variant(sa.Text(), "sqlite")
 
 
 def upgrade() -> None:
@@ -18,7 +19,7 @@ def upgrade() -> None:
     }.items():
         for name in names:
             op.add_column(table, sa.Column(name, sa.Text()))
-    op.add_column("runs", sa.Column("reply_to", Id))
+    op.add_column("runs", sa.Column("reply_to", ID))
     op.add_column(
         "runs", sa.Column("scheduling", sa.Boolean(), nullable=False, server_default=sa.text("false"))
     )
@@ -30,28 +31,28 @@ def upgrade() -> None:
         op.create_index(name, "deliveries", columns, sqlite_where=where, postgresql_where=where)
     op.create_table(
         "people",
-        sa.Column("id", Id, primary_key=True),
+        sa.Column("id", ID, primary_key=True),
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("role", sa.Text(), nullable=False),
-        sa.Column("token_hash", Id, nullable=False),
+        sa.Column("token_hash", ID, nullable=False),
         sa.Column("telegram", sa.Text()),
         sa.Column("slack", sa.Text()),
-        sa.Column("created_at", Instant(), nullable=False),
+        sa.Column("created_at", INSTANT, nullable=False),
     )
     for name in ("name", "token_hash", "telegram", "slack"):
         op.create_index(f"people_{name}", "people", [name], unique=True)
     op.create_table(
         "sessions",
-        sa.Column("hash", Id, primary_key=True),
-        sa.Column("token_hash", Id, nullable=False),
-        sa.Column("expires_at", Instant(), nullable=False),
+        sa.Column("hash", ID, primary_key=True),
+        sa.Column("token_hash", ID, nullable=False),
+        sa.Column("expires_at", INSTANT, nullable=False),
     )
     op.create_table(
         "listeners",
-        sa.Column("receiver", Id, primary_key=True),
+        sa.Column("receiver", ID, primary_key=True),
         sa.Column("channels", sa.Text(), nullable=False),
-        sa.Column("holder", Id, nullable=False),
-        sa.Column("lease_until", Instant(), nullable=False),
+        sa.Column("holder", ID, nullable=False),
+        sa.Column("lease_until", INSTANT, nullable=False),
         sa.Column("connected", sa.Boolean(), nullable=False, server_default=sa.text("false")),
         sa.Column("error", sa.Text()),
         sa.Column("cursor", sa.Text()),

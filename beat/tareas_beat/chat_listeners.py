@@ -1,0 +1,126 @@
+"""Receives from the two-way channels. Among several beats, the one that holds a lease listens."""
+
+import hashlib
+import logging
+import threading
+import time
+import uuid
+from contextlib import suppress
+from datetime import timedelta
+from typing import Any
+
+from tareas.chat.interface import Block, ChannelTable, ChatError, Post, Press, Said
+from tareas.errors import TareasError
+from tareas.operations import chatting
+from tareas.operations.context import Context
+from tareas.service.known_secrets import mask_for
+from tareas.store import listeners
+from tareas.text import clip, quoted
+from tareas_beat.chat_services import ChatServices
+
+log = logging.getLogger(__name__)
+
+_LEASE = timedelta(seconds=10)
+_RENEW_SECS = 2
+_LONGEST_BACKOFF_SECS = 30
+# Two pollers of one bot take turns to fail, which is one trouble and not many.
+_SAME_TROUBLE_SECS = 600
+
+
+def start_listeners(ctx: Context, services: ChatServices) -> list["Listener"]:
+    groups: dict[str, dict[str, ChannelTable]] = {}
+    for name, table in sorted(ctx.settings.two_way_channels.items()):
+        try:
+            receiver = table.receiver()
+        except ChatError:
+            # Listening fails for the same cause, and reports it.
+            receiver = name
+        groups.setdefault(hashlib.sha256(f"{table.kind} {receiver}".encode()).hexdigest(), {})[name] = table
+    return [Listener(ctx, services, receiver, channels) for receiver, channels in groups.items()]
+
+
+class Listener:
+    """It is also the service's `Inbox`."""
+
+    def __init__(
+        self, ctx: Context, services: ChatServices, receiver: str, channels: dict[str, ChannelTable]
+    ) -> None:
+        self._ctx, self._services, self._receiver, self._channels = ctx, services, receiver, channels
+        self._name, self._holder = quoted(next(iter(channels))), str(uuid.uuid4())
+        self._mask = mask_for(ctx.settings)
+        self._closing = threading.Event()
+        self._connected = self._trouble_is_logged = False
+        self._logged_at: dict[str, float] = {}
+        self._thread = threading.Thread(target=self._keep_lease, name="chat-lease", daemon=True)
+        self._thread.start()
+
+    def close(self) -> None:
+        self._closing.set()
+        self._thread.join(3)
+
+    def _keep_lease(self) -> None:
+        stop, listening, held_until = threading.Event(), None, 0.0
+        while not self._closing.is_set():
+            asked_at = time.monotonic()
+            with suppress(TareasError), self._ctx.db.write() as tx:
+                ours = listeners.hold(tx, self._receiver, (*self._channels,), self._holder, _LEASE)
+                held_until = asked_at + _LEASE.total_seconds() if ours else 0.0
+            if time.monotonic() + 2 * _RENEW_SECS > held_until:
+                stop.set()
+            elif not (listening and listening.is_alive()):
+                stop = threading.Event()
+                listening = threading.Thread(target=self._listen, args=[stop], name="chat", daemon=True)
+                listening.start()
+            self._closing.wait(_RENEW_SECS)
+        stop.set()
+        if listening:
+            listening.join(2)
+        with suppress(TareasError), self._ctx.db.write() as tx:
+            listeners.change(tx, self._receiver, self._holder, lease_until=tx.now)
+
+    def _listen(self, stop: threading.Event) -> None:
+        pause = 0.5
+        while not stop.is_set():
+            self._connected, began = False, time.monotonic()
+            try:
+                self._services.of(next(iter(self._channels.values()))).listen(self, stop)
+            except Exception as error:
+                self._report(self._mask(str(error) or type(error).__name__))
+                worked = time.monotonic() - began > _LONGEST_BACKOFF_SECS
+                pause = 1 if worked else min(2 * pause, _LONGEST_BACKOFF_SECS)
+                stop.wait((error.retry_after if isinstance(error, ChatError) else None) or pause)
+
+    def _report(self, cause: str) -> None:
+        now = time.monotonic()
+        self._logged_at = {text: at for text, at in self._logged_at.items() if now - at < _SAME_TROUBLE_SECS}
+        if cause not in self._logged_at:
+            log.warning("Channel %s cannot receive: %s", self._name, cause)
+            self._trouble_is_logged = True
+        self._logged_at[cause] = now
+        with suppress(TareasError):
+            self._store(connected=False, error=cause)
+
+    def _store(self, **values: Any) -> None:
+        with self._ctx.db.write() as tx:
+            listeners.change(tx, self._receiver, self._holder, **values)
+
+    def cursor(self) -> str | None:
+        with self._ctx.db.read() as tx:
+            return listeners.cursor(tx, self._receiver)
+
+    def advance(self, cursor: str) -> None:
+        self._store(cursor=cursor)
+
+    def connected(self) -> None:
+        if not self._connected:
+            self._store(connected=True, error=None)
+            if self._trouble_is_logged:
+                log.info("Channel %s receives again.", self._name)
+            self._connected, self._trouble_is_logged = True, False
+
+    def pressed(self, press: Press) -> str:
+        return clip(self._mask(chatting.press(self._ctx, self._channels, press)), 200)
+
+    def said(self, said: Said) -> Post | None:
+        answer = chatting.hear(self._ctx, self._channels, said)
+        return Post("", (Block(self._mask(answer)),)) if answer else None

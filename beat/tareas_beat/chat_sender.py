@@ -1,0 +1,62 @@
+"""Sends a delivery to a two-way channel, and edits a request's message as the request changes."""
+
+import hashlib
+from typing import Any
+
+from tareas.chat.buttons import Meaning
+from tareas.chat.interface import Post, Service
+from tareas.chat.posts import Requests, text_post
+from tareas.operations.context import Context
+from tareas.store import approvals, tasks
+from tareas.store.database import Transaction
+from tareas.store.deliveries import StoredDelivery
+from tareas.text.masking import Mask
+
+
+class ChatSender:
+    def __init__(self, ctx: Context, mask: Mask, service: Service, delivery: StoredDelivery) -> None:
+        self._ctx, self._mask, self._service, self._delivery = ctx, mask, service, delivery
+
+    def send(self) -> dict[str, Any]:
+        """Returns what to store of it."""
+        delivery = self._delivery
+        with self._ctx.db.read() as tx:
+            post = self._post(tx)
+        place = delivery.sent_as or self._service.send(post, delivery.to)
+        if delivery.sent_as and _digest(post) != delivery.shown:
+            self._service.edit(place, post)
+        return {
+            "chat": place.chat,
+            "message_id": place.message,
+            "thread": place.thread,
+            "shown": _digest(post),
+        }
+
+    def is_outdated(self, tx: Transaction, shown: str) -> bool:
+        """Whether a request changed while its message was on the way. The lock holds back later ones."""
+        batch = approvals.shown_with(tx, self._delivery.message.approval_id)
+        if batch:
+            tasks.lock(tx, batch[0].task_id)
+        return bool(batch) and _digest(self._post(tx)) != shown
+
+    def _post(self, tx: Transaction) -> Post:
+        delivery, settings, mask = self._delivery, self._ctx.settings, self._mask
+        message = delivery.message
+        # Any other address would lead a phone nowhere.
+        link = settings.web_url + message.path if settings.web.public_url and message.path else None
+        if not (batch := approvals.shown_with(tx, message.approval_id)):
+            return text_post(self._service, mask(message.title), mask(message.body), link)
+        task = tasks.get(tx, batch[0].task_id)
+        return Requests(
+            self._service,
+            batch,
+            mask(message.title),
+            link,
+            task.timezone if task else settings.timezone,
+            mask,
+            lambda action, number: Meaning(delivery.id, action, number).data(delivery.secret or ""),
+        ).post()
+
+
+def _digest(post: Post) -> str:
+    return hashlib.sha256(repr(post).encode()).hexdigest()[:32]

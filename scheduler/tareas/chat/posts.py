@@ -1,0 +1,158 @@
+"""Lays out a result or a request as one message that a service will take."""
+
+import bisect
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from tareas.chat.buttons import Action
+from tareas.chat.interface import Block, Button, Post, Service
+from tareas.records import Approval
+from tareas.text import clip, visible
+from tareas.text.permits import asks, how_it_ended
+from tareas.text.times import moment
+
+CUT_MARK = "… [cut]"
+
+# More than this is a wall of buttons, and then only the next request gets its own.
+_MOST_BUTTONS = 13
+_LONGEST_LABEL = 40
+# Tried in order: the room for each command, and for each reason and the last output.
+_ROOMS = ((None, 2000), (None, 200), (None, 0), (2000, 0), (500, 0), (100, 0))
+
+Mask = Callable[[str], str]
+
+
+def text_post(service: Service, title: str, text: str, link: str | None) -> Post:
+    text = visible(text.replace("\r\n", "\n"), lines=True).strip() or "(no text)"
+
+    def post(end: int) -> Post:
+        return Post(title, (Block(text[:end] + (CUT_MARK if end < len(text) else "")),), link=link)
+
+    if service.fits(post(len(text))):
+        return post(len(text))
+    return post(
+        max(bisect.bisect(range(len(text)), False, key=lambda end: not service.fits(post(end))) - 1, 0)
+    )
+
+
+@dataclass(frozen=True)
+class Requests:
+    """The requests that were made at once, as they stand now."""
+
+    service: Service
+    batch: Sequence[Approval]
+    title: str
+    link: str | None
+    timezone: str
+    mask: Mask
+    sign: Callable[[Action, int], str]
+
+    def post(self) -> Post:
+        for room, extras in _ROOMS:
+            if self.service.fits(post := self._post(room, extras)):
+                return post
+        count = sum(approval.status == "pending" for approval in self.batch)
+        note = f"Too much to show here, with {count} waiting. Use the web page or tareas review."
+        return replace(post, blocks=(Block(note),), buttons=())
+
+    def _post(self, room: int | None, extras: int) -> Post:
+        blocks: list[Block] = []
+        whole, pending = set(), [n for n, approval in enumerate(self.batch) if approval.status == "pending"]
+        for number, approval in enumerate(self.batch):
+            text = self._shown(approval.command)
+            if room is None or len(text) <= room:
+                whole.add(number)
+            lead = f"{number + 1}. It" if len(self.batch) > 1 else "It"
+            blocks += [Block(f"{lead} {asks(approval)}:"), Block(clip(text, room or len(text)), code=True)]
+            blocks += self._about(approval, extras, whole=number in whole)
+        if pending:
+            blocks += self._closing(self.batch[pending[0]], extras)
+        title = self.title if pending else visible(self.mask(self.batch[0].task_name))
+        return Post(title, tuple(blocks), self._buttons(pending, whole), self.link)
+
+    def _about(self, approval: Approval, room: int, *, whole: bool) -> Iterator[Block]:
+        if approval.status != "pending":
+            yield Block(clip(self._shown(_verdict(approval)), max(room, 200)))
+            return
+        # On one line, so that it cannot pose as a paragraph of Tareas's own.
+        lines = (
+            [f"Its reason: {visible(clip(self.mask(approval.reason), room))}"]
+            if approval.reason and room
+            else []
+        )
+        lines += [f"- {self._shown(choice)}" for choice in approval.choices]
+        if approval.why and approval.run_id is None:
+            lines.append(self._shown(approval.why))
+        if not whole:
+            lines.append(
+                "It is too long to show, so it can be approved only on the web page or with tareas review."
+            )
+        elif not self._can_approve(approval):
+            lines.append("Only an admin can approve this: use the web page or tareas review.")
+        elif granted := _grants(approval):
+            lines.append(f"Always grants {self._shown(granted)}.")
+        if lines:
+            yield Block("\n".join(lines))
+
+    def _closing(self, first: Approval, room: int) -> Iterator[Block]:
+        if first.last_command is not None and room:
+            yield Block(f"Its last command {how_it_ended(first)}:")
+            output = self._shown(first.last_output or "")[-room:]
+            yield Block(f"$ {visible(self.mask(first.last_command))}\n{output}".rstrip(), code=True)
+        how = "answer" if first.kind == "question" else "deny it with a reason"
+        replying = f" Reply to {how}." if self.service.has_senders else ""
+        yield Block(f"Expires {moment(first.expires_at, self.timezone)}.{replying}")
+
+    def _buttons(self, pending: list[int], whole: set[int]) -> tuple[tuple[Button, ...], ...]:
+        if not pending:
+            return ()
+        if (first := self.batch[pending[0]]).kind == "question":
+            labels = [visible(self.mask(choice))[:60] for choice in first.choices][
+                : self.service.most_buttons
+            ]
+            return tuple((Button(label, self.sign("choose", n)),) for n, label in enumerate(labels))
+        rows = [self._row(number, whole=number in whole) for number in pending]
+        if len(pending) > 1 and whole.issuperset(pending):
+            rows.insert(0, {"together": Button(f"Approve all {len(pending)}", self.sign("together", 0))})
+        if sum(map(len, rows)) > min(self.service.most_buttons, _MOST_BUTTONS):
+            rows = rows[: 2 if "together" in rows[0] else 1]
+        if sum(map(len, rows)) > self.service.most_buttons:
+            rows[-1].pop("always", None)
+        return tuple(tuple(row.values()) for row in rows)
+
+    def _row(self, number: int, *, whole: bool) -> dict[Action, Button]:
+        approval, which = self.batch[number], f" {number + 1}" if len(self.batch) > 1 else ""
+        labels: dict[Action, str] = {}
+        if whole and self._can_approve(approval):
+            labels["approve"] = f"Approve{which}"
+            if _grants(approval):
+                named = visible(
+                    self.mask(", ".join(approval.suggested_rules) or approval.host or approval.command)
+                )
+                labels["always"] = f"Always{which}" + (f": {named}" if len(named) <= _LONGEST_LABEL else "")
+        labels["deny"] = f"Deny{which}"
+        return {action: Button(label, self.sign(action, number)) for action, label in labels.items()}
+
+    def _can_approve(self, approval: Approval) -> bool:
+        return self.service.has_senders or approval.run_id is not None
+
+    def _shown(self, text: str) -> str:
+        return visible(self.mask(text), lines=True)
+
+
+def _grants(approval: Approval) -> str | None:
+    if approval.once_only or approval.run_id is None:
+        return None
+    if rules := approval.suggested_rules:
+        return f"the rule{'s' if len(rules) > 1 else ''} " + ", ".join(f'"{rule}"' for rule in rules)
+    return f"fetching from {approval.host}" if approval.host else "exactly this text"
+
+
+def _verdict(approval: Approval) -> str:
+    if approval.status in ("expired", "cancelled"):
+        ending = "Expired" if approval.status == "expired" else "Withdrawn"
+        return f"{ending}." if approval.kind == "question" else f"{ending}, and not run."
+    said = approval.answer or approval.denial
+    verb = "Answered" if approval.answer else approval.status.capitalize()
+    granted = f" Granted: {', '.join(approval.granted_rules)}" if approval.granted_rules else ""
+    return f"{verb} by {approval.decided_by}{f': {said}' if said else '.'}{granted}"

@@ -1,0 +1,104 @@
+"""Runs that a person's message starts: a reply to a result, or a word with the scheduling agent."""
+
+from typing import Any
+
+from tareas.errors import ConflictError
+from tareas.operations import definitions
+from tareas.operations.context import Context
+from tareas.operations.permissions import Permission
+from tareas.operations.questions import written
+from tareas.operations.starting import Trigger, start_runs
+from tareas.records import Run
+from tareas.store import deliveries, runs, tasks
+from tareas.store.database import Transaction
+from tareas.store.idempotency_keys import KeyedRequest
+from tareas.store.runs import StoredRun
+from tareas.store.tasks import StoredTask
+from tareas.task.definition import define
+from tareas.task.fields import SCRIPT_MODEL
+from tareas.text import counted, short
+
+_MOST_UNFINISHED = 20
+_SCHEDULING = {
+    "name": "Chat",
+    "schedule": "yearly",
+    "prompt": "Manage scheduled tasks as the message asks.",
+    "oneshot": True,
+    "tools": ["scheduler"],
+    "notify": [],
+    "max_steps": 10,
+    "timeout": "5m",
+}
+
+
+def reply(ctx: Context, reference: str, text: str, *, key: str | None = None) -> Run:
+    """Queue a run that continues a finished one's conversation, under the task as it is now."""
+    ctx.require(Permission.REPLY)
+    text = written(text, "reply")
+    keyed = KeyedRequest(key, f"reply {reference} {text}") if key else None
+    with ctx.db.write() as tx:
+        if keyed and (answer := keyed.earlier_answer(tx)):
+            first = Run.model_validate_json(answer)
+            return present.public() if (present := runs.get(tx, first.id)) else first
+        run = reply_in(ctx, tx, runs.find(tx, reference, ctx.scope), text)
+        if keyed:
+            keyed.remember(tx, run.model_dump_json())
+        return run
+
+
+def reply_in(ctx: Context, tx: Transaction, earlier: StoredRun, text: str) -> Run:
+    ctx.require(Permission.REPLY)
+    if earlier.scheduling:
+        return ask_scheduling_agent(ctx, tx, text, earlier)
+    task = tasks.lock(tx, earlier.task_id)
+    if cause := _obstacle(task, earlier):
+        raise ConflictError(cause)
+    assert task
+    if len(runs.unfinished(tx, task.id)) >= _MOST_UNFINISHED:
+        raise ConflictError(
+            f"The task has {counted(_MOST_UNFINISHED, 'unfinished run')}. Reply when they end."
+        )
+    # What an untrusted run read or was told must not reach a trusted one.
+    trusted = task.trusted and earlier.trusted and ctx.actor.may(Permission.TRUST)
+    options = task.options.model_copy(update={"workdir": earlier.options.workdir})
+    run = _start(ctx, tx, task, text, earlier, trusted=trusted, options_json=options.stored_options())
+    ctx.audit(tx, "replied", task.id, task.name, f"to run {short(earlier.id)}", run.id)
+    return run
+
+
+def ask_scheduling_agent(ctx: Context, tx: Transaction, text: str, earlier: StoredRun | None = None) -> Run:
+    """It is an ordinary run, of a one-shot that no list shows and that ends with it."""
+    ctx.require(Permission.CHAT)
+    definition = define(_SCHEDULING | {"timezone": ctx.settings.timezone})
+    row = definitions.new_row(definition, definitions.read_schedule(definition, tx.now), tx.now)
+    tasks.add(tx, [row | {"source": tasks.HIDDEN, "next_run_at": None}])
+    task = tasks.lock(tx, row["id"])
+    assert task
+    return _start(ctx, tx, task, text, earlier, scheduling=True)
+
+
+def _start(
+    ctx: Context, tx: Transaction, task: StoredTask, text: str, earlier: StoredRun | None, **values: Any
+) -> Run:
+    [new] = start_runs(ctx, tx, [(task, task.options, Trigger(tx.now, manual=True))])
+    address = ctx.actor.chat or (earlier and deliveries.address_of_result(tx, earlier.id))
+    values |= {"message": text, "sender": ctx.actor.name, "sender_role": ctx.actor.role}
+    values |= {"reply_to": earlier and earlier.id, "chat": address and address.dump()}
+    return runs.describe(tx, new.run_id, **values).public()
+
+
+def obstacle(ctx: Context, reference: str) -> str | None:
+    """Why a run cannot be replied to."""
+    with ctx.db.read() as tx:
+        run = runs.find(tx, reference, ctx.scope)
+        return None if run.scheduling else _obstacle(tasks.get(tx, run.task_id), run)
+
+
+def _obstacle(task: StoredTask | None, run: StoredRun) -> str | None:
+    if not run.finished_at:
+        return f"Run {short(run.id)} is still {run.status}. Reply when it has ended."
+    if task is None:
+        return "Its task is gone, as a one-shot is after its run, so there is nothing to continue."
+    if SCRIPT_MODEL in (run.model, task.options.model):
+        return "The task is a script, so there is no agent to reply to."
+    return task.obstacle
