@@ -29,7 +29,8 @@ ROUTES = {
         POST /api/tasks/{id}/pause, POST /api/tasks/{id}/resume, POST /api/tasks/{id}/run,
         POST /api/runs/{id}/cancel, POST /api/approvals/{id}/approve, POST /api/approvals/{id}/deny,
         DELETE /api/grants/{id}, POST /approvals/{id}, POST /grants/{id}/revoke, POST /tasks/{id}/pause,
-        POST /tasks/{id}/resume, POST /tasks/{id}/run, POST /runs/{id}/cancel""",
+        POST /tasks/{id}/resume, POST /tasks/{id}/run, POST /runs/{id}/cancel, POST /runs/{id},
+        POST /api/approvals/{id}/answer, POST /api/runs/{id}/reply""",
     "admin": """
         POST /api/tasks, PATCH /api/tasks/{id}, DELETE /api/tasks/{id}, GET /api/people, POST /api/people,
         PATCH /api/people/{name}, DELETE /api/people/{name}, GET /tasks/new, POST /tasks/new,

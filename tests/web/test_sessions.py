@@ -7,10 +7,15 @@ from tests.web.pages.visitor import Visitor
 PUBLIC = {"TAREAS_PUBLIC_URL": "http://tareas.example.org"}
 
 
-def test_logging_out_a_new_role_a_new_token_and_removal_hold_at_once_on_another_port(site):
-    site.env |= PUBLIC
-    token = people.add(site.ctx, "Ana", "admin").token
-    with serving(site) as one, serving(site) as other, one.client() as here, other.client() as there:
+def test_logging_out_a_new_role_a_new_token_and_removal_hold_at_once_on_another_port(sqlite_site):
+    sqlite_site.env |= PUBLIC
+    token = people.add(sqlite_site.ctx, "Ana", "admin").token
+    with (
+        serving(sqlite_site) as one,
+        serving(sqlite_site) as other,
+        one.client() as here,
+        other.client() as there,
+    ):
 
         def log_in(token):
             there.cookies = dict(here.get("/login", params={"token": token}).cookies)
@@ -26,17 +31,17 @@ def test_logging_out_a_new_role_a_new_token_and_removal_hold_at_once_on_another_
             assert answers(each) == (303, 200)
 
         log_in(token)
-        people.edit(site.ctx, "Ana", {"role": "viewer"})
+        people.edit(sqlite_site.ctx, "Ana", {"role": "viewer"})
         assert answers(token) == (403, 403)
 
-        fresh = people.edit(site.ctx, "Ana", {}, new_token=True).token
+        fresh = people.edit(sqlite_site.ctx, "Ana", {}, new_token=True).token
         assert answers(token) == (303, 401)
 
         log_in(fresh)
-        stored = str(site.sql("SELECT * FROM people") + site.sql("SELECT * FROM sessions"))
+        stored = str(sqlite_site.sql("SELECT * FROM people") + sqlite_site.sql("SELECT * FROM sessions"))
         assert not any(secret in stored for secret in (fresh, *there.cookies.values()))
-        people.remove(site.ctx, "Ana")
-        people.add(site.ctx, "Ana", "admin")
+        people.remove(sqlite_site.ctx, "Ana")
+        people.add(sqlite_site.ctx, "Ana", "admin")
         assert answers(fresh) == (303, 401)
 
 
@@ -45,7 +50,7 @@ def test_another_persons_link_changes_the_login_unless_another_site_sent_it(sqli
     with serving(sqlite_site) as web, web.client() as client:
         client.get("/login", params={"token": web.token})
         assert not client.get("/login", params={"token": web.token}).cookies
-        client.get("/login", params={"token": token}, headers={"Sec-Fetch-Site": "cross-site"})
+        client.get("/login", params={"token": token}, headers={"Sec-Fetch-Site": "cross-sqlite_site"})
         assert "token holder admin" in Visitor(client).open("/tasks").text
         assert "Ana viewer" in Visitor(client).open(f"/login?token={token}").text
         assert len(sqlite_site.sql("SELECT * FROM sessions")) == 1

@@ -14,7 +14,6 @@ from tareas.operations.permissions import Permission
 from tareas.store import people
 from tareas.store.database import Purpose, Transaction
 from tareas.store.people import Person as Person
-from tareas.store.people import PersonRole as PersonRole
 from tareas.text import quoted
 from tareas.text.validation_messages import did_you_mean
 

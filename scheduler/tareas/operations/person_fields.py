@@ -5,7 +5,7 @@ import unicodedata
 from typing import cast, get_args
 
 from tareas.errors import InputError
-from tareas.store.people import PersonRole
+from tareas.records import PersonRole
 from tareas.text import quoted, visible
 from tareas.text.validation_messages import did_you_mean
 

@@ -91,7 +91,9 @@ def obstacle(ctx: Context, reference: str) -> str | None:
     """Why a run cannot be replied to."""
     with ctx.db.read() as tx:
         run = runs.find(tx, reference, ctx.scope)
-        return None if run.scheduling else _obstacle(tasks.get(tx, run.task_id), run)
+        if run.scheduling:
+            return None if ctx.actor.may(Permission.CHAT) else "Only an admin talks to the scheduling agent."
+        return _obstacle(tasks.get(tx, run.task_id), run)
 
 
 def _obstacle(task: StoredTask | None, run: StoredRun) -> str | None:

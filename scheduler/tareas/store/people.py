@@ -2,17 +2,15 @@
 
 import uuid
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any
 
 from pydantic import Field
 from sqlalchemy import delete, insert, select, update
 
-from tareas.records import Record
+from tareas.records import PersonRole, Record
 from tareas.store.database import Transaction
 from tareas.store.lookup import columns_for, record
 from tareas.store.schema import people
-
-PersonRole = Literal["viewer", "approver", "admin"]
 
 
 class Person(Record):

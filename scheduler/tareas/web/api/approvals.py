@@ -3,9 +3,10 @@
 from fastapi import APIRouter
 from pydantic import BaseModel, ConfigDict, Field
 
-from tareas.operations import approvals, granting
+from tareas.operations import approvals, granting, questions
+from tareas.operations.permissions import Permission
 from tareas.records import Approval, Grant, Page
-from tareas.web.api.inputs import Body, Ctx, Cursor, Id, Limit, TaskFilter, checked, takes
+from tareas.web.api.inputs import Body, Ctx, Cursor, Id, Limit, Message, TaskFilter, checked, needs, takes
 
 router = APIRouter(prefix="/api", tags=["approvals"])
 
@@ -50,6 +51,16 @@ def approve(ctx: Ctx, id: Id, body: Body) -> Approved:
 @router.post("/approvals/{id}/deny", openapi_extra=takes(Denial.model_json_schema(), required=False))
 def deny(ctx: Ctx, id: Id, body: Body) -> Approval:
     return approvals.deny(ctx, id, checked(Denial, body).reason)
+
+
+@router.post(
+    "/approvals/{id}/answer",
+    dependencies=[needs(Permission.ANSWER)],
+    openapi_extra=takes(Message.model_json_schema()),
+)
+def answer_question(ctx: Ctx, id: Id, body: Body) -> Approval:
+    """Any text will do, also where there are choices. It permits no command."""
+    return questions.answer(ctx, id, checked(Message, body).text)
 
 
 @router.get("/grants")

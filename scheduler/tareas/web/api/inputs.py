@@ -4,7 +4,7 @@ import json
 from typing import Annotated, Any, TypeVar
 
 from fastapi import Depends, Header, Path, Query, Request
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from starlette.requests import ClientDisconnect
 
 from tareas.errors import InputError
@@ -14,6 +14,12 @@ from tareas.text import quoted
 from tareas.text.validation_messages import did_you_mean, faults_in
 
 Model = TypeVar("Model", bound=BaseModel)
+
+
+class Message(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+    text: str = Field(description="What the agent is told.")
 
 
 async def _context(request: Request) -> Context:

@@ -6,9 +6,9 @@ from fastapi import APIRouter, Path
 from pydantic import BaseModel, ConfigDict, Field
 
 from tareas.operations import people
-from tareas.operations.people import Person, PersonRole, SavedPerson
+from tareas.operations.people import Person, SavedPerson
 from tareas.operations.permissions import Permission
-from tareas.records import Page
+from tareas.records import Page, PersonRole
 from tareas.web.api.inputs import Body, Ctx, checked, needs, takes
 
 router = APIRouter(prefix="/api/people", tags=["people"], dependencies=[needs(Permission.MANAGE_PEOPLE)])

@@ -1,10 +1,23 @@
 """/api/runs"""
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Response
 
-from tareas.operations import runs
+from tareas.operations import replies, runs
+from tareas.operations.permissions import Permission
 from tareas.records import Page, Run, RunStatus, Transcript
-from tareas.web.api.inputs import Ctx, Cursor, Id, Limit, TaskFilter
+from tareas.web.api.inputs import (
+    Body,
+    Ctx,
+    Cursor,
+    Id,
+    Key,
+    Limit,
+    Message,
+    TaskFilter,
+    checked,
+    needs,
+    takes,
+)
 
 router = APIRouter(prefix="/api/runs", tags=["runs"])
 
@@ -30,3 +43,16 @@ def get_run(ctx: Ctx, id: Id) -> Transcript:
 @router.post("/{id}/cancel")
 def cancel_run(ctx: Ctx, id: Id) -> Run:
     return runs.cancel(ctx, id)
+
+
+@router.post(
+    "/{id}/reply",
+    status_code=202,
+    dependencies=[needs(Permission.REPLY)],
+    openapi_extra=takes(Message.model_json_schema()),
+)
+def reply_to_run(ctx: Ctx, id: Id, body: Body, response: Response, key: Key = None) -> Run:
+    """Queues a run that continues this one's conversation, and returns at once."""
+    run = replies.reply(ctx, id, checked(Message, body).text, key=key)
+    response.headers["Location"] = f"/api/runs/{run.id}"
+    return run

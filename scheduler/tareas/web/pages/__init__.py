@@ -41,6 +41,7 @@ FORMS: dict[str, tuple[View, Permission]] = {
     "/tasks/{id}/resume": (tasks.resume, Permission.OPERATE),
     "/tasks/{id}/run": (tasks.run, Permission.OPERATE),
     "/tasks/{id}/delete": (tasks.delete, Permission.EDIT),
+    "/runs/{id}": (runs.reply, Permission.REPLY),
     "/runs/{id}/cancel": (runs.cancel, Permission.OPERATE),
 }
 

@@ -3,7 +3,7 @@
 from starlette.responses import Response
 
 from tareas.errors import ConflictError, InputError
-from tareas.operations import approvals, granting, pending_approvals
+from tareas.operations import approvals, granting, pending_approvals, questions
 from tareas.web.pages.visit import PAGE_SIZE, Visit, status_of
 
 
@@ -19,10 +19,12 @@ def show(visit: Visit, *, status: int = 200, error: str | None = None) -> Respon
 
 
 def decide(visit: Visit) -> Response:
-    decision = visit.form.get("decision")
+    decision = "answer" if "choice" in visit.form else visit.form.get("decision")
     try:
         if decision == "deny":
-            approval = approvals.deny(visit.ctx, visit.id, visit.form.get("reason"))
+            approval = approvals.deny(visit.ctx, visit.id, visit.form.get("reason") or visit.form.get("text"))
+        elif decision == "answer":
+            approval = questions.answer(visit.ctx, visit.id, _answer(visit))
         elif decision in ("approve", "always", "rules", "rest_of_run", "together"):
             rules = [line for line in visit.form.get("rules", "").splitlines() if line.strip()]
             if decision == "rules" and not rules:
@@ -40,11 +42,21 @@ def decide(visit: Visit) -> Response:
     except ConflictError as error:
         return show(visit, status=409, error=str(error))
     except InputError as error:
-        if decision != "rules":
+        if decision not in ("rules", "answer"):
             raise
         return show(visit, status=status_of(error), error=str(error))
     # Not back to a list, where the next command's button would slide under a second tap.
     return visit.redirect(f"/approvals/{approval.id}")
+
+
+def _answer(visit: Visit) -> str:
+    if "choice" not in visit.form:
+        return visit.form.get("text", "")
+    # A button sends its number, since the page spells out a choice's hidden characters.
+    for number, choice in enumerate(approvals.briefing(visit.ctx, visit.id).approval.choices):
+        if str(number) == visit.form["choice"]:
+            return choice
+    raise InputError("That is not one of the question's choices.")
 
 
 def grants(visit: Visit) -> Response:

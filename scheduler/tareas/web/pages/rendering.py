@@ -7,6 +7,7 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from tareas.operations.questions import LONGEST_MESSAGE
 from tareas.rules.warnings import too_wide
 from tareas.text import counted, short, visible
 from tareas.text.money import dollars, usage
@@ -37,6 +38,7 @@ def templates() -> Environment:
         "charts": charts,
         "asset": _asset,
         "grant_words": GRANTS,
+        "longest_message": LONGEST_MESSAGE,
         "fresh_key": secrets.token_hex,
     }
     return environment

@@ -19,11 +19,12 @@ function explain(error) {
   return error.name === "Error" && error.message ? error.message : "Tareas cannot be reached.";
 }
 
-// Changes only what differs, so that focus, selection, scrolling and open sections stay.
+// Changes only what differs, so that focus, selection, scrolling, drafts and open sections stay.
 function patch(old, fresh) {
   const beforeAttributeUpdated = (name, element) =>
     name === "value" ? element.type !== "text" : name !== "open" && name !== "aria-disabled";
-  if (!old.isEqualNode(fresh)) Idiomorph.morph(old, fresh, { callbacks: { beforeAttributeUpdated } });
+  const beforeNodeMorphed = (node) => node.nodeName !== "TEXTAREA";
+  if (!old.isEqualNode(fresh)) Idiomorph.morph(old, fresh, { callbacks: { beforeAttributeUpdated, beforeNodeMorphed } });
 }
 
 // A button that has just appeared, moved or changed ignores taps for a moment: they were meant for something else.
@@ -53,11 +54,11 @@ function settle(card, { page, url }) {
   if (!verdict || card.classList.contains("settled")) return;
   for (const link of fresh.querySelectorAll("a")) link.href = new URL(link.getAttribute("href"), url);
   const slot = card.querySelector(".choices .verdict");
-  const focused = card.querySelector(".choices").contains(document.activeElement);
+  const focused = card.querySelector(".decide").contains(document.activeElement);
   slot.replaceChildren(...verdict.childNodes);
   for (const field of card.querySelectorAll("input, textarea")) field.readOnly = true;
   card.classList.add("settled");
-  guarded(() => card.append(...fresh.querySelectorAll(".granted")));
+  guarded(() => card.append(...fresh.querySelectorAll(":scope > :is(.granted, .answer)")));
   if (focused) slot.focus({ preventScroll: true });
 }
 
