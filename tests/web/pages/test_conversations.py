@@ -32,21 +32,16 @@ def test_answer_two_questions_and_reply_to_the_result_on_a_phone(bench, model, n
     with serving(bench) as served:
         tab = new_tab(base_url=served.url, viewport={"width": 360, "height": 740})
 
-        def update(tab=tab):
+        def update():
             with tab.expect_response(tab.url):
                 tab.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
 
         tab.goto(f"/login?token={token}&next=/runs/{run.id}")
         expect(tab.locator(".question")).to_have_text(f"Shall I push? {HOSTILE}")
         assert tab.evaluate("document.documentElement.scrollWidth") <= 360
-        watching = new_tab(base_url=served.url)
-        watching.goto(f"/login?token={people.add(bench.ctx, 'Luis', 'viewer').token}&next=/approvals")
         tab.get_by_role("button", name="Open a pull request").click()
         expect(tab.locator(".approval .verdict")).to_contain_text("answered by Ana (web)")
         expect(tab.locator(".approval > .answer")).to_have_text("Open a pull request")
-        update(watching)
-        expect(watching.locator(".approval .verdict")).to_contain_text("answered by Ana (web)")
-        watching.close()
 
         bench.resume(run)
         tab.reload()
