@@ -68,7 +68,14 @@ def database(request):
 @pytest.fixture
 def database_url(request, database):
     """None stands for the default: a SQLite file in the home."""
-    return request.getfixturevalue("postgres").new_database() if database == "postgres" else None
+    if database != "postgres":
+        yield None
+    elif "cluster" in request.fixturenames or request.path.parent.name == "store":
+        # These start from no tables at all.
+        yield request.getfixturevalue("postgres").new_database()
+    else:
+        with request.getfixturevalue("postgres").used_database() as url:
+            yield url
 
 
 @pytest.fixture

@@ -28,7 +28,8 @@ def test_schema_is_flat_and_describes_every_option():
     assert TOOL_SCHEMA["name"] == "scheduler"
     assert len(TOOL_SCHEMA["description"]) <= 1024
     assert TOOL_SCHEMA["parameters"].keys() == {"type", "properties", "required"}
-    assert PROPERTIES.keys() >= Definition.model_fields.keys()
+    # An option that is closed to agents is not offered.
+    assert Definition.model_fields.keys() - PROPERTIES.keys() == {"max_memory"}
     for shape in PROPERTIES.values():
         assert shape.keys() <= {"type", "enum", "items", "description"}
         assert shape["type"] in ("string", "boolean", "integer", "number", "array")

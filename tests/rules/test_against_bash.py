@@ -1,11 +1,12 @@
 """Whenever the matcher says yes, real bash starts only what the rules name, and writes no file."""
 
 import random
+import re
 import shutil
 import subprocess
 
+from tareas.rules.anywhere import first_named
 from tareas.rules.matching import match
-from tareas.rules.plain_commands import parts_of
 
 RULES = ["any *", "sub go *", "exact one", "path d/*.log"]
 STARTS = [
@@ -90,7 +91,7 @@ def is_named(words):
     """The rules again, written out without the matcher."""
     program, *rest = words
     if program == "path":
-        folder, _, name = rest[0].partition("/")
+        folder, _, name = "".join(rest[:1]).partition("/")
         return (
             (len(rest), folder) == (1, "d") and name.endswith(".log") and "/" not in name and ".." not in name
         )
@@ -112,10 +113,10 @@ def breaches(commands, folder):
         subprocess.run(shell, cwd=work, env=env, stdin=subprocess.DEVNULL, capture_output=True, timeout=30)
         started = [path.read_text().split("\0")[:-2] for path in records.iterdir()]
         written = {*work.rglob("*")} - {work / "d", work / "d/a.log"}
-        if written or not all(map(is_named, started)) or len(started) > len(parts_of(command)):
+        if written or not all(map(is_named, started)):
             yield command, started, written
         for path in (*records.iterdir(), *written):
-            path.unlink()
+            path.unlink(missing_ok=True)
 
 
 def test_bash_does_no_more_than_the_matcher_saw(tmp_path):
@@ -123,6 +124,20 @@ def test_bash_does_no_more_than_the_matcher_saw(tmp_path):
     passed = [text for text in {made_up(chance): 0 for _ in range(6000)} if match(RULES, text).rules]
     assert len(passed) > 300
     assert list(breaches(passed, tmp_path)) == []
+
+
+def test_always_ask_finds_whatever_bash_would_start(tmp_path):
+    chance = random.Random(14)
+    made = {made_up(chance): 0 for _ in range(1500)}
+    # A glob or a variable can make any name, which is the stated limit.
+    unnoticed = [
+        t
+        for t in made
+        if "bad" in t and not re.search(r"[*?\[{]|\$[^(]", t) and not first_named(["bad *"], t)
+    ]
+    started = [words for _, all_started, _ in breaches(unnoticed, tmp_path) for words in all_started]
+    assert len(started) > 10
+    assert [words for words in started if words[0] == "bad"] == []
 
 
 def test_the_check_notices_a_breach(tmp_path):

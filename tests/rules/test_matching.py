@@ -142,6 +142,11 @@ def test_values_as_people_type_them():
         "bash <<E\ngit push\nE",
         "cat <<E\n`git push`\nE",
         "git push; echo 'unclosed",
+        "pytest | grep x | tail\ngit push origin main 2>&1 | tail -5",
+        "cat <<E\n  $(git push)\nE",
+        "echo ${x:-`git push`}",
+        "a && git >/dev/null push > log",
+        'git -C "$(pwd)" push',
         "find . -exec rm -rf {} +",
         "ls | xargs rm -v -rf",
     ],
@@ -152,10 +157,22 @@ def test_always_ask_finds_a_command_wherever_it_stands(command):
 
 @pytest.mark.parametrize(
     "command",
-    ["git status", "git stash push", "echo git push", "git commit -m 'git push'", "rm a # git push"],
+    [
+        "git status",
+        "git -C $DIR log > push",
+        "git stash push",
+        "echo git push",
+        "git commit -m 'git push'",
+        "rm a # git push",
+    ],
 )
 def test_always_ask_leaves_mentions_alone(command):
     assert first_named(["git push *", "rm -rf *"], command) is None
+
+
+def test_always_ask_gives_up_on_a_maze_by_asking():
+    assert first_named(["git push *"], "env " + "git -a " * 30_000) == "git push *"
+    assert first_named(["git push *"], "$(" * 50_000) is None
 
 
 @pytest.mark.parametrize(
@@ -163,6 +180,10 @@ def test_always_ask_leaves_mentions_alone(command):
     [
         ("git log --since=2027-06-01 | grep fix | head -5", ["git log *", "grep *"]),
         ("uptime", ["uptime"]),
+        ("sort logs/2027-06-01.log", ["sort logs/*.log"]),
+        ("./report 2027-06-01 'for 2027-06-01'", ["./report 20* 'for '*"]),
+        ("git fetch origin 3f2a91c", ["git fetch origin 3f2a91c"]),
+        *((text, []) for text in ("sort *.log", "rg a *", "pip install a", "xvfb-run a")),
         ("git push origin deps-2027-06-01", ["git push origin deps-*"]),
         ("git commit -m 'Update the lock'", ["git commit -m *"]),
         ("gh pr view 12345", ["gh pr view *"]),

@@ -43,14 +43,16 @@ def test_commands_of_one_reply_are_decided_and_run_in_order(service, model, mark
     run = service.run_now(service.create())
     service.scheduler.approve(service.wait_for_approval(run).id)
     second = service.wait_for_approval(run)
-    assert (second.command, marker.read_text()) == (f"echo 2 >> {marker}", "1\n")
+    assert second.command == f"echo 2 >> {marker}"
     service.scheduler.deny(second.id, "Not that one")
-    service.scheduler.approve(service.wait_for_approval(run).id)
 
     ended = service.wait_until_finished(run)
-    assert marker.read_text() == "1\n3\n"
+    assert marker.read_text() == "1\n"
     assert model.requests[1].results[1] == "Denied by a person, and not run. Their reason: Not that one"
-    assert (ended.status, ended.reason) == ("succeeded", "Denied and not run: 1 step.")
+    assert (ended.status, ended.reason) == (
+        "succeeded",
+        "Denied and not run: 1 step. Refused and not run: 1 step.",
+    )
 
 
 def test_an_approval_does_not_cover_the_same_command_again(service, model, marker):

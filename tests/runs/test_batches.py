@@ -104,3 +104,9 @@ def test_a_request_shows_the_real_end_of_the_last_output(bench, model):
     [asked] = bench.work(bench.create(allow=["seq *", "false"])).approvals
     assert (asked.last_exit_code, asked.last_output.split()) == (1, [str(n) for n in range(989, 1001)])
     assert "exited with status 1: seq 1000; false\n| 989\n" in bench.notices()[0][1]
+
+
+def test_the_rest_of_a_run_starts_at_its_first_request(bench, run):
+    with pytest.raises(ConflictError, match="comes before this one"):
+        bench.scheduler.approve(run.approvals[1], rest_of_run=True)
+    assert statuses(bench, run) == ["pending"] * 3

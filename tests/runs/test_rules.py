@@ -75,6 +75,7 @@ def test_a_bad_rule_approves_nothing(bench, model):
         (["echo *"], {"allow": None}, "waiting"),
         ([], {"allow": ["echo *"]}, "succeeded"),
         ([], {"allow": ["echo *"], "prompt": "Other"}, "waiting"),
+        ([], {"allow": ["echo *"], "precheck": "true"}, "waiting"),
         (["echo *"], {"always_ask": ["echo *"]}, "waiting"),
     ],
 )
@@ -166,6 +167,7 @@ def test_a_proposal_changes_nothing_until_it_is_approved(site):
     site.scheduler.call({"action": "edit", "id": task.id, "always_ask": ["nothing"], "allow": ["bash *"]})
     [asked] = site.scheduler.approvals()
     assert (site.scheduler.get(task), "any code" in asked.why) == (task, True)
+    assert 'It removes "rm *" from always_ask.' in asked.why
     site.scheduler.edit(task, prompt="Other")
     with pytest.raises(ConflictError, match="withdrawn"):
         site.scheduler.approve(asked)

@@ -30,22 +30,25 @@ def commands_of(bench, model="script", **options):
     return Commands(attempt, mask_for(bench.ctx.settings))
 
 
+def for_agent(commands, command, timeout_secs=None):
+    return commands.run_for_agent(commands.proposal(FIRST, "command", command, None), (), timeout_secs)
+
+
 def test_a_commands_own_timeout_ends_it_and_not_the_run(bench):
     commands = commands_of(bench)
-    step = commands.run(FIRST, "command", "echo begun; sleep 60", timeout_secs=0.5)
+    step = for_agent(commands, "echo begun; sleep 60", 0.5)
     assert (step.status, step.output) == ("timeout", "begun\n")
-    assert commands.run(FIRST, "command", "echo begun; sleep 60", timeout_secs=0.5) == step
     assert commands.run(Place(2, 1), "command", "echo next").output == "next\n"
 
 
 def test_a_commands_own_timeout_cannot_outlast_the_runs(bench):
     with pytest.raises(Ended) as ended:
-        commands_of(bench, timeout="1s").run(FIRST, "command", "sleep 60", timeout_secs=600)
+        for_agent(commands_of(bench, timeout="1s"), "sleep 60", 600)
     assert "reached its timeout of 1s" in ended.value.ending.reason
 
 
 def test_without_pipefail_only_the_last_stage_counts(bench):
-    assert commands_of(bench).run(FIRST, "command", "false | cat", pipefail=False).exit_code == 0
+    assert for_agent(commands_of(bench), "false | cat").exit_code == 0
 
 
 @pytest.mark.parametrize("kind", ["command", "precheck"])

@@ -9,7 +9,8 @@ import subprocess
 import tempfile
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -18,6 +19,8 @@ import pytest
 import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
+
+from tareas.store.schema import metadata
 
 T = TypeVar("T")
 
@@ -149,6 +152,7 @@ class PostgresServer:
     def __init__(self, durable: bool = False, env: dict[str, str] | None = None) -> None:
         self._programs = _postgres_programs()
         self._durable = durable
+        self._spare: list[str] = []
         self._process: subprocess.Popen[bytes] | None = None
         self.port = free_port()
         # Not under pytest's folder, which only its owner may enter.
@@ -209,6 +213,19 @@ class PostgresServer:
         with psycopg.connect(self._url("postgres"), autocommit=True) as connection:
             connection.execute(f"CREATE DATABASE {name}")
         return self._url(name)
+
+    @contextmanager
+    def used_database(self) -> Iterator[str]:
+        """One that an earlier test has migrated, with its rows deleted. That is far quicker than a new one."""
+        url = self._spare.pop() if self._spare else self.new_database()
+        yield url
+        with psycopg.connect(url, autocommit=True) as connection:
+            others = "datname = current_database() AND pid <> pg_backend_pid()"
+            connection.execute(f"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE {others}")
+            found = connection.execute("SELECT tablename FROM pg_tables WHERE schemaname = 'public'")
+            if {name for (name,) in found} == {*metadata.tables, "tareas_version"}:
+                connection.execute("; ".join(f"DELETE FROM {name}" for name in metadata.tables))
+                self._spare.append(url)
 
     def _url(self, database: str) -> str:
         return f"postgresql://tareas@127.0.0.1:{self.port}/{database}"

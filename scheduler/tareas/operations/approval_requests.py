@@ -12,7 +12,8 @@ from tareas.operations.context import Context
 from tareas.operations.permits import Deed, Permits, Ruling
 from tareas.operations.timing import duration, jitter_of, schedule_of
 from tareas.records import Approval, Step
-from tareas.rules.matching import match
+from tareas.rules.matching import covering, uncovered
+from tareas.rules.plain_commands import Part
 from tareas.rules.suggestions import suggest
 from tareas.rules.warnings import too_wide
 from tareas.schedules import format_duration
@@ -23,10 +24,12 @@ from tareas.store.tasks import StoredTask
 from tareas.task import hosts
 from tareas.task.agent_rules import Proposal
 from tareas.task.definition import Definition
-from tareas.text import clip, short
+from tareas.text import clip, quoted, short
 
 _HOUR = timedelta(hours=1)
 _PAST_REQUESTS = 50
+# They are tried inside the transaction.
+_LONGEST_TRIED = 400
 _LAST_LINES = 12
 _LAST_CHARACTERS = 600
 
@@ -66,7 +69,8 @@ def ask_for_run(
     if not new:
         return
     shared = seen | {"run_id": run.id, "expires_at": _expiry(task, run, tx.now, tx.now)}
-    rules, past = Permits(tx, task, run).rules(), approvals.past_commands(tx, task.id, _PAST_REQUESTS)
+    rules, earlier = Permits(tx, task, run).rules(), approvals.past_commands(tx, task.id, _PAST_REQUESTS)
+    past = [uncovered(rules, text) for text in earlier if len(text) <= _LONGEST_TRIED]
     made = [_add(ctx, tx, task, shared | _described(r) | _suggestion(r, rules, past)) for r in new]
     notices.approval_needed(ctx, tx, task, made)
 
@@ -93,12 +97,12 @@ def _described(request: Request) -> dict[str, Any]:
     }
 
 
-def _suggestion(request: Request, rules: list[str], past: list[str]) -> dict[str, Any]:
+def _suggestion(request: Request, rules: list[str], past: list[list[Part]]) -> dict[str, Any]:
+    """`past` holds, for each earlier request, the parts that the task's rules leave uncovered."""
     open_to_rules = request.deed.kind == "command" and not request.ruling.once_only
     if not (open_to_rules and (suggested := suggest(request.deed.text, rules))):
         return {}
-    # Those that the task's present rules cover alone say nothing for the suggestion.
-    covered = sum(not {*suggested}.isdisjoint(match([*rules, *suggested], text).rules) for text in past)
+    covered = sum(bool(parts) and all(covering(suggested, parts)) for parts in past)
     return {"suggested_rules": tuple(suggested), "past_requests": len(past), "past_covered": covered}
 
 
@@ -113,11 +117,18 @@ def ask_for_task(ctx: Context, tx: Transaction, task_id: str, proposal: Proposal
     values = {
         "kind": "trust" if "trusted" in proposal else "rules",
         "command": _whole(task.definition().model_copy(update=options)),
-        "why": " ".join(too_wide(proposal.get("allow", ()))) or None,
+        "why": " ".join([*too_wide(proposal.get("allow", ())), *_lost_guards(task, proposal)]) or None,
         "workdir": task.options.workdir,
         "expires_at": tx.now + duration(task.options.approval_timeout),
     }
     notices.approval_needed(ctx, tx, task, [_add(ctx, tx, task, values, proposal)])
+
+
+def _lost_guards(task: StoredTask, proposal: Proposal) -> list[str]:
+    kept = proposal.get("always_ask", task.options.always_ask)
+    return [
+        f"It removes {quoted(rule)} from always_ask." for rule in task.options.always_ask if rule not in kept
+    ]
 
 
 def _whole(definition: Definition) -> str:

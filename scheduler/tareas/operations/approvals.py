@@ -97,14 +97,16 @@ def approve(
                     "This request is for a task's definition, so it has no run and takes no rule."
                 )
             return Decision(_approve_definition(ctx, tx, task, batch[0]), [], [])
-        granting.grant(ctx, tx, task, run, batch[0], terms, _decider(ctx))
+        if rest_of_run and (first := approvals.pending_of_run(tx, run.id)[0]).id != batch[0].id:
+            raise ConflictError(f"Request {short(first.id)} comes before this one. Decide it first.")
         approved = _approve(ctx, tx, batch[0], granted_rules=terms.rules, rest_of_run=rest_of_run)
+        granting.grant(ctx, tx, task, run, approved, terms, _decider(ctx))
         permits, chosen = Permits(tx, task, run), {approval.id for approval in batch}
         others = []
         for other in approvals.pending_of_run(tx, run.id):
             same_host = always and other.host and other.host == approved.host
             by_grant = same_host or ((always or rules) and permits.ruling_on(_deed_of(other)).grant)
-            if other.id in chosen or by_grant or (rest_of_run and _in_rest_of_run(run, approved, other)):
+            if other.id in chosen or by_grant or (rest_of_run and _in_rest_of_run(run, other)):
                 others.append(_approve(ctx, tx, other))
         _resume_if_decided(tx, run, approved)
         warnings = [*too_wide(terms.rules)]
@@ -143,9 +145,8 @@ def _deed_of(approval: Approval) -> Deed:
     return Deed("command" if approval.kind == "command" else "tool", approval.command)
 
 
-def _in_rest_of_run(run: StoredRun, approved: Approval, other: Approval) -> bool:
-    needs_its_own = other.once_only or (other.host and run.options.hosts)
-    return _place(other) > _place(approved) and not needs_its_own
+def _in_rest_of_run(run: StoredRun, other: Approval) -> bool:
+    return not (other.once_only or (other.host and run.options.hosts))
 
 
 def _place(approval: Approval) -> tuple[int, int]:

@@ -9,7 +9,7 @@ from tareas.store.database import Transaction
 from tareas.store.deliveries import Message
 from tareas.store.runs import StoredRun
 from tareas.store.tasks import StoredTask
-from tareas.text import short, visible
+from tareas.text import clip, short, visible
 from tareas.text.permits import asks, how_it_ended
 from tareas.text.times import moment
 
@@ -39,8 +39,10 @@ def approval_needed(
     first, several = batch[0], len(batch) > 1
     answer = f"tareas approve {short(first.id)}"
     if several:
-        answer = f"{answer} --together, or singly with tareas approve ID and tareas deny ID"
+        # A channel may cut the message, and nobody should approve what they have not seen.
+        answer = "tareas review"
     parts = [
+        f"{len(batch)} requests, which run in this order." if several else "",
         *(_request(approval, several) for approval in batch),
         _last_output(first),
         f"Expires {moment(first.expires_at, task.timezone)}. "
@@ -56,7 +58,8 @@ def approval_needed(
 
 def _request(approval: Approval, with_id: bool) -> str:
     name = f" ({short(approval.id)})" if with_id else ""
-    asked = f"The task {asks(approval)}{name}:\n{visible(approval.command, lines=True)}"
+    text = clip(approval.command, 1000) if with_id else approval.command
+    asked = f"The task {asks(approval)}{name}:\n{visible(text, lines=True)}"
     return f"{asked}\n\nIts reason: {visible(approval.reason)}" if approval.reason else asked
 
 

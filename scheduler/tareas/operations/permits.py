@@ -58,11 +58,16 @@ class Permits:
 
     @property
     def allow(self) -> tuple[str, ...]:
-        """A removed rule ends at once. A new one covers a run only if a grant made now would."""
-        task = self._task
-        if not task.options.allow or self.scope == grant_scope(task.prompt, task.options):
-            return task.options.allow
-        return tuple(rule for rule in task.options.allow if rule in self._options.allow)
+        """A removed rule ends at once. A new one covers a run only if the task is otherwise the same."""
+        task, run, now = self._task, self._run, self._task.options
+        if run is None or now.allow == self._options.allow:
+            return now.allow
+        same = (task.name, task.prompt, vars(now)) == (
+            run.task_name,
+            run.prompt,
+            vars(self._options) | {"allow": now.allow},
+        )
+        return tuple(rule for rule in now.allow if same or rule in self._options.allow)
 
     def granted(self, kind: GrantKind) -> list[str]:
         return grants.texts(self._tx, self._task.id, self.scope, kind)

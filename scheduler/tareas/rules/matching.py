@@ -27,6 +27,15 @@ def match(rules: Iterable[str], command: str) -> Match:
     return Match(tuple(dict.fromkeys(filter(None, found))))
 
 
+def uncovered(rules: Iterable[str], command: str) -> list[Part]:
+    """The parts that need a further rule. There are none where no rule could help."""
+    try:
+        parts = parts_of(command)
+    except NotPlainError:
+        return []
+    return [part for part, rule in zip(parts, covering(rules, parts), strict=True) if rule is None]
+
+
 def covering(rules: Iterable[str], parts: Iterable[Part]) -> list[str | None]:
     """For each part, the first rule that covers it."""
     read = [read_rule(text) for text in rules]

@@ -1,6 +1,5 @@
 """What is known about common programs. It shapes suggestions and warnings, and never allows anything."""
 
-import re
 from collections.abc import Sequence
 from posixpath import basename
 
@@ -27,6 +26,8 @@ _RUN_OTHERS = _names("""
     npm explore, pnpm run, pnpm exec, pnpm dlx, pnpm test, yarn run, yarn exec, yarn dlx, yarn test, uv run,
     uv tool, poetry run, pipenv run, conda run, bundle exec, cargo run, cargo test, go run, go test,
     go generate, gh alias, gh extension,
+    xvfb-run, sshpass, mariadb, pip install, npm install, npm ci, pnpm install, yarn install, cargo build,
+    terraform apply,
 """)
 # By how many words follow the program to name what it does.
 _SUBCOMMANDS = dict.fromkeys(
@@ -42,17 +43,14 @@ READERS = _names("""
     ps, basename, dirname, sha256sum, md5sum, journalctl, git log, git show, git diff, git status, git blame,
     git shortlog, git rev-parse, git rev-list, git ls-files, docker logs, docker ps, kubectl get,
     kubectl logs, kubectl describe, systemctl status,
+    gh pr view, gh pr list, gh issue view, gh issue list, gh run view, gh run list,
 """)
-# Too harmful to suggest with open arguments.
-DESTROYERS = _names(
-    "rm, rmdir, mv, cp, dd, ln, tee, shred, truncate, chmod, chown, kill, pkill, killall, curl, wget"
-)
 
 
 def name_of(program: str) -> str:
     """`/usr/bin/python3.11` is `python`."""
     name = basename(program) or program
-    plain = re.sub(r"[0-9.]+$", "", name)
+    plain = name.rstrip("0123456789.")
     return plain if plain in _RUN_OTHERS or plain in _SUBCOMMANDS else name
 
 

@@ -5,8 +5,8 @@ import shlex
 from collections.abc import Sequence
 
 from tareas.rules import programs
-from tareas.rules.matching import covering
-from tareas.rules.plain_commands import NotPlainError, Part, parts_of
+from tareas.rules.matching import covering, uncovered
+from tareas.rules.plain_commands import Part
 from tareas.rules.rule import read_rule
 from tareas.rules.words import Word
 
@@ -17,13 +17,9 @@ _VARYING = re.compile(r"\d+(?:[-.:T_]\d+)+|\b(?=[a-f]*\d)[0-9a-f]{7,}\b|\d{4,}")
 
 def suggest(command: str, held: Sequence[str]) -> list[str]:
     """For the parts that `held` does not cover. Empty unless the whole command would then pass."""
-    try:
-        parts = parts_of(command)
-    except NotPlainError:
-        return []
     rules: list[str] = []
-    for part in parts:
-        if covering([*held, *rules], [part]) == [None]:
+    for part in uncovered(held, command):
+        if covering(rules, [part]) == [None]:
             if (rule := _rule_for(part)) is None or len(rules) == _MOST:
                 return []
             rules.append(rule)
@@ -36,14 +32,12 @@ def _rule_for(part: Part) -> str | None:
     if action is None or programs.runs_others(texts):
         return None
     fixed = len(action.split())
-    words = [_written(word, word.text) for word in part[:fixed]]
-    for word in part[fixed:]:
-        pattern = None if action in programs.READERS else _pattern_for(word)
-        if pattern is None and action in programs.DESTROYERS:
-            return None
-        words.append(pattern or "*")
-        if pattern is None:
-            break
+    if action in programs.READERS and len(part) > fixed:
+        words = [*(_written(word, word.text) for word in part[:fixed]), "*"]
+    elif action == "git commit" and texts[2:3] in (["-m"], ["-am"]):
+        words = [*map(shlex.quote, texts[:3]), "*"]
+    else:
+        words = [*(_written(word, word.text) for word in part[:fixed]), *map(_pattern_for, part[fixed:])]
     try:
         rule = read_rule(" ".join(words))
     except ValueError:
@@ -51,16 +45,17 @@ def _rule_for(part: Part) -> str | None:
     return rule.text if rule.covers(part) else None
 
 
-def _pattern_for(word: Word) -> str | None:
-    """None where the whole word will differ next time."""
-    # A host's address is digits too, and must stay as it is.
-    host = re.match(r"(?:\w+://[^/]*|\d+(?:\.\d+){3}(?::\d+)?)?", word.text)
-    start = host.end() if host else 0
+def _pattern_for(word: Word) -> str:
+    """It never starts with `*`, which would let an option stand in its place."""
+    # A host's address is digits too, and must stay as it is. So must the century of a date that comes first.
+    kept = re.match(r"\w+://[^/]*|\d+(?:\.\d+){3}(?::\d+)?|20(?=\d\d-?\d\d)", word.text)
+    start = kept.end() if kept else 0
+    if not kept and _VARYING.match(word.text):
+        return shlex.quote(word.text)
     first, *others = _VARYING.split(word.text[start:])
-    pieces = [word.text[:start] + first, *others]
-    if word.expands or " " in word.text or (others and not pieces[0]):
-        return None
-    return "*".join([_written(word, pieces[0]), *(piece and shlex.quote(piece) for piece in others)])
+    return "*".join(
+        [_written(word, word.text[:start] + first), *(piece and shlex.quote(piece) for piece in others)]
+    )
 
 
 def _written(word: Word, text: str) -> str:

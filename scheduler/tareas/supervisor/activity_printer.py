@@ -49,7 +49,8 @@ class ActivityPrinter:
         short_id = short(approval.id)
         self._screen.line("\nAnswer on the web page, or in another terminal:")
         self._screen.line(f"  {self._tareas} approve {short_id}")
-        self._screen.line(f"  {self._tareas} deny {short_id}\n")
+        self._screen.line(f"  {self._tareas} deny {short_id}")
+        self._screen.line(f"  {self._tareas} review\n")
 
     def _follow(self) -> None:
         failing = last = False
@@ -111,6 +112,9 @@ class ActivityPrinter:
         try:
             briefing = approvals.briefing(self._ctx, approval.id)
         except NotFoundError:
+            return
+        # The first of those that were made at once shows them all.
+        if next((a.id for a in briefing.batch if a.status == "pending"), approval.id) != approval.id:
             return
         with self._screen.block():
             self._screen.line()

@@ -112,7 +112,10 @@ class Tour:
 
     def _decide(self, approval: Approval, *, approved: bool) -> None:
         try:
-            (approvals.approve if approved else approvals.deny)(self._ctx, approval.id)
+            if approved:
+                approvals.approve(self._ctx, approval.id, together=True)
+            else:
+                approvals.deny(self._ctx, approval.id)
         except TareasError as error:
             self._screen.warn(str(error))
         else:
