@@ -23,9 +23,9 @@ _ApprovalArgument = Annotated[str, typer.Argument(metavar="ID", help="An approva
 
 
 def register(app: typer.Typer) -> None:
-    commands = {"approvals": list_approvals, "approve": approve, "deny": deny, "answer": answer}
-    for name, command in commands.items():
-        app.command(name)(command)
+    app.command("approvals")(list_approvals)
+    for command in (approve, deny, answer):
+        app.command()(command)
 
 
 def list_approvals(

@@ -36,9 +36,10 @@ _Wait = Annotated[bool, typer.Option("--wait", help="Print the result. Exit 1 un
 
 
 def register(app: typer.Typer) -> None:
-    commands = {"run": run_now, "runs": list_runs, "reply": reply, "cancel": cancel, "why": why}
-    for name, command in commands.items():
-        app.command(name)(command)
+    app.command("run")(run_now)
+    app.command("runs")(list_runs)
+    for command in (reply, cancel, why):
+        app.command()(command)
 
 
 def run_now(
