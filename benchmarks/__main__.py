@@ -32,6 +32,7 @@ ROWS = {
     "idle": idle.measure,
     "punctuality": punctuality.measure,
     "approval": approval.measure,
+    "press": approval.by_press,
     "whole-runs": whole_runs.measure,
     "concurrent": slow_model.concurrent,
     "scaling": slow_model.scaling,

@@ -25,6 +25,8 @@ _RENEW_SECS = 2
 _LONGEST_BACKOFF_SECS = 30
 # Two pollers of one bot take turns to fail, which is one trouble and not many.
 _SAME_TROUBLE_SECS = 600
+# A repeated update, or a stranger who keeps writing, must not use up the rate limit.
+_SAME_ANSWER_SECS = 10
 
 
 def start_listeners(ctx: Context, services: ChatServices) -> list["Listener"]:
@@ -51,6 +53,7 @@ class Listener:
         self._closing = threading.Event()
         self._connected = self._trouble_is_logged = False
         self._logged_at: dict[str, float] = {}
+        self._told_at: dict[tuple[str, str], float] = {}
         self._thread = threading.Thread(target=self._keep_lease, name="chat-lease", daemon=True)
         self._thread.start()
 
@@ -123,4 +126,9 @@ class Listener:
 
     def said(self, said: Said) -> Post | None:
         answer = chatting.hear(self._ctx, self._channels, said)
-        return Post("", (Block(self._mask(answer)),)) if answer else None
+        now = time.monotonic()
+        self._told_at = {told: at for told, at in self._told_at.items() if now - at < _SAME_ANSWER_SECS}
+        if answer is None or (said.sender, answer) in self._told_at:
+            return None
+        self._told_at[said.sender, answer] = now
+        return Post("", (Block(self._mask(answer)),))

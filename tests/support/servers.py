@@ -216,7 +216,7 @@ class PostgresServer:
 
     @contextmanager
     def used_database(self) -> Iterator[str]:
-        """One that an earlier test has migrated, with its rows deleted. That is far quicker than a new one."""
+        """One that an earlier test has migrated, with its rows deleted. A new one takes much longer."""
         url = self._spare.pop() if self._spare else self.new_database()
         yield url
         with psycopg.connect(url, autocommit=True) as connection:

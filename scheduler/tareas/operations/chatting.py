@@ -78,7 +78,7 @@ def hear(ctx: Context, channels: Channels, said: Said) -> str | None:
     except UnavailableError:
         raise
     except TareasError as error:
-        return str(error) if said.addressed or ctx.actor.may(Permission.REPLY) else None
+        return str(error)
 
 
 def _act_on(ctx: Context, channels: list[str], said: Said, once: KeyedRequest) -> str | None:

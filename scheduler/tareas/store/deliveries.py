@@ -67,7 +67,9 @@ def _stored(row: AnyRow, **changes: Any) -> StoredDelivery:
     kept = {
         name: getattr(row, name) for name in ("id", "channel", "attempts", "created_at", "secret", "shown")
     }
-    return StoredDelivery(**kept | changes, message=message, to=address.place if address else None, sent_as=sent_as)
+    return StoredDelivery(
+        **kept | changes, message=message, to=address.place if address else None, sent_as=sent_as
+    )
 
 
 def add(tx: Transaction, channels: Mapping[str, Address | None], message: Message) -> None:
