@@ -57,6 +57,9 @@ services:
   beat:
     <<: *tareas
     command: [tareas, beat]
+    # The variables that chat channels name in `token_env`.
+    env_file:
+      - {path: beat.env, required: false}
     healthcheck:
       <<: *checks
       test: [CMD, tareas, status]

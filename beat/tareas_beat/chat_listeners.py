@@ -5,12 +5,13 @@ import logging
 import threading
 import time
 import uuid
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import timedelta
 from typing import Any
 
 from tareas.chat.interface import Block, ChannelTable, ChatError, Post, Press, Said
-from tareas.errors import TareasError
+from tareas.errors import TareasError, UnavailableError
 from tareas.operations import chatting
 from tareas.operations.context import Context
 from tareas.service.known_secrets import mask_for
@@ -121,11 +122,23 @@ class Listener:
                 log.info("Channel %s receives again.", self._name)
             self._connected, self._trouble_is_logged = True, False
 
+    def _handled(self, handle: Callable[[], str | None]) -> str | None:
+        """An event that always fails must not come back for ever, ahead of every other."""
+        try:
+            return handle()
+        except UnavailableError:
+            raise
+        except Exception:
+            log.exception("Channel %s: a fault in Tareas", self._name)
+            return "A fault in Tareas kept that from being done. Beat's log says more."
+
     def pressed(self, press: Press) -> str:
-        return clip(self._mask(chatting.press(self._ctx, self._channels, press)), 200)
+        return clip(
+            self._mask(self._handled(lambda: chatting.press(self._ctx, self._channels, press)) or ""), 200
+        )
 
     def said(self, said: Said) -> Post | None:
-        answer = chatting.hear(self._ctx, self._channels, said)
+        answer = self._handled(lambda: chatting.hear(self._ctx, self._channels, said))
         now = time.monotonic()
         self._told_at = {told: at for told, at in self._told_at.items() if now - at < _SAME_ANSWER_SECS}
         if answer is None or (said.sender, answer) in self._told_at:

@@ -61,11 +61,15 @@ def test_an_admin_asks_for_a_reminder_which_arrives_in_that_chat(chat, model):
     )
 
     bench.resume(*bench.fire(task.next_run_at))
-    assert (chat.sent()[-1].chat, "Sacar la basura" in chat.sent()[-1].text) == (private, True)
+    reminded = chat.sent()[-1]
+    assert (reminded.chat, "Sacar la basura" in reminded.text) == (private, True)
     model.replies(text("De nada."))
     chat.say("Gracias", chat=private, reply_to=confirmation)
     bench.resume(chat.queued())
     assert "Recuérdame" in model.requests[-1].prompt
+    chat.say("Otra vez en 10 minutos", chat=private, reply_to=reminded)
+    bench.resume(chat.queued())
+    assert (model.requests[-1].tools, "Sacar la basura" in model.requests[-1].prompt) == (["scheduler"], True)
 
 
 @pytest.mark.parametrize("kind", ["telegram"])

@@ -320,8 +320,11 @@ def test_no_request_follows_a_429_until_its_time(server, service):
 
 
 def test_a_group_gets_a_burst_and_then_twenty_a_minute(server, monkeypatch):
-    delays = []
-    monkeypatch.setattr(time, "sleep", delays.append)
+    delays, sleep, ours = [], time.sleep, threading.current_thread()
+    # Servers that other tests share have threads that sleep too.
+    monkeypatch.setattr(
+        time, "sleep", lambda secs: (delays.append if threading.current_thread() is ours else sleep)(secs)
+    )
     server.chat = GROUP
     for _ in range(7):
         open_service(server).send(REQUEST)

@@ -173,7 +173,7 @@ def test_options_and_limits_are_refused_by_default(site):
         "env": ["HOME"],
         "workdir": "/etc",
         "queue": "other",
-        "model": "script",
+        "model": "openai:other",
         "tools": ["scheduler"],
         "sandbox": True,
         "timeout": "61m",

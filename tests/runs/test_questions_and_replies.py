@@ -4,6 +4,8 @@ from datetime import timedelta
 import pytest
 
 from tareas import ConflictError, InputError
+from tareas.operations import replies
+from tareas.operations.context import Actor
 from tests.support.model_server import call, terminal, text
 from tests.support.site import now
 
@@ -46,7 +48,7 @@ def test_a_question_reminds_and_expires(bench, model):
     for change in ("alarm_at = :past", "alarm_at = :past, expires_at = :past"):
         bench.sql(f"UPDATE approvals SET {change}", past=past)
         bench.check_deadlines()
-    assert bench.titles()[:2] == ["task: question", "task: question expires soon"]
+    assert bench.titles() == ["task: question", "task: question expires soon", "task: question expired"]
     assert "nobody answered" in bench.transcript(run).reason
 
 
@@ -78,12 +80,38 @@ def test_a_reply_keeps_the_folder_and_gains_no_trust_from_a_later_edit(bench, mo
     assert bench.resume(bench.scheduler.reply(first, "Go on")).approvals[0].workdir == str(tmp_path)
 
 
-def test_what_cannot_be_replied_to_says_why(bench, model):
+def test_an_admin_can_reply_to_a_one_shot_that_is_gone(bench, model):
+    model.replies(terminal("echo kept > note"), text("Done"))
+    once = bench.resume(
+        *bench.fire(bench.create(schedule="in 1h", trusted=True, allow=["cat *"]).next_run_at)
+    )
+    with pytest.raises(ConflictError, match="only an admin"):
+        replies.reply(bench.ctx.acting_as(Actor("Approver", "web", "approver")), once.id, "Why?")
+    model.replies(terminal("cat note"), text("Because"))
+    run = bench.resume(bench.scheduler.reply(once, "Why?"))
+    assert (run.status, bench.scheduler.list()) == ("waiting", [])
+    bench.scheduler.approve(run.approvals[0])
+    assert (bench.resume(run).steps[1].output, bench.sql("SELECT 1 FROM scheduled_tasks")) == ("kept\n", [])
+
+
+def test_a_reply_delays_a_slot_without_costing_it_and_hears_of_a_deletion(bench, model):
     model.replies(text("Done"))
-    once = bench.resume(*bench.fire(bench.create(schedule="in 1h").next_run_at))
+    bench.scheduler.reply(bench.work(task := bench.create()), "Why?")
+    [slot] = bench.fire(task.next_run_at)
+    assert (slot.status, slot.reason.startswith("Waiting behind")) == ("queued", True)
+    bench.scheduler.delete(task)
+    assert bench.notices()[-1] == ("task: reply cancelled", "The task was deleted.")
+
+
+def test_nobody_is_asked_about_a_command_that_follows_a_question(bench, model):
+    model.replies(replace(QUESTION, calls=(*terminal("ls").calls, *QUESTION.calls, *terminal("pwd").calls)))
+    assert [approval.command for approval in bench.work(bench.create(tools=["ask"])).approvals] == ["ls"]
+
+
+def test_what_cannot_be_replied_to_says_why(bench):
     script = bench.work(bench.create(model="script"))
     queued = bench.scheduler.run(bench.create(name="b"))
-    for run, cause in ((once, "task is gone"), (script, "is a script"), (queued, "still queued")):
+    for run, cause in ((script, "is a script"), (queued, "still queued")):
         with pytest.raises(ConflictError, match=cause):
             bench.scheduler.reply(run, "Why?")
 

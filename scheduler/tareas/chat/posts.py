@@ -8,7 +8,7 @@ from tareas.chat.buttons import Action
 from tareas.chat.interface import Block, Button, Post, Service
 from tareas.records import Approval
 from tareas.text import clip, visible
-from tareas.text.permits import asks, how_it_ended
+from tareas.text.permits import asks, how_it_ended, how_to_answer
 from tareas.text.times import moment
 
 CUT_MARK = "… [cut]"
@@ -84,9 +84,7 @@ class Requests:
         if approval.why and approval.run_id is None:
             lines.append(self._shown(approval.why))
         if not whole:
-            lines.append(
-                "It is too long to show, so it can be approved only on the web page or with tareas review."
-            )
+            lines.append("It is too long to show. Read it whole on the web page or with tareas review.")
         elif not self._can_approve(approval):
             lines.append("Only an admin can approve this: use the web page or tareas review.")
         elif granted := _grants(approval):
@@ -101,15 +99,16 @@ class Requests:
             yield Block(f"$ {visible(self.mask(first.last_command))}\n{output}".rstrip(), code=True)
         how = "answer" if first.kind == "question" else "deny it with a reason"
         replying = f" Reply to {how}." if self.service.has_senders else ""
+        if first.kind == "question" and not self.service.has_senders:
+            replying = f" For another answer, use the web page or tareas {how_to_answer(first)}"
         yield Block(f"Expires {moment(first.expires_at, self.timezone)}.{replying}")
 
     def _buttons(self, pending: list[int], whole: set[int]) -> tuple[tuple[Button, ...], ...]:
         if not pending:
             return ()
         if (first := self.batch[pending[0]]).kind == "question":
-            labels = [visible(self.mask(choice))[:60] for choice in first.choices][
-                : self.service.most_buttons
-            ]
+            choices = first.choices[: self.service.most_buttons] if whole else ()
+            labels = [visible(self.mask(choice))[:60] for choice in choices]
             return tuple((Button(label, self.sign("choose", n)),) for n, label in enumerate(labels))
         rows = [self._row(number, whole=number in whole) for number in pending]
         if len(pending) > 1 and whole.issuperset(pending):

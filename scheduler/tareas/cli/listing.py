@@ -55,7 +55,7 @@ def list_tasks(
     )
     say(f"Times are in {zone}.", "dim")
     if any(task.blocked for task in page.items):
-        say("A blocked task waits for approval: `tareas review`.", "yellow")
+        say("A blocked task waits for approval or an answer: `tareas review`.", "yellow")
     if any(task.failures for task in page.items):
         say("To see why a task is failing: `tareas runs TASK`.", "yellow")
     if page.next_cursor:

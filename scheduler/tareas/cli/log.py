@@ -80,7 +80,8 @@ def _show_head(run: "Transcript", zone: str) -> None:
 def _show_outcome(run: "Transcript", zone: str) -> None:
     for approval in run.approvals:
         if approval.status in ("pending", "expired", "cancelled"):
-            say(f"Not run: approval {short(approval.id)} is {approval.status}", "yellow")
+            lead = "Not answered: question" if approval.kind == "question" else "Not run: approval"
+            say(f"{lead} {short(approval.id)} is {approval.status}", "yellow")
             quote(approval.command, "cyan", exact=True)
     if run.output:
         say("Result", "dim")

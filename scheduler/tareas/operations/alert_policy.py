@@ -12,7 +12,9 @@ from tareas.store.runs import StoredRun
 from tareas.store.tasks import StoredTask
 from tareas.text import clip, counted, short
 
-Cause = Literal["precheck", "expiry", "task budget", "installation budget", "too late"]
+Cause = Literal["precheck", "expiry", "unanswered", "task budget", "installation budget", "too late"]
+
+_EXPIRED = {"expiry": "approval expired", "unanswered": "question expired"}
 
 MEMORY_LIMIT = 4000
 REMINDER_GAP = timedelta(days=1)
@@ -31,7 +33,7 @@ def record(
     elif cause == "too late":
         notices.about_run(ctx, tx, task, run, "warning", "skipped")
     elif run.status == "failed":
-        _failed(ctx, tx, task, run, expired=cause == "expiry")
+        _failed(ctx, tx, task, run, expired=_EXPIRED.get(cause or ""))
     elif run.status == "succeeded" or cause == "precheck":
         _healthy(ctx, tx, task, run, note)
 
@@ -57,14 +59,14 @@ def _healthy(ctx: Context, tx: Transaction, task: StoredTask, run: StoredRun, no
         notices.about_run(ctx, tx, task, run, "success", "")
 
 
-def _failed(ctx: Context, tx: Transaction, task: StoredTask, run: StoredRun, *, expired: bool) -> None:
+def _failed(ctx: Context, tx: Transaction, task: StoredTask, run: StoredRun, *, expired: str | None) -> None:
     failures, limit = task.failures + 1, task.options.pause_after_failures
     streak = f"{counted(failures, 'failure')} in a row."
     if limit and failures >= limit and task.status == "active":
         pausing.pause(ctx, tx, task, streak)
         news, lead = "paused", f"{streak} Start it again with: tareas resume {short(task.id)}"
     elif expired:
-        news, lead = "approval expired", ""
+        news, lead = expired, ""
     elif failures == 1:
         news, lead = "failed", ""
     elif task.alerted_at is None or tx.now - task.alerted_at >= REMINDER_GAP:

@@ -25,7 +25,11 @@ def remind_or_expire(ctx: Context, seen: Approval) -> None:
         if run := runs.get(tx, approval.run_id or ""):
             # One that is at work on an earlier command fails when it gets to this one.
             if run.status == "waiting":
-                ending = endings.Ending("failed", expiry_reason(run, approval), cause="expiry")
+                ending = endings.Ending(
+                    "failed",
+                    expiry_reason(run, approval),
+                    cause="unanswered" if approval.kind == "question" else "expiry",
+                )
                 endings.finish(ctx, tx, task, run, ending)
         elif task:
             notices.request_for_task_expired(ctx, tx, task, approval)

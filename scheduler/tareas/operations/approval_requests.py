@@ -178,6 +178,7 @@ def retime(tx: Transaction, task_id: str) -> None:
         if task and run and approval.expires_at > tx.now:
             expires_at = _expiry(task, run, approval.created_at, tx.now)
             approvals.retime(tx, approval.id, expires_at, _reminder(approval.created_at, expires_at))
+            deliveries.outdate(tx, approval)
 
 
 def expiry_reason(run: StoredRun, approval: Approval) -> str:

@@ -14,6 +14,7 @@ from tareas.store import approvals as stored_approvals
 from tareas.store import chat_senders, deliveries, runs
 from tareas.store.deliveries import Address
 from tareas.store.idempotency_keys import KeyedRequest
+from tareas.task.fields import SCRIPT_MODEL
 
 _TOO_OLD = "That request is gone. Nothing was done."
 
@@ -95,8 +96,16 @@ def _act_on(ctx: Context, channels: list[str], said: Said, once: KeyedRequest) -
             if (earlier := runs.get(tx, result.message.run_id or "")) is None:
                 return "That run is no longer kept."
             sender = ctx.acting_as(replace(ctx.actor, chat=Address(result.channel, said.place)))
-            once.remember(tx, replies.reply_in(sender, tx, earlier, questions.written(said.text, "reply")).id)
-            return None
+            # A reminder has no agent of its own, and the reply may be "again in ten minutes".
+            to_scheduler = earlier.model == SCRIPT_MODEL and ctx.actor.may(Permission.CHAT)
+            text = questions.written(said.text, "reply")
+            run = (
+                replies.ask_scheduling_agent(sender, tx, text, earlier)
+                if to_scheduler
+                else replies.reply_in(sender, tx, earlier, text)
+            )
+            once.remember(tx, run.id)
+            return run.reason
         if not requests:
             if not said.addressed:
                 return None

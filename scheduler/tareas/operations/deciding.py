@@ -23,18 +23,19 @@ def lock_pending(
     approval = approvals.find(tx, seen.id)
     batch = [a for a in approvals.asked_with(tx, approval) if a.status == "pending"] if together else []
     approval = batch[0] if batch else approval
-    short_id = short(approval.id)
+    is_question = approval.kind == "question"
+    name = f"{'Question' if is_question else 'Approval'} {short(approval.id)}"
     if approval.status in ("approved", "denied"):
         when = moment(approval.decided_at or tx.now, ctx.settings.timezone)
         verb = "answered" if approval.answer else approval.status
-        raise ConflictError(f"Approval {short_id} was already {verb} by {approval.decided_by}, {when}.")
+        raise ConflictError(f"{name} was already {verb} by {approval.decided_by}, {when}.")
     if approval.status == "cancelled" or task is None:
         cause = _why_withdrawn(tx, approval) if task else "its task was removed"
-        raise ConflictError(f"Approval {short_id} was withdrawn: {cause}.")
+        raise ConflictError(f"{name} was withdrawn: {cause}.")
     # Checked here too, so that a request expires on time even while no beat is running.
     if approval.status == "expired" or approval.expires_at <= tx.now:
         when = moment(approval.expires_at, ctx.settings.timezone)
-        raise ConflictError(f"Approval {short_id} expired {when}. Nothing was run.")
+        raise ConflictError(f"{name} expired {when}.{'' if is_question else ' Nothing was run.'}")
     run = runs.get(tx, approval.run_id) if approval.run_id else None
     return task, run, batch or [approval]
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Literal, Self
 
-from tareas.operations import alert_policy
+from tareas.operations import alert_policy, notices
 from tareas.operations.context import Context
 from tareas.store import approvals, daily_totals, grants, runs, steps, tasks
 from tareas.store.database import Transaction
@@ -62,7 +62,9 @@ def _make_way(ctx: Context, tx: Transaction, task: StoredTask) -> None:
 
 def remove_task(ctx: Context, tx: Transaction, task: StoredTask, why: str | None = None) -> None:
     for run in runs.unfinished(tx, task.id):
-        _close(tx, run, Ending("cancelled", "The task was deleted."))
+        ended = _close(tx, run, Ending("cancelled", "The task was deleted."))
+        if ended.message:
+            notices.answer_to_message(ctx, tx, task, ended)
     for approval in approvals.pending_of_task(tx, task.id):
         approvals.close(tx, approval, "cancelled")
     grants.remove_all(tx, task.id)

@@ -16,14 +16,13 @@ from tareas.store.runs import StoredRun
 from tareas.store.tasks import StoredTask
 from tareas.task.definition import define
 from tareas.task.fields import SCRIPT_MODEL
+from tareas.task.stored_options import read_options
 from tareas.text import counted, short
 
 _MOST_UNFINISHED = 20
 _SCHEDULING = {
     "name": "Chat",
-    "schedule": "yearly",
     "prompt": "Manage scheduled tasks as the message asks.",
-    "oneshot": True,
     "tools": ["scheduler"],
     "notify": [],
     "max_steps": 10,
@@ -51,9 +50,12 @@ def reply_in(ctx: Context, tx: Transaction, earlier: StoredRun, text: str) -> Ru
     if earlier.scheduling:
         return ask_scheduling_agent(ctx, tx, text, earlier)
     task = tasks.lock(tx, earlier.task_id)
-    if cause := _obstacle(task, earlier):
+    if cause := _obstacle(ctx, task, earlier):
         raise ConflictError(cause)
-    assert task
+    if task is None:
+        # Under its old id, which names its folder. Its trust and rules ended with it.
+        own = {"name": earlier.task_name, "prompt": earlier.prompt, "timezone": earlier.timezone, "allow": ()}
+        task = _add_hidden(tx, earlier.options.model_dump() | own, id=earlier.task_id)
     if len(runs.unfinished(tx, task.id)) >= _MOST_UNFINISHED:
         raise ConflictError(
             f"The task has {counted(_MOST_UNFINISHED, 'unfinished run')}. Reply when they end."
@@ -67,14 +69,19 @@ def reply_in(ctx: Context, tx: Transaction, earlier: StoredRun, text: str) -> Ru
 
 
 def ask_scheduling_agent(ctx: Context, tx: Transaction, text: str, earlier: StoredRun | None = None) -> Run:
-    """It is an ordinary run, of a one-shot that no list shows and that ends with it."""
     ctx.require(Permission.CHAT)
-    definition = define(_SCHEDULING | {"timezone": ctx.settings.timezone})
-    row = definitions.new_row(definition, definitions.read_schedule(definition, tx.now), tx.now)
-    tasks.add(tx, [row | {"source": tasks.HIDDEN, "next_run_at": None}])
+    task = _add_hidden(tx, _SCHEDULING | {"timezone": ctx.settings.timezone})
+    return _start(ctx, tx, task, text, earlier, scheduling=True)
+
+
+def _add_hidden(tx: Transaction, values: dict[str, Any], **columns: str) -> StoredTask:
+    """A run needs a task. This one-shot is in no list, never fires, and ends with its run."""
+    definition = define(values | {"schedule": "yearly", "oneshot": True})
+    row = definitions.new_row(definition, definitions.read_schedule(definition, tx.now), tx.now) | columns
+    tasks.add(tx, [row | {"source": tasks.HIDDEN, "next_run_at": None, "overdue_at": None}])
     task = tasks.lock(tx, row["id"])
     assert task
-    return _start(ctx, tx, task, text, earlier, scheduling=True)
+    return task
 
 
 def _start(
@@ -93,14 +100,15 @@ def obstacle(ctx: Context, reference: str) -> str | None:
         run = runs.find(tx, reference, ctx.scope)
         if run.scheduling:
             return None if ctx.actor.may(Permission.CHAT) else "Only an admin talks to the scheduling agent."
-        return _obstacle(tasks.get(tx, run.task_id), run)
+        return _obstacle(ctx, tasks.get(tx, run.task_id), run)
 
 
-def _obstacle(task: StoredTask | None, run: StoredRun) -> str | None:
+def _obstacle(ctx: Context, task: StoredTask | None, run: StoredRun) -> str | None:
     if not run.finished_at:
         return f"Run {short(run.id)} is still {run.status}. Reply when it has ended."
-    if task is None:
-        return "Its task is gone, as a one-shot is after its run, so there is nothing to continue."
-    if SCRIPT_MODEL in (run.model, task.options.model):
+    if SCRIPT_MODEL in (run.model, (task or run).options.model):
         return "The task is a script, so there is no agent to reply to."
-    return task.obstacle
+    if (task is None or task.source == tasks.HIDDEN) and not ctx.actor.may(Permission.EDIT):
+        return "Its task is gone, as a one-shot is after its run, so only an admin can reply."
+    obstacle = read_options((task or run).options_json).obstacle
+    return obstacle and f"The task {obstacle}"

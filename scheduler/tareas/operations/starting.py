@@ -82,9 +82,11 @@ def _overlap(request: Request, others: Sequence[Unfinished]) -> tuple[bool, str]
     task, options, trigger = request
     ahead = next((run for run in others if not run.held), others[0])
     name, state = f"run {short(ahead.id)}", _STATES[ahead.status]
+    # A person's reply may delay a slot, but must not cost the task that slot.
+    others = [run for run in others if not run.is_reply]
     one_is_held = any(run.held for run in others)
     # No later slot would make up for these, so they are never skipped.
-    must_run = trigger.manual or task.oneshot
+    must_run = trigger.manual or task.oneshot or not others
     # A late slot stands for all the missed ones, so it waits even under `overlap = "skip"`.
     if must_run or (not one_is_held and (options.overlap == "queue" or trigger.late)):
         return True, f"Waiting behind {name}, which {state}."

@@ -160,7 +160,9 @@ def _edit(ctx: Context, tx: Transaction, task: StoredTask, changes: Mapping[str,
 
     wants_trust = "trusted" in changes and new.trusted
     if limited:
-        ctx.settings.scheduler.agents.check_edit(old, new, own_task=task.id == ctx.actor.task_id)
+        ctx.settings.scheduler.agents.check_edit(
+            old, new, own_task=task.id == ctx.actor.task_id, made_by_agent=task.source == "agent"
+        )
         agent_rules.check_alerts(ctx, task, new)
         if moved or (new.schedule, new.oneshot, new.timezone) != (old.schedule, old.oneshot, old.timezone):
             agent_rules.check_interval(ctx, new, schedule, tx.now)

@@ -29,6 +29,7 @@ class Unfinished(NamedTuple):
     id: str
     status: RunStatus
     held: bool
+    is_reply: bool
 
 
 class NewRun(NamedTuple):
@@ -91,7 +92,8 @@ _POSTGRES_FIRE = """
     source="t",
 )
 _UNFINISHED = """
-    SELECT task_id, id, status, status = 'queued' AND ready_at IS NULL AND published_at IS NULL
+    SELECT task_id, id, status, status = 'queued' AND ready_at IS NULL AND published_at IS NULL,
+        message IS NOT NULL
     FROM runs WHERE finished_at IS NULL AND task_id IN ({ids})
 """
 

@@ -75,7 +75,7 @@ class StoredTask:
         return vars(self.options) | own
 
 
-# The source of a task that exists only to carry one run of the scheduling agent.
+# The source of a task that exists only to carry the run that a person's message started.
 HIDDEN = "chat"
 
 _COLUMNS = columns_for(StoredTask, tasks)

@@ -59,11 +59,13 @@ class AgentRules(_LikeTheOptions):
         if fault := self._first_fault(before, after):
             raise ForbiddenError(f"An agent may not {fault}. {_WAY_OUT}")
 
-    def check_edit(self, before: Definition, after: Definition, *, own_task: bool) -> None:
+    def check_edit(
+        self, before: Definition, after: Definition, *, own_task: bool, made_by_agent: bool = False
+    ) -> None:
         """`after` has been through `held_back`."""
         self.check(before.model_copy(update={name: getattr(after, name) for name in _PROPOSED}), after)
         script = after.model == fields.SCRIPT_MODEL and after.model not in self.models
-        if script and is_reminder(before) and not is_reminder(after):
+        if made_by_agent and script and is_reminder(before) and not is_reminder(after):
             raise ForbiddenError(f"An agent may not add a command to a reminder. {_WAY_OUT}")
         # Such a server can have tools that need no approval, and a new prompt would command them.
         servers = sorted({*after.tools} - {"scheduler", "ask", *self.tools})

@@ -13,6 +13,7 @@ from tareas_workers.runs.commands import Commands
 from tareas_workers.runs.gate import Proposal
 from tareas_workers.runs.mcp_tools import RESULT_LIMIT, McpTools
 from tareas_workers.runs.tools import BUILT_IN, FINISH, REMEMBER, SCHEDULER
+from tareas_workers.runs.tools.ask import ASK
 from tareas_workers.runs.tools.built_in import BadCallError, Use
 from tareas_workers.runs.tools.read_output import pointer_to
 from tareas_workers.terminal.output import is_cut
@@ -78,6 +79,9 @@ class Toolbox:
         found = []
         for position, call in enumerate(reply.calls[place.position :][:_LOOK_AHEAD], place.position + 1):
             there, own = Place(place.number, position), self._own.get(call.tool)
+            if own is ASK:
+                # The gate refuses what follows a question.
+                break
             if call.arguments is not None and self.servers.offers(call.tool):
                 found.append(self.servers.proposal(there, call.tool, call.arguments))
             elif call.arguments is not None and own and own.propose:
