@@ -51,7 +51,10 @@ def by_press(rig, report):
             with rig.cluster(database, config=config) as cluster:
                 cluster.json("people", "add", "Approver", "--role", "approver", "--telegram", "7")
                 marker = cluster.start().folder / "started"
-                tasks = [cluster.create(f"$ : >> '{marker}'", name=name, notify=[name]) for name in chats]
+                tasks = [
+                    cluster.create(f"$ : >> '{marker}'", name=name, notify=[name], model="script")
+                    for name in chats
+                ]
                 delays = [
                     _press(cluster, telegram, tasks[n % len(tasks)], marker)
                     for n in range(count * rig.repeat)

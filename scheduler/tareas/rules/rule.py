@@ -36,6 +36,9 @@ class Rule(NamedTuple):
     def covers(self, part: Sequence[Word]) -> bool:
         if len(part) < len(self.words) or (len(part) > len(self.words) and not self.open_ended):
             return False
+        # Most rules are ruled out by their subcommand, which is quicker to compare than to fit.
+        if len(self.words) > 1 and "*" not in self.words[1].bare and self.words[1].text != part[1].text:
+            return False
         return all(map(_fits, self.words, part))
 
 

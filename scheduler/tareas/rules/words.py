@@ -7,6 +7,7 @@ _BARE = r"[^\s\x00-\x1f\x7f'\"\\$`|&;<>()]"
 # In double quotes, a dollar sign before one of these is itself.
 _DOUBLE = r"\"(?:[^\"\\$`]|\\[^\n]|\$(?=[\" |)/]))*+\""
 _PIECE = re.compile(rf"{_BARE}++|\\[^\n]|'[^']*+'|{_DOUBLE}")
+_EXPANDING = re.compile(r"[*?\[]|[=:]~")
 WORD = re.compile(rf"(?!#)(?:{_PIECE.pattern})++")
 
 
@@ -23,7 +24,7 @@ class Word(NamedTuple):
     @property
     def expands(self) -> bool:
         """Bash may turn it into other words."""
-        return re.search(r"[*?\[]|[=:]~", self.bare) is not None
+        return _EXPANDING.search(self.bare) is not None
 
     @property
     def has_brace_list(self) -> bool:
