@@ -104,7 +104,14 @@ def overview(summary: "Summary") -> Rows:
         yield "Next runs" if times[1:] else "Next run", dated(times[0], task.timezone)
         yield from (("", moment(at, task.timezone)) for at in times[1:])
     yield "One-shot", "removes itself after its run" if task.oneshot else None
-    yield "Commands", "trusted: they run without asking" if task.trusted else "each needs approval"
+    yield "Commands", _what_asks(task)
+
+
+def _what_asks(task: "Task") -> str:
+    if not task.trusted:
+        return "each needs approval, unless a rule covers it" if task.allow else "each needs approval"
+    guards = " or ".join(name for name in ("always_ask", "outside_sandbox") if getattr(task, name))
+    return "trusted: they run without asking" + (f", unless {guards} names them" if guards else "")
 
 
 def _identity(task: "Task") -> Rows:
