@@ -1,5 +1,7 @@
 """A bench with a two-way channel. Beat's listener and sender, and the real clients, run in this process."""
 
+import threading
+import time
 from contextlib import ExitStack
 
 import pytest
@@ -91,3 +93,13 @@ def chat(bench, kind, tmp_path):
         stack.callback(made.stop)
         made.listen()
         yield made
+
+
+@pytest.fixture
+def pauses(monkeypatch):
+    """Notes this thread's sleeps in place of taking them. Shared servers have threads that sleep too."""
+    noted, sleep, ours = [], time.sleep, threading.current_thread()
+    monkeypatch.setattr(
+        time, "sleep", lambda secs: (noted.append if threading.current_thread() is ours else sleep)(secs)
+    )
+    return noted

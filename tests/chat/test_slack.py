@@ -190,9 +190,7 @@ def test_what_does_not_fit_is_not_sent(slack, service):
     assert slack.calls == []
 
 
-def test_after_a_burst_messages_are_paced_in_that_channel_alone(service, monkeypatch):
-    pauses = []
-    monkeypatch.setattr(client.time, "sleep", pauses.append)
+def test_after_a_burst_messages_are_paced_in_that_channel_alone(service, monkeypatch, pauses):
     monkeypatch.setitem(client.PACES, "chat.postMessage", (100, 2))
     for chat in ("D0ANA", "D0ANA", "D0BEA", "D0ANA"):
         service.send(Post("hello"), Place(chat))

@@ -1,7 +1,6 @@
 import json
 import logging
 import threading
-import time
 import tomllib
 import traceback
 import urllib.error
@@ -319,17 +318,12 @@ def test_no_request_follows_a_429_until_its_time(server, service):
     assert len(server.calls) == 1
 
 
-def test_a_group_gets_a_burst_and_then_twenty_a_minute(server, monkeypatch):
-    delays, sleep, ours = [], time.sleep, threading.current_thread()
-    # Servers that other tests share have threads that sleep too.
-    monkeypatch.setattr(
-        time, "sleep", lambda secs: (delays.append if threading.current_thread() is ours else sleep)(secs)
-    )
+def test_a_group_gets_a_burst_and_then_twenty_a_minute(server, pauses):
     server.chat = GROUP
     for _ in range(7):
         open_service(server).send(REQUEST)
-    assert delays[:5] == [0] * 5
-    assert delays[5:] == pytest.approx([4, 8], abs=2)
+    assert pauses[:5] == [0] * 5
+    assert pauses[5:] == pytest.approx([4, 8], abs=2)
 
 
 @pytest.mark.parametrize(
