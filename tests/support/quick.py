@@ -10,7 +10,7 @@ import pytest
 
 _FIXTURES = {"postgres", "redis", "service", "_browser"}
 # These are about shells, servers and services.
-_PATHS = ("terminal/", "up/", "deploy/", "chaos/", "faults/", "chat/", "model/", "runs/")
+_PATHS = ("terminal/", "up/", "deploy/", "chaos/", "faults/", "chat/", "model/", "runs/", "web/", "network/")
 _STARTS = {"subprocess.Popen", "os.fork", "os.forkpty", "os.posix_spawn", "os.system"}
 _REASON = "It starts a process."
 _attempts = []
