@@ -14,7 +14,7 @@ up: .venv/.run-installed
 
 install: .venv/.run-installed
 
-# The tests that start no process and no browser.
+# The tests that start no process, server or browser.
 quick: .venv/.dev-installed
 	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -p tests.support.quick --numprocesses 2 --dist loadfile --quiet $(ARGS)
 

@@ -7,7 +7,7 @@ from tareas.operations import definitions
 from tareas.operations.context import Context
 from tareas.operations.permissions import Permission
 from tareas.operations.questions import written
-from tareas.operations.starting import Trigger, start_runs
+from tareas.operations.starting import Trigger, as_it_is_now, start_runs
 from tareas.records import Run
 from tareas.store import deliveries, runs, tasks
 from tareas.store.database import Transaction
@@ -37,8 +37,7 @@ def reply(ctx: Context, reference: str, text: str, *, key: str | None = None) ->
     keyed = KeyedRequest(key, f"reply {reference} {text}") if key else None
     with ctx.db.write() as tx:
         if keyed and (answer := keyed.earlier_answer(tx)):
-            first = Run.model_validate_json(answer)
-            return present.public() if (present := runs.get(tx, first.id)) else first
+            return as_it_is_now(tx, answer)
         run = reply_in(ctx, tx, runs.find(tx, reference, ctx.scope), text)
         if keyed:
             keyed.remember(tx, run.model_dump_json())

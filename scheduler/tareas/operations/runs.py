@@ -8,7 +8,7 @@ from tareas.operations import agent_rules, endings
 from tareas.operations import tasks as task_operations
 from tareas.operations.context import Context
 from tareas.operations.permissions import Permission
-from tareas.operations.starting import Trigger, start_runs
+from tareas.operations.starting import Trigger, as_it_is_now, start_runs
 from tareas.records import Page, Run, RunStatus, Transcript
 from tareas.store import approvals, deliveries, history, runs, steps
 from tareas.store.idempotency_keys import KeyedRequest
@@ -21,8 +21,7 @@ def start(ctx: Context, reference: str, *, key: str | None = None) -> Run:
     keyed = KeyedRequest(key, f"run {reference}") if key else None
     with ctx.db.write() as tx:
         if keyed and (answer := keyed.earlier_answer(tx)):
-            first = Run.model_validate_json(answer)
-            return present.public() if (present := runs.get(tx, first.id)) else first
+            return as_it_is_now(tx, answer)
         task = task_operations.lock(ctx, tx, reference)
         if task.obstacle:
             raise ConflictError(task.obstacle)

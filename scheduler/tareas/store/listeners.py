@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass
 from datetime import timedelta
-from importlib import import_module
 from typing import Any
 
 from sqlalchemy import select, update
 
 from tareas.store.database import Transaction
-from tareas.store.lookup import columns_for
+from tareas.store.lookup import columns_for, upsert
 from tareas.store.schema import listeners
 
 
@@ -21,11 +20,10 @@ class Listener:
 
 def hold(tx: Transaction, receiver: str, channels: tuple[str, ...], holder: str, lease: timedelta) -> bool:
     """Take or renew the lease. False while another holder has it."""
-    insert = import_module(f"sqlalchemy.dialects.{tx.connection.dialect.name}").insert
     values = {"channels": channels, "holder": holder, "lease_until": tx.now + lease}
     ours = listeners.c.holder == holder
     statement = (
-        insert(listeners)
+        upsert(tx, listeners)
         .values(receiver=receiver, **values)
         .on_conflict_do_update(
             index_elements=["receiver"],

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
+from importlib import import_module
 from typing import Any, TypeVar
 
 from pydantic import BaseModel
@@ -41,6 +42,11 @@ def columns_for(shape: Any, table: Table) -> list[Column[Any]]:
 
 def record(shape: type[Model], row: AnyRow) -> Model:
     return shape.model_construct(**row._mapping)
+
+
+def upsert(tx: Transaction, table: Table) -> Any:
+    """An insert that takes `on_conflict_do_update`, which each dialect has its own class for."""
+    return import_module(f"sqlalchemy.dialects.{tx.connection.dialect.name}").insert(table)
 
 
 def starts_with(column: Column[str], prefix: str) -> ColumnElement[bool]:

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 from datetime import timedelta
-from importlib import import_module
 from typing import Literal
 
 from sqlalchemy import delete, select
 
 from tareas.records import Process
 from tareas.store.database import Transaction
+from tareas.store.lookup import upsert
 from tareas.store.schema import processes
 
 
@@ -26,11 +26,10 @@ class Presence:
 
 
 def announce(tx: Transaction, presence: Presence) -> None:
-    insert = import_module(f"sqlalchemy.dialects.{tx.connection.dialect.name}").insert
     row = {name: value for name, value in vars(presence).items() if name in processes.c}
     row |= {"seen_at": tx.now, "silent_at": tx.now + presence.patience, "queues": " ".join(presence.queues)}
     # Every child of a prefork worker announces the same row.
-    tx.execute(insert(processes).values(row).on_conflict_do_update(index_elements=["id"], set_=row))
+    tx.execute(upsert(tx, processes).values(row).on_conflict_do_update(index_elements=["id"], set_=row))
 
 
 def withdraw(tx: Transaction, process_id: str) -> None:
