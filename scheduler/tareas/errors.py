@@ -41,3 +41,7 @@ class ConflictError(TareasError):
 
 class UnavailableError(TareasError):
     """The database or the broker cannot be reached."""
+
+
+class StatementError(UnavailableError):
+    """The database works, but refused one statement, as it does after too long a wait for a locked row."""

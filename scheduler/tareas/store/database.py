@@ -2,16 +2,31 @@
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
 from pathlib import Path
 
-from sqlalchemy import Connection, exc
+from sqlalchemy import Connection, exc, text
 
-from tareas.errors import ConfigError, UnavailableError
+from tareas.errors import ConfigError, StatementError, UnavailableError
 from tareas.store.backend import Backend, Watch
+from tareas.store.outages import is_outage
 from tareas.store.transaction import Purpose, Transaction
 from tareas.text.masking import hide_password
 
-__all__ = ["Database", "Purpose", "Transaction"]
+__all__ = ["Database", "Purpose", "Transaction", "lock_wait"]
+
+_lock_wait_secs: ContextVar[float | None] = ContextVar("lock_wait_secs", default=None)
+_LIMIT_LOCK_WAIT = text("SELECT set_config('lock_timeout', :wait, true)")
+
+
+@contextmanager
+def lock_wait(seconds: float) -> Iterator[None]:
+    """Within it, this thread's transactions raise StatementError rather than wait longer for a locked row."""
+    token = _lock_wait_secs.set(seconds)
+    try:
+        yield
+    finally:
+        _lock_wait_secs.reset(token)
 
 
 class Database:
@@ -73,12 +88,18 @@ class Database:
             with backend.connection(writes=writes, urgent=urgent) as connection:
                 if self._migrated_moves != backend.moves:
                     self._migrate_new_file(connection)
-                yield (tx := Transaction(backend, connection, writes=writes))
+                tx = Transaction(backend, connection, writes=writes)
+                if self.postgres and (secs := _lock_wait_secs.get()):
+                    tx.execute(_LIMIT_LOCK_WAIT, {"wait": f"{secs * 1000:.0f}ms"})
+                yield tx
                 tx.commit()
         except (exc.IntegrityError, exc.DataError):
             raise
         except self._errors as error:
-            cause = backend.explain(getattr(error, "orig", None) or error)
+            original = getattr(error, "orig", None) or error
+            cause = backend.explain(original)
+            if not is_outage(original):
+                raise StatementError(f"The database {self.label} refused a statement: {cause}") from error
             raise UnavailableError(f"Cannot use the database {self.label}: {cause}") from error
 
     def _migrate_new_file(self, connection: Connection) -> None:
