@@ -3,6 +3,7 @@
 import gc
 import os
 import sys
+import time
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -47,6 +48,12 @@ def pytest_collection_finish():
 
 def pytest_sessionfinish():
     gc.freeze()
+
+
+@pytest.fixture(autouse=True)
+def _clear_of_the_hour():
+    """On the hour, slots such as `daily` fall due and budgets start anew, so no test starts just before."""
+    wait_for(lambda: time.time() % 3600 < 3600 - 30, what="the hour to turn")
 
 
 @pytest.fixture(autouse=True)

@@ -68,10 +68,10 @@ def test_preview_stores_nothing(sqlite_site):
 
 
 def test_preview_follows_the_calendar(sqlite_site):
-    calendar = {"starts": "2041-01-01", "holidays": "ES", "skip_dates": ["2041-01-03"], "timezone": "UTC"}
-    for limit in ({"max_runs": 2, "ends": ""}, {"max_runs": 0, "ends": "2041-01-04"}):
+    calendar = {"starts": "2091-01-01", "holidays": "ES", "skip_dates": ["2091-01-03"], "timezone": "UTC"}
+    for limit in ({"max_runs": 2, "ends": ""}, {"max_runs": 0, "ends": "2091-01-04"}):
         reply = done(sqlite_site, action="preview", schedule="daily at 9am", **calendar, **limit)
-        assert [at[4:14] for at in reply["next_runs_local"]] == ["2041-01-02", "2041-01-04"]
+        assert [at[4:14] for at in reply["next_runs_local"]] == ["2091-01-02", "2091-01-04"]
 
 
 def test_edit_changes_only_what_is_named_even_among_nulls(site):

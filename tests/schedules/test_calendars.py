@@ -85,5 +85,5 @@ def test_bad_values_are_refused_by_a_task_and_by_preview(calendar, cause):
 
 
 def test_a_manual_task_is_warned_only_of_the_options_that_do_nothing_for_it():
-    assert tareas.preview("manual", starts="2040-01-01", ends="2041-01-01").warnings == ()
+    assert tareas.preview("manual", starts="2090-01-01", ends="2091-01-01").warnings == ()
     assert "a manual task has none" in tareas.preview("manual", holidays="ES").warnings[0]

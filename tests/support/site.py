@@ -19,6 +19,9 @@ from tareas.store.database import Database
 from tareas.store.migrate import migrate
 from tests.support.inherited import BIN, clean_environment
 
+# A yearly schedule whose next slot is over five months ahead, whatever the date.
+MONTHS_AWAY = f"0 0 1 {(datetime.now(UTC).month + 5) % 12 + 1} *"
+
 
 @cache
 def _migrated_database():
@@ -78,7 +81,7 @@ class Site:
     def ctx(self):
         return self.scheduler._ctx
 
-    def create(self, prompt="Say hello", *, name="task", schedule="0 0 1 1 *", **options):
+    def create(self, prompt="Say hello", *, name="task", schedule=MONTHS_AWAY, **options):
         return self.scheduler.create(name=name, schedule=schedule, prompt=prompt, **options)
 
     def transcript(self, run):

@@ -1,5 +1,6 @@
 """One `tareas up`, with its own Redis, beat, worker, web page and Flower, and a model on loopback."""
 
+import re
 from datetime import timedelta
 
 import httpx
@@ -10,16 +11,16 @@ from tareas.service.broker import find_broker
 from tests.support.cluster import Cluster
 from tests.support.model_server import terminal, text
 from tests.support.servers import need, wait_for
-from tests.support.site import now
+from tests.support.site import MONTHS_AWAY, now
 from tests.up import running
 
-CONFIG = """
+CONFIG = f"""
 [scheduler]
 timezone = "Europe/Madrid"
 
 [[scheduler.tasks]]
-name = "New year"
-schedule = "0 0 1 1 *"
+name = "Yearly"
+schedule = "{MONTHS_AWAY}"
 prompt = "Say hello"
 """
 SCRIPTED = {"model": "script", "trusted": True}
@@ -32,7 +33,7 @@ def up(tmp_path_factory, _model_server):
     folder = tmp_path_factory.mktemp("up") / ("a long name " * 10).strip()
     env = _model_server.env | running.own_ports() | {"TAREAS_MODEL": "openai-chat:gpt-4o-mini"}
     with Cluster(folder, config=CONFIG, env=env) as cluster:
-        (folder / "config.toml").write_text(CONFIG.replace("New year", "Not asked for"))
+        (folder / "config.toml").write_text(CONFIG.replace("Yearly", "Not asked for"))
         for name in ("flowerconfig", "celery", "sqlalchemy", "redis", "openai"):
             (folder / f"{name}.py").write_text(f"open('{name}.ran', 'w')")
         cluster.missed = cluster.create("$ echo caught up", name="Missed", schedule="daily", **SCRIPTED)
@@ -43,12 +44,12 @@ def up(tmp_path_factory, _model_server):
 
 
 def test_it_says_where_everything_is(up):
-    log = up.up.wait_for_log("New year").log
+    log = up.up.wait_for_log("Yearly").log
     assert running.row(log, "Flower") == f"http://127.0.0.1:{up.env['TAREAS_FLOWER_PORT']}"
     assert f"Config     {up.config_path}\n" in log
     assert running.row(log, "Time zone") == "Europe/Madrid"
     assert running.row(log, "Model") == "openai-chat:gpt-4o-mini"
-    assert "-01-01 00:00 CET  New year" in log
+    assert re.search(r"-01 00:00 CES?T +Yearly", log)
 
 
 def test_the_printed_link_logs_in(up):
