@@ -62,5 +62,5 @@ def test_the_heartbeat_is_pinged_only_while_a_run_could_start(cluster, redis):
         assert further_pings() == 0
 
 
-def test_a_worker_runs_as_a_batch_job(service):
-    assert os.sched_getscheduler(service.worker.pid) == os.SCHED_BATCH
+def test_a_worker_keeps_the_scheduling_policy_that_its_commands_inherit(service):
+    assert os.sched_getscheduler(service.worker.pid) == os.sched_getscheduler(0)

@@ -17,7 +17,7 @@ from tareas.service.broker import RUN_TASK
 from tareas.service.logs import Event, set_up_logging
 from tareas.service.startup import check_database, settings_and_broker
 from tareas.text import counted
-from tareas_workers import cpu_policy, flower_defaults, open_files
+from tareas_workers import flower_defaults, open_files
 
 log = logging.getLogger(__name__)
 
@@ -60,7 +60,6 @@ def _set_up_worker() -> None:
         return worker.run(run_id)
 
     def _prepare(instance: Any, **_: object) -> None:
-        cpu_policy.run_as_batch()
         open_files.make_room(instance.concurrency)
         served.extend(app.amqp.queues.consume_from)
         app.amqp.queues.select(served)
