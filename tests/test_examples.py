@@ -4,6 +4,7 @@ import functools
 import re
 import tarfile
 import threading
+import time
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -11,7 +12,7 @@ import pytest
 
 from tareas.operations.sync import sync
 from tests.support.model_server import call, terminal, text
-from tests.support.servers import need
+from tests.support.servers import need, wait_for
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
@@ -89,13 +90,20 @@ def test_server_watchdog(bench, install, model, page):
 def test_nightly_backup(bench, install, tmp_path):
     task = install("nightly-backup")
     assert bench.work(task).status == "failed"
-    assert not (tmp_path / "backups/notes.tar.gz").exists()
+    assert not [*tmp_path.glob("backups/*.tar.gz")]
 
     (tmp_path / "notes").mkdir()
     (tmp_path / "notes/idea").write_text("Keep me")
     run = bench.work(task)
     assert (run.status, run.steps[-1].kind) == ("succeeded", "verify")
-    with tarfile.open(tmp_path / "backups/notes.tar.gz") as archive:
+    [first] = tmp_path.glob("backups/*.tar.gz")
+    assert first.stat().st_mode & 0o077 == 0
+
+    (tmp_path / "notes/idea").write_text("")
+    wait_for(lambda: time.time() > first.stat().st_ctime + 1, what="the next second")
+    assert bench.work(task).status == "succeeded"
+    assert len([*tmp_path.glob("backups/*.tar.gz")]) == 2
+    with tarfile.open(first) as archive:
         assert archive.extractfile("notes/idea").read() == b"Keep me"
     assert bench.titles() == ["Nightly backup: failed", "Nightly backup: recovered"]
 

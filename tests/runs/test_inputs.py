@@ -27,7 +27,7 @@ def test_commands_get_the_exact_bytes_in_a_file_that_goes_away(bench, tmp_path, 
 
 def test_a_sweep_removes_only_what_no_command_holds(tmp_path):
     with given_files(tmp_path, {"A": "kept"}) as files:
-        (tmp_path / "given/left").mkdir()
+        (tmp_path / "given/tareas-command-left").mkdir()
         sweep(tmp_path)
         assert [*(tmp_path / "given").iterdir()] == [files["A"].parent]
 

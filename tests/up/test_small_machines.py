@@ -31,7 +31,7 @@ def test_with_no_redis_no_flower_and_few_files_an_old_home_runs_its_tasks(tmp_pa
         worker = psutil.Process(running.child_named(up.pid, "worker").pid)
         assert worker.rlimit(resource.RLIMIT_NOFILE)[0] >= 1024
         assert cluster.status().broker.ok
-        assert not [path for path in cluster.home.glob("broker/**/*") if not path.is_socket()]
+        assert (cluster.home / "broker/messages/1_a.tareas.msg").exists()
         assert "Flower" not in up.log and running.status_of(env["TAREAS_FLOWER_PORT"], "/") is None
         assert up.terminate() == 0
         assert [noise for noise in ("Traceback", "worker warning") if noise in up.log] == []

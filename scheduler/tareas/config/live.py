@@ -14,6 +14,7 @@ from tareas.config.cut_short import tasks_cut_off
 from tareas.config.file import read_config_text
 from tareas.config.loading import settings_from
 from tareas.config.open_writers import is_open_for_writing
+from tareas.config.privacy import protect
 from tareas.config.restart_keys import ProcessRole, keep_started_values
 from tareas.config.settings import Settings
 from tareas.config.tasks import entries_by_name, listed, read_tasks
@@ -82,6 +83,7 @@ class LiveSettings:
         self._seen: _Version | None = None
         self._seen_at = self._look_at = self._ask_store_at = 0.0
         self._looking = threading.Lock()
+        self._protect(settings)
 
     @property
     def fault(self) -> str | None:
@@ -141,6 +143,7 @@ class LiveSettings:
             self._hold(f"{self._path} could not be read ({type(error).__name__}). {_KEPT}.")
             return
         self.last_read = new
+        self._protect(new)
         if _is_blank(text) and not _is_blank(old.config_text):
             self._hold(
                 f"{self._path} is empty, as if half saved. {_KEPT}. "
@@ -190,6 +193,10 @@ class LiveSettings:
         if sentence and sentence != self.restart_needed:
             self._say(sentence, "warning")
         self.restart_needed = sentence
+
+    def _protect(self, settings: Settings) -> None:
+        if warning := protect(settings):
+            self._say(warning, "warning")
 
     def _hold(self, fault: str | None) -> None:
         if fault != self._file_fault:

@@ -16,6 +16,7 @@ from tareas.config.live import LiveSettings, in_force
 from tareas.errors import TareasError
 from tareas.service.known_secrets import mask_for
 from tareas.text import short, visible
+from tareas.text.private_files import make_output_private
 
 current_run: ContextVar[str | None] = ContextVar("current_run", default=None)
 
@@ -85,6 +86,7 @@ class _Formatter(logging.Formatter):
 
 
 def set_up_logging(config: Settings | LiveSettings, role: str) -> None:
+    make_output_private()
     handler = logging.StreamHandler(sys.stderr)
     handler.setFormatter(_Formatter(config, role))
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)

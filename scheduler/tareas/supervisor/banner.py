@@ -20,7 +20,8 @@ _NEXT_RUNS = 5
 
 def show(ctx: Context, screen: Screen, *, broker: str, tareas: str, demo: bool) -> None:
     settings = ctx.settings
-    secret = screen.as_json or _token_would_be_logged(settings)
+    # Output that goes anywhere but to a terminal may be kept, and read by others.
+    secret = screen.as_json or not out.file.isatty()
     login = "" if secret else f"/login?token={quote(person_token(settings), safe='')}"
     token = "your token" if settings.web.token else f"the token in {settings.home / 'token'}"
     model = settings.agent.model or "none"
@@ -67,11 +68,6 @@ def overlooked_config(settings: Settings) -> str | None:
     return (
         f"{here} is not loaded, since it could hold trusted tasks. To use it: tareas up --config config.toml"
     )
-
-
-def _token_would_be_logged(settings: Settings) -> bool:
-    # Whoever set a token knows it already, and systemd's journal has many readers.
-    return not out.file.isatty() and bool(settings.web.token or os.environ.get("JOURNAL_STREAM"))
 
 
 def _next_runs(ctx: Context) -> Iterator[str]:

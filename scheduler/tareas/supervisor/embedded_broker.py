@@ -5,6 +5,7 @@ import re
 import shutil
 import socket
 import tempfile
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -65,8 +66,7 @@ def prepare(home: Path) -> EmbeddedBroker:
 
 def _socket_folder(home: Path) -> Path:
     folder = home / "broker"
-    # An earlier version kept its messages here, as files. The database knows every queued run.
-    shutil.rmtree(folder, ignore_errors=True)
+    _clear_away(folder)
     if _fits(home) and _takes_a_socket(folder):
         return folder
     try:
@@ -75,18 +75,29 @@ def _socket_folder(home: Path) -> Path:
         raise UnavailableError(f"Cannot make a folder for the broker's socket: {error.strerror}.") from None
 
 
+def _clear_away(folder: Path) -> None:
+    """Only what `up` leaves there after a power cut. A folder that holds anything else is someone's own."""
+    with suppress(OSError):
+        if (folder / _SOCKET).is_socket() and not folder.is_symlink():
+            (folder / _SOCKET).unlink()
+        folder.rmdir()
+
+
 def _fits(folder: Path | str) -> bool:
     return bool(_FIT_FOR_SOCKET.fullmatch(os.fspath(folder)))
 
 
 def _takes_a_socket(folder: Path) -> bool:
-    """Makes the folder if so. One that a virtual machine shares with its host often does not."""
+    """Makes the folder if it is free. One that a virtual machine shares with its host often takes none."""
     try:
         folder.mkdir(mode=0o700)
+    except OSError:
+        return False
+    try:
         with socket.socket(socket.AF_UNIX) as trial:
             trial.bind(str(folder / _SOCKET))
         (folder / _SOCKET).unlink()
     except OSError:
-        shutil.rmtree(folder, ignore_errors=True)
+        _clear_away(folder)
         return False
     return True

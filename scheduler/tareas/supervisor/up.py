@@ -21,12 +21,14 @@ from tareas.supervisor.lock import home_lock
 from tareas.supervisor.memory_broker.server import MemoryBroker
 from tareas.supervisor.screen import Screen
 from tareas.supervisor.supervisor import StopAsked, Supervisor
+from tareas.text.private_files import make_output_private
 
 # On top of the worker's own grace period, for handing its runs on.
 _STOP_MARGIN_SECS = 10
 
 
 def serve(settings: Settings, show_briefing: ShowBriefing, *, demo: bool) -> None:
+    make_output_private()
     screen = Screen(settings.timezone, as_json=settings.log.format == "json")
     with suppress(StopAsked), ExitStack() as stack:
         cleared: list[str] = []

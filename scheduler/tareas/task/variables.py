@@ -71,7 +71,7 @@ def warnings_about(variables: Mapping[str, str], env: Sequence[str]) -> Iterator
             yield f"{name} is in both env and variables. Commands get the value in variables."
 
 
-def _table(given: object) -> dict[str, str]:
+def read_table(given: object) -> dict[str, str]:
     if isinstance(given, str):
         given = [line for line in given.replace("\r\n", "\n").split("\n") if line.strip()]
     if not isinstance(given, Mapping | list | tuple):
@@ -105,7 +105,7 @@ def _assignment(line: object) -> tuple[str, str]:
 
 Table = Annotated[
     dict[str, str],
-    BeforeValidator(_table),
+    BeforeValidator(read_table),
     AfterValidator(lambda table: FrozenTable(table)),
     Kind("NAME=VALUE", long=True, separator="\n"),
 ]

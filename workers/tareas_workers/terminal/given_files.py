@@ -10,6 +10,8 @@ from pathlib import Path
 
 # In the home, which every sandbox hides, so that no other task's command can read them.
 _FOLDER = "given"
+# A sweep removes nothing else, since the home may hold a person's own files.
+_PREFIX = "tareas-command-"
 
 
 @contextmanager
@@ -23,7 +25,7 @@ def given_files(home: Path, texts: Mapping[str, str]) -> Iterator[dict[str, Path
     with ExitStack() as stack:
         # A sweep must not find the folder before it is locked.
         with _locked(parent, fcntl.LOCK_SH):
-            folder = Path(tempfile.mkdtemp(dir=parent))
+            folder = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent))
             stack.enter_context(_locked(folder, fcntl.LOCK_EX))
         stack.callback(shutil.rmtree, folder, ignore_errors=True)
         for name, text in texts.items():
@@ -35,7 +37,7 @@ def given_files(home: Path, texts: Mapping[str, str]) -> Iterator[dict[str, Path
 def sweep(home: Path) -> None:
     """Remove what a killed worker left. Its locks ended with it."""
     with suppress(OSError), _locked(home / _FOLDER, fcntl.LOCK_EX):
-        for folder in (home / _FOLDER).iterdir():
+        for folder in (home / _FOLDER).glob(f"{_PREFIX}*"):
             with suppress(OSError), _locked(folder, fcntl.LOCK_EX | fcntl.LOCK_NB):
                 shutil.rmtree(folder)
 
