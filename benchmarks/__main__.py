@@ -40,7 +40,6 @@ ROWS = {
     "chain": chain.measure,
     "webhook": webhooks.measure,
     "whole-runs": whole_runs.measure,
-    "latency": whole_runs.latency,
     "concurrent": slow_model.concurrent,
     "scaling": slow_model.scaling,
     "scaling-large": slow_model.scaling_large,

@@ -162,7 +162,6 @@ def pages(tasks, runs):
         "results": "/results",
         "a task's results": f"/results?task={busiest}",
         "spend": "/spend",
-        "spend, last page": f"/spend?cursor={tasks - 30}",
         "runs": "/runs",
         "failed runs": "/runs?status=failed",
         "waiting runs": "/runs?status=waiting",

@@ -3,6 +3,7 @@
 import json
 import math
 import time
+import traceback
 from statistics import median
 
 
@@ -55,6 +56,17 @@ class Report:
         self._row["notes"].append(text)
         _say(f"  {text}")
 
+    def try_peer(self, name, work, *arguments):
+        """What `work` returns, or None if it crashes twice. That leaves the peer out, and the row goes on."""
+        for outcome in ("is tried again", "is left out"):
+            try:
+                return work(*arguments)
+            except Exception:
+                self.note(f"{name} crashed, and {outcome}.")
+                _say(traceback.format_exc())
+        self._row.setdefault("left_out", []).append(name)
+        return None
+
     def fail(self, cause):
         self._row["error"] = cause
         _say(f"  FAILED\n{cause}")
@@ -70,6 +82,8 @@ class Report:
         missed = [f"{name}: {target['label']}" for name, target in targets if not target["met"]]
         failed = [name for name, row in self._rows.items() if "error" in row]
         _say(f"\nTargets met: {len(targets) - len(missed)} of {len(targets)}. Results are in {self._path}.")
-        for line in [f"MISSED {one}" for one in missed] + [f"FAILED {one}" for one in failed]:
-            _say(line)
+        left_out = [f"{name}: {peer}" for name, row in self._rows.items() for peer in row.get("left_out", ())]
+        for word, lines in (("MISSED", missed), ("LEFT OUT", left_out), ("FAILED", failed)):
+            for line in lines:
+                _say(f"{word} {line}")
         return 1 if failed else 0

@@ -40,11 +40,15 @@ def beside_peers(rig, report):
         due, cap = (
             (count, _PATIENCE_SECS) if name == "RedBeat" else (rig.size(SLOW_PEERS_DUE), SLOW_PEERS_SECS)
         )
-        trials = _trials(rig, 4 + due / 10_000, _peer_trial, name, due, cap)
+        trials = report.try_peer(name, _trials, rig, 4 + due / 10_000, _peer_trial, name, due, cap)
+        if not trials:
+            continue
         theirs[name] = report.figure(f"{name}, {due:,} due", [rate for rate, _ in trials], "messages/s")
         if (sent := min(sent for _, sent in trials)) < due:
             report.note(f"{name} was stopped after {cap} s, when it had sent as few as {sent:,}.")
     report.note("Peers get interval schedules, which cost them less than cron. Those on SQL get fewer due.")
+    if "RedBeat" not in theirs:
+        return
     for database, rate in ours.items():
         report.target(f"{DATABASES[database]} against RedBeat", rate / theirs["RedBeat"], "x", at_least=10)
 

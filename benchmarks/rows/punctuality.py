@@ -36,7 +36,9 @@ def measure(rig, report):
     for name in PEERS:
         # It reads every task again after each change.
         kept = rig.size(1000) if name == "sqlalchemy-celery-beat" else stored
-        lateness, unstarted = _peer(rig, name, kept, each * rig.repeat)
+        if not (result := report.try_peer(name, _peer, rig, name, kept, each * rig.repeat)):
+            continue
+        lateness, unstarted = result
         _summarise(report, name, lateness, each)
         if kept != stored:
             report.note(f"{name} had only {kept:,} tasks stored.")

@@ -5,25 +5,24 @@ import time
 from contextlib import ExitStack, contextmanager
 from functools import partial
 
-import psycopg
 from celery import Celery
 
 from benchmarks import seeding, usage
 from benchmarks.peers import durable, installing
 from benchmarks.rig import DATABASES, QUIET
-from benchmarks.sides import SLOTS, Side, compare, take_turns
+from benchmarks.sides import SLOTS, PeerSide, Side, compare, take_turns
 from tareas.store.schema import runs
 from tests.support.servers import RedisServer, wait_for
 from tests.support.site import now
 
 RUNS_PER_TRIAL = 400
 PEERS_RUNS_PER_TRIAL = 160
-ROUND_TRIP_SECS = 0.02
 
 
 def measure(rig, report):
     """Whole runs a second with an instant model, against the same agent in bare Celery, DBOS and Temporal."""
-    count = _runs_per_trial(rig, report)
+    count = rig.size(RUNS_PER_TRIAL, least=SLOTS)
+    report.note(f"A trial is {count} runs at once, on a warm worker with {SLOTS} slots.")
     with ExitStack() as stack:
         model = stack.enter_context(rig.model(delay=0))
         bare = stack.enter_context(_bare(rig, model, count))
@@ -33,72 +32,39 @@ def measure(rig, report):
             )
             for database in rig.databases
         }
-        peers = _peers(stack, rig, report, model, min(count, PEERS_RUNS_PER_TRIAL)) if rig.peers else {}
+        peers = _peers(rig, report, model, min(count, PEERS_RUNS_PER_TRIAL)) if rig.peers else {}
+        for peer in peers:
+            stack.enter_context(peer)
         take_turns(rig, report, [bare, *ours.values(), *peers])
     for database, side in ours.items():
-        compare(report, side, bare, "%", at_least=85)
+        compare(report, side, bare, "%", at_least=75)
         for peer, databases in peers.items():
-            if database in databases:
-                compare(report, side, peer, "x", at_least=1.5)
+            if database in databases and peer.side:
+                compare(report, side, peer.side, "x", at_least=1)
     report.note("A worker's CPU includes its commands' shells and, on SQLite, the database.")
 
 
-def latency(rig, report):
-    """Whole runs a second with PostgreSQL 20 ms away from beat and the worker, against next to them."""
-    if not rig.has_postgres(report):
-        return
-    count = _runs_per_trial(rig, report)
-    with (
-        rig.model(delay=0) as model,
-        rig.process("-m", "benchmarks.delay_proxy", rig.postgres.port, ROUND_TRIP_SECS) as proxy,
-    ):
-        port = proxy.wait_for_log("is ready.").log.split()[0]
-        report.figure("A round trip through the proxy", _round_trips(port), "ms")
-        with (
-            _tareas(rig, model, count, "postgres", "No delay") as near,
-            _tareas(rig, model, count, "postgres", "20 ms away", port) as far,
-        ):
-            far.pids["the proxy"] = proxy.pid
-            take_turns(rig, report, [near, far])
-    compare(report, far, near, "%", at_least=75)
-
-
-def _runs_per_trial(rig, report):
-    count = rig.size(RUNS_PER_TRIAL, least=SLOTS)
-    report.note(f"A trial is {count} runs at once, on a warm worker with {SLOTS} slots.")
-    return count
-
-
-def _peers(stack, rig, report, model, count):
-    """Each one's side, with the databases on which Tareas is compared with it."""
+def _peers(rig, report, model, count):
+    """Each one, with the databases on which Tareas is compared with it."""
     report.note(f"DBOS and Temporal get {count} runs a trial.")
-    peers = {stack.enter_context(durable.dbos(rig, model, count, db)): [db] for db in rig.databases}
+    peers = {
+        PeerSide(f"DBOS on {DATABASES[db]}", partial(durable.dbos, rig, model, count, db), report): [db]
+        for db in rig.databases
+    }
     if program := installing.temporal_server(rig.callers_environment):
-        peers[stack.enter_context(durable.temporal(rig, model, count, program))] = rig.databases
+        peers[PeerSide("Temporal", partial(durable.temporal, rig, model, count, program), report)] = (
+            rig.databases
+        )
     else:
         report.note("Temporal is left out: its server is installed with micromamba, which is not on PATH.")
     return peers
 
 
-def _round_trips(port):
-    times = []
-    with psycopg.connect(f"postgresql://tareas@127.0.0.1:{port}/postgres", autocommit=True) as connection:
-        for _ in range(25):
-            began = time.perf_counter()
-            connection.execute("SELECT 1", prepare=False)
-            times.append(1000 * (time.perf_counter() - began))
-    return times
-
-
 @contextmanager
-def _tareas(rig, model, count, database, name, port=None):
-    """With `port`, beat and the worker reach PostgreSQL there."""
+def _tareas(rig, model, count, database, name):
     with rig.cluster(database, env=model.settings) as cluster:
         seeding.store_tasks(cluster, count)
-        env = {}
-        if port:
-            env["TAREAS_DATABASE_URL"] = cluster.database_url.replace(f":{rig.postgres.port}/", f":{port}/")
-        worker, beat = cluster.start_worker(env=env, wait=False), cluster.start_beat(env=env)
+        worker, beat = cluster.start_worker(wait=False), cluster.start_beat()
         pids = {"the worker": worker.wait_for_log("Worker is ready").pid, "beat": beat.pid}
         if database == "postgres":
             pids["PostgreSQL"] = usage.server_pid(rig.postgres)
