@@ -37,7 +37,6 @@ import pytest
         ("httpcore2._async.socks_proxy", "Invalid username/password", "proxies.py"),
         ("pydantic_ai.models.openai._chat_model", "self.validate_completion(", "providers.py"),
         ("pydantic_ai.models", "self.customize_request_parameters(", "shortcuts.py"),
-        ("psycopg._preparing", "(?:DROP|ALTER|ROLLBACK|DISCARD ALL|DEALLOCATE ALL)", "postgres_batch.py"),
     ],
 )
 def test_the_part_is_still_there(module, part, used_in):

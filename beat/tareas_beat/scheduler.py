@@ -54,7 +54,6 @@ class SqlScheduler(beat.Scheduler):  # type: ignore[misc]
         self._chores = (self._republisher, ModelLines(ctx, self._publisher), self._watch, Pruner(ctx))
         self._grace = recovery.Grace(ctx.settings.worker.lease_secs)
         self._opened = False
-        self._moves = 0
         self._full_look_at = 0.0
 
     @property
@@ -100,10 +99,6 @@ class SqlScheduler(beat.Scheduler):  # type: ignore[misc]
             log.info("Beat is ready.", extra={"event": Event.READY})
         if self._try(self._config.follow):
             self._full_look_at = 0.0
-        if self._moves != (moves := ctx.db.moves):
-            # The SQLite file was replaced, by one that may know neither this beat nor the config tasks.
-            startup.open_for_work(ctx)
-            self._moves, self._full_look_at = moves, 0.0
         self._listeners.follow()
         began = time.monotonic()
         if full_look := began >= self._full_look_at:

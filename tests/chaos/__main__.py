@@ -23,7 +23,6 @@ def main():
         "--only", nargs="+", choices=KINDS, default=KINDS, metavar="FAULT", help="of: %(choices)s"
     )
     parser.add_argument("--real-disk", action="store_true", help="for the whole database; it is never filled")
-    parser.add_argument("--far", action="store_true", help="put PostgreSQL 10 ms away from the workers")
     parser.add_argument("--inside", type=Path, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if min(options.runs, options.faults, options.hold_every) < 1:
@@ -65,7 +64,7 @@ def _inside(options, planned):
 
     disk = options.inside / ("real-disk" if options.real_disk else "small-disk")
     disk.mkdir(exist_ok=True)
-    report = trial(options.inside, disk, options.database, options.seed, options.runs, planned, options.far)
+    report = trial(options.inside, disk, options.database, options.seed, options.runs, planned)
     print(f"\n{report}\n", flush=True)
     if not (report.passed or options.real_disk):
         shutil.copytree(disk, options.inside / "database", symlinks=True)

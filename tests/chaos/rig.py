@@ -12,12 +12,10 @@ from tests.chaos.plan import SEATS
 from tests.faults.clock import Clock
 from tests.faults.scenes import MODEL, read
 from tests.support.cluster import Cluster
-from tests.support.distance import at_a_distance
 from tests.support.model_server import ModelServer
 from tests.support.servers import PostgresServer, RedisServer, free_port, wait_for
 
 LEASE_SECS = 5
-_FAR_SECS = 0.01
 CONFIG = f"""
 [scheduler]
 tick_interval_secs = 1
@@ -51,10 +49,9 @@ class CheapClock(Clock):
 
 
 class Rig(ExitStack):
-    def __init__(self, folder, disk, database, far=False):
-        """Only the database lies on `disk`. With `far`, the workers reach PostgreSQL with a delay."""
+    def __init__(self, folder, disk, database):
+        """Only the database lies on `disk`."""
         super().__init__()
-        self._far, self._worker_env = far, {}
         self.folder, self.disk, self.database = folder, disk, database
         self.began = time.monotonic()
         self.seated, self.web_urls, self._ready = {}, {}, set()
@@ -76,8 +73,6 @@ class Rig(ExitStack):
             server = PostgresServer(durable=True, env=os.environ | self.clock.env, disk=self.disk)
             self.postgres = self.enter_context(server)
             url, self._clock_env = self.postgres.new_database(), {}
-            if self._far:
-                self._worker_env["TAREAS_DATABASE_URL"] = self.enter_context(at_a_distance(url, _FAR_SECS))
         env = self.model.env | {"TAREAS_MODEL": MODEL}
         self.cluster = self.enter_context(Cluster(self.folder, url, self.redis.url, config=CONFIG, env=env))
         self.ctx = self.cluster.ctx
@@ -133,7 +128,7 @@ class Rig(ExitStack):
         if role == "beat":
             return self.cluster.start_beat(env=self._clock_env, wait=False)
         if role == "worker":
-            return self.cluster.start_worker(env=self._clock_env | self._worker_env, wait=False)
+            return self.cluster.start_worker(env=self._clock_env, wait=False)
         port = free_port()
         self.web_urls[seat] = f"http://127.0.0.1:{port}"
         return self.cluster.spawn("tareas", "web", env=self._clock_env | {"TAREAS_WEB_PORT": str(port)})

@@ -39,8 +39,8 @@ class Report:
         return "\n".join(rows)
 
 
-def trial(folder, disk, database, seed, runs, planned, far=False):
-    with Rig(folder, disk, database, far) as rig:
+def trial(folder, disk, database, seed, runs, planned):
+    with Rig(folder, disk, database) as rig:
         rig.start()
         load = Load(rig, seed)
         load.start()

@@ -1,3 +1,5 @@
+import sqlite3
+from contextlib import closing
 from statistics import median
 
 import pytest
@@ -93,9 +95,9 @@ def test_a_process_that_never_stops_writing_to_sqlite_lets_others_in(cluster):
 
 
 @pytest.mark.parametrize("database", ["sqlite"])
-def test_running_processes_move_to_a_file_that_replaces_theirs(cluster, tmp_path):
+def test_running_processes_stop_work_when_their_file_is_replaced(cluster, tmp_path):
     task = '[[scheduler.tasks]]\nname = "From the file"\nschedule = "every 1s"\nprompt = "Hello"\n'
-    cluster.configure(CONFIG.replace("tick_interval_secs = 1", "tick_interval_secs = 3600") + task)
+    cluster.configure(CONFIG + task)
     cluster.scheduler.backup(tmp_path / "empty")
     cluster.start()
     for part in cluster.home.glob("tareas.db*"):
@@ -105,8 +107,7 @@ def test_running_processes_move_to_a_file_that_replaces_theirs(cluster, tmp_path
 
     (tmp_path / "empty").rename(cluster.home / "tareas.db")
     for child in (cluster.beat, cluster.worker):
-        child.wait_for_log("was replaced while Tareas ran")
-    wait_for(lambda: any(run.status == "succeeded" for run in cluster.scheduler.runs()))
-    status = cluster.status()
-    assert status.ok and "was replaced" in status.warnings[0]
+        child.wait_for_log("start them again")
+    with closing(sqlite3.connect(cluster.home / "tareas.db")) as new:
+        assert new.execute("SELECT count(*) FROM scheduled_tasks").fetchone() == (0,)
     assert "Traceback" not in cluster.logs()

@@ -11,7 +11,7 @@ from tareas.errors import ConfigError, InputError
 from tareas.operations import chains, checks, endings, starting, sync, tasks
 from tareas.operations.runs import start
 from tareas.service.logs import ErrorLog
-from tareas.store import inputs, postgres_batch, runs
+from tareas.store import inputs, runs
 from tareas.store import tasks as stored_tasks
 from tareas.task import chains as shapes
 from tareas.task.definition import define
@@ -292,8 +292,3 @@ def test_sync_and_edits_take_turns_with_an_ending(bench, database, monkeypatch):
             wait_until_blocked()
         with pytest.raises(InputError, match="cycle"):
             closing.result()
-
-    attempt, trips, send = bench.claim(bench.scheduler.run(p)), [], postgres_batch.run
-    monkeypatch.setattr(postgres_batch, "run", lambda *call: trips.append(call) or send(*call))
-    attempt.finish(endings.Ending("succeeded"))
-    assert len(trips) == 2

@@ -6,7 +6,7 @@ from contextlib import closing, nullcontext
 
 import psycopg
 import pytest
-from sqlalchemy import exc, literal, select, text
+from sqlalchemy import literal, select, text
 
 from tareas.errors import ConfigError, UnavailableError
 from tareas.operations import backups
@@ -141,34 +141,23 @@ def test_other_urls():
             Database(f"postgres://me:secret@{rest}")
 
 
-@pytest.mark.parametrize("undo", ["whole", "part", "table"])
-def test_prepared_statements_outlive_whatever_makes_the_driver_drop_them(postgres, undo):
-    echo = (text("SELECT CAST(:number AS integer)"), {"number": 7})
-    with closing(Database(postgres.new_database())) as database:
-        with database.write() as tx:
-            tx.fetch(echo)
-            # The driver drops them only once it has prepared one of its own.
-            for _ in range(10):
-                tx.execute(*echo)
-            if undo == "whole":
-                tx.connection.rollback()
-            elif undo == "part":
-                assert savepoints.attempt(tx, lambda: 1 / 0)
-            else:
-                tx.execute(text("CREATE TABLE t (a integer)"))
-                tx.execute(text("DROP TABLE t"))
-        with database.read() as tx:
-            assert tx.fetch(echo) == [[[7]]]
-
-
-@pytest.mark.parametrize("refused", ["by the\0driver", "by the server"])
-def test_a_refused_value_leaves_the_statement_usable(postgres, refused):
-    echo = text("SELECT CAST(:number AS integer) % 10")
-    with closing(Database(postgres.new_database())) as database:
-        with pytest.raises(exc.DataError), database.read() as tx:
-            tx.fetch((echo, {"number": refused}))
-        with database.read() as tx:
-            assert tx.fetch((echo, {"number": 17})) == [[[7]]]
+def test_the_server_shows_and_logs_no_value(postgres, tmp_path):
+    """What `pg_stat_activity` shows of a statement is also what the log quotes when it fails."""
+    url = postgres.new_database()
+    with Bench(tmp_path, url) as bench:
+        bench.sql("CREATE TABLE shown (query text)")
+        bench.sql(
+            "CREATE FUNCTION show() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN "
+            "INSERT INTO shown SELECT current_query(); RETURN NULL; END $$"
+        )
+        for table in ("scheduled_tasks", "runs", "steps"):
+            bench.sql(f"CREATE TRIGGER show AFTER INSERT OR UPDATE ON {table} EXECUTE FUNCTION show()")
+        task = bench.create("$ echo private-words", model="script", trusted=True)
+        secret = bench.scheduler.webhook(task.id).secret
+        assert "private-words" in bench.work(task).output
+        shown = "\n".join(query for (query,) in bench.sql("SELECT query FROM shown"))
+    assert "webhook_secret=$" in shown and "output=$" in shown
+    assert secret not in shown and "private-words" not in shown
 
 
 @pytest.mark.parametrize("pooled", [False, True])
@@ -197,16 +186,15 @@ def test_whole_runs_store_any_text_as_it_is(postgres, tmp_path, model, monkeypat
             totals = bench.sql("SELECT sum(tokens), sum(succeeded) FROM days WHERE scope LIKE '*_'")
             assert totals == [(run.tokens, 2)]
             with bench.ctx.db.read() as tx:
-                assert tx.fetch((select(literal(odd)), {})) == [[[odd]]]
+                assert tx.execute(select(literal(odd))).scalar() == odd
 
 
-@pytest.mark.parametrize("how", ["execute", "send"])
-def test_a_session_that_is_ended_inside_a_savepoint_counts_as_an_outage(postgres, how):
+def test_a_session_that_is_ended_inside_a_savepoint_counts_as_an_outage(postgres):
     def stall():
         session = tx.execute(text("SELECT pg_backend_pid()")).scalar()
         tx.execute(text("SET LOCAL idle_in_transaction_session_timeout = 1"))
         wait_for(lambda: not postgres.ask(f"SELECT count(*) FROM pg_stat_activity WHERE pid = {session}"))
-        getattr(tx, how)(text("SELECT 1"), {})
+        tx.execute(text("SELECT 1"))
 
     with (
         closing(Database(postgres.new_database())) as database,

@@ -13,7 +13,6 @@ import pytest
 from tareas.errors import ConfigError, UnavailableError
 from tareas.operations.status import status
 from tareas.service.startup import settings_and_broker
-from tareas.store import agenda
 from tareas.store.database import Database
 from tests.store.test_released import RELEASED, restore
 from tests.support.full_disk import on_small_disk
@@ -31,7 +30,7 @@ def stored_names(file):
         return sorted(name for (name,) in connection.execute("SELECT name FROM scheduled_tasks"))
 
 
-def test_nobody_makes_an_empty_database_in_place_of_one_in_use(sqlite_site, tmp_path, caplog):
+def test_nobody_makes_an_empty_database_in_place_of_one_in_use(sqlite_site, tmp_path):
     site, file = sqlite_site, sqlite_site.home / "tareas.db"
     site.create(name="before")
     file.rename(tmp_path / "away")
@@ -44,7 +43,7 @@ def test_nobody_makes_an_empty_database_in_place_of_one_in_use(sqlite_site, tmp_
 
     (tmp_path / "away").rename(file)
     site.create(name="after")
-    assert (names(site), site.ctx.db.warnings()) == (["after", "before"], [])
+    assert names(site) == ["after", "before"]
 
     with pytest.raises(UnavailableError, match="deleted"), site.ctx.db.write():
         for part in site.home.glob("tareas.db*"):
@@ -52,27 +51,28 @@ def test_nobody_makes_an_empty_database_in_place_of_one_in_use(sqlite_site, tmp_
     site.close()
     with closing(Database(f"sqlite:///{file}")) as afresh:
         afresh.check()
-    assert "this is a new, empty one" in caplog.text
 
 
-def test_everyone_moves_to_a_file_that_replaces_theirs(sqlite_site, tmp_path):
+def test_a_replaced_file_stops_its_users_and_both_files_stay_whole(sqlite_site, tmp_path):
     site, file = sqlite_site, sqlite_site.home / "tareas.db"
     restore(f"sqlite:///{tmp_path}/older", RELEASED[0])
     site.create(name="only in the log of the old file")
-    with Site(site.folder) as idle, closing(agenda.Changes(idle.ctx.db)) as changes:
-        changes.wait(0)
+    with Site(site.folder) as idle:
+        names(idle)
         file.rename(tmp_path / "old")
         (tmp_path / "older").rename(file)
-        site.create(name="new")
-        assert changes.wait(10)
-        assert names(idle) == ["Parked", "Paused", "new"]
-        assert any("was replaced while Tareas ran" in warning for warning in status(idle.ctx).warnings)
+        with pytest.raises(UnavailableError, match=r"replaced.*start them again"):
+            site.create(name="refused")
+        with Site(site.folder) as restarted:
+            restarted.ctx.migrate()
+            restarted.create(name="new")
+            assert "replaced" in status(idle.ctx).problems[0]
     site.close()
     assert stored_names(file) == ["Parked", "Paused", "new"]
     assert stored_names(tmp_path / "old") == ["only in the log of the old file"]
 
 
-def test_a_file_copied_over_it_counts_as_a_replacement_and_a_checkpoint_does_not(sqlite_site, tmp_path):
+def test_a_backup_copied_over_it_is_noticed_and_a_checkpoint_is_no_fault(sqlite_site, tmp_path):
     site, file = sqlite_site, sqlite_site.home / "tareas.db"
     site.create(name="in the backup")
     site.scheduler.backup(tmp_path / "backup")
@@ -80,31 +80,29 @@ def test_a_file_copied_over_it_counts_as_a_replacement_and_a_checkpoint_does_not
         site.create("long " * 3000, name=mode)
         with site.ctx.db.engine.connect() as another:
             another.exec_driver_sql(f"PRAGMA wal_checkpoint({mode})")
-    site.create(name="in the log")
     os.utime(file, (0, 0))
-    assert (len(names(site)), site.ctx.db.warnings()) == (4, [])
+    assert len(names(site)) == 3
 
     subprocess.run(["cp", tmp_path / "backup", file], check=True)
-    site.create(name="new")
-    assert "was replaced" in site.ctx.db.warnings()[0]
-    site.close()
-    assert stored_names(file) == ["in the backup", "new"]
+    with pytest.raises(UnavailableError, match=r"rewrote its file.*copy that file again"):
+        site.create(name="refused")
 
 
-def test_deleting_the_log_loses_nothing(sqlite_site):
+@pytest.mark.parametrize("suffix", ["wal", "shm"])
+def test_deleting_the_log_stops_work_and_loses_nothing(sqlite_site, suffix):
     sqlite_site.create(name="before")
-    for suffix in ("wal", "shm"):
-        (sqlite_site.home / f"tareas.db-{suffix}").unlink()
-        sqlite_site.create(name=suffix)
+    (sqlite_site.home / f"tareas.db-{suffix}").unlink()
+    with pytest.raises(UnavailableError, match="-wal or -shm"):
+        sqlite_site.create(name="refused")
     sqlite_site.close()
-    assert stored_names(sqlite_site.home / "tareas.db") == ["before", "shm", "wal"]
+    assert stored_names(sqlite_site.home / "tareas.db") == ["before"]
 
 
 def test_a_copy_of_a_home_in_use_keeps_what_its_log_holds(sqlite_site, tmp_path):
     sqlite_site.create(name="in the log")
     shutil.copytree(sqlite_site.home, tmp_path / "copy" / "home")
     with Site(tmp_path / "copy") as copy:
-        assert (names(copy), copy.ctx.db.warnings()) == (["in the log"], [])
+        assert names(copy) == ["in the log"]
 
 
 _ON_A_FULL_DISK = """

@@ -10,7 +10,7 @@ from contextlib import closing, suppress
 from dataclasses import replace
 from datetime import timedelta
 
-from tareas.config.live import LiveSettings
+from tareas.config.live import LiveSettings, in_force
 from tareas.errors import TareasError, UnavailableError
 from tareas.operations.context import Actor, Context
 from tareas.service.known_secrets import mask_for
@@ -105,4 +105,5 @@ class Worker:
             return self._parts
 
     def _connect(self) -> Context:
-        return Context.connect(self._config, Actor(self._name, "worker"))
+        connections = in_force(self._config).worker.connections
+        return Context.connect(self._config, Actor(self._name, "worker"), connections)

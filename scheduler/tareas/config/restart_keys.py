@@ -14,6 +14,7 @@ _KEYS = {
     ("database", "url"): _ALL,
     ("redis", "url"): _ALL,
     ("worker", "concurrency"): ("worker",),
+    ("worker", "connections"): ("worker",),
     ("worker", "lease_secs"): ("beat", "worker"),
     ("worker", "grace_secs"): ("worker",),
     ("web", "host"): _SERVERS,

@@ -104,8 +104,13 @@ class ModelTable(Table):
         return self
 
 
+# Twenty workers, beat and the web page then fit the 100 that PostgreSQL allows by default.
+CONNECTIONS = 4
+
+
 class WorkerTable(Table):
     concurrency: Annotated[fields.Count, Field(le=10_000)] = 32
+    connections: Annotated[fields.Count, Field(ge=2, le=1000)] = CONNECTIONS
     lease_secs: Annotated[Seconds, Field(ge=1)] = 30
     grace_secs: Seconds = 20
 

@@ -8,6 +8,7 @@ from typing import Self
 from tareas.config import Settings
 from tareas.config.home import make_home
 from tareas.config.live import LiveSettings, in_force
+from tareas.config.settings import CONNECTIONS
 from tareas.errors import ForbiddenError
 from tareas.operations.permissions import FOR_AGENTS, ROLES, Permission, Role
 from tareas.records import Event
@@ -64,12 +65,12 @@ class Context:
         return self.config.current() if isinstance(self.config, LiveSettings) else self.config
 
     @classmethod
-    def connect(cls, config: Settings | LiveSettings, actor: Actor) -> Self:
+    def connect(cls, config: Settings | LiveSettings, actor: Actor, connections: int = CONNECTIONS) -> Self:
         """Without touching the database, for a caller that has to work while it is down."""
         settings = in_force(config)
         if not settings.database.url:
             make_home(settings)
-        context = cls(config, Database(settings.database_url), actor)
+        context = cls(config, Database(settings.database_url, connections), actor)
         if isinstance(config, LiveSettings):
             config.stored_digests = context.config_task_digests
         return context

@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from tareas.operations import alert_policy, following, notices, pausing, run_limit
 from tareas.operations.context import Context
-from tareas.store import approvals, backlog, chains, daily_totals, grants, runs, steps, tasks
+from tareas.store import approvals, backlog, daily_totals, grants, runs, steps, tasks
 from tareas.store.database import Transaction
 from tareas.store.runs import StoredRun
 from tareas.store.tasks import StoredTask
@@ -28,24 +28,16 @@ class Ending:
         return replace(self, reason=gap.join(filter(None, [self.reason, *remarks])) or None)
 
 
-def expect(tx: Transaction, run_id: str) -> None:
-    """Before the run is locked, so that what `finish` reads comes with the lock."""
-    backlog.expect_others(tx, run_id)
-    chains.expect_followers(tx, run_id)
-
-
 def finish(
     ctx: Context, tx: Transaction, task: StoredTask | None, run: StoredRun, ending: Ending
 ) -> StoredRun:
     """The caller holds the task's lock."""
-    # Asked before any write, which would drop the answer that came with the lock.
-    awaited = following.is_awaited(tx, run, ending.status)
     run = _close(tx, run, ending)
     if task:
         if run.status == "skipped" and not run.manual and run.options.max_runs:
             run_limit.give_back(tx, task, 1)
         alert_policy.record(ctx, tx, task, run, ending.cause, ending.note)
-        if awaited:
+        if following.is_awaited(tx, run, ending.status):
             following.start_followers(ctx, tx, task, run)
         _make_way(ctx, tx, task, run)
     return run

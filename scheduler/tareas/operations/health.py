@@ -62,11 +62,7 @@ def troubles_in(ctx: Context, tx: Transaction) -> list[Trouble]:
     )
     # Each of these explains whatever the later ones would find.
     flow = [*_of_beats(tx, beats)] or [*_of_queues(tx, workers)]
-    replaced = [
-        Trouble(f"file {news}", "The database file was replaced.", news, stops_work=False, is_certain=True)
-        for news in ctx.db.warnings()
-    ]
-    return [*flow, *_of_budget(ctx, tx, workers), *_of_models(tx), *_of_config(everyone), *replaced]
+    return [*flow, *_of_budget(ctx, tx, workers), *_of_models(tx), *_of_config(everyone)]
 
 
 def _of_beats(tx: Transaction, beats: list[Presence]) -> Iterator[Trouble]:

@@ -2,16 +2,12 @@
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from datetime import datetime
 from pathlib import Path
-from typing import Any
 
-from sqlalchemy import Connection, Engine, Executable
-
-Call = tuple[Executable, dict[str, Any]]
-Rows = Sequence[Sequence[Any]]
+from sqlalchemy import Connection, Engine
 
 WAKE_CHANNEL = "tareas"
 # For how long a refused write counts as an obstacle, where nothing but a write can show one.
@@ -58,32 +54,15 @@ class Backend(ABC):
     path: Path | None = None
     _refusal: tuple[str, float] | None = None
 
-    @property
-    def moves(self) -> int:
-        return 0
-
-    @property
-    def is_far(self) -> bool:
-        return False
-
     @abstractmethod
     def connection(self, *, writes: bool, urgent: bool) -> AbstractContextManager[Connection]: ...
 
     @abstractmethod
-    def begin(self, connection: Connection, *, writes: bool) -> datetime | None:
-        """Returns the database's time, or None if beginning is left to the first exchange."""
+    def begin(self, connection: Connection, *, writes: bool) -> datetime:
+        """Returns the database's time."""
 
-    @abstractmethod
-    def exchange(
-        self,
-        connection: Connection,
-        calls: Sequence[Call],
-        now: datetime | None,
-        *,
-        commit: bool,
-        writes: bool,
-    ) -> tuple[datetime, list[Rows]]:
-        """Runs the calls in order. Returns the transaction's time and the rows of each."""
+    def commit(self, connection: Connection, *, writes: bool) -> None:
+        connection.commit()
 
     @abstractmethod
     def obstacle(self, connection: Connection) -> str | None:
@@ -98,9 +77,6 @@ class Backend(ABC):
 
     @abstractmethod
     def close(self) -> None: ...
-
-    def warnings(self) -> list[str]:
-        return []
 
     def _remember_refusal(self, cause: str) -> str:
         self._refusal = cause, time.monotonic() + _REFUSAL_SECS

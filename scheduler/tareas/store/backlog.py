@@ -30,14 +30,9 @@ def _of(task_id: str) -> tuple[ColumnElement[bool], ...]:
     return runs.c.task_id == task_id, runs.c.finished_at.is_(None)
 
 
-def expect_others(tx: Transaction, run_id: str) -> None:
-    tx.expect(_OTHER, {"run_id": run_id})
-
-
 def has_others(tx: Transaction, run_id: str) -> bool:
     """Whether the run's task has an unfinished run besides it."""
-    [[[found]]] = tx.fetch((_OTHER, {"run_id": run_id}))
-    return bool(found)
+    return bool(tx.execute(_OTHER, {"run_id": run_id}).scalar())
 
 
 def first(tx: Transaction, task_id: str) -> StoredRun | None:

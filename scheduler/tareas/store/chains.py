@@ -40,14 +40,9 @@ _LOCK_FOLLOWERS = (
 )
 
 
-def expect_followers(tx: Transaction, run_id: str) -> None:
-    tx.expect(_ANY, {"run_id": run_id})
-
-
 def has_followers(tx: Transaction, run_id: str) -> bool:
     """Whether anything follows the run's task."""
-    [[[found]]] = tx.fetch((_ANY, {"run_id": run_id}))
-    return bool(found)
+    return bool(tx.execute(_ANY, {"run_id": run_id}).scalar())
 
 
 def lock_followers(tx: Transaction, task_id: str, outcome: AfterOn) -> list[StoredTask]:

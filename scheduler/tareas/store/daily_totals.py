@@ -48,7 +48,7 @@ def _nothing(tx: Transaction, task_id: str) -> dict[str, Any]:
 def add(tx: Transaction, task_id: str, *, beside: str | None = None, **amounts: float) -> None:
     """`beside` is another task that the transaction counts for. With one shared row, it cannot deadlock."""
     nothing = _nothing(tx, task_id) | {"total": _total_scope(beside or task_id)}
-    row = tx.send(_ADD, nothing, key=("days", task_id), shared_row=nothing["total"])
+    row = tx.defer(_ADD, nothing, key=("days", task_id), row=nothing["total"])
     row.update({name: row[name] + amount for name, amount in amounts.items()})
 
 

@@ -5,8 +5,9 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from pathlib import Path
 
-from sqlalchemy import Connection, exc, text
+from sqlalchemy import exc, text
 
+from tareas.config.settings import CONNECTIONS
 from tareas.errors import ConfigError, StatementError, UnavailableError
 from tareas.store.backend import Backend, Watch
 from tareas.store.outages import is_outage
@@ -30,32 +31,22 @@ def lock_wait(seconds: float) -> Iterator[None]:
 
 
 class Database:
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, connections: int = CONNECTIONS) -> None:
+        """`connections` is the most that it opens to PostgreSQL."""
         self.label = hide_password(url)
         self.postgres = not url.startswith("sqlite")
         try:
-            self._backend = _backend(url, self.postgres)
+            self._backend = _backend(url, self.postgres, connections)
         except ConfigError:
             raise
         except (exc.ArgumentError, ValueError):
             raise ConfigError([f"The database URL {self.label} is malformed."]) from None
         self.engine = self._backend.engine
         self._errors: tuple[type[Exception], ...] = (exc.DBAPIError, exc.TimeoutError, *self._backend.errors)
-        self._migrated_moves = 0
 
     @property
     def file(self) -> Path | None:
         return self._backend.path
-
-    @property
-    def moves(self) -> int:
-        """How often this process has gone over to a SQLite file that took the place of its own."""
-        return self._backend.moves
-
-    @property
-    def is_far(self) -> bool:
-        """Whether round trips, not work, are what keeps a connection busy."""
-        return self._backend.is_far
 
     def read(self, *, urgent: bool = False) -> AbstractContextManager[Transaction]:
         """One connection is kept for `urgent` work, which must be short and wait for no lock."""
@@ -71,10 +62,6 @@ class Database:
         if obstacle:
             raise UnavailableError(f"Cannot write to the database {self.label}: {obstacle}")
 
-    def warnings(self) -> list[str]:
-        """What has happened to the database that does not stop work, and that its owner should know."""
-        return self._backend.warnings()
-
     def watch(self) -> Watch:
         return self._backend.watch()
 
@@ -86,8 +73,6 @@ class Database:
         backend = self._backend
         try:
             with backend.connection(writes=writes, urgent=urgent) as connection:
-                if self._migrated_moves != backend.moves:
-                    self._migrate_new_file(connection)
                 tx = Transaction(backend, connection, writes=writes)
                 if self.postgres and (secs := _lock_wait_secs.get()):
                     tx.execute(_LIMIT_LOCK_WAIT, {"wait": f"{secs * 1000:.0f}ms"})
@@ -102,21 +87,13 @@ class Database:
                 raise StatementError(f"The database {self.label} refused a statement: {cause}") from error
             raise UnavailableError(f"Cannot use the database {self.label}: {cause}") from error
 
-    def _migrate_new_file(self, connection: Connection) -> None:
-        from tareas.store.migrate import migrate_within
 
-        moves = self._backend.moves
-        migrate_within(tx := Transaction(self._backend, connection, writes=True), self.label)
-        tx.commit()
-        self._migrated_moves = moves
-
-
-def _backend(url: str, postgres: bool) -> Backend:
+def _backend(url: str, postgres: bool, connections: int) -> Backend:
     # Each driver takes a while to import.
     if postgres:
         from tareas.store.postgres import Postgres
 
-        return Postgres(url)
+        return Postgres(url, connections)
     from tareas.store.sqlite import Sqlite
 
     return Sqlite(url)

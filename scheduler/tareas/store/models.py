@@ -1,7 +1,7 @@
 """What workers have learnt of each model, and the calls that they have under way."""
 
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
 from sqlalchemy import BigInteger, String, bindparam, cast, func, literal, select, true, update
@@ -89,17 +89,9 @@ _LOAD = select(_UNDER_WAY, _SPENT, *_KNOWN).select_from(
 )
 
 
-def _asking(name: str, run_id: str, now: datetime) -> dict[str, str]:
-    return {"model_name": name, "run_id": run_id, "day": now.date().isoformat()}
-
-
-def expect_load(tx: Transaction, name: str, run_id: str) -> None:
-    tx.expect(_LOAD, _asking(name, run_id, datetime.now(UTC)))
-
-
 def load(tx: Transaction, name: str, run_id: str) -> Load:
-    tx.include_last_writes()
-    [[row]] = tx.fetch((_LOAD, _asking(name, run_id, tx.now)))
+    tx.write_deferred()
+    row = tx.execute(_LOAD, {"model_name": name, "run_id": run_id, "day": tx.now.date().isoformat()}).one()
     reserved, spent = (((row[at], row[at + 1]), (row[at + 2], row[at + 3])) for at in (1, 5))
     return Load(KnownModel(*row[9:]), row[0], spent, reserved)
 

@@ -4,7 +4,7 @@ import threading
 import time
 import weakref
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from sqlalchemy import Connection, Engine, exc
@@ -17,13 +17,11 @@ _SWEEP_SECS = 0.5
 class Pool:
     """SQLAlchemy's own pool never shrinks, lets a thread jump the queue, and keeps nothing in reserve.
 
-    The last of the `size` connections is only for an urgent taker. `outdated` says that one must be closed.
+    The last of the `size` connections is only for an urgent taker.
     """
 
-    def __init__(
-        self, engine: Engine, size: int, outdated: Callable[[Connection], bool] | None = None
-    ) -> None:
-        self._engine, self._size, self._outdated = engine, size, outdated
+    def __init__(self, engine: Engine, size: int) -> None:
+        self._engine, self._size = engine, size
         self._lock = threading.Lock()
         # With the time at which each was given back, oldest first.
         self._idle: list[tuple[Connection, float]] = []
@@ -46,14 +44,9 @@ class Pool:
             self._end_turn(holder)
 
     def _take(self) -> Connection:
-        while True:
-            with self._lock:
-                connection = self._idle.pop()[0] if self._idle else None
-            if connection is None:
-                return self._engine.connect()
-            if not (self._outdated and self._outdated(connection)):
-                return connection
-            _close(connection)
+        with self._lock:
+            connection = self._idle.pop()[0] if self._idle else None
+        return connection or self._engine.connect()
 
     def _give_back(self, connection: Connection) -> None:
         try:
@@ -106,25 +99,20 @@ class Pool:
     def _keep(self, connection: Connection) -> None:
         with self._lock:
             self._idle.append((connection, time.monotonic()))
-            if start := not self._sweeping and self._needs_sweeping():
+            if start := not self._sweeping and len(self._idle) > 1:
                 self._sweeping = True
         if start:
             threading.Thread(
                 target=_sweep, args=[weakref.ref(self)], name="pool-sweeper", daemon=True
             ).start()
 
-    def _needs_sweeping(self) -> bool:
-        return len(self._idle) > (0 if self._outdated else 1)
-
     def sweep(self) -> bool:
-        """Close the outdated, and all but one of the unused. False once there is nothing left to watch."""
+        """Close all but one of the unused. False once there is nothing left to watch."""
         with self._lock:
             unused_since = time.monotonic() - IDLE_SECS
             spent = [entry for entry in self._idle[:-1] if entry[1] < unused_since]
-            if self._outdated:
-                spent += [entry for entry in self._idle if entry not in spent and self._outdated(entry[0])]
             self._idle = [entry for entry in self._idle if entry not in spent]
-            self._sweeping = again = self._needs_sweeping()
+            self._sweeping = again = len(self._idle) > 1
         for connection, _ in spent:
             _close(connection)
         return again

@@ -1,36 +1,31 @@
 """PostgreSQL, reached directly or through a pooler such as PgBouncer."""
 
 import re
-import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Any
 
 import psycopg
 from psycopg.errors import DiskFull, ReadOnlySqlTransaction
-from sqlalchemy import Connection, NullPool, create_engine, event, exc, text
+from sqlalchemy import Connection, NullPool, create_engine, event
 
-from tareas.store import postgres_batch
-from tareas.store.backend import WAKE_CHANNEL, Backend, Call, PollingWatch, Rows, Watch, first_line
+from tareas.store.backend import WAKE_CHANNEL, Backend, PollingWatch, Watch, first_line
 from tareas.store.pool import Pool
 from tareas.store.postgres_instants import InstantLoader
 from tareas.store.postgres_url import read_url
 
-MOST_CONNECTIONS = 4
 # A process frozen inside a transaction holds its locks for this long at most.
 IDLE_TRANSACTION_SECS = 10
 _POLL_SECS = 0.1
-_FAR_SECS = 0.002
 
 _SETTINGS = (
     f"set_config('idle_in_transaction_session_timeout', '{IDLE_TRANSACTION_SECS}s', {{local}}), "
     "set_config('timezone', 'UTC', {local})"
 )
-_BEGIN, _COMMIT = text("BEGIN"), text("COMMIT")
-_CLOCK = text("SELECT clock_timestamp()")
+_BEGIN = "BEGIN; SELECT clock_timestamp()"
 # A pooler may give each transaction another session, which other programs use too.
-_CLOCK_AND_SETTINGS = text(f"{_CLOCK}, {_SETTINGS.format(local='true')}")
+_BEGIN_WITH_SETTINGS = f"{_BEGIN}, {_SETTINGS.format(local='true')}"
 
 _READ_ONLY = (
     "the server is read-only, as a standby is, or one that its host has locked for lack of space. "
@@ -42,17 +37,11 @@ _FULL = "the server's disk is full. Free some space there."
 class Postgres(Backend):
     errors = (psycopg.Error,)
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, connections: int) -> None:
         self.engine = create_engine(read_url(url), poolclass=NullPool, hide_parameters=True)
         # Ahead of SQLAlchemy's own first statements.
         event.listen(self.engine, "connect", _prepare, insert=True)
-        postgres_batch.follow_the_driver(self.engine)
-        self._pool = Pool(self.engine, MOST_CONNECTIONS)
-        self._quickest_trip_secs = 0.0
-
-    @property
-    def is_far(self) -> bool:
-        return self._quickest_trip_secs > _FAR_SECS
+        self._pool = Pool(self.engine, connections)
 
     @contextmanager
     def connection(self, *, writes: bool, urgent: bool) -> Iterator[Connection]:
@@ -64,35 +53,14 @@ class Postgres(Backend):
                     self._look_for_primary(connection)
                 raise
 
-    def begin(self, connection: Connection, *, writes: bool) -> None:
-        return None
-
-    def exchange(
-        self,
-        connection: Connection,
-        calls: Sequence[Call],
-        now: datetime | None,
-        *,
-        commit: bool,
-        writes: bool,
-    ) -> tuple[datetime, list[Rows]]:
-        ending: list[Call] = [(_COMMIT, {})] if commit else []
-        if now:
-            return now, postgres_batch.run(connection, [*calls, *ending])
-        began = time.monotonic()
+    def begin(self, connection: Connection, *, writes: bool) -> datetime:
         try:
-            now, answers = _begin_with(connection, calls)
-        except exc.DBAPIError as error:
-            # This also finds the connection that a restart or a failover has closed.
-            if not error.connection_invalidated:
-                raise
+            return _begin(connection)
+        except psycopg.Error:
+            # A restart or a failover may have closed the connection while it was idle.
+            connection.invalidate()
             connection.rollback()
-            now, answers = _begin_with(connection, calls)
-        secs = time.monotonic() - began
-        self._quickest_trip_secs = min(secs, self._quickest_trip_secs or secs)
-        if ending:
-            postgres_batch.run(connection, ending)
-        return now, answers
+            return _begin(connection)
 
     def obstacle(self, connection: Connection) -> str | None:
         if connection.exec_driver_sql("SHOW transaction_read_only").scalar() == "off":
@@ -155,7 +123,7 @@ class _Listener(Watch):
 
 
 def _prepare(connection: Any, entry: Any) -> None:
-    # A transaction says BEGIN itself, along with its first statements.
+    # A transaction says BEGIN itself, in the round trip that reads the clock.
     connection.autocommit = True
     # A pooler makes up the process id that it greets a client with.
     [serving] = connection.execute("SELECT pg_backend_pid()").fetchone()
@@ -167,7 +135,10 @@ def _prepare(connection: Any, entry: Any) -> None:
     connection.adapters.register_loader("timestamptz", InstantLoader)
 
 
-def _begin_with(connection: Connection, calls: Sequence[Call]) -> tuple[datetime, list[Rows]]:
-    clock = _CLOCK_AND_SETTINGS if connection.info["pooled"] else _CLOCK
-    _, [[now, *_]], *answers = postgres_batch.run(connection, [(_BEGIN, {}), (clock, {}), *calls])
-    return now.astimezone(UTC), answers
+def _begin(connection: Connection) -> datetime:
+    connection.begin()
+    driver: Any = connection.connection.driver_connection
+    cursor = driver.execute(_BEGIN_WITH_SETTINGS if connection.info["pooled"] else _BEGIN, prepare=False)
+    cursor.nextset()
+    now: datetime = cursor.fetchone()[0]
+    return now.astimezone(UTC)

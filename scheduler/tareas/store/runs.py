@@ -8,7 +8,6 @@ from sqlalchemy import ColumnElement, bindparam, select, tuple_, update
 
 from tareas.errors import TareasError
 from tareas.records import UNFINISHED, Cause, Run, RunStatus
-from tareas.store.backend import Call
 from tareas.store.database import Transaction
 from tareas.store.lookup import Scope, among, columns_for, only, starts_with
 from tareas.store.schema import runs, tasks
@@ -114,29 +113,22 @@ _BY_ID = select(*COLUMNS).where(runs.c.id == bindparam("run_id"))
 _LOCK = _BY_ID.with_for_update()
 TASK_OF_RUN = select(runs.c.task_id).where(runs.c.id == bindparam("run_id")).correlate(None).scalar_subquery()
 _LOCK_TASK = select(*columns_for(StoredTask, tasks)).where(tasks.c.id == TASK_OF_RUN).with_for_update()
-_LOCKS_IF_FREE = [query.with_for_update(skip_locked=True) for query in (_LOCK_TASK, _LOCK)]
-_UPDATE = update(runs).where(runs.c.id == bindparam("run_id"))
+# A stalled worker can wake after its run was handed to another.
+_AS_SEEN = (runs.c.status == bindparam("seen_status"), runs.c.attempt == bindparam("seen_attempt"))
+_MOVE = update(runs).where(runs.c.id == bindparam("run_id"), *_AS_SEEN).returning(*COLUMNS)
 
 
 def move(tx: Transaction, run: StoredRun, to: RunStatus, **values: Any) -> StoredRun:
-    """Move a run, provided that its state and attempt are still the ones that the caller saw."""
+    """Move a run, if its state and attempt are still those that the caller saw. Lock its task first."""
     if run.status not in SOURCES[to]:
         raise RunTakenError(f"Run {run.id} is {run.status}, so it cannot become {to}.")
-    stored = tx.locked.get(run.id) or lock(tx, run.id)[1]
-    # A stalled worker can wake after its run was handed to another.
-    if stored is None or (stored.status, stored.attempt) != (run.status, run.attempt):
-        raise RunTakenError(f"Run {run.id} was cancelled or handed to another worker.")
     implied = _implied(tx, to, values)
     if run.status == "running" and to != "running":
         implied |= {"lease_until": None, "worked_secs": run.worked_secs + seconds_worked(run, tx.now)}
-    return _change(tx, stored, implied | values)
-
-
-def _change(tx: Transaction, stored: StoredRun, values: dict[str, Any]) -> StoredRun:
-    """The run is locked. All of a transaction's changes to it go as one statement."""
-    tx.send(_UPDATE, {"run_id": stored.id}, key=stored.id).update(values)
-    changed = tx.locked[stored.id] = stored._replace(**values)
-    return changed
+    seen = {"run_id": run.id, "seen_status": run.status, "seen_attempt": run.attempt}
+    if row := tx.execute(_MOVE, implied | values | seen).first():
+        return StoredRun(*row)
+    raise RunTakenError(f"Run {run.id} was cancelled or handed to another worker.")
 
 
 def move_all(tx: Transaction, which: Sequence[ColumnElement[bool]], to: RunStatus, **values: Any) -> int:
@@ -171,14 +163,13 @@ def by_id(tx: Transaction, ids: Collection[str]) -> dict[str, StoredRun]:
 
 def lock(tx: Transaction, run_id: str) -> tuple[StoredTask | None, StoredRun | None]:
     """Lock a run's task, and then the run. A finished run can outlive its task."""
-    of_task, of_run = tx.fetch((_LOCK_TASK, {"run_id": run_id}), (_LOCK, {"run_id": run_id}))
-    run = tx.locked[run_id] = StoredRun(*of_run[0]) if of_run else None
-    return (StoredTask(*of_task[0]) if of_task else None), run
+    task, row = lock_task(tx, run_id), tx.execute(_LOCK, {"run_id": run_id}).first()
+    return task, StoredRun(*row) if row else None
 
 
-def locks_if_free(run_id: str) -> list[Call]:
-    """The reads of `lock`, which give no row where it would wait."""
-    return [(query, {"run_id": run_id}) for query in _LOCKS_IF_FREE]
+def lock_task(tx: Transaction, run_id: str) -> StoredTask | None:
+    row = tx.execute(_LOCK_TASK, {"run_id": run_id}).first()
+    return StoredTask(*row) if row else None
 
 
 def find(tx: Transaction, reference: str, scope: Scope) -> StoredRun:

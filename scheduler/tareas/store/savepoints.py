@@ -9,7 +9,7 @@ from tareas.store.database import Transaction
 
 
 def attempt(tx: Transaction, work: Callable[[], None]) -> Exception | None:
-    """Returns what `work` raised, with its writes undone, but for any that it sent with `last`.
+    """Returns what `work` raised, with its writes undone, but for any that it deferred.
 
     Trouble with the database itself is raised, so that the whole transaction is tried again.
     """

@@ -4,7 +4,7 @@ import os
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from datetime import UTC, datetime
 from functools import partial
@@ -15,12 +15,13 @@ from sqlalchemy import Connection, NullPool, create_engine, event, make_url
 
 from tareas.errors import ConfigError
 from tareas.store import disk
-from tareas.store.backend import Backend, Call, PollingWatch, Rows, Watch, first_line
+from tareas.store.backend import Backend, PollingWatch, Watch, first_line
 from tareas.store.pool import Pool
-from tareas.store.sqlite_file import BUSY_SECS, FileConnection, FileGoneError, SqliteFile
+from tareas.store.sqlite_file import FileConnection, FileGoneError, SqliteFile
 
 # The first with RETURNING.
 OLDEST_VERSION = (3, 35)
+BUSY_SECS = 30
 _MOST_CONNECTIONS = 9
 _POLL_SECS = 0.02
 
@@ -50,14 +51,9 @@ class Sqlite(Backend):
         def connect(_dialect: object, _entry: object, arguments: list[str], options: dict[str, Any]) -> Any:
             return file.connect(partial(_open, arguments[0], uri=options.get("uri", False)))
 
-        self._new_pool = partial(Pool, self.engine, outdated=lambda held: file.is_outdated(_driver(held)))
-        self._pool = self._new_pool(_MOST_CONNECTIONS)
+        self._pool = Pool(self.engine, _MOST_CONNECTIONS)
         # SQLite makes a blocked writer sleep and poll. Threads of one process can simply take turns.
         self._write_turn = threading.Lock()
-
-    @property
-    def moves(self) -> int:
-        return self._file.moves
 
     @contextmanager
     def connection(self, *, writes: bool, urgent: bool) -> Iterator[Connection]:
@@ -80,23 +76,7 @@ class Sqlite(Backend):
             driver.execute(f"PRAGMA busy_timeout = {BUSY_SECS * 1000:.0f}")
         return datetime.now(UTC)
 
-    def exchange(
-        self,
-        connection: Connection,
-        calls: Sequence[Call],
-        now: datetime | None,
-        *,
-        commit: bool,
-        writes: bool,
-    ) -> tuple[datetime, list[Rows]]:
-        assert now
-        results = (connection.execute(statement, values) for statement, values in calls)
-        answers: list[Rows] = [result.all() if result.returns_rows else () for result in results]
-        if commit:
-            self._commit(connection, writes=writes)
-        return now, answers
-
-    def _commit(self, connection: Connection, *, writes: bool) -> None:
+    def commit(self, connection: Connection, *, writes: bool) -> None:
         try:
             connection.commit()
         except BaseException:
@@ -125,19 +105,16 @@ class Sqlite(Backend):
             self._pool.close()
         return first_line(error)
 
-    def warnings(self) -> list[str]:
-        return self._file.warnings()
-
     def watch(self) -> Watch:
-        # Each connection counts versions in its own way. In a pool it is closed once its file is outdated.
-        pool = self._new_pool(1)
+        # Each connection counts versions in its own way, so this keeps to one.
+        connection = self.engine.connect()
+        driver = _driver(connection)
 
         def version() -> object:
-            with pool.lend(urgent=True) as connection:
-                driver = _driver(connection)
-                return driver, driver.execute("PRAGMA data_version").fetchone()
+            self._file.require_same(driver)
+            return driver.execute("PRAGMA data_version").fetchone()
 
-        return PollingWatch(version, _POLL_SECS, pool.close)
+        return PollingWatch(version, _POLL_SECS, connection.close)
 
     def close(self) -> None:
         self._pool.close()

@@ -34,13 +34,11 @@ def of_run(tx: Transaction, run_id: str) -> list[Step]:
 
 
 def of_runs(tx: Transaction, run_ids: Sequence[str], *, last: int | None) -> dict[str, list[Step]]:
-    reads = ((_READ_LAST if last else _READ, {"of_run": run_id, "last": last}) for run_id in run_ids)
-    names = _READ.selected_columns.keys()
+    if not last:
+        return {run_id: of_run(tx, run_id) for run_id in run_ids}
     return {
-        run_id: [
-            Step.model_construct(**dict(zip(names, row, strict=True))) for row in rows[:: -1 if last else 1]
-        ]
-        for run_id, rows in zip(run_ids, tx.fetch(*reads), strict=True)
+        run_id: [record(Step, row) for row in tx.execute(_READ_LAST, {"of_run": run_id, "last": last})][::-1]
+        for run_id in run_ids
     }
 
 
@@ -54,7 +52,7 @@ def replies(tx: Transaction, run_id: str) -> dict[int, str]:
 
 
 def add(tx: Transaction, run: StoredRun, step: Step, reply: str | None = None) -> None:
-    tx.send(_INSERT, vars(step) | {"run_id": run.id, "attempt": run.attempt, "reply": reply})
+    tx.execute(_INSERT, vars(step) | {"run_id": run.id, "attempt": run.attempt, "reply": reply})
 
 
 def whole_output(tx: Transaction, run_id: str, number: int, position: int) -> str | None:
@@ -64,7 +62,7 @@ def whole_output(tx: Transaction, run_id: str, number: int, position: int) -> st
 def close(tx: Transaction, run_id: str, step: Step, whole_output: str | None = None) -> None:
     place: dict[str, Any] = {"of_run": run_id, "at_number": step.number, "at_position": step.position}
     result = {name: getattr(step, name) for name in _RESULT}
-    tx.send(_UPDATE, place | result | {"whole_output": whole_output})
+    tx.execute(_UPDATE, place | result | {"whole_output": whole_output})
 
 
 def keep_output(tx: Transaction, run: StoredRun, step: Step, output: str) -> None:
@@ -85,4 +83,4 @@ def able_to_end(tx: Transaction, run_ids: Sequence[str]) -> dict[str, Step]:
 
 def interrupt(tx: Transaction, run_id: str) -> None:
     """Mark what started and will never report back."""
-    tx.send(_INTERRUPT, {"of_run": run_id, "status": "interrupted", "finished_at": tx.now})
+    tx.execute(_INTERRUPT, {"of_run": run_id, "status": "interrupted", "finished_at": tx.now})

@@ -104,7 +104,7 @@ class Selection:
         self._found: int | None = None
         self._matching = [task_search.matching(tx, search)] if search else []
         if tx.postgres:
-            tx.send(_PREFER_INDEXES, {})
+            tx.execute(_PREFER_INDEXES)
         if search:
             few = tx.execute(_SEQS.where(*self._matching, *self._wanted).limit(_FEW + 1)).scalars().all()
             self._found = len(few) if len(few) <= _FEW else None

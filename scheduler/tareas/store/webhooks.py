@@ -58,7 +58,7 @@ def earlier_run(tx: Transaction, task_id: str, delivery_id: str) -> tuple[str, R
 
 
 def remember(tx: Transaction, task_id: str, delivery_id: str, run_id: str) -> None:
-    tx.send(_INSERT, _key(task_id, delivery_id) | {"run_id": run_id, "created_at": tx.now})
+    tx.execute(_INSERT, _key(task_id, delivery_id) | {"run_id": run_id, "created_at": tx.now})
 
 
 def _key(task_id: str, delivery_id: str) -> dict[str, str]:

@@ -13,7 +13,7 @@ from tareas.operations.endings import Ending
 from tareas.operations.timing import duration
 from tareas.records import Step, StepKind, StepStatus
 from tareas.service.logs import ErrorLog
-from tareas.store import daily_totals, models, run_writes, runs, steps, tasks
+from tareas.store import daily_totals, runs, steps, tasks
 from tareas.store.database import Transaction
 from tareas.store.runs import RunTakenError, StoredRun
 from tareas.store.tasks import StoredTask
@@ -105,7 +105,7 @@ class Attempt:
         def finish(tx: Transaction, task: StoredTask, run: StoredRun) -> None:
             endings.finish(self.ctx, tx, task, run, ending)
 
-        self._persist(lambda again: self._write(finish, again, ending=True))
+        self.write(finish)
 
     def clearance_for(self, model: str, *, afresh: bool = False) -> Clearance:
         if afresh or self.cleared is None or self.cleared.model != model:
@@ -199,21 +199,10 @@ class Attempt:
         )
         return step
 
-    def _write(
-        self, work: Work[Answer], again: bool, then_call: str | None = None, ending: bool = False
-    ) -> Answer:
-        asked_at = clock()
-
-        def expect(tx: Transaction) -> None:
-            if then_call:
-                models.expect_load(tx, then_call, self.run.id)
-            if ending:
-                endings.expect(tx, self.run.id)
-
-        def write(
-            tx: Transaction, task: StoredTask | None, _: StoredRun | None
-        ) -> tuple[Answer, StoredTask, StoredRun, Clearance | None]:
-            unsaved, cleared = self._unsaved, None
+    def _write(self, work: Work[Answer], again: bool, then_call: str | None = None) -> Answer:
+        asked_at, unsaved, cleared = clock(), self._unsaved, None
+        with self.ctx.db.write() as tx:
+            task = runs.lock_task(tx, self.run.id)
             if task is None:
                 raise RunTakenError("The task was deleted.")
             lease_until = tx.now + timedelta(seconds=self._lease_secs)
@@ -240,9 +229,6 @@ class Attempt:
             if then_call:
                 cleared = clearance.ask_for(tx, self.ctx.settings, run, then_call, self._last_usage)
                 run = runs.move(tx, run, "running", **cleared.reservation) if cleared.reservation else run
-            return answer, task, run, cleared
-
-        answer, task, run, cleared = run_writes.write(self.ctx.db, self.run.id, expect, write, alone=again)
         if self.cleared and not self.cleared.obstacle:
             turns.call_ended()
         self.task, self.run, self._unsaved, self._excused_secs = task, run, None, 0.0

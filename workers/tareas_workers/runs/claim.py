@@ -8,7 +8,7 @@ from tareas.operations.alert_policy import Cause
 from tareas.operations.context import Context
 from tareas.operations.endings import Ending
 from tareas.operations.timing import duration, too_late
-from tareas.store import models, run_writes, runs, steps, tasks
+from tareas.store import runs, steps, tasks
 from tareas.store.database import Transaction
 from tareas.store.outbox import model_line
 from tareas.store.runs import StoredRun
@@ -32,12 +32,8 @@ _OFFER_AGAIN = timedelta(seconds=15)
 def claim(ctx: Context, run_id: str, slots: Slots, drain: Drain) -> Attempt | None:
     """The attempt's thread has a slot, or must wait for one if `slots.is_held` is false."""
     asked_at, settings, thread = clock(), ctx.settings, threading.get_ident()
-
-    def expect(tx: Transaction) -> None:
-        if usual := likely_call(settings.agent.model):
-            models.expect_load(tx, usual, run_id)
-
-    def take(tx: Transaction, task: StoredTask | None, run: StoredRun | None) -> Attempt | None:
+    with ctx.db.write() as tx:
+        task, run = runs.lock(tx, run_id)
         if run is None or run.status != "queued" or run.held or (run.ready_at and run.ready_at > tx.now):
             return None
         if task is None:
@@ -69,8 +65,6 @@ def claim(ctx: Context, run_id: str, slots: Slots, drain: Drain) -> Attempt | No
             journal, replies = [], {}
             tasks.change(tx, task.id, last_run_at=tx.now)
         return Attempt(ctx, task, run, journal, replies, asked_at, drain, cleared)
-
-    return run_writes.write(ctx.db, run_id, expect, take)
 
 
 def give_up(ctx: Context, run_id: str, fault: Exception) -> None:

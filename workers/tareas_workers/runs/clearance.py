@@ -48,7 +48,7 @@ def ask_for(tx: Transaction, settings: Settings, run: StoredRun, model: str, las
             return Clearance(model, load, "down")
     tokens, cost = _expected(settings, run, known, last)
     most = _most_calls(settings, model, known, tx.now)
-    margin = (_MOST_AT_ONCE * tx.parts * tokens, _MOST_AT_ONCE * tx.parts * cost)
+    margin = (_MOST_AT_ONCE * tokens, _MOST_AT_ONCE * cost)
     if tx.postgres and (most or _reaches(settings.agent, load.spent[1], load.reserved[1], margin)):
         tx.lock_all(Purpose.SHARING)
         load = models.load(tx, model, run.id)
