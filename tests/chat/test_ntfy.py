@@ -104,6 +104,7 @@ def service(server):
         ({"topic": ["hush"]}, "topic: expected a name"),
         ({"topic": "hush"}, "topic: could be guessed"),
         ({"topic": "hush" * 8, "api_url": "https://NTFY.sh.:443/"}, "topic: could be guessed"),
+        ({"topic": "hush", "api_url": NOWHERE}, "topic: could be guessed"),
         ({"reply_topic": "hush"}, "reply_topic: could be guessed"),
         ({"reply_topic": TOPIC}, "same as topic"),
         ({"topic": TOPIC * 3}, "set reply_topic"),
@@ -284,8 +285,9 @@ def test_with_access_control_a_button_works_without_the_token(tmp_path):
             server.press(message, "Approve")
             inbox.wait_for("a:1")
 
+        unguessable = {"topic": TOPIC, "reply_topic": f"{TOPIC}-replies"}
         for token, cause in [("tk_" + "x" * 29, "refused the token"), (None, "Set token")]:
-            other = opened(server, token=token)
+            other = opened(server, token=token, **unguessable)
             assert cause in str(refusal(server, other.check))
             assert cause in str(refusal(server, other.send, text("hello")))
             assert cause in str(refusal(server, listen_once, other))

@@ -22,6 +22,7 @@ from tareas.config.redis_url import read_redis_url
 from tareas.schedules import host_zone_name
 from tareas.task import fields
 from tareas.task.agent_rules import AgentRules
+from tareas.text.ntfy_topics import refuse_open_url
 
 
 def _url(*schemes: str) -> AfterValidator:
@@ -174,6 +175,7 @@ def _channel(value: object) -> str | ChannelTable:
         return read_table(value)
     if not isinstance(value, str):
         raise ValueError("expected a URL, or a table with a kind.")
+    refuse_open_url(value)
     return fields.checked_text(value)
 
 

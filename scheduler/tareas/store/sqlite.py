@@ -5,7 +5,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -18,12 +18,14 @@ from tareas.store import disk
 from tareas.store.backend import Backend, PollingWatch, Watch, first_line
 from tareas.store.pool import Pool
 from tareas.store.sqlite_file import FileConnection, FileGoneError, SqliteFile
+from tareas.text.private_files import make_private
 
 # The first with RETURNING.
 OLDEST_VERSION = (3, 35)
 BUSY_SECS = 30
 _MOST_CONNECTIONS = 9
 _POLL_SECS = 0.02
+_CREATING = threading.Lock()
 
 _DAMAGED = (
     "its file is damaged, or is not a database. "
@@ -49,7 +51,7 @@ class Sqlite(Backend):
 
         @event.listens_for(self.engine, "do_connect")
         def connect(_dialect: object, _entry: object, arguments: list[str], options: dict[str, Any]) -> Any:
-            return file.connect(partial(_open, arguments[0], uri=options.get("uri", False)))
+            return file.connect(partial(_open, arguments[0], file.path, uri=options.get("uri", False)))
 
         self._pool = Pool(self.engine, _MOST_CONNECTIONS)
         # SQLite makes a blocked writer sleep and poll. Threads of one process can simply take turns.
@@ -141,7 +143,17 @@ def _driver(connection: Connection) -> FileConnection:
     return driver
 
 
-def _open(name: str, *, uri: bool) -> FileConnection:
+def _keep_private(path: Path) -> None:
+    """SQLite would make it readable by all. It gives a new -wal and -shm the mode of the database."""
+    # Closing a file drops this process's locks on it, so no other thread may have opened it by then.
+    with _CREATING, suppress(OSError):
+        os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
+    for suffix in ("", "-wal", "-shm"):
+        make_private(Path(f"{path}{suffix}"))
+
+
+def _open(name: str, path: Path, *, uri: bool) -> FileConnection:
+    _keep_private(path)
     connection = sqlite3.connect(
         name, BUSY_SECS, isolation_level=None, check_same_thread=False, factory=FileConnection, uri=uri
     )

@@ -12,9 +12,10 @@ from tareas.chat.interface import ChatError, Inbox, Place, Post, Press, RefusedE
 from tareas.chat.pacing import Pacer
 from tareas.chat.services.ntfy.encoding import as_json, header_text, object_in, push_size, valid_text
 from tareas.chat.services.ntfy.stream import Pressed, Stream, event_in
-from tareas.chat.services.ntfy.topics import RANDOM_TOPIC, UNLOGGED_TOPICS, guessable, names_no_topic
+from tareas.chat.services.ntfy.topics import UNLOGGED_TOPICS, names_no_topic
 from tareas.messages import markup
 from tareas.messages.blocks import plain
+from tareas.text.ntfy_topics import RANDOM_TOPIC, guessable
 
 if TYPE_CHECKING:
     import httpx2

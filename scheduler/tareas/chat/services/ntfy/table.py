@@ -10,7 +10,7 @@ from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from tareas.chat.interface import ChannelTable, ChatError, Service, secret
 from tareas.chat.services.ntfy.service import Ntfy
-from tareas.chat.services.ntfy.topics import RANDOM_TOPIC, guessable
+from tareas.text.ntfy_topics import UNPROTECTED, guessable
 
 PUBLIC_HOST = "ntfy.sh"
 _TOPIC = re.compile(r"[-_A-Za-z0-9]{1,64}")
@@ -69,11 +69,10 @@ class Table(ChannelTable):
             raise ValueError("reply_topic is the same as topic. Leave it out, or choose another name.")
         if urlsplit(self.api_url).path.endswith(f"/{self.topic}"):
             raise ValueError("api_url ends in the topic. Give the server's address alone.")
-        if self.is_public and not (self.token or self.token_env):
+        if not (self.token or self.token_env):
             for key, name in (("topic", self.topic), ("reply_topic", self.replies)):
                 if guessable(name):
-                    cause = f"could be guessed, and on {PUBLIC_HOST} only its name protects it"
-                    raise ValueError(f"{key}: {cause}. {RANDOM_TOPIC}")
+                    raise ValueError(f"{key}: {UNPROTECTED}")
         return self
 
     @property

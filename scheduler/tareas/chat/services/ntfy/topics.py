@@ -1,13 +1,6 @@
-"""A topic's name is a secret: whether it could be guessed, and keeping it out of logs."""
+"""A topic's name is a secret, and is kept out of logs."""
 
 import logging
-
-RANDOM_TOPIC = "Use 20 or more random characters, such as the output of `openssl rand -hex 16`."
-
-
-def guessable(topic: str) -> bool:
-    return len(topic) < 20 or len(set(topic)) < 8
-
 
 UNLOGGED_TOPICS: set[str] = set()
 
