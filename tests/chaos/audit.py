@@ -75,8 +75,10 @@ class Audit:
         statuses = self.steps[run.id].values()
         if run.status == "failed":
             cut_short = run.model == "script" and {"interrupted", "denied"} & set(statuses)
-            # An agent's run fails only if none of its commands ran to its end.
+            # An agent's run fails only if none of its commands ran to its end, or the last was denied.
             cut_short = cut_short or ("interrupted" in statuses and "done" not in statuses)
+            last = self.steps[run.id].get(self._load.orders[run.task_id].labels[-1])
+            cut_short = cut_short or last == "denied"
             said = "was interrupted" in run.reason or "was denied" in run.reason
             return (cut_short and said) or run.crashes == 3 or "Refused by the trial" in run.reason
         if run.status == "skipped" and run.reason == "The task was paused before it began.":

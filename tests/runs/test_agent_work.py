@@ -11,7 +11,7 @@ pytestmark = pytest.mark.parametrize("database", ["sqlite"])
 
 
 def until_the_last_call(last, command="true", **options):
-    return lambda request: last if request.tools == ["finish"] else terminal(command, **options)
+    return lambda request: last if request.remarks else terminal(command, **options)
 
 
 @pytest.mark.parametrize("cap", [{"max_steps": 3}, {"max_tokens": 40}, {"max_daily_tokens": 40}])
@@ -113,7 +113,7 @@ def test_each_reply_shows_its_model_tokens_and_cost(bench, model):
 def test_a_run_says_when_its_dollar_cap_had_no_price(bench, model):
     model.replies(text("Fine."))
     run = bench.work(bench.create(model="ollama:own", max_daily_cost=1))
-    assert run.reason.startswith("max_daily_cost cannot limit ollama:own")
+    assert "max_daily_cost cannot limit ollama:own" in run.reason
 
 
 def test_each_request_finds_the_one_before_in_the_providers_cache(bench, model):

@@ -49,10 +49,8 @@ def test_commands_of_one_reply_are_decided_and_run_in_order(service, model, mark
     ended = service.wait_until_finished(run)
     assert marker.read_text() == "1\n"
     assert model.requests[1].results[1] == "Denied by a person, and not run. Their reason: Not that one"
-    assert (ended.status, ended.reason) == (
-        "succeeded",
-        "Denied and not run: 1 step. Refused and not run: 1 step.",
-    )
+    assert ended.status == "failed"
+    assert ended.reason.endswith("Denied and not run: 1 step.\nRefused and not run: 1 step.")
 
 
 def test_an_approval_does_not_cover_the_same_command_again(service, model, marker):

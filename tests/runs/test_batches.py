@@ -61,7 +61,7 @@ def test_a_denial_leaves_what_comes_before(bench, run, marker):
     bench.scheduler.deny(run.approvals[1])
     assert statuses(bench, run) == ["pending", "denied", "cancelled"]
     bench.scheduler.approve(run.approvals[0])
-    assert (bench.resume(run).status, marker.read_text()) == ("succeeded", "a\n")
+    assert (bench.resume(run).status, marker.read_text()) == ("failed", "a\n")
 
 
 @pytest.mark.parametrize("consent", [{"rules": ["echo *", "tee *"]}, {"rest_of_run": True}])

@@ -8,6 +8,9 @@ import pytest
 from tareas.operations import spending
 from tests.support.model_server import terminal, text
 
+# Its runs take one model call, since an answer that a command checks is not put to the agent again.
+VERIFIED = {"trusted": True, "verify": "true"}
+
 
 def test_a_model_that_loops_is_stopped_by_default(bench, model):
     model.respond_with(lambda _: terminal("true"))
@@ -57,7 +60,7 @@ def test_the_timeout_counts_work_before_an_approval_but_not_the_wait(bench):
 @pytest.mark.parametrize("budget", [{"max_daily_tokens": 1000}, {"max_daily_cost": 0.0001}])
 def test_a_spent_task_budget_skips_runs_with_one_notice(bench, model, budget):
     model.respond_with(lambda _: text("Fine.", tokens=(900, 100)))
-    task = bench.create(**budget)
+    task = bench.create(**budget, **VERIFIED)
     runs = [bench.work(task) for _ in range(3)]
     assert [run.status for run in runs] == ["succeeded", "skipped", "skipped"]
     assert next(iter(budget)) in runs[1].reason
@@ -81,7 +84,8 @@ def test_the_installations_budget_stops_every_model_but_script(bench, model):
 
 def test_a_known_price_adds_up_and_an_unknown_one_is_not_zero(bench, model):
     model.respond_with(lambda _: text("Fine.", tokens=(100_000, 0)))
-    priced, unpriced = bench.create(name="priced"), bench.create(name="local", model="openai-chat:homegrown")
+    priced = bench.create(name="priced", **VERIFIED)
+    unpriced = bench.create(name="local", model="openai-chat:homegrown")
     assert bench.work(priced).cost == pytest.approx(0.015)
     assert bench.work(unpriced).cost is None
     assert spending.spend(bench.ctx, priced.id).cost == pytest.approx(0.015)
@@ -90,7 +94,7 @@ def test_a_known_price_adds_up_and_an_unknown_one_is_not_zero(bench, model):
 
 @pytest.mark.parametrize(("schedule", "slots"), [("daily", 30), ("* 9-16 * * *", 14_400), ("every 45m", 960)])
 def test_the_monthly_projection_is_real_runs_times_coming_slots(bench, model, schedule, slots):
-    task = bench.create(schedule=schedule)
+    task = bench.create(schedule=schedule, **VERIFIED)
     assert spending.spend(bench.ctx, task.id).monthly_tokens is None
     model.replies(text("Fine.", tokens=(90, 10)), text("Fine.", tokens=(290, 10)))
     bench.work(task)
@@ -102,6 +106,6 @@ def test_a_oneshot_that_a_budget_stops_is_always_announced(bench, model):
     bench.configure(bench.config_path.read_text() + "[agent]\nmax_daily_tokens = 1\n")
     model.replies(text("Fine."))
     for _ in range(2):
-        bench.work(bench.create())
+        bench.work(bench.create(**VERIFIED))
     bench.resume(*bench.fire(bench.create(name="once", schedule="in 1m").next_run_at))
     assert bench.titles() == ["task", "once: daily budget spent"]

@@ -84,7 +84,7 @@ def test_max_concurrent_counts_the_calls_of_every_worker(bench, model):
 
 def test_calls_under_way_count_against_a_cap(bench, model):
     model.respond_with(lambda _: text("done", usage={"cost": 0.27}))
-    task = bench.create(overlap="allow", max_daily_cost=1)
+    task = bench.create(overlap="allow", max_daily_cost=1, trusted=True, verify="true")
     assert bench.work(task).cost == 0.27
     attempts = [bench.claim(bench.scheduler.run(task.id)) for _ in range(6)]
     assert [attempt.cleared.obstacle for attempt in attempts] == [None] * 3 + ["budget"] * 3

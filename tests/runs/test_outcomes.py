@@ -53,7 +53,7 @@ def test_the_agent_can_say_that_it_failed(bench, model):
 def test_prose_holds_no_magic_words(bench, model, prose):
     model.replies(text(prose))
     assert bench.work(bench.create()).status == "succeeded"
-    assert bench.notices() == [("task", prose)]
+    assert bench.notices() == [("task", f"Nothing was run by the agent.\n\n{prose}")]
 
 
 @pytest.mark.parametrize(

@@ -94,7 +94,7 @@ def test_a_run_whose_every_command_was_denied_fails(bench, model, last):
     bench.scheduler.deny(run.approvals[0].id)
     run = bench.resume(run)
     assert (run.status, run.quiet, bench.titles()[-1]) == ("failed", False, "task: failed")
-    assert "The last was denied: ./backup" in run.reason
+    assert "Its last command was denied: ./backup" in run.reason
     assert bench.sql("SELECT note FROM scheduled_tasks") == [(None,)]
 
 
@@ -120,14 +120,17 @@ def test_one_command_that_ran_lets_the_answer_stand_with_a_remark(bench, model):
     [
         (call("finish", {"outcome": "failed", "message": "No such file."}), "failed"),
         (call("finish", {"outcome": "done"}), "succeeded"),
-        (error(503), "succeeded"),
+        (error(401), "failed"),
+        (text("Copied."), "failed"),
+        (call("finish", {"outcome": "nothing_to_report"}), "failed"),
         (text("Failed: there is no such file."), "failed"),
     ],
 )
 def test_an_answer_after_nothing_but_errors_is_put_to_the_agent_again(bench, model, asked_outright, status):
+    model.confirms = False
     model.replies(terminal("cp absent copy"), text("Copied."), asked_outright)
     run = bench.work(bench.create(trusted=True))
-    assert (run.status, run.output, model.requests[2].tools) == (status, "Copied.", ["finish"])
+    assert (run.status, run.output, len(model.requests)) == (status, "Copied.", 3)
 
 
 @pytest.mark.parametrize(
@@ -136,6 +139,7 @@ def test_an_answer_after_nothing_but_errors_is_put_to_the_agent_again(bench, mod
 def test_it_is_not_when_nothing_was_wrong_or_verify_decides(bench, model, command, options):
     model.replies(terminal(command), text("Not there."))
     assert (bench.work(bench.create(trusted=True, **options)).status, len(model.requests)) == ("succeeded", 2)
+    assert model.confirmed == []
 
 
 @pytest.mark.parametrize("last", [text("Backup done."), call("finish", {"outcome": "nothing_to_report"})])
@@ -151,6 +155,7 @@ def test_it_is_not_when_nothing_was_wrong_or_verify_decides(bench, model, comman
 )
 @pytest.mark.parametrize("database", ["sqlite"])
 def test_so_is_one_after_anything_else_that_did_not_work(bench, model, tried, last):
+    model.confirms = False
     model.replies(tried, last, call("finish", {"outcome": "failed"}))
     run = bench.work(bench.create(trusted=True))
     assert (run.status, run.quiet) == ("failed", False)
@@ -162,7 +167,7 @@ def test_a_reply_that_broke_off_is_counted_and_never_sent(bench, model):
     assert (run.status, run.tokens, bench.notices()) == ("queued", 104, [])
     bench.sql("UPDATE runs SET ready_at = created_at")
     run = bench.resume(run)
-    assert (run.output, run.tokens, spending.spend(bench.ctx, task.id).tokens) == ("Whole.", 119, 119)
+    assert (run.output, run.tokens, spending.spend(bench.ctx, task.id).tokens) == ("Whole.", 134, 134)
 
 
 def test_a_reply_that_arrives_after_a_cancellation_is_counted(bench, model):

@@ -132,7 +132,7 @@ def _print_result(run: "Transcript") -> None:
     if run.files:
         remark(f"It attached {counted(len(run.files), 'file')}: tareas files {short(run.id)}")
     if run.status == "succeeded":
-        remark(f"Run {short(run.id)} succeeded{', with nothing to report' if run.quiet else ''}.")
+        remark(f"Run {short(run.id)} succeeded. {run.reason or ''}".strip())
     else:
         verb = run.status if run.status == "failed" else f"was {run.status}"
         complain(f"Run {short(run.id)} {verb}. {run.reason or ''}".strip())
@@ -169,7 +169,8 @@ def list_runs(
 
 
 def _row(run: "Run", zone: str) -> dict[str, Cell]:
-    told = ((run.output if run.status == "succeeded" else run.reason or run.output) or "")[: 20 * _GIST]
+    parts = [run.reason, run.output] if run.status == "succeeded" else [run.reason or run.output]
+    told = " ".join(filter(None, parts))[: 20 * _GIST]
     # A listed run does not name its model, but only a model uses tokens.
     if out.is_terminal and run.tokens and run.status == "succeeded":
         told = to_words(told)

@@ -1,9 +1,12 @@
 """A run's output, taken apart for reading."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from tareas.records import Run, Step, StepKind, Transcript
 from tareas.task.fields import SCRIPT_MODEL
+
+NOTHING_RUN = "Nothing was run by the agent."
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,12 @@ def report_of(run: Run, model: str | None, last_step: Step | None) -> Report:
 
 def report_in(run: Transcript) -> Report:
     return report_of(run, run.model, run.steps[-1] if run.steps else None)
+
+
+def ran_nothing(journal: Iterable[Step]) -> bool:
+    """Whether an agent's result rests on its words alone."""
+    ran = (step for step in journal if step.permit and step.kind not in ("precheck", "verify", "question"))
+    return not any(ran)
 
 
 def cost_of(run: Transcript) -> tuple[float | None, int]:

@@ -22,6 +22,10 @@ class Request:
     call_ids: list[str] = field(default_factory=list, repr=False)
     result_ids: list[str] = field(default_factory=list, repr=False)
 
+    @property
+    def asks_to_confirm(self) -> bool:
+        return any(remark.startswith("Before your answer is sent") for remark in self.remarks[-1:])
+
     def fault(self) -> str | None:
         """Why a real provider would refuse this conversation."""
         if not all(self.call_ids) or len(set(self.call_ids)) < len(self.call_ids):

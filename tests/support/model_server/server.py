@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from socketserver import TCPServer
 from typing import Any, Self
 
-from .replies import Scripted, error
+from .replies import Scripted, call, error
 from .requests import Request, read
 from .wires import write
 
@@ -30,6 +30,10 @@ class ModelServer(ThreadingHTTPServer):
             "OLLAMA_API_KEY": "made-up-ollama-key",
         }
         self.requests: list[Request] = []
+        self.confirms = True
+        """Whether it stands by an answer that it is asked about. A test of that question turns this off."""
+        self.confirmed: list[Request] = []
+        """The questions that it so answered. They take no scripted reply, and are not in `requests`."""
         self.connections: set[socket.socket] = set()
         self.closing = threading.Event()
         self._queue: deque[Scripted] = deque()
@@ -60,12 +64,18 @@ class ModelServer(ThreadingHTTPServer):
 
     def reset(self) -> None:
         self.requests.clear()
+        self.confirmed.clear()
+        self.confirms = True
         self._queue.clear()
         self._respond = None
 
     def reply_to(self, request: Request) -> Scripted:
+        fault = request.fault()
+        if self.confirms and request.asks_to_confirm and not fault:
+            self.confirmed.append(request)
+            return call("finish", {"outcome": "done"})
         self.requests.append(request)
-        if fault := request.fault():
+        if fault:
             return error(400, fault)
         with suppress(IndexError):
             return self._queue.popleft()

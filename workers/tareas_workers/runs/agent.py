@@ -1,6 +1,5 @@
 """The agent's loop: a reply, then each of its calls in order, until there is an answer."""
 
-import re
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -11,15 +10,16 @@ from tareas_workers.runs.attempt import Attempt, Place
 from tareas_workers.runs.caps import Limit
 from tareas_workers.runs.commands import Commands
 from tareas_workers.runs.context_window import Question
-from tareas_workers.runs.early_exits import Ended, Postponed
-from tareas_workers.runs.instructions import CONFIRM, LAST_CALL, write_preamble
+from tareas_workers.runs.doubts import Claim, Doubt, doubt_about
+from tareas_workers.runs.early_exits import Ended
+from tareas_workers.runs.instructions import LAST_CALL, write_preamble
 from tareas_workers.runs.next_reply import next_reply
 from tareas_workers.runs.shortening import size_of
 from tareas_workers.runs.stored_reply import Asked, Preamble
 from tareas_workers.runs.toolbox import Toolbox
-from tareas_workers.runs.tools.finish import CONFIRMING_FINISH, FINISH, LAST_FINISH, verdict_in
+from tareas_workers.runs.tools.finish import FINISH, verdict_in
 from tareas_workers.runs.tools.remember import REMEMBER
-from tareas_workers.runs.verdict import judged, never_ran, only_errors
+from tareas_workers.runs.verdict import judged
 
 
 def converse(attempt: Attempt, commands: Commands, precheck: str | None) -> tuple[Ending, int]:
@@ -29,7 +29,6 @@ def converse(attempt: Attempt, commands: Commands, precheck: str | None) -> tupl
         try:
             while (ending := agent.take_turn()) is None:
                 pass
-            ending = agent.confirmed(ending)
         except Ended as ended:
             ending = ended.ending
     journal = [attempt.steps[place] for place in sorted(attempt.steps)]
@@ -44,48 +43,45 @@ class _Agent:
         self._preamble: Preamble | None = stored_reply.preamble_in(first) if first else None
         self._turns: list[Turn] = []
         self._asked = Asked()
+        self._claim: Claim | None = None
 
     def take_turn(self) -> Ending | None:
-        attempt, number = self._attempt, len(self._turns) + 1
-        reply = self._reply(self._if_last)
+        attempt, number, claim = self._attempt, len(self._turns) + 1, self._claim
+        try:
+            reply = self._reply((lambda asked: replace(asked, is_closing=True)) if claim else self._if_last)
+        except Ended as ended:
+            return claim.unasked(ended.ending) if claim else ended.ending
         mistake = non_answers.mistake_in(reply, self._turns)
-        ending = self._ending_in(reply, mistake)
+        ending = claim.settled_by(reply) if claim else self._ending_in(reply, mistake)
         # Nobody should be asked to approve a command whose result the model will never read.
         if ending is None and number + 1 not in attempt.replies and (limit := caps.of_run(attempt, number)):
             ending = self._cut_short(limit, reply)
+        tries = len(self._toolbox.tries)
         results = [
             self._toolbox.answer(Place(number, position), reply)
-            for position, call in enumerate(reply.calls, 1)
             if ending is None or call.tool == REMEMBER.name
+            else "Noted."
+            for position, call in enumerate(reply.calls, 1)
         ]
-        self._turns.append(Turn(reply, tuple(results), mistake.correction if mistake else ""))
+        remark = mistake.correction if mistake else ""
+        if len(self._toolbox.tries) > tries:
+            self._claim = None
+        if not claim and ending and ending.status == "succeeded" and (doubt := self._doubt()):
+            self._claim = Claim(ending, doubt)
+            if limit := self._asked.limit:
+                return self._claim.unasked(self._cut_short(limit))
+            ending, remark = None, doubt.question
+        self._turns.append(Turn(reply, tuple(results), remark))
         return ending
 
-    def confirmed(self, ending: Ending) -> Ending:
-        """Small models answer "done" to an error, yet admit the failure when they are asked outright."""
-        if ending.status != "succeeded" or self._is_verified() or not self._in_doubt():
-            return ending
-        if self._asked.limit:
-            return self._cut_short(self._asked.limit)
-        try:
-            reply = self._reply(lambda question: question.closing(CONFIRM, CONFIRMING_FINISH))
-        except (Ended, Postponed) as stopped:
-            if isinstance(stopped, Postponed) and not (stopped.delay_secs or stopped.line):
-                raise
-            return ending
-        verdict = verdict_in(reply, last_call=False)
-        if not reply.calls and re.match(r'(?is)\W*failed\b|.*"outcome"\W+failed"', reply.text):
-            verdict = Ending("failed", "The agent reported a failure.")
-        return replace(verdict, output=ending.output) if verdict and verdict.status == "failed" else ending
-
-    def _is_verified(self) -> bool:
-        return bool(self._attempt.options.verify and not self._attempt.run.message)
-
-    def _in_doubt(self) -> bool:
-        tries = self._toolbox.tries
-        if not tries:
-            return any(turn.remark == non_answers.CALL_AS_TEXT.correction for turn in self._turns)
-        return only_errors(tries) and not never_ran(self._toolbox.acts)
+    def _doubt(self) -> Doubt | None:
+        run, toolbox = self._attempt.run, self._toolbox
+        if self._attempt.options.verify and not run.message:
+            return None
+        given = self._commands.given.for_model().values()
+        texts = (run.message, self._precheck, *given)
+        was_given_text = any(text and text.strip() for text in texts)
+        return doubt_about(toolbox.acts, toolbox.tries, self._turns, was_given_text=was_given_text)
 
     def _reply(self, adjust: Callable[[Question], Question]) -> Reply:
         attempt, number = self._attempt, len(self._turns) + 1
@@ -167,4 +163,4 @@ class _Agent:
         limit = caps.after_next_call(self._attempt, len(self._turns) + 1, tokens, used.cost or 0)
         if limit is None:
             return question
-        return replace(question.closing(LAST_CALL, LAST_FINISH), last=replace(question.last, limit=limit))
+        return replace(question.closing(LAST_CALL), last=replace(question.last, limit=limit))

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 from tareas.config.settings import ModelTable
 from tareas.text.masking import Mask
-from tareas_workers.model import Reply, Request, Tool, TooLongError, ask, is_hosted
+from tareas_workers.model import Reply, Request, TooLongError, ask, is_hosted
 from tareas_workers.runs import shortening, token_counts
 from tareas_workers.runs.attempt import Attempt
 from tareas_workers.runs.shortening import Cuts, size_of
@@ -32,15 +32,10 @@ class Question:
     """How the request before this one was made."""
     is_closing: bool = False
 
-    def closing(self, remark: str, tool: Tool) -> Self:
-        """The same, ending in `remark` and with no other tool."""
+    def closing(self, remark: str) -> Self:
+        """The same, ending in `remark`."""
         *earlier, newest = self.whole.turns
-        # A reply that called finish has no results yet.
-        calls = newest.reply.calls
-        results = newest.results if len(newest.results) == len(calls) else ("Noted.",) * len(calls)
-        whole = replace(
-            self.whole, turns=[*earlier, replace(newest, results=results, remark=remark)], tools=[tool]
-        )
+        whole = replace(self.whole, turns=[*earlier, replace(newest, remark=remark)])
         return replace(self, whole=whole, is_closing=True)
 
     def request(self, cuts: Cuts) -> Request:

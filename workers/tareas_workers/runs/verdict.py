@@ -3,8 +3,10 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import takewhile
 
 from tareas.operations.endings import Ending
+from tareas.operations.reports import NOTHING_RUN, ran_nothing
 from tareas.records import Step, StepStatus
 from tareas.text import counted
 from tareas_workers.runs.commands import fault_in
@@ -23,9 +25,13 @@ def only_errors(tries: Sequence[Step]) -> bool:
     return not worked and any(step.exit_code != 1 or step.output or step.kind == "tool" for step in tries)
 
 
-def never_ran(acts: Sequence[Step]) -> Step | None:
-    """The last of them, if all were stopped. Looking something up does not make up for the commands."""
+def stopped_step(acts: Sequence[Step]) -> Step | None:
+    """The step whose stopping fails the run. Looking something up does not make up for the commands."""
     tried = [step for step in acts if step.kind == "command"] or acts
+    for steps in (tried, acts):
+        since_one_ran = takewhile(lambda step: step.status != "done", reversed(steps))
+        if denied := next((step for step in since_one_ran if step.status == "denied"), None):
+            return denied
     # One command that hangs can be the finding itself.
     ran = any(step.status == "done" for step in tried) or all(step.status == "timeout" for step in tried)
     return None if ran else next(step for step in reversed(tried) if step.status != "timeout")
@@ -33,10 +39,12 @@ def never_ran(acts: Sequence[Step]) -> Step | None:
 
 def judged(ending: Ending, journal: Sequence[Step], acts: Sequence[Step], tries: Sequence[Step]) -> Ending:
     """`tries` are the agent's calls but for its note and verdict, and `acts` those that do the work."""
-    if ending.status == "succeeded" and (last := never_ran(acts)):
+    if ending.status == "succeeded" and (last := stopped_step(acts)):
         what = "command" if last.kind == "command" else "tool call"
-        reason = f"No {what} ran to its end, whatever the agent says. The last {fault_in(last)}"
+        reason = f"The work was not done, whatever the agent says. Its last {what} {fault_in(last)}"
         ending = Ending("failed", reason, ending.output)
+    if ending.status == "succeeded" and ran_nothing(journal):
+        ending = ending.remarking(NOTHING_RUN)
     if ending.status == "succeeded" and only_errors(tries) and any(step.exit_code for step in tries):
         ending = ending.remarking("Every command or call ended in an error.")
     notes = [step.text for step in journal if step.kind == "note" and step.status == "done"]
