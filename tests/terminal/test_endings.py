@@ -16,11 +16,24 @@ def test_timeout_ends_children_that_ignore_sigterm_and_keeps_the_output(start, t
 
 
 def test_stop_ends_a_running_command_and_lets_it_clean_up(start, lease, tmp_path):
-    future = start(f"trap 'echo cleaned; exit' TERM; {sleeper('child')} & wait")
+    future = start(f"trap 'echo cleaned' EXIT; {sleeper('child')} & wait")
     child = process_in(tmp_path / "child")
     lease.stop()
     assert future.result() == Result(None, "cleaned\n", "stopped")
     assert ends(child)
+
+
+def test_a_stopped_program_gets_sigterm_and_a_moment_to_clean_up(start, lease, tmp_path):
+    (tmp_path / "program.py").write_text(
+        "import os, signal\n"
+        "signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])\n"
+        "with open('child', 'w') as file: file.write(str(os.getpid()))\n"
+        "print(signal.Signals(signal.sigwait([signal.SIGTERM])).name, flush=True)\n"
+    )
+    future = start(f"{sys.executable} -S program.py; echo next")
+    process_in(tmp_path / "child")
+    lease.stop()
+    assert future.result() == Result(None, "SIGTERM\n", "stopped")
 
 
 def test_stop_ends_a_command_that_floods_its_output(start, lease, tmp_path):

@@ -18,7 +18,7 @@ from tareas_workers.terminal.output import Output
 from tareas_workers.terminal.process import Process
 from tareas_workers.terminal.process_tree import ProcessTree
 from tareas_workers.terminal.sandbox import Sandbox, bubblewrap, unavailable
-from tareas_workers.terminal.watchdog import GRACE_SECS, LONGEST_WAIT_SECS, TAG_VARIABLE, clock
+from tareas_workers.terminal.watchdog import GRACE_SECS, LONGEST_WAIT_SECS, TAG_VARIABLE, clock, signal_group
 from tareas_workers.terminal.watchdog_client import watchdog_client
 
 Ending = Literal["exited", "timeout", "stopped", "lease"]
@@ -76,17 +76,18 @@ def run(
     arguments = shell.arguments(pipefail=pipefail, max_threads=max_threads)
     process = _start(arguments, workdir, {**env, TAG_VARIABLE: tag}, sandbox, output)
     hold = Hold(process.pid, tag, process.wake)
-    limits = Limits(ProcessTree(process.pid, tag), max_memory, max_processes, sandboxed=sandbox is not None)
+    tree = ProcessTree(process.pid, tag)
+    limits = Limits(tree, max_memory, max_processes, sandboxed=sandbox is not None)
     try:
         with lease.holding(hold):
             try:
                 process.send(line)
                 ending = _follow(process, lease, hold, deadline, limits, output, on_output)
                 left_running = ending == "exited" and _left_running(process, sandboxed=sandbox is not None)
-            except BaseException:
-                watchdog_client.interrupt(process.pid)
-                raise
             finally:
+                # After a fault here, or when the watchdog is late.
+                if not process.exited:
+                    tree.kill()
                 process.kill()
     finally:
         exit_code = process.close()
@@ -132,6 +133,7 @@ def _follow(
     while not process.exited:
         if ending := _reason_to_end(lease, lease.has_lost(hold), deadline):
             process.stop_sending()
+            signal_group(process.pid, signal.SIGSTOP)
             # The watchdog does it, because searching for descendants in many threads at once is slow.
             watchdog_client.interrupt(process.pid)
             _wait_for_silence(process, 2 * GRACE_SECS)

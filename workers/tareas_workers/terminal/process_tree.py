@@ -56,7 +56,7 @@ class ProcessTree:
         return self._members
 
     def kill(self) -> None:
-        groups = {self._leader, *(member.group for member in self._members)} - {0}
+        groups = filter(None, [self._leader, *(member.group for member in self._members)])
         Family(dict.fromkeys(groups, self._tag)).kill()
 
     def _is_marked(self, process: Member) -> bool:

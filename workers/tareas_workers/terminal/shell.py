@@ -7,6 +7,7 @@ it has no length limit, and half of one, from a worker that died while sending, 
 import functools
 import os
 import shutil
+import sys
 
 from tareas_workers.open_files import limit_for_commands
 from tareas_workers.terminal.errors import TerminalError
@@ -17,11 +18,15 @@ STARTING = b"\0"
 WORKER_FD = 97
 QUESTION = b"Q"
 
+# The shell holds a reading end of its own output, which its programs do not inherit. Otherwise a worker's
+# death would end a program with SIGPIPE, and the line would move on before the watchdog could stop it.
+_HOLD_OUTPUT = "{ command exec 9</proc/self/fd/1; } 2>/dev/null; " if sys.platform == "linux" else ""
+
 _LAUNCHER = (
     "IFS= read -r _tareas_text || exit; exec </dev/null; "
     'eval "_tareas_text=$_tareas_text"; shift; '
     "printf '\\000'; "
-    'eval "$_tareas_text"'
+    f'{_HOLD_OUTPUT}eval "$_tareas_text" 9<&-'
 )
 
 

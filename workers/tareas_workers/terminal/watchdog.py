@@ -20,6 +20,10 @@ GRACE_SECS = 0.25
 # Timers stand still while the host sleeps, so no wait may be long.
 LONGEST_WAIT_SECS = 1.0
 
+_SHELLS = frozenset({"sh", "bash", "dash", "ash", "busybox", "zsh", "ksh", "ksh93", "mksh", "fish", "tcsh"})
+# A shell that traps or ignores SIGTERM goes on with its line. This ends it, and bash still runs an EXIT trap.
+_UNTRAPPED = signal.SIGVTALRM
+
 # On macOS it is CLOCK_MONOTONIC that counts through sleep.
 _CLOCK: int = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)
 
@@ -38,42 +42,52 @@ class Family:
     """The processes of some commands. They are taken together because each search reads all of /proc."""
 
     def __init__(self, tags: dict[int, bytes]) -> None:
-        self._leaders = set(tags)
         self._marks = {b"%s=%s" % (TAG_VARIABLE.encode(), tag) for tag in tags.values()}
-        self._groups = set(tags)
+        # Both have parents before their children.
+        self._groups = dict.fromkeys(tags)
+        self._shells: list[int] = []
 
     def terminate(self) -> None:
-        # Search first: a parent that dies takes with it the link to its children.
-        self._search()
+        """Programs get SIGTERM, to clean up."""
+        self._freeze_and_end_shells(_UNTRAPPED)
         self._signal(signal.SIGTERM)
+        self._signal(signal.SIGCONT)
 
     def kill(self) -> None:
+        self._freeze_and_end_shells(signal.SIGKILL)
+        self._signal(signal.SIGKILL)
+
+    def _freeze_and_end_shells(self, number: int) -> None:
+        """A shell that saw its child die would start its next command, so the shells go first."""
         # Stopped processes keep their children and make no more.
         for _ in range(5):
             self._signal(signal.SIGSTOP)
             if not self._search():
                 break
-        self._signal(signal.SIGKILL)
+        for pid in self._shells:
+            with suppress(ProcessLookupError, PermissionError):
+                os.kill(pid, number)
 
     def _signal(self, number: int) -> None:
-        # Leaders last, because the worker takes a leader's exit for the end of the command.
-        for group in [*(self._groups - self._leaders), *self._leaders]:
+        for group in self._groups:
             signal_group(group, number)
 
     def _search(self) -> bool:
         known = len(self._groups)
         children: dict[int, list[tuple[int, int]]] = {}
-        members = []
+        parents = {}
         for pid, parent, group, session in _processes():
             children.setdefault(parent, []).append((pid, group))
             if group in self._groups or session in self._groups or self._is_marked(pid):
-                members.append((pid, group))
-        while members:
-            pid, group = members.pop()
-            self._groups.add(group)
+                parents[pid, group] = parent
+        found = {pid for pid, _ in parents}
+        members = [member for member, parent in parents.items() if parent not in found]
+        for pid, group in members:
+            # Zero stands for a group in another namespace, and to killpg it means our own.
+            if group:
+                self._groups[group] = None
             members += children.pop(pid, [])
-        # Zero stands for a group in another namespace, and to killpg it means our own.
-        self._groups.discard(0)
+        self._shells = [pid for pid, _ in members if _program_of(pid) in _SHELLS]
         return len(self._groups) > known
 
     def _is_marked(self, pid: int) -> bool:
@@ -91,6 +105,17 @@ def _processes() -> list[tuple[int, int, int, int]]:
             if fields := read_or_empty(f"/proc/{name}/stat").rpartition(b")")[2].split():
                 found.append((int(name), int(fields[1]), int(fields[2]), int(fields[3])))
     return found
+
+
+def _program_of(pid: int) -> str:
+    path = ""
+    if sys.platform != "linux":
+        with os.popen(f"/bin/ps -o ucomm= -p {pid}") as listing:
+            path = listing.read().strip()
+    else:
+        with suppress(OSError):
+            path = os.readlink(f"/proc/{pid}/exe").removesuffix(" (deleted)")  # noqa: PTH115
+    return path.rpartition("/")[2]
 
 
 def read_or_empty(path: str) -> bytes:
