@@ -38,6 +38,35 @@ def test_crontab_jobs_print_what_they_did_under_cron(bench):
         assert (task.status, run.status, run.output) == ("paused", "succeeded", printed)
 
 
+@pytest.mark.parametrize("shell", ["/bin/sh", "/bin/bash"])
+def test_a_crontab_job_finishes_its_work_and_fails_only_if_that_does(bench, tmp_path, shell):
+    (tmp_path / "job").write_text('sleep 0.15; echo "$1" >> done; exit "$1"')
+    forms = [
+        "{} &>/dev/null",
+        "{} &",
+        "nohup {} >/dev/null 2>&1 & # 'a' \"$b\"",
+        "[ -f job ] && {} &>/dev/null",
+    ]
+    forms += ["[ -f job ] && {}", "{} && true", "{} &%input"]
+    jobs = {form.format(f"sh job {code}"): code for form in forms for code in (0, 1)}
+    quiet = [
+        '[ "$(date +\\%u)" = 9 ] && sh job 1 >/dev/null 2>&1',
+        "cd / && test -x no && no",
+        "[ -f no ] && no &",
+    ]
+    quiet += ["command -v no >/dev/null && no", "echo a | grep -q 'b|c' && no", "true; ! true && no; # off"]
+    faulty = ["[ a -lt 1 ] && true", "cd no && true", "[ -f no ]", "[ -f no ] && true || exit 1"]
+    jobs |= dict.fromkeys(quiet, 0) | dict.fromkeys(faulty, 1)
+    lines = [f"HOME={tmp_path}", f"SHELL={shell}", *(f"@daily {job}" for job in jobs)]
+    added = import_tasks(bench.ctx, "crontab", "\n".join(lines), trusted=True).added
+    # What the first release stored is the same, so its jobs are covered.
+    assert added[0].prompt == f"$ {shell} -c 'sh job 0 &>/dev/null'"
+    for task, (job, code) in zip(added, jobs.items(), strict=True):
+        run = bench.work(task)
+        assert (run.status, run.quiet) == (("failed", False) if code else ("succeeded", True)), job
+    assert (tmp_path / "done").read_text().split() == ["0", "1"] * len(forms)
+
+
 def test_an_import_is_whole_by_a_person_and_happens_once(site):
     ctx, text = site.ctx, 'MAILTO=""\nCRON_TZ=Asia/Tokyo\n0 9 * * * date\n0 9 * * * date\n'
     with pytest.raises(InputError, match="line 5"):

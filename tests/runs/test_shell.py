@@ -89,16 +89,27 @@ def test_a_reader_that_stops_early_fails_no_script_precheck_or_verify(bench):
     ],
 )
 def test_a_step_records_whether_processes_were_ended_after_it(bench, sandbox, command, left):
-    assert commands_of(bench, sandbox=sandbox).run(FIRST, "command", command).left_running is left
+    assert for_agent(commands_of(bench, sandbox=sandbox), command).left_running is left
     assert bench.transcript(bench.scheduler.runs()[0]).steps[0].left_running is left
 
 
-def test_a_run_says_that_background_processes_were_ended(bench):
-    remark = "1 command left processes in the background, which were ended."
-    run = bench.work(script(bench, "$ sleep 60 &\n$ echo started"))
-    assert (run.status, run.output, run.reason) == ("succeeded", "started", remark)
-    run = bench.work(script(bench, "$ sleep 60 &\n$ false"))
-    assert (run.status, run.reason) == ("failed", f"The command exited with status 1: false\n{remark}")
+@anywhere
+def test_a_tasks_own_commands_finish_their_background_work(bench, sandbox):
+    def later(name):
+        return f"nohup timeout 60 sh -c 'sleep 0.3; echo {name} >> log' >/dev/null 2>&1 &"
+
+    options = {"precheck": later("precheck"), "verify": later("verify"), "sandbox": sandbox}
+    task = script(bench, f"$ {later('line')}\n$ cat log", **options)
+    run = bench.work(task)
+    assert (run.status, run.output, run.reason) == ("succeeded", "precheck\nline", None)
+    assert (bench.ctx.settings.home / "work" / task.id / "log").read_text().endswith("verify\n")
+
+
+@anywhere
+def test_background_work_that_is_cut_short_fails_the_run(bench, sandbox):
+    run = bench.work(script(bench, "$ sleep 60 &\n$ echo started", timeout="2s", sandbox=sandbox))
+    assert (run.status, run.output) == ("failed", None)
+    assert run.reason.endswith("sleep 60 &\n1 command left processes in the background, which were ended.")
 
 
 @anywhere

@@ -29,5 +29,3 @@ def losses(text: str) -> Iterator[str]:
     command, given = split(text)
     if given and re.search(r"""\+["']?[^\s"']{0,40}$""", command):
         yield r"as under cron, the command ends at its first %. For a date's format write \%."
-    if re.search(r"\s&(\s|$)|[^&\s]&$|\b(setsid|tmux|screen)\s", command):
-        yield "what it leaves in the background may be ended when the command exits. Cron lets that run."

@@ -14,6 +14,13 @@ def word(text: str) -> str:
     return min(in_double, "'" + text.replace("'", r"'\''") + "'", key=len)
 
 
+def text_of_word(written: str) -> str | None:
+    """The text of one line for which `word` gives this, if there is any."""
+    inner = written[1:-1]
+    readings = (written, inner.replace(r"'\''", "'"), re.sub(r"\\(.)", r"\1", inner))
+    return next((text for text in readings if word(text) == written), None)
+
+
 def path(text: str) -> str:
     return f"~/{word(text[2:])}" if text.startswith("~/") else word(text)
 

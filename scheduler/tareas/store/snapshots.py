@@ -32,7 +32,7 @@ def baseline(tx: Transaction, task_id: str, digest: str) -> Baseline | None:
 
 def put(tx: Transaction, run: StoredRun, digest: str, content: bytes, found: Comparison) -> None:
     # A commit can succeed although its answer was lost, and is then repeated.
-    drop(tx, run.id)
+    tx.execute(delete(snapshots).where(snapshots.c.run_id == run.id))
     row = {"run_id": run.id, "task_id": run.task_id, "baseline": False, "taken_at": tx.now}
     tx.execute(insert(snapshots), row | {"digest": digest, "content": content} | found._asdict())
 
@@ -56,7 +56,8 @@ def make_baseline(tx: Transaction, run: StoredRun) -> None:
 
 
 def drop(tx: Transaction, run_id: str) -> None:
-    tx.execute(delete(snapshots).where(snapshots.c.run_id == run_id))
+    """Unless it has become the baseline."""
+    tx.execute(delete(snapshots).where(snapshots.c.run_id == run_id, ~snapshots.c.baseline))
 
 
 def forget_baseline(tx: Transaction, task_id: str) -> None:

@@ -67,14 +67,14 @@ class Exchange:
         else:
             self._forward(_Peer(server, h11.Connection(h11.CLIENT, _LARGEST_HEAD)), target)
 
-    def decline(self, error: DeclinedError) -> None:
+    def decline(self, error: DeclinedError, *, break_off: bool) -> None:
         client = self._client.socket
         # Also in the status line, which is all that some programs show of a refused tunnel.
         why = str(error).encode("ascii", "replace")
         client.settimeout(_LINGER_SECS)
         client.sendall(
             b"HTTP/1.1 %d %s\r\nContent-Type: text/plain\r\nContent-Length: %d\r\n"
-            b"Connection: close\r\n\r\n%s\n" % (error.status, why, len(why) + 1, why)
+            b"Connection: close\r\n\r\n%s\n" % (error.status, why, len(why) + 1 + break_off, why)
         )
         self._linger()
 

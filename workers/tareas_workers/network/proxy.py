@@ -21,10 +21,13 @@ QUEUE_SECS = 5.0
 
 
 class Proxy:
-    """Serves one command. `hosts` holds entries in their stored form."""
+    """Serves one command. `hosts` holds entries in their stored form.
 
-    def __init__(self, hosts: Sequence[str]) -> None:
-        self._hosts = tuple(hosts)
+    With `break_off` its own answers lack their last byte, so that no client takes one for the page.
+    """
+
+    def __init__(self, hosts: Sequence[str], *, break_off: bool = False) -> None:
+        self._hosts, self._break_off = tuple(hosts), break_off
         self._connections = Connections()
         self._room = threading.Semaphore(MOST_CONNECTIONS)
         self._lock = threading.Lock()
@@ -69,7 +72,7 @@ class Proxy:
     def _turn_away(self, client: socket.socket) -> None:
         why = f"Too many connections: a command can have {MOST_CONNECTIONS} at once."
         with suppress(OSError), self._connections.holding(client):
-            Exchange(client, self._connections).decline(DeclinedError(503, why))
+            Exchange(client, self._connections).decline(DeclinedError(503, why), break_off=self._break_off)
 
     def _answer(self, client: socket.socket) -> None:
         try:
@@ -81,7 +84,7 @@ class Proxy:
                     with self._connections.holding(self._dial(target)) as server:
                         exchange.carry(server, target)
                 except DeclinedError as error:
-                    exchange.decline(error)
+                    exchange.decline(error, break_off=self._break_off)
         finally:
             self._room.release()
 

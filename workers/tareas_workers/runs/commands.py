@@ -50,6 +50,8 @@ class Commands:
         self.real_workdir = self.workdir.resolve() if options.workdir else own
         self._confinement = Confinement(attempt.ctx, options)
         self.given = Given(attempt, self.mask)
+        # The journal does not hold this, so it is known only to the attempt that ran the precheck.
+        self.precheck_error: str | None = "was interrupted before it could be checked for errors"
         if run.crashes:
             sweep(attempt.ctx.settings.home)
 
@@ -57,13 +59,24 @@ class Commands:
         # Found again, since an earlier command may have swapped the folder for a link.
         return gate.Proposal(place, kind, Deed("command", command), reason, str(self._find_workdir()))
 
-    def run(self, place: Place, kind: StepKind, command: str, reason: str | None = None) -> Step:
-        """The step of one of the task's own commands once it is over, from the journal if it is there."""
+    def run(
+        self,
+        place: Place,
+        kind: StepKind,
+        command: str,
+        reason: str | None = None,
+        *,
+        run_as: str | None = None,
+    ) -> Step:
+        """The step of one of the task's own commands once it is over, from the journal if it is there.
+
+        `run_as` is the same command, written so that its exit status is true.
+        """
         step = self._attempt.steps.get(place)
         if step is None:
             step = gate.admit(self._attempt, self.proposal(place, kind, command, reason), self.mask)
             if step.status == "started":
-                step = self._start(step, command, None, pipefail=True)
+                step = self._start(step, run_as or command, None, own=True)
         return self._in_time(step)
 
     def run_for_agent(
@@ -74,7 +87,7 @@ class Commands:
         if timeout_secs is not None and timeout_secs >= self._attempt.seconds_left:
             timeout_secs = None
         if step.status == "started":
-            step = self._start(step, proposal.deed.text, timeout_secs, pipefail=False)
+            step = self._start(step, proposal.deed.text, timeout_secs, own=False)
         return step if timeout_secs else self._in_time(step)
 
     def _in_time(self, step: Step) -> Step:
@@ -83,7 +96,8 @@ class Commands:
             raise failed(f"It reached its timeout of {timeout} while running: {brief(step)}", printed(step))
         return step
 
-    def _start(self, step: Step, command: str, timeout_secs: float | None, *, pipefail: bool) -> Step:
+    def _start(self, step: Step, command: str, timeout_secs: float | None, *, own: bool) -> Step:
+        """`own`: the command is the task's, and no agent will judge what it prints."""
         attempt, texts = self._attempt, self.given.for_commands()
         watched = step.kind == "precheck" and attempt.options.only_if_changed
         recording = Recording(attempt, self.mask) if watched else None
@@ -93,7 +107,9 @@ class Commands:
             with (
                 LiveOutput(attempt, step) as live,
                 given_files(attempt.ctx.settings.home, texts) as files,
-                self._confinement.of(self.workdir, self._env, files, outside=step.outside_sandbox) as bounds,
+                self._confinement.of(
+                    self.workdir, self._env, files, outside=step.outside_sandbox, own=own
+                ) as bounds,
             ):
                 result = terminal.run(
                     command,
@@ -103,7 +119,9 @@ class Commands:
                     lease=attempt.lease,
                     mask=self.mask,
                     sandbox=bounds.sandbox,
-                    pipefail=pipefail,
+                    pipefail=own,
+                    await_background=own,
+                    notice_errors=step.kind == "precheck",
                     max_memory=bounds.max_memory,
                     max_processes=bounds.max_processes,
                     on_output=live.notice,
@@ -115,6 +133,8 @@ class Commands:
         # Only an agent can read it, and a frequent script would fill the database.
         whole = result.whole_output if attempt.run.model != SCRIPT_MODEL and step.kind != "verify" else None
         proxy = bounds.sandbox.proxy if bounds.sandbox else None
+        if step.kind == "precheck":
+            self.precheck_error = result.error
         try:
             if recording and result.exit_code == 0:
                 recording.store()
@@ -167,6 +187,8 @@ def fault_in(step: Step) -> str | None:
         return f"was interrupted, and its outcome is unknown: {brief(step)}"
     if step.limit_passed:
         return f"was ended, since it {step.limit_passed}: {brief(step)}"
+    if step.left_running and not step.exit_code:
+        return f"left work in the background, which was cut short: {brief(step)}"
     return f"exited with status {step.exit_code}: {brief(step)}" if step.exit_code else None
 
 

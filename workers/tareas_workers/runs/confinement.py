@@ -40,7 +40,7 @@ class Confinement:
 
     @contextmanager
     def of(
-        self, workdir: Path, env: Mapping[str, str], files: Mapping[str, Path], *, outside: bool
+        self, workdir: Path, env: Mapping[str, str], files: Mapping[str, Path], *, outside: bool, own: bool
     ) -> Iterator[Bounds]:
         """`files` go by the variables that name them. `outside`: a person has let it leave the sandbox."""
         options, env = self._options, {**env, **{name: str(path) for name, path in files.items()}}
@@ -52,7 +52,7 @@ class Confinement:
             return
         read_only, pinned = git_guard.protected(workdir) if options.outside_sandbox else ((), ())
         readable = tuple(Path(os.path.expanduser(path)) for path in options.readable)  # noqa: PTH111
-        with Proxy(options.hosts) if options.hosts else nullcontext() as proxy:
+        with Proxy(options.hosts, break_off=own) if options.hosts else nullcontext() as proxy:
             sandbox = terminal.Sandbox(
                 self._hidden,
                 proxy=proxy,

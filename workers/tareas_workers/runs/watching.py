@@ -4,14 +4,28 @@ import hashlib
 import zlib
 
 from tareas.store import snapshots
+from tareas.store.database import Transaction
+from tareas.store.runs import StoredRun
 from tareas.store.snapshots import Comparison
+from tareas.store.tasks import StoredTask
 from tareas.text.masking import Mask
 from tareas_workers.runs.attempt import Attempt
 from tareas_workers.runs.text_diff import diff
 
 KEPT_BYTES = 64 * 2**20
+_NOTHING = "nothing"
 _TOO_DEEP = f"[The output is longer than {KEPT_BYTES // 2**20} MiB. A change past that cannot be shown.]\n"
 _UNSEEN = "[Only a masked secret, the last line end or bytes that are not text have changed.]\n"
+
+
+def saw_nothing(attempt: Attempt) -> None:
+    """The precheck found nothing to do, so what it finds next is news, even if it was seen before."""
+
+    def store(tx: Transaction, _: StoredTask, run: StoredRun) -> None:
+        snapshots.put(tx, run, _NOTHING, b"", Comparison("changed"))
+        snapshots.make_baseline(tx, run)
+
+    attempt.write(store)
 
 
 class Recording:
@@ -42,7 +56,8 @@ class Recording:
             new = self._text()
             content = zlib.compress(new.encode(), 1)
             changes = diff(old, new) + ("" if self._is_whole else _TOO_DEEP)
-            found = Comparison("changed", changes or _UNSEEN) if baseline else Comparison("first", changes)
+            seen = baseline and baseline.digest != _NOTHING
+            found = Comparison("changed", changes or _UNSEEN) if seen else Comparison("first", changes)
         attempt.write(lambda tx, _, run: snapshots.put(tx, run, digest, content, found))
 
     def _text(self) -> str:

@@ -14,12 +14,13 @@ from tareas.store.database import Transaction
 from tareas.store.runs import RunTakenError, StoredRun
 from tareas.store.tasks import StoredTask
 from tareas.task.fields import SCRIPT_MODEL
+from tareas.task.lost_settings import lost_setting
 from tareas.task.stored_options import read_options
 from tareas.text import clip, counted
 from tareas.text.masking import Mask
-from tareas_workers.runs import agent, lines, messages, script
+from tareas_workers.runs import agent, lines, messages, script, watching
 from tareas_workers.runs.attempt import Attempt, Place
-from tareas_workers.runs.commands import PRECHECK, Commands, default_workdir, fault_in, printed
+from tareas_workers.runs.commands import PRECHECK, Commands, brief, default_workdir, fault_in, printed
 from tareas_workers.runs.early_exits import Ended, Parked, Postponed, failed
 from tareas_workers.slots import Share, Slots
 from tareas_workers.terminal import clock
@@ -27,6 +28,10 @@ from tareas_workers.terminal import clock
 log = logging.getLogger(__name__)
 
 OUTPUT_LIMIT = 300_000
+_HOW_TO_SKIP = (
+    "To skip on purpose, exit with 1 and no error: nothing on standard error, "
+    "and no status above 1 in a pipeline."
+)
 
 
 def work(attempt: Attempt, mask: Mask, slots: Slots) -> str:
@@ -101,11 +106,13 @@ def _run(attempt: Attempt, commands: Commands) -> Ending:
         )
     if run.message:
         return messages.answer(attempt, commands)
-    found = _precheck(commands, options.precheck) if options.precheck else None
+    if run.model == SCRIPT_MODEL and (fault := lost_setting(run.prompt, options.verify)):
+        raise failed(f"Nothing was run. Edit the prompt: {fault}")
+    found = _precheck(attempt, commands, options.precheck) if options.precheck else None
     if options.only_if_changed:
         _compare(attempt, commands)
     if run.model == SCRIPT_MODEL:
-        ending, last = script.follow(run.prompt, commands)
+        ending, last = script.follow(run.prompt, options.variables, commands)
     else:
         ending, last = agent.converse(attempt, commands, found)
     if options.verify and ending.status == "succeeded":
@@ -117,9 +124,19 @@ def _run(attempt: Attempt, commands: Commands) -> Ending:
     return ending
 
 
-def _precheck(commands: Commands, command: str) -> str:
+def _precheck(attempt: Attempt, commands: Commands, command: str) -> str:
     step = commands.run(PRECHECK, "precheck", command, "The task's precheck.")
+    if step.hosts_refused:
+        hosts = clip(", ".join(step.hosts_refused), 300)
+        raise failed(f"The precheck was kept from {hosts}. Add it to the task's hosts.", printed(step))
     if step.status == "done" and step.exit_code == 1:
+        if error := commands.precheck_error:
+            raise failed(
+                f"The precheck {error}, and exited with status 1: {brief(step)}\n{_HOW_TO_SKIP}",
+                printed(step),
+            )
+        if attempt.options.only_if_changed:
+            watching.saw_nothing(attempt)
         reason = "The precheck found nothing to do (exit status 1)."
         raise Ended(Ending("skipped", reason, printed(step) or None, cause="precheck"))
     if fault := fault_in(step):

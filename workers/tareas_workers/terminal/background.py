@@ -2,8 +2,11 @@
 
 import os
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+
+from tareas_workers.terminal.watchdog import clock
 
 # Lets the `tee` of `exec > >(tee log)`, or a process that was just told to end, finish.
 LINGER_SECS = 0.1
@@ -15,12 +18,31 @@ _LOOKOUT = (
     'exec 3>&2 2>/dev/null; (exec "$@" 2>&3 3>&-); _tareas_status=$?; '
     "others() { set -- /proc/[0-9]*; [ $# -gt 2 ]; }; "
     f"others && {{ sleep {LINGER_SECS}; others; }} && printf {LEFT_RUNNING.decode()} >&0; "
-    "exit $_tareas_status"
 )
-SANDBOX_LOOKOUT = ("/bin/sh", "-c", _LOOKOUT, "sh")
+_WAIT = f"while others; do sleep {LINGER_SECS}; done; "
 
 
-def group_lives(leader: int) -> bool:
+def sandbox_lookout(*, waits: bool) -> list[str]:
+    return ["/bin/sh", "-c", f"{_LOOKOUT}{_WAIT if waits else ''}exit $_tareas_status", "sh"]
+
+
+class Background:
+    """What a shell that has exited left in its session. A daemon has a session of its own."""
+
+    def __init__(self, leader: int) -> None:
+        self.next_look = 0.0
+        self._leader = leader
+
+    def lives(self) -> bool:
+        if clock() >= self.next_look:
+            # Twice, since one look misses a process that hands over to its child meanwhile.
+            if not any(group_lives(self._leader, os.getsid) for _ in range(2)):
+                return False
+            self.next_look = clock() + 2 * LINGER_SECS
+        return True
+
+
+def group_lives(leader: int, leader_of: Callable[[int], int] = os.getpgid) -> bool:
     """Whether anything still runs in the process group of `leader`, which has exited."""
     if sys.platform != "linux":
         try:
@@ -31,7 +53,7 @@ def group_lives(leader: int) -> bool:
     # Linux lets a signal reach the dead that nobody has reaped, so each process is looked at.
     for pid in map(int, filter(str.isdigit, os.listdir("/proc"))):  # noqa: PTH208 (a Path for each is slow)
         with suppress(OSError):
-            if pid != leader and os.getpgid(pid) == leader and _state(pid) not in (b"Z", b"X"):
+            if pid != leader and leader_of(pid) == leader and _state(pid) not in (b"Z", b"X"):
                 return True
     return False
 

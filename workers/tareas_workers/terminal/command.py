@@ -10,7 +10,8 @@ from typing import Literal
 
 from tareas.text.masking import Mask
 from tareas_workers.terminal import pipelines, shell
-from tareas_workers.terminal.background import LINGER_SECS, SANDBOX_LOOKOUT, group_lives
+from tareas_workers.terminal.background import LINGER_SECS, Background, group_lives, sandbox_lookout
+from tareas_workers.terminal.error_output import ErrorOutput
 from tareas_workers.terminal.errors import TerminalError
 from tareas_workers.terminal.lease import Hold, LocalLease
 from tareas_workers.terminal.limits import Limits, sandbox_thread_limit
@@ -37,10 +38,12 @@ class Result:
     ending: Ending
     # Set only where `output` is cut.
     whole_output: str | None = None
-    # It exited with processes in the background, which were then ended.
+    # Its shell exited with processes in the background, which were then ended.
     left_running: bool = False
     # Why it was killed, as a clause: "started more than 512 processes". It then reads as exit code 137.
     limit: str | None = None
+    # With `notice_errors`, a sign of failure besides the exit code, as a clause: "printed an error".
+    error: str | None = None
 
 
 def run(
@@ -53,6 +56,8 @@ def run(
     mask: Mask,
     sandbox: Sandbox | None = None,
     pipefail: bool = True,
+    await_background: bool = False,
+    notice_errors: bool = False,
     max_memory: int | None = None,
     max_processes: int | None = None,
     on_output: Callable[[Output], None] | None = None,
@@ -60,6 +65,7 @@ def run(
 ) -> Result:
     """Run `command` to its end. With no time or no lease left, nothing starts and the ending says why.
 
+    With `await_background` the end comes when its background jobs are over too. Otherwise they are killed.
     `max_memory`, in bytes, and `max_processes` bound all of its processes together, at any one time.
     `on_output` is called as a longer command's output grows,
     and must not wait. Nor must `on_bytes`, which gets all of it.
@@ -74,7 +80,11 @@ def run(
     output = Output(mask, on_bytes)
     max_threads = sandbox_thread_limit(max_processes) if sandbox else None
     arguments = shell.arguments(pipefail=pipefail, max_threads=max_threads)
-    process = _start(arguments, workdir, {**env, TAG_VARIABLE: tag}, sandbox, output)
+    errors = ErrorOutput(output) if notice_errors else None
+    process = _start(
+        arguments, workdir, {**env, TAG_VARIABLE: tag}, sandbox, output, errors, await_background
+    )
+    background = Background(process.pid) if await_background and not sandbox else None
     hold = Hold(process.pid, tag, process.wake)
     tree = ProcessTree(process.pid, tag)
     limits = Limits(tree, max_memory, max_processes, sandboxed=sandbox is not None)
@@ -82,8 +92,15 @@ def run(
         with lease.holding(hold):
             try:
                 process.send(line)
-                ending = _follow(process, lease, hold, deadline, limits, output, on_output)
-                left_running = ending == "exited" and _left_running(process, sandboxed=sandbox is not None)
+                ending = _follow(process, background, lease, hold, deadline, limits, output, on_output)
+                # The watchdog may have ended the background jobs of a shell that had exited by itself.
+                awaited = bool(background and background.next_look)
+                if ending == "exited":
+                    left_running = _left_running(process, sandboxed=sandbox is not None) and not (
+                        sandbox and await_background
+                    )
+                else:
+                    left_running = awaited or process.left_running_in_sandbox
             finally:
                 # After a fault here, or when the watchdog is late.
                 if not process.exited:
@@ -95,25 +112,38 @@ def run(
     shown, whole = output.texts(cut_short=ending != "exited" or bool(limits.exceeded))
     if limits.exceeded:
         return Result(_KILLED, shown, "exited", whole, limit=limits.exceeded)
-    if ending == "exited" and exit_code == _KILLED and lease.has_lost(hold):
+    if ending == "exited" and (exit_code == _KILLED or awaited) and lease.has_lost(hold):
         ending = "lease"
     if ending == "exited" and not process.started:
         cause = shown.strip() or f"exit status {exit_code}"
         raise unavailable(cause) if sandbox else TerminalError(f"the shell did not start: {cause}")
-    return Result(exit_code if ending == "exited" else None, shown, ending, whole, left_running)
+    error = _error_of(process, errors) if errors else None
+    return Result(exit_code if ending == "exited" else None, shown, ending, whole, left_running, error=error)
+
+
+def _error_of(process: Process, errors: ErrorOutput) -> str | None:
+    if process.stage_failed:
+        return "had a failing command in a pipeline"
+    return "printed an error" if errors.has_error else None
 
 
 def _start(
-    arguments: list[str], workdir: Path, env: Mapping[str, str], sandbox: Sandbox | None, output: Output
+    arguments: list[str],
+    workdir: Path,
+    env: Mapping[str, str],
+    sandbox: Sandbox | None,
+    output: Output,
+    errors: ErrorOutput | None,
+    await_background: bool,
 ) -> Process:
     if sandbox and sandbox.variables:
         # Set inside, since one such as LD_LIBRARY_PATH would steer bubblewrap itself.
         arguments = ["/usr/bin/env", *map("=".join, sandbox.variables.items()), *arguments]
     if sandbox:
-        arguments = [*SANDBOX_LOOKOUT, *arguments]
+        arguments = [*sandbox_lookout(waits=await_background), *arguments]
     try:
         with bubblewrap(sandbox, workdir) if sandbox else nullcontext(((), ())) as (prefix, fds):
-            return Process([*prefix, *arguments], workdir, env, fds, output)
+            return Process([*prefix, *arguments], workdir, env, fds, output, errors)
     except (OSError, ValueError, RuntimeError) as error:
         if isinstance(error, OSError) and str(error.filename) == str(workdir):
             raise TerminalError(f'cannot use the working folder "{workdir}": {error.strerror}') from None
@@ -122,6 +152,7 @@ def _start(
 
 def _follow(
     process: Process,
+    background: Background | None,
     lease: LocalLease,
     hold: Hold,
     deadline: float,
@@ -130,7 +161,8 @@ def _follow(
     on_output: Callable[[Output], None] | None,
 ) -> Ending:
     told_length, tell_from = 0, clock() + _BRIEF_SECS
-    while not process.exited:
+    # Read once in each round, since another thread sets it.
+    while not (exited := process.exited) or (background and background.lives()):
         if ending := _reason_to_end(lease, lease.has_lost(hold), deadline):
             process.stop_sending()
             signal_group(process.pid, signal.SIGSTOP)
@@ -140,6 +172,8 @@ def _follow(
             return ending
         limits.enforce()
         wake_at = min(deadline, limits.next_check)
+        if exited and background:
+            wake_at = min(wake_at, background.next_look)
         if on_output and len(output) > told_length:
             if clock() < tell_from:
                 wake_at = min(wake_at, tell_from)
@@ -154,8 +188,8 @@ def _left_running(process: Process, *, sandboxed: bool) -> bool:
     """Gives what is about to end a moment to do so."""
     deadline = clock() + LINGER_SECS
     _wait_for_silence(process, LINGER_SECS)
+    process.pump(0)
     if sandboxed:
-        process.pump(0)
         return process.left_running_in_sandbox
     while (lives := group_lives(process.pid)) and clock() < deadline:
         process.pump(LINGER_SECS / 10)

@@ -13,7 +13,9 @@ from itertools import pairwise
 from tree_sitter import Node
 
 from tareas.rules import bash
-from tareas_workers.terminal.shell import QUESTION, WORKER_FD
+from tareas_workers.terminal.shell import QUESTION, STAGE_FAILED, WORKER_FD
+
+BROKEN_PIPE = re.compile(rb"[Bb]roken pipe|\bEPIPE\b|terminated by signal 13\b")
 
 # On Linux the writing end of a pipe counts as readable once it has no reader.
 _READER_LEFT = "read -t 0 <&1" if sys.platform == "linux" else ":"
@@ -23,7 +25,9 @@ _STATUS = '"$_tareas_status"'
 _AT_EXIT = (
     f"{{ _tareas_status=$?; [ {_STATUS} != 0 ] && {_READER_LEFT} && "
     f"{{ [ {_STATUS} = 141 ] || [ {_STATUS} = OWN_STATUS ] || "
-    f"{{ {_COMPLAINED}; }}; }} && exit 0; exit {_STATUS}; }} 2>/dev/null"
+    f"{{ {_COMPLAINED}; }}; }} && exit 0; "
+    f"[ {_STATUS} -le 1 ] || (printf {STAGE_FAILED.decode()} >&{WORKER_FD}) || :; "
+    f"exit {_STATUS}; }} 2>/dev/null"
 )
 # Spelled out at each stage, since a function that holds one can be exported to another shell.
 # It ends by putting `$?` back, in a way that `set -e` lets pass.
@@ -69,14 +73,12 @@ class Complaints:
     A stage asks for `answer` before it starts, and again if it fails with its reader gone.
     """
 
-    _MESSAGE = re.compile(rb"[Bb]roken pipe|\bEPIPE\b|terminated by signal 13\b")
-
     def __init__(self) -> None:
         self._count, self._fresh, self._unmatched = 0, False, b""
 
     def read(self, chunk: bytes) -> None:
         text = self._unmatched + chunk
-        found = self._MESSAGE.search(text) is not None
+        found = BROKEN_PIPE.search(text) is not None
         self._fresh |= found
         self._unmatched = b"" if found else text[-32:]
 

@@ -11,9 +11,10 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from tareas_workers.terminal.background import LEFT_RUNNING
+from tareas_workers.terminal.error_output import ErrorOutput
 from tareas_workers.terminal.output import Output
 from tareas_workers.terminal.pipelines import Complaints
-from tareas_workers.terminal.shell import QUESTION, STARTING
+from tareas_workers.terminal.shell import QUESTION, STAGE_FAILED, STARTING
 from tareas_workers.terminal.watchdog import signal_group
 
 _CHUNK = 65536
@@ -28,12 +29,15 @@ class Process:
         env: Mapping[str, str],
         fds: Sequence[int],
         output: Output,
+        errors: ErrorOutput | None = None,
     ) -> None:
+        """Without `errors`, standard error shares the pipe of the output."""
         self.started = False
         self.exited = False
         self.silent = False
         self.left_running_in_sandbox = False
-        self._output = output
+        self.stage_failed = False
+        self._output, self._errors = output, errors
         self._complaints = Complaints()
         self._unsent = memoryview(b"")
         self._lock = threading.Lock()
@@ -49,7 +53,7 @@ class Process:
                     bufsize=0,
                     stdin=theirs.fileno(),
                     stdout=subprocess.PIPE,
-                    stderr=subprocess.STDOUT,
+                    stderr=subprocess.PIPE if errors else subprocess.STDOUT,
                     cwd=workdir,
                     env=env,
                     pass_fds=fds,
@@ -63,6 +67,9 @@ class Process:
         # Unlike select, poll takes high descriptors; unlike epoll, it needs none of its own.
         self._selector = selectors.PollSelector()
         self._selector.register(self._stdout, selectors.EVENT_READ, self._read)
+        if stderr := self._shell.stderr:
+            os.set_blocking(stderr.fileno(), False)
+            self._selector.register(stderr, selectors.EVENT_READ, self._read_errors)
         self._selector.register(self._woken, selectors.EVENT_READ, lambda: os.read(self._woken, _CHUNK))
         try:
             threading.Thread(target=self._await_exit, name=f"command-{self.pid}", daemon=True).start()
@@ -97,11 +104,15 @@ class Process:
         self.stop_sending()
         signal_group(self.pid, signal.SIGKILL)
         self._catch_up()
+        if self._errors:
+            self._errors.release()
 
     def close(self) -> int | None:
         """The exit status as a shell reports it, or None if the shell could not be ended."""
         self._hang_up()
         self._stdout.close()
+        if self._shell.stderr:
+            self._shell.stderr.close()
         self._close_waker()
         try:
             status = self._shell.wait(None if self.exited else 0.1)
@@ -112,8 +123,23 @@ class Process:
     def _catch_up(self) -> None:
         # Bounded, because a process may write for ever.
         for _ in range(_LARGEST_PIPE // _CHUNK):
-            if not self._read():
+            if not self._read() | self._read_errors():
                 break
+
+    def _read_errors(self) -> bool:
+        stderr = self._shell.stderr
+        if not (stderr and self._errors) or stderr.closed:
+            return False
+        try:
+            chunk = os.read(stderr.fileno(), _CHUNK)
+        except BlockingIOError:
+            return False
+        if not chunk:
+            self._selector.unregister(stderr)
+            stderr.close()
+        self._errors.add(chunk)
+        self._complaints.read(chunk)
+        return True
 
     def _read(self) -> bool:
         if self.silent:
@@ -147,6 +173,7 @@ class Process:
         try:
             said = self._stdin.recv(_CHUNK)
             self.left_running_in_sandbox |= LEFT_RUNNING in said
+            self.stage_failed |= STAGE_FAILED in said
             if questions := said.count(QUESTION):
                 self._catch_up()
                 self._stdin.send(self._complaints.answer() * questions)

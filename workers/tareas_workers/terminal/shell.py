@@ -17,16 +17,22 @@ STARTING = b"\0"
 # Standard input is a socket to the worker. It moves here, for the stages of a pipeline to ask on.
 WORKER_FD = 97
 QUESTION = b"Q"
+# A stage says this when it has exited with a status above 1, which a later stage's 1 would hide.
+STAGE_FAILED = b"F"
 
 # The shell holds a reading end of its own output, which its programs do not inherit. Otherwise a worker's
 # death would end a program with SIGPIPE, and the line would move on before the watchdog could stop it.
-_HOLD_OUTPUT = "{ command exec 9</proc/self/fd/1; } 2>/dev/null; " if sys.platform == "linux" else ""
+_HOLD_OUTPUT = (
+    "{ command exec 8</proc/self/fd/7 9</proc/self/fd/1; } 7>&2 2>/dev/null; "
+    if sys.platform == "linux"
+    else ""
+)
 
 _LAUNCHER = (
     "IFS= read -r _tareas_text || exit; exec </dev/null; "
     'eval "_tareas_text=$_tareas_text"; shift; '
     "printf '\\000'; "
-    f'{_HOLD_OUTPUT}eval "$_tareas_text" 9<&-'
+    f'{_HOLD_OUTPUT}eval "$_tareas_text" 8<&- 9<&-'
 )
 
 

@@ -1,0 +1,28 @@
+"""A command's standard error, where it matters whether there is any."""
+
+import re
+
+from tareas_workers.terminal.output import Output
+from tareas_workers.terminal.pipelines import BROKEN_PIPE
+
+_MOST_HELD = 2**20
+# What a writer says when a reader such as `grep -q` has seen enough.
+_READER_LEFT = re.compile(BROKEN_PIPE.pattern + rb"|^curl: \(23\)")
+
+
+class ErrorOutput:
+    """Joins the output at its end. Two pipes are read in no fixed order, which would look like a change."""
+
+    def __init__(self, output: Output) -> None:
+        self.has_error = False
+        self._output, self._held = output, bytearray()
+
+    def add(self, chunk: bytes) -> None:
+        self._held += chunk
+        if len(self._held) > _MOST_HELD:
+            self.release()
+
+    def release(self) -> None:
+        held, self._held = bytes(self._held), bytearray()
+        self.has_error |= any(line.strip() and not _READER_LEFT.search(line) for line in held.split(b"\n"))
+        self._output.add(held)
