@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from tareas_workers.model import Call, Reply, Turn, Usage
-from tests.model.asking import ANTHROPIC, CHAT, RESPONSES, SECRET, ask, every_client, every_wire
+from tests.model.asking import ANTHROPIC, CHAT, RESPONSES, SECRET, TERMINAL, ask, every_client, every_wire
 from tests.support.model_server import terminal, text
-from tests.support.model_server.wires import SIGNATURE
+from tests.support.model_server.thinking import SIGNATURE
 
 STORED = Path(__file__).parent / "stored"
 LOOKING = Reply("Looking", (Call("terminal", {"command": "df"}),), Usage(10, 5, None), False, native="")
@@ -89,3 +89,11 @@ def test_a_run_can_resume_on_another_provider(server, name, earlier):
     server.replies(terminal("df", thinking="Hmm"), text("done"))
     assert ask(name, Turn(ask(earlier), ("40% used",))).text == "done"
     assert server.requests[1].results == ["40% used"]
+
+
+def test_a_reply_is_kept_when_the_tools_have_changed_since_the_thinking_before_it(server):
+    name = "anthropic:claude-sonnet-5-5"
+    server.replies(terminal("df", thinking="Hmm"), text("done"))
+    first = Turn(ask(name), ("ok",))
+    assert ask(name, first, tools=[replace(TERMINAL, description="Run it.")]).text == "done"
+    assert [bool(request.fault()) for request in server.requests] == [False, True, False]

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from . import thinking
+
 Json = dict[str, Any]
 
 
@@ -34,7 +36,7 @@ class Request:
             return f"Each tool call needs one result: calls {self.call_ids}, results {self.result_ids}"
         if self.wire == "anthropic" and any(map(_is_blank, self.body["messages"])):
             return "messages: text content blocks must contain non-whitespace text"
-        return None
+        return thinking.refusal(self.body) if self.wire == "anthropic" else None
 
 
 def read(path: str, body: Json) -> Request | None:

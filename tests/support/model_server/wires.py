@@ -7,9 +7,9 @@ from collections.abc import Iterator
 
 from .replies import Scripted
 from .requests import Json, Request
+from .thinking import SIGNATURE, signature, stale_blocks
 
 JSON = "application/json"
-SIGNATURE = "c2lnbmVkIHRoaW5raW5n"
 ERROR_TYPES = {
     400: "invalid_request_error",
     401: "authentication_error",
@@ -117,7 +117,8 @@ def _responses(request: Request, reply: Scripted) -> Json:
 def _anthropic(request: Request, reply: Scripted) -> Json:
     content: list[Json] = []
     if reply.thinking:
-        content.append({"type": "thinking", "thinking": reply.thinking, "signature": SIGNATURE})
+        signed = signature(request.body, request.body["messages"])
+        content.append({"type": "thinking", "thinking": reply.thinking, "signature": signed})
     if reply.text:
         content.append({"type": "text", "text": reply.text})
     for name, raw in reply.calls:
@@ -135,6 +136,10 @@ def _anthropic(request: Request, reply: Scripted) -> Json:
         "stop_reason": reply.finish
         or ("max_tokens" if reply.cut_off else "tool_use" if reply.calls else "end_turn"),
         "stop_sequence": None,
+        "input_transformations": [
+            {"type": "thinking_dropped", "reason": "prefix_binding_mismatch", "path": path}
+            for path in stale_blocks(request.body)
+        ],
         "usage": {"input_tokens": reply.tokens[0], "output_tokens": reply.tokens[1], **reply.usage},
     }
 

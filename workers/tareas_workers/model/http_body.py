@@ -104,7 +104,8 @@ receiving: ContextVar[HttpBody] = ContextVar("receiving")
 async def keep_body(response: httpx2.Response) -> None:
     """A response hook. It gives an error inside a 200 its own status, so that it is handled as any other."""
     body = receiving.get(HttpBody())
-    body.headers = response.headers
+    # A client may send a refused request again, changed, and then only the newest response counts.
+    body.headers, body.document, body.streamed = response.headers, {}, []
     is_stream = "event-stream" in response.headers.get("content-type", "")
     assert isinstance(response.stream, httpx2.AsyncByteStream)
     response.stream = _Heard(response.stream, body, is_stream)

@@ -1,5 +1,6 @@
 """Sends a run's conversation, in the form that providers expect, for one reply."""
 
+import warnings
 from dataclasses import replace
 
 from pydantic_ai import ToolDefinition
@@ -27,6 +28,9 @@ _NO_ANSWER = "(no answer)"
 _GO_ON = "Continue."
 # Ollama's OpenAI endpoint samples at 1 unless told otherwise, at which small models garble their commands.
 _OLLAMA_TEMPERATURE = 0.3
+
+# Shortening changes a conversation on purpose, and the client's own way of going on is the right one.
+warnings.filterwarnings("ignore", r".* rejected a replayed thinking block")
 
 
 async def send(model: Model, request: Request, body: HttpBody) -> ModelResponse:
