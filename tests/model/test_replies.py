@@ -89,7 +89,8 @@ def test_a_server_that_sends_the_bare_minimum_is_understood(server):
     bare = {"id": "1", "object": "chat.completion", "model": "gpt-4o"}
     server.replies(raw(json.dumps({**bare, "choices": [{"index": 0, "message": message}]})), text("done"))
     reply = ask(CHAT)
-    assert (len(reply.calls), reply.usage.input_tokens, reply.usage.cost) == (2, 0, None)
+    assert (len(reply.calls), reply.usage.is_estimate) == (2, True)
+    assert min(reply.usage.input_tokens, reply.usage.output_tokens, reply.usage.cost) > 0
     assert ask(CHAT, Turn(reply, ("a", "b"))).text == "done"
 
 

@@ -109,3 +109,11 @@ def test_a_oneshot_that_a_budget_stops_is_always_announced(bench, model):
         bench.work(bench.create(**VERIFIED))
     bench.resume(*bench.fire(bench.create(name="once", schedule="in 1m").next_run_at))
     assert bench.titles() == ["task", "once: daily budget spent"]
+
+
+@pytest.mark.parametrize("cap", [{"max_tokens": 5000}, {"max_daily_tokens": 5000}, {"max_daily_cost": 0.001}])
+def test_a_server_that_reports_no_usage_is_held_to_the_caps_by_an_estimate(bench, model, cap):
+    model.respond_with(lambda _: terminal("true", tokens=(0, 0)))
+    run = bench.work(bench.create(trusted=True, **cap))
+    assert (run.status, 2 <= len(model.requests) <= 6) == ("failed", True)
+    assert next(iter(cap)) in run.reason and "are estimates" in run.reason

@@ -113,7 +113,6 @@ def test_a_task_that_alone_is_too_long_fails_with_the_remedy(bench, model):
 @pytest.mark.parametrize(
     "respond",
     [
-        reader(4, count=lambda _: 0),
         reader(4, count=lambda _: 1000),
         reader(
             4, count=lambda request: len(request.results[-1]) // 4 if request.turn else tokens_of(request)
@@ -121,9 +120,16 @@ def test_a_task_that_alone_is_too_long_fails_with_the_remedy(bench, model):
         reader(4, count=lambda request: tokens_of(request) * 2 // 3),
         reader(4, count=lambda _: 600, usage={"prompt_tokens_details": {"cached_tokens": 9000}}),
     ],
-    ids=["missing", "constant", "only the new part", "a thrifty tokenizer", "cached apart"],
+    ids=["constant", "only the new part", "a thrifty tokenizer", "cached apart"],
 )
 def test_odd_counts_raise_no_alarm(bench, model, respond):
     model.respond_with(respond)
     run = bench.work(bench.create(model=MODEL, trusted=True))
     assert (run.status, run.reason, len(model.requests)) == ("succeeded", None, 5)
+
+
+def test_missing_counts_are_not_taken_for_a_cut_prompt(bench, model):
+    model.respond_with(reader(4, count=lambda _: 0))
+    run = bench.work(bench.create(model=MODEL, trusted=True))
+    assert (run.status, len(model.requests)) == ("succeeded", 5)
+    assert run.reason == f"{MODEL} reported no usage, so tokens and cost are estimates."

@@ -28,6 +28,8 @@ class Usage:
     cost: float | None
     """In US dollars; None when the price is unknown."""
     cached_tokens: int = 0
+    is_estimate: bool = False
+    """The server reported no usage."""
 
     @property
     def tokens(self) -> int:

@@ -1,6 +1,8 @@
 """The tokens and the price of one call."""
 
+import math
 from contextlib import suppress
+from dataclasses import replace
 
 from pydantic_ai.messages import ModelResponse
 from pydantic_ai.models import Model
@@ -10,10 +12,26 @@ from tareas.config.settings import ModelTable
 from tareas_workers.model.conversation import Usage
 from tareas_workers.model.http_body import HttpBody, Json
 
+# Errs on the high side, since the limits rest on it.
+_BYTES_A_TOKEN = 3
+
 
 def of_response(response: ModelResponse, body: HttpBody, prices: ModelTable) -> Usage:
-    used = response.usage
-    return Usage(used.input_tokens, used.output_tokens, _cost(response, body, prices), used.cache_read_tokens)
+    is_estimate = not response.usage.input_tokens
+    if is_estimate:
+        response = replace(response, usage=_estimate(response, body))
+    used, cost = response.usage, _cost(response, body, prices)
+    return Usage(used.input_tokens, used.output_tokens, cost, used.cache_read_tokens, is_estimate)
+
+
+def _estimate(response: ModelResponse, body: HttpBody) -> RequestUsage:
+    texts = [response.text, response.thinking, *(str(call.args) for call in response.tool_calls)]
+    written = sum(len(text.encode(errors="replace")) for text in texts if text)
+    return RequestUsage(
+        input_tokens=math.ceil(body.request_size / _BYTES_A_TOKEN),
+        output_tokens=response.usage.output_tokens or math.ceil(written / _BYTES_A_TOKEN),
+        cost=response.usage.cost,
+    )
 
 
 def of_broken_call(model: Model, body: HttpBody, prices: ModelTable) -> Usage | None:

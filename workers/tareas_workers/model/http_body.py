@@ -41,6 +41,7 @@ class HttpBody:
         self._silence_secs, self._size = silence_secs, 0
         self._timer: asyncio.Timeout | None = None
         self.headers = httpx2.Headers()
+        self.request_size = 0
         self.document: Json = {}
         self.streamed: list[bytes] = []
 
@@ -106,6 +107,7 @@ async def keep_body(response: httpx2.Response) -> None:
     body = receiving.get(HttpBody())
     # A client may send a refused request again, changed, and then only the newest response counts.
     body.headers, body.document, body.streamed = response.headers, {}, []
+    body.request_size = int(response.request.headers.get("content-length", 0))
     is_stream = "event-stream" in response.headers.get("content-type", "")
     assert isinstance(response.stream, httpx2.AsyncByteStream)
     response.stream = _Heard(response.stream, body, is_stream)

@@ -131,6 +131,8 @@ def _patience(attempt: Attempt, cleared: Clearance, share: float) -> Patience:
 def _remarks(attempt: Attempt, question: Question, reply: Reply, asked: Asked, model: str) -> Iterator[str]:
     if asked.cuts != question.last.cuts and asked.size < size_of(question.request(question.last.cuts)):
         yield "Output was shortened to fit the model's context window."
+    if reply.usage.is_estimate:
+        yield f"{model} reported no usage, so tokens and cost are estimates."
     first_unpriced = reply.usage.cost is None and attempt.run.cost is not None
     if first_unpriced and prices.cap_was_set(attempt.ctx.settings, attempt.options):
         yield prices.no_price(model)

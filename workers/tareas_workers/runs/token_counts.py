@@ -52,6 +52,8 @@ def counts_only_the_new(request: Request, usage: Usage, last: Count | None) -> b
 
 def was_cut(request: Request, usage: Usage, last: Count | None, window: int | None) -> bool:
     """Ollama drops the oldest messages, or the oldest tokens, and answers the rest without a word."""
+    if usage.is_estimate:
+        return False
     reported, size = usage.input_tokens, size_of(request)
     usual = size / _BYTES_A_TOKEN
     if usage.cached_tokens > reported:
