@@ -97,3 +97,19 @@ def test_a_reply_is_kept_when_the_tools_have_changed_since_the_thinking_before_i
     first = Turn(ask(name), ("ok",))
     assert ask(name, first, tools=[replace(TERMINAL, description="Run it.")]).text == "done"
     assert [bool(request.fault()) for request in server.requests] == [False, True, False]
+
+
+@pytest.mark.parametrize("name", [RESPONSES, "openai:unheard-of", CHAT, "openai-chat:openai/o3"])
+def test_openai_is_told_to_store_nothing_and_a_conversation_does_not_need_it_to(server, name):
+    server.replies(terminal("df", thinking="Hmm"), text("done"))
+    assert ask(name, Turn(ask(name), ("ok",))).text == "done"
+    assert [request.body["store"] for request in server.requests] == [False, False]
+
+
+@pytest.mark.parametrize(
+    "name", ["openai-chat:mistral-large", "openai-chat:openai/gpt-oss-20b", "ollama:qwen3", ANTHROPIC]
+)
+def test_other_servers_are_not_sent_that_field(server, name):
+    server.replies(text("done"))
+    ask(name)
+    assert "store" not in server.requests[0].body

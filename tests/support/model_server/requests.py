@@ -36,6 +36,8 @@ class Request:
             return f"Each tool call needs one result: calls {self.call_ids}, results {self.result_ids}"
         if self.wire == "anthropic" and any(map(_is_blank, self.body["messages"])):
             return "messages: text content blocks must contain non-whitespace text"
+        if self.body.get("store") is False and any(map(_needs_storage, self.body.get("input", []))):
+            return "Item not found. Items are not persisted when `store` is set to false."
         return thinking.refusal(self.body) if self.wire == "anthropic" else None
 
 
@@ -93,6 +95,10 @@ def _anthropic(request: Request, body: Json) -> None:
         for block in blocks:
             if block["type"] == "tool_result":
                 _result(request, block["tool_use_id"], block.get("content"))
+
+
+def _needs_storage(item: Json) -> bool:
+    return item.get("type") == "reasoning" and "id" in item and not item.get("encrypted_content")
 
 
 def _is_blank(part: Json) -> bool:

@@ -82,9 +82,8 @@ def _responses(request: Request, reply: Scripted) -> Json:
     output: list[Json] = []
     if reply.thinking:
         summary = [{"type": "summary_text", "text": reply.thinking}]
-        output.append(
-            {"type": "reasoning", "id": _id("rs"), "summary": summary, "encrypted_content": SIGNATURE}
-        )
+        sealed = SIGNATURE if "reasoning.encrypted_content" in request.body.get("include", []) else None
+        output.append({"type": "reasoning", "id": _id("rs"), "summary": summary, "encrypted_content": sealed})
     if reply.text:
         content = [{"type": "output_text", "text": reply.text, "annotations": []}]
         message = {"type": "message", "id": _id("msg"), "role": "assistant", "content": content}

@@ -58,6 +58,11 @@ def is_hosted(model: str) -> bool:
     return access_to(model).url.rstrip("/") in PUBLIC_URLS.values()
 
 
+def is_chat(model: Model) -> bool:
+    """Whether it speaks OpenAI's chat format. An `isinstance` would import that SDK for every provider."""
+    return hasattr(model, "validate_completion")
+
+
 def model_named(model: str) -> Model:
     return _connect(model, access_to(model), os.getpid())
 
@@ -71,7 +76,7 @@ def _connect(model: str, access: Access, pid: int) -> Model:
         # Pydantic AI names the variable or the package, then suggests its made-up test model.
         cause = " ".join(str(error).partition(" or pass it")[0].split())
         raise ModelError(f"{model} cannot be used: {cause}") from None
-    if hasattr(connected, "validate_completion"):
+    if is_chat(connected):
         _accept_sloppy_calls(connected)
         shortcuts.adapt_tools_once(connected)
         shortcuts.send_messages_as_they_are(provider.client.chat.completions)

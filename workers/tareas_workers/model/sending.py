@@ -1,7 +1,9 @@
 """Sends a run's conversation, in the form that providers expect, for one reply."""
 
+import re
 import warnings
 from dataclasses import replace
+from typing import cast
 
 from pydantic_ai import ToolDefinition
 from pydantic_ai.direct import model_request
@@ -21,6 +23,7 @@ from pydantic_ai.settings import ModelSettings
 from tareas_workers.model import native
 from tareas_workers.model.conversation import Reply, Request
 from tareas_workers.model.http_body import HttpBody, receiving
+from tareas_workers.model.providers import PUBLIC_URLS, is_chat
 
 # Anthropic refuses a blank block of text, and several providers a message with no content.
 _NO_OUTPUT = "(no output)"
@@ -28,6 +31,8 @@ _NO_ANSWER = "(no answer)"
 _GO_ON = "Continue."
 # Ollama's OpenAI endpoint samples at 1 unless told otherwise, at which small models garble their commands.
 _OLLAMA_TEMPERATURE = 0.3
+# Also as a gateway names them. The open gpt-oss models are served by others.
+_SERVED_BY_OPENAI = re.compile(r"(openai/|ft:)?(gpt-(?!oss)|chatgpt|o\d)")
 
 # Shortening changes a conversation on purpose, and the client's own way of going on is the right one.
 warnings.filterwarnings("ignore", r".* rejected a replayed thinking block")
@@ -50,6 +55,8 @@ async def send(model: Model, request: Request, body: HttpBody) -> ModelResponse:
     settings: ModelSettings = {"cache": True}
     if model.system == "ollama":
         settings["temperature"] = _OLLAMA_TEMPERATURE
+    if _takes_store(model):
+        settings |= cast(ModelSettings, {"openai_store": False})
     # Where the SDK's client has the attribute it is set there, since this copies the client for each request.
     if not hasattr(getattr(model, "client", None), "max_retries"):
         settings["max_retries"] = 0
@@ -58,6 +65,15 @@ async def send(model: Model, request: Request, body: HttpBody) -> ModelResponse:
         return await model_request(
             model, _history(request), model_settings=settings, model_request_parameters=parameters
         )
+
+
+def _takes_store(model: Model) -> bool:
+    """OpenAI keeps a request unless told not to, but some chat servers refuse unknown fields."""
+    if not is_chat(model):
+        # Only the client of the Responses API reads the setting.
+        return True
+    at_openai = (model.base_url or "").startswith(PUBLIC_URLS["OPENAI"])
+    return at_openai or (model.system == "openai" and bool(_SERVED_BY_OPENAI.match(model.model_name)))
 
 
 def _history(request: Request) -> list[ModelMessage]:
