@@ -10,17 +10,20 @@ from functools import partial
 from typing import Any
 
 from tareas.chat import sending
-from tareas.chat.interface import ChannelTable, ChatError, Place
+from tareas.chat.interface import ChannelTable, ChatError, Place, RefusedError
 from tareas.errors import TareasError, UnavailableError
+from tareas.messages.channels import RejectedError
 from tareas.messages.content import UPLOAD_SECS, Content, Progress
 from tareas.operations import summaries
 from tareas.operations.context import Context
 from tareas.operations.notices import installation_channels
 from tareas.records import Level
 from tareas.service.known_secrets import mask_for
+from tareas.service.logs import ErrorLog
 from tareas.store import approvals, deliveries
-from tareas.store.database import Transaction
+from tareas.store.database import Transaction, lock_wait
 from tareas.store.deliveries import Message, StoredDelivery
+from tareas.store.delivery_order import PATIENCE
 from tareas.text import quoted
 from tareas_beat.chat_sender import ChatSender
 from tareas_beat.chat_services import ChatServices
@@ -35,12 +38,15 @@ _LONGEST_BACKOFF_SECS = 900
 _GIVE_UP_AFTER = timedelta(days=1)
 _MOST_ATTEMPTS_WITH_EDITS = 100
 _CLOSING_SECS = 5
+# A thread that waits for a locked row has one of the few connections, which beat's clock needs too.
+_LOCK_WAIT_SECS = 0.1
 
 
 class DeliverySender:
     def __init__(self, ctx: Context, services: ChatServices) -> None:
         self._ctx, self._services = ctx, services
         self._last_faults: dict[str, str | None] = {}
+        self._errors = ErrorLog(log)
         self._busy: set[str] = set()
         self._threads: list[threading.Thread] = []
 
@@ -93,6 +99,7 @@ class DeliverySender:
             log.warning("Channel %s did not accept a message: %s", quoted(channel), fault)
         self._last_faults[channel] = fault
 
+    @lock_wait(_LOCK_WAIT_SECS)
     def _deliver(self, delivery: StoredDelivery) -> None:
         try:
             attempt = _Attempt(self._ctx, self._services, delivery)
@@ -105,7 +112,8 @@ class DeliverySender:
                 with self._ctx.db.write() as tx:
                     attempt.record(tx)
                     return tx.wake_beat()
-            except UnavailableError:
+            except UnavailableError as error:
+                self._errors.report(error)
                 time.sleep(1)
 
 
@@ -119,6 +127,7 @@ class _Attempt:
         self._sent: dict[str, Any] = {}
         self._unsaved_parts: list[Place] = []
         self._retry_after: float | None = None
+        self._rejected = False
         self.fault: str | None = None
 
     @property
@@ -132,6 +141,7 @@ class _Attempt:
         except Exception as error:
             self.fault = self._mask(str(error) or type(error).__name__)
             self._retry_after = error.retry_after if isinstance(error, ChatError) else None
+            self._rejected = isinstance(error, RefusedError | RejectedError)
             # A long result that a rate limit keeps stopping is not one that keeps failing.
             if len(self._progress.marks) > marks_before:
                 self._retry_after = self._retry_after or 1
@@ -139,7 +149,7 @@ class _Attempt:
     def record(self, tx: Transaction) -> None:
         delivery, parts = self._delivery, list(self._unsaved_parts)
         if self.fault:
-            _retry(tx, delivery, self.fault, self._retry_after)
+            _retry(tx, delivery, self.fault, self._retry_after, rejected=self._rejected)
         else:
             sent = deliveries.columns_of(parts.pop()) if parts else self._sent
             first = {} if delivery.sent_as else {"status": "sent", "sent_at": tx.now}
@@ -200,11 +210,16 @@ def _is_moot(tx: Transaction, delivery: StoredDelivery) -> bool:
     return all(approval.status != "pending" for approval in approvals.shown_with(tx, approval_id))
 
 
-def _retry(tx: Transaction, delivery: StoredDelivery, fault: str, after_secs: float | None) -> None:
+def _retry(
+    tx: Transaction, delivery: StoredDelivery, fault: str, after_secs: float | None, *, rejected: bool
+) -> None:
     if delivery.sent_as and delivery.attempts >= _MOST_ATTEMPTS_WITH_EDITS:
         deliveries.settle(tx, delivery, error=fault)
     elif not delivery.sent_as and tx.now - delivery.created_at >= _GIVE_UP_AFTER:
         deliveries.settle(tx, delivery, status="failed", error=fault)
     else:
         backoff = after_secs or min(2 ** min(delivery.attempts - 1, 20), _LONGEST_BACKOFF_SECS)
-        deliveries.settle(tx, delivery, not_before=tx.now + timedelta(seconds=backoff), error=fault)
+        stuck = rejected and tx.now - delivery.created_at >= PATIENCE
+        deliveries.settle(
+            tx, delivery, not_before=tx.now + timedelta(seconds=backoff), error=fault, stuck=stuck
+        )

@@ -27,6 +27,10 @@ _STALE_SESSION = re.compile(r"HTTP 401|HTTP 429: the service|no answer within")
 _SUPPRESS_EMBEDS = 1 << 2
 
 
+class RejectedError(DeliveryError):
+    """The channel works, but will not take this message, or not for one of its recipients."""
+
+
 def fault_in(url: str) -> str | None:
     """Why Apprise cannot use `url`, in words that do not repeat it."""
     try:
@@ -57,7 +61,16 @@ class OneWayChannel:
             except DeliveryError as error:
                 if str(error).startswith(("HTTP 401", "no answer")):
                     self._logged_in = None
+                if _REJECTED.match(str(error)) or _reached_only_some(progress):
+                    raise RejectedError(str(error)) from None
                 raise
+
+
+def _reached_only_some(progress: Progress) -> bool:
+    """A part's mark is its name. That of a recipient who has the part is the name, ": " and a digest."""
+    marks = progress.marks.copy()
+    parts = (mark.partition(": ")[0] for mark in marks if mark.startswith("part "))
+    return any(part not in marks for part in parts)
 
 
 class _Attempt:

@@ -12,6 +12,7 @@ from tareas.records.delivery import OutputFormat
 from tareas.store import deliveries, files, runs
 from tareas.store.database import Transaction
 from tareas.store.deliveries import Address, Message
+from tareas.store.delivery_order import INSTALLATION
 from tareas.store.runs import StoredRun
 from tareas.store.tasks import StoredTask
 from tareas.task.definition import Options
@@ -38,7 +39,7 @@ def installation_channels(ctx: Context) -> tuple[str, ...]:
 
 
 def about_installation(ctx: Context, tx: Transaction, title: str, body: str, level: Level) -> None:
-    deliveries.add(tx, dict.fromkeys(installation_channels(ctx)), Message(title, body, level))
+    deliveries.add(tx, INSTALLATION, dict.fromkeys(installation_channels(ctx)), Message(title, body, level))
 
 
 def _send(
@@ -48,7 +49,7 @@ def _send(
     channels: dict[str, Address | None] = dict.fromkeys(channels_of(ctx, task.options))
     if (made_in := Address.load(task.chat)) and made_in.channel in channels:
         channels[made_in.channel] = made_in
-    deliveries.add(tx, channels | ({thread.channel: thread} if thread else {}), message)
+    deliveries.add(tx, task.id, channels | ({thread.channel: thread} if thread else {}), message)
 
 
 def _alert(message: Message, news: str, cause: str) -> Message:
@@ -89,7 +90,7 @@ def answer_to_message(ctx: Context, tx: Transaction, task: StoredTask, run: Stor
         run, title, "success" if run.status == "succeeded" else "failure", run.reason, run.output
     )
     if thread := Address.load(run.chat):
-        deliveries.add(tx, {thread.channel: thread}, message)
+        deliveries.add(tx, task.id, {thread.channel: thread}, message)
     else:
         _send(ctx, tx, task, message)
 

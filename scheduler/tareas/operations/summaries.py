@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from tareas.operations.context import Context
 from tareas.records import Level
-from tareas.store import summaries
+from tareas.store import deliveries, delivery_order, summaries
 from tareas.store.database import Purpose, Transaction
 from tareas.store.deliveries import Message, StoredDelivery
 from tareas.store.summaries import Group
@@ -17,6 +17,7 @@ _MINUTE = timedelta(minutes=1)
 _QUIET, _LONGEST_WAIT = timedelta(seconds=15), _MINUTE
 # The same, for one that only repeats causes that the channel has just been told.
 _QUIET_FOR_REPEATS, _LONGEST_WAIT_FOR_REPEATS = _MINUTE, timedelta(minutes=10)
+_JUST_AFTER = timedelta(microseconds=1)
 _MOST_CAUSES = 5
 _MOST_NAMES = 10
 _WORST_FIRST: tuple[Level, ...] = ("failure", "warning", "success", "info")
@@ -27,10 +28,23 @@ def to_send(ctx: Context, tx: Transaction, claimed: StoredDelivery) -> StoredDel
     if claimed.is_open_summary:
         return _closed(ctx, tx, claimed)
     # A summary goes to the channel's own chat, and to all of its recipients.
-    if claimed.message.news is None or claimed.progress or claimed.to:
+    may_join = claimed.message.news is not None and not claimed.progress and not claimed.to
+    if may_join:
+        tx.lock_all(Purpose.SUMMARISE)
+    ahead = delivery_order.summary_ahead(tx, claimed.id)
+    summary = summaries.lock_if_open(tx, ahead) if ahead else None
+    if summary and not may_join:
+        # A result or a request must not wait for more alerts to gather, so the summary goes first, now.
+        summaries.schedule(tx, summary, tx.now, tx.now)
+        deliveries.put_back(tx, claimed, tx.now + _JUST_AFTER)
+        return None
+    if ahead and not summary and not claimed.message.approval_id:
+        # Another beat has just closed it.
+        deliveries.put_back(tx, claimed, tx.now)
+        return None
+    if not may_join:
         return claimed
-    tx.lock_all(Purpose.SUMMARISE)
-    if summaries.others_counted(tx, claimed, tx.now - _MINUTE, FEW) < FEW:
+    if not summary and summaries.others_counted(tx, claimed, tx.now - _MINUTE, FEW) < FEW:
         summaries.count(tx, claimed)
         return claimed
     _gather(tx, claimed)
@@ -66,6 +80,8 @@ def _closed(ctx: Context, tx: Transaction, summary: StoredDelivery) -> StoredDel
         for at in (min(group.first_at for group in groups), max(group.last_at for group in groups))
     )
     paragraphs = [text for same in by_news.values() for text in _paragraphs(tx, summary.id, same)]
+    if latest := summaries.latest_titles(tx, summary.id, _MOST_NAMES):
+        paragraphs.append("\n".join(["The latest news of tasks that had several:", *latest]))
     when = f"At {first}." if first == last else f"From {first} to {last}."
     body = "\n\n".join([*paragraphs, f"{when} See each with: tareas runs"])
     title = f"Tareas: {total:,} more alerts" + (f" ({groups[0].news})" if len(by_news) == 1 else "")

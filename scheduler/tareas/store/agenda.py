@@ -9,7 +9,9 @@ from typing import NamedTuple
 from sqlalchemy import ColumnElement, ScalarSelect, bindparam, select
 
 from tareas.store.backend import Watch
+from tareas.store.columns import Instant
 from tareas.store.database import Database, Transaction
+from tareas.store.delivery_order import PATIENCE, has_its_turn
 from tareas.store.schema import approvals, deliveries, runs, tasks
 
 _AFTER_FAULT_SECS = 1.0
@@ -36,12 +38,17 @@ _AGENDA = select(
     _earliest(runs.c.lease_until),
     _earliest(approvals.c.alarm_at),
     _earliest(tasks.c.overdue_at),
-    _earliest(deliveries.c.not_before, deliveries.c.channel.not_in(bindparam("busy", expanding=True))),
+    _earliest(
+        deliveries.c.not_before,
+        deliveries.c.channel.not_in(bindparam("busy", expanding=True)),
+        has_its_turn(bindparam("patient_since", type_=Instant())),
+    ),
 )
 
 
 def read(tx: Transaction, set_aside: Collection[int], busy_channels: Collection[str]) -> Agenda:
-    return Agenda(*tx.execute(_AGENDA, {"set_aside": list(set_aside), "busy": list(busy_channels)}).one())
+    values = {"set_aside": list(set_aside), "busy": list(busy_channels), "patient_since": tx.now - PATIENCE}
+    return Agenda(*tx.execute(_AGENDA, values).one())
 
 
 class Changes:

@@ -14,6 +14,7 @@ from tareas.chat.interface import Place
 from tareas.records import Approval, Delivery, Level
 from tareas.records.delivery import OutputFormat
 from tareas.store.database import Transaction
+from tareas.store.delivery_order import PATIENCE, has_its_turn
 from tareas.store.lookup import AnyRow, columns_for, record
 from tareas.store.schema import approvals, deliveries
 
@@ -87,9 +88,10 @@ def _stored(row: AnyRow, **changes: Any) -> StoredDelivery:
     )
 
 
-def add(tx: Transaction, channels: Mapping[str, Address | None], message: Message) -> None:
+def add(tx: Transaction, about: str, channels: Mapping[str, Address | None], message: Message) -> None:
     if channels:
         common = asdict(message) | {"status": "pending", "created_at": tx.now, "not_before": tx.now}
+        common["about"] = about
         own = (
             {"id": str(uuid.uuid4()), "channel": c, "address": to and to.dump()} for c, to in channels.items()
         )
@@ -98,9 +100,10 @@ def add(tx: Transaction, channels: Mapping[str, Address | None], message: Messag
 
 
 def claim(tx: Transaction, lease: timedelta, busy_channels: list[str]) -> StoredDelivery | None:
-    """Take the longest-due delivery. If its sender dies, it falls due again after the lease."""
+    """Take the longest-due delivery that has its turn. If its sender dies, it is due after the lease."""
     due = (deliveries.c.not_before <= tx.now, deliveries.c.channel.not_in(busy_channels))
-    query = select(deliveries).where(*due).order_by(deliveries.c.not_before, deliveries.c.seq).limit(1)
+    query = select(deliveries).where(*due, has_its_turn(tx.now - PATIENCE))
+    query = query.order_by(deliveries.c.not_before, deliveries.c.seq).limit(1)
     row = tx.execute(query.with_for_update(skip_locked=True)).first()
     if row is None:
         return None
@@ -111,6 +114,11 @@ def claim(tx: Transaction, lease: timedelta, busy_channels: list[str]) -> Stored
     }
     tx.execute(statement.values(**changes, not_before=tx.now + lease))
     return _stored(row, **changes)
+
+
+def put_back(tx: Transaction, claimed: StoredDelivery, not_before: datetime) -> None:
+    """Undoes a claim that led to no attempt."""
+    settle(tx, claimed, attempts=claimed.attempts - 1, not_before=not_before)
 
 
 def get(tx: Transaction, delivery_id: str) -> StoredDelivery | None:
@@ -173,8 +181,8 @@ def settle(tx: Transaction, delivery: StoredDelivery, **values: Any) -> bool:
     changes = {"not_before": None, "progress": progress} | values
     if not tx.execute(update(deliveries).where(*ours).values(changes)).rowcount:
         return False
-    if "status" in values and delivery.message.run_id is None:
-        outcome = {name: values.get(name) for name in ("status", "sent_at", "error")}
+    if ("status" in values or values.get("stuck")) and delivery.message.run_id is None:
+        outcome = {name: values[name] for name in ("status", "sent_at", "error", "stuck") if name in values}
         tx.execute(update(deliveries).where(deliveries.c.summary_id == delivery.id).values(outcome))
     return True
 

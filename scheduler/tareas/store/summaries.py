@@ -10,6 +10,7 @@ from sqlalchemy import delete, func, insert, select, update
 from tareas.records import Level
 from tareas.store.database import Transaction
 from tareas.store.deliveries import Message, StoredDelivery
+from tareas.store.delivery_order import may_be_gathered
 from tareas.store.schema import deliveries
 
 _MOST_AT_ONCE = 500
@@ -56,18 +57,21 @@ def open_in(tx: Transaction, channel: str, due_by: datetime) -> OpenSummary:
     return summary
 
 
+def lock_if_open(tx: Transaction, summary_id: str) -> OpenSummary | None:
+    query = select(deliveries.c.id, deliveries.c.created_at, deliveries.c.due_by)
+    query = query.where(deliveries.c.id == summary_id, deliveries.c.due_by.is_not(None))
+    row = tx.execute(query.with_for_update()).first()
+    return OpenSummary(*row) if row else None
+
+
 def gather(tx: Transaction, summary: OpenSummary, alert: StoredDelivery) -> set[str]:
     """Put `alert` in the summary, with the channel's others that are due. Returns their causes' keys."""
-    due = select(deliveries.c.id, deliveries.c.cause_key).where(
-        deliveries.c.not_before <= tx.now,
-        deliveries.c.channel == alert.channel,
-        deliveries.c.news.is_not(None),
-        deliveries.c.progress.is_(None),
-        deliveries.c.address.is_(None),
-    )
+    joining = update(deliveries).values(summary_id=summary.id, counted_at=tx.now, not_before=None, error=None)
+    tx.execute(joining.where(deliveries.c.id == alert.id))
+    due = select(deliveries.c.id, deliveries.c.cause_key).order_by(deliveries.c.seq + 0)
+    due = due.where(deliveries.c.channel == alert.channel, may_be_gathered(tx.now))
     rows = tx.execute(due.limit(_MOST_AT_ONCE).with_for_update(skip_locked=True)).all()
-    joining = update(deliveries).where(deliveries.c.id.in_([alert.id, *(row.id for row in rows)]))
-    tx.execute(joining.values(summary_id=summary.id, counted_at=tx.now, not_before=None, error=None))
+    tx.execute(joining.where(deliveries.c.id.in_([row.id for row in rows])))
     return {alert.message.cause_key or "", *(row.cause_key for row in rows)}
 
 
@@ -108,6 +112,14 @@ def titles(tx: Transaction, summary_id: str, keys: Collection[str], most: int) -
     return list(
         tx.execute(select(deliveries.c.title).where(*theirs).order_by(deliveries.c.seq).limit(most)).scalars()
     )
+
+
+def latest_titles(tx: Transaction, summary_id: str, most: int) -> list[str]:
+    """The title of the last alert of each task that the summary has more than one kind of news of."""
+    last = select(func.max(deliveries.c.seq)).where(deliveries.c.summary_id == summary_id)
+    last = last.group_by(deliveries.c.about).having(func.count(deliveries.c.news.distinct()) > 1)
+    query = select(deliveries.c.title).where(deliveries.c.seq.in_(last.correlate(None)))
+    return list(tx.execute(query.order_by(deliveries.c.seq).limit(most)).scalars())
 
 
 def close(tx: Transaction, summary_id: str, message: Message) -> None:

@@ -7,7 +7,7 @@ from tareas.store.schema.ledger_tables import daily_totals, events
 from tareas.store.schema.parts import metadata
 from tareas.store.schema.people_tables import people, sessions
 from tareas.store.schema.run_tables import IS_RESULT, inputs, runs
-from tareas.store.schema.service_tables import models, processes, requests, troubles
+from tareas.store.schema.service_tables import models, processes, requests, restores, troubles
 from tareas.store.schema.snapshot_tables import snapshots
 from tareas.store.schema.task_tables import finished_oneshots, tasks
 from tareas.store.schema.webhook_tables import webhook_receipts
@@ -28,6 +28,7 @@ __all__ = [
     "people",
     "processes",
     "requests",
+    "restores",
     "runs",
     "sessions",
     "snapshots",

@@ -56,6 +56,11 @@ deliveries = Table(
     Column("secret", Text),
     # A digest of what the message shows, to tell whether it needs an edit.
     Column("shown", Text),
+    # Its task's id, or "installation". Messages about one thing keep their order. Null for a summary.
+    Column("about", Id),
+    # Its channel works but keeps rejecting it, so later messages do not wait for it.
+    required("stuck", Boolean, "false"),
+    index("deliveries_unsent", "about", "channel", "seq", where="status = 'pending'"),
     sparse("deliveries_thread", "thread", "chat"),
     sparse("deliveries_of_approval", "approval_id"),
     index("deliveries_counted", "channel", "counted_at", where="counted_at IS NOT NULL"),

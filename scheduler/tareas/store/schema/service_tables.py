@@ -42,7 +42,12 @@ processes = Table(
     Column("max_daily_cost", Float),
     Column("broker_trouble", Prose),
     Column("config_troubles", Texts),
+    # JSON: the cause for each of a beat's jobs that keeps failing.
+    Column("failing_jobs", Text),
 )
+
+# When a backup was loaded. What a chat replays from before then may already have been acted on.
+restores = Table("restores", metadata, Column("at", Instant, primary_key=True))
 
 troubles = Table(
     "troubles",
