@@ -17,6 +17,7 @@ from tareas.operations import chatting
 from tareas.operations.context import Context
 from tareas.service.known_secrets import mask_for
 from tareas.store import listeners
+from tareas.store.database import lock_wait
 from tareas.text import clip, quoted
 from tareas_beat.chat_services import ChatServices
 
@@ -29,6 +30,8 @@ _LONGEST_BACKOFF_SECS = 30
 _SAME_TROUBLE_SECS = 600
 # A repeated update, or a stranger who keeps writing, must not use up the rate limit.
 _SAME_ANSWER_SECS = 10
+# A listener that waits for a locked row has one of the few connections, which beat's clock needs too.
+_LOCK_WAIT_SECS = 2
 
 
 class ChatListeners:
@@ -106,6 +109,7 @@ class Listener:
         own = (secret for table in self.channels.values() for secret in table.secrets())
         return mask_for(self._ctx.config).plus(own)(text)
 
+    @lock_wait(_LOCK_WAIT_SECS)
     def _keep_lease(self) -> None:
         stop, listening, held_until = threading.Event(), None, 0.0
         while not self._closing.is_set():
@@ -166,6 +170,7 @@ class Listener:
                 log.info("Channel %s receives again.", self._name)
             self._connected, self._trouble_is_logged = True, False
 
+    @lock_wait(_LOCK_WAIT_SECS)
     def _handled(self, handle: Callable[[], str | None]) -> str | None:
         """An event that always fails must not come back for ever, ahead of every other."""
         try:

@@ -11,7 +11,7 @@ from typing import Any
 
 from tareas.chat import sending
 from tareas.chat.interface import ChannelTable, ChatError, Place, RefusedError
-from tareas.errors import TareasError, UnavailableError
+from tareas.errors import StatementError, TareasError, UnavailableError
 from tareas.messages.channels import RejectedError
 from tareas.messages.content import UPLOAD_SECS, Content, Progress
 from tareas.operations import summaries
@@ -38,6 +38,7 @@ _LONGEST_BACKOFF_SECS = 900
 _GIVE_UP_AFTER = timedelta(days=1)
 _MOST_ATTEMPTS_WITH_EDITS = 100
 _CLOSING_SECS = 5
+_AFTER_REFUSAL = timedelta(seconds=5)
 # A thread that waits for a locked row has one of the few connections, which beat's clock needs too.
 _LOCK_WAIT_SECS = 0.1
 
@@ -56,14 +57,23 @@ class DeliverySender:
     def dispatch(self) -> bool:
         if len(self._busy) >= _MOST_THREADS:
             return False
-        with self._ctx.db.write() as tx:
-            claimed = deliveries.claim(tx, _LEASE, self.busy_channels())
-            if claimed is None:
-                return False
-            if _is_moot(tx, claimed):
-                deliveries.settle(tx, claimed, status="dropped", error="The approval was no longer pending.")
-                return True
-            delivery = summaries.to_send(self._ctx, tx, claimed)
+        claimed = None
+        try:
+            with self._ctx.db.write() as tx:
+                claimed = deliveries.claim(tx, _LEASE, self.busy_channels())
+                if claimed is None:
+                    return False
+                if _is_moot(tx, claimed):
+                    why = "The approval was no longer pending."
+                    deliveries.settle(tx, claimed, status="dropped", error=why)
+                    return True
+                delivery = summaries.to_send(self._ctx, tx, claimed)
+        except StatementError:
+            if claimed:
+                # It would be the first again, as when its summary's row is locked.
+                with self._ctx.db.write() as tx:
+                    deliveries.postpone(tx, claimed.id, _AFTER_REFUSAL)
+            raise
         if delivery:
             self._busy.add(delivery.channel)
             self._in_background(partial(self._deliver, delivery))

@@ -1,14 +1,18 @@
 """Turns a batch of due tasks into runs in one transaction, and then publishes them."""
 
 import logging
+import math
+import time
 from collections.abc import Sequence
 from datetime import datetime
 
+from tareas.errors import StatementError
 from tareas.operations.context import Context
 from tareas.operations.starting import Request, Trigger, start_runs
 from tareas.operations.timing import jitter_of
+from tareas.service.logs import ErrorLog
 from tareas.store import firing, run_counts
-from tareas.store.firing import DueTask
+from tareas.store.firing import DueTask, NewRun
 from tareas.store.outbox import Outgoing
 from tareas.store.run_counts import Counted
 from tareas.task.stored_options import read_options
@@ -21,15 +25,26 @@ log = logging.getLogger(__name__)
 BATCH = 1000
 # In a long burst each commit rewrites most index pages, so batches grow. Larger ones would lock for too long.
 _LARGEST_BATCH = 16_000
+_AFTER_REFUSAL_SECS = 2
+
+
+def _limited(requests: Sequence[Request], new_runs: Sequence[NewRun]) -> list[Counted]:
+    return [
+        Counted(task.id, run.run_id, slot.due_at - jitter_of(task.id, options.jitter), options.max_runs)
+        for (task, options, slot), run in zip(requests, new_runs, strict=True)
+        if options.max_runs
+    ]
 
 
 class Firer:
-    def __init__(self, ctx: Context, publisher: Publisher) -> None:
-        self._ctx, self._publisher = ctx, publisher
-        # Rows that cannot be read, by their number. They stay due, so they must be kept out of each batch.
+    def __init__(self, ctx: Context, publisher: Publisher, errors: ErrorLog | None = None) -> None:
+        self._ctx, self._publisher, self._errors = ctx, publisher, errors or ErrorLog(log)
+        # Rows that cannot be fired, by their number. They stay due, so they must be kept out of each batch.
         self.set_aside: dict[int, str] = {}
         self._told: set[str] = set()
         self._batch = BATCH
+        # When to try those again, if the database refused one.
+        self.retry_at = math.inf
 
     @property
     def warning(self) -> str | None:
@@ -40,20 +55,20 @@ class Firer:
     def fire(self, now: datetime) -> bool:
         """Fire one batch of what was due by `now`. False if there was none."""
         batch, self._batch = self._batch, BATCH
-        with self._ctx.db.write() as tx:
-            due = firing.lock_due(tx, now, batch, self.set_aside)
+        due: Sequence[DueTask] = ()
+        try:
+            with self._ctx.db.write() as tx:
+                due = firing.lock_due(tx, now, batch, self.set_aside)
+                if not due:
+                    return False
+                requests = self._read(due, now)
+                new_runs = start_runs(self._ctx, tx, requests)
+                run_counts.add(tx, _limited(requests, new_runs))
+        except StatementError as error:
             if not due:
-                return False
-            requests = self._read(due, now)
-            new_runs = start_runs(self._ctx, tx, requests)
-            limited = [
-                Counted(
-                    task.id, run.run_id, slot.due_at - jitter_of(task.id, options.jitter), options.max_runs
-                )
-                for (task, options, slot), run in zip(requests, new_runs, strict=True)
-                if options.max_runs
-            ]
-            run_counts.add(tx, limited)
+                raise
+            self._narrow_down(due, error)
+            return True
         outgoing = [
             Outgoing(run.run_id, task.name, run.queue)
             for (task, _, _), run in zip(requests, new_runs, strict=True)
@@ -63,6 +78,19 @@ class Firer:
         if len(due) == batch:
             self._batch = min(2 * batch, _LARGEST_BATCH)
         return True
+
+    def forget_faults(self) -> None:
+        self.set_aside.clear()
+        self.retry_at = math.inf
+
+    def _narrow_down(self, due: Sequence[DueTask], error: StatementError) -> None:
+        """Halves the batch until it is the one task that cannot fire, so that the others can."""
+        self._errors.report(error)
+        if len(due) > 1:
+            self._batch = len(due) // 2
+        else:
+            self._put_aside(due[0], f"waits: {error}")
+            self.retry_at = time.monotonic() + _AFTER_REFUSAL_SECS
 
     def _read(self, due: Sequence[DueTask], now: datetime) -> list[Request]:
         read: list[Request] = []

@@ -12,6 +12,7 @@ from tareas.errors import TareasError
 from tareas.operations import health
 from tareas.operations.config_state import config_state
 from tareas.operations.context import Context
+from tareas.service.known_secrets import mask_for
 from tareas.service.logs import ErrorLog
 from tareas.store import processes
 
@@ -29,8 +30,15 @@ class Heartbeat:
         self._errors = ErrorLog(log)
         self._announced: processes.Presence | None = None
 
-    def announce(self, warning: str | None, broker_trouble: str | None, *, always: bool = True) -> None:
-        settings = self._ctx.settings
+    def announce(
+        self,
+        warning: str | None,
+        broker_trouble: str | None,
+        failing_jobs: dict[str, str],
+        *,
+        always: bool = True,
+    ) -> None:
+        settings, mask = self._ctx.settings, mask_for(self._ctx.config)
         presence = processes.Presence(
             id=self._id,
             role="beat",
@@ -43,6 +51,7 @@ class Heartbeat:
             warning=warning,
             broker_trouble=broker_trouble,
             config_troubles=config_state(self._ctx).sentences,
+            failing_jobs={job: mask(cause) for job, cause in failing_jobs.items()},
         )
         if always or presence != self._announced:
             with self._ctx.db.write() as tx:

@@ -10,6 +10,7 @@ from tareas.store import pruning
 BATCH = 500
 _BETWEEN_BATCHES_SECS = 0.1
 _LONGEST_REST_SECS = 3600
+_AFTER_FAULT_SECS = 5
 
 
 class Pruner:
@@ -20,9 +21,9 @@ class Pruner:
 
     def run(self) -> None:
         kept = duration(self._ctx.settings.scheduler.history)
-        self.next_at = time.monotonic() + min(kept.total_seconds(), _LONGEST_REST_SECS)
+        self.next_at = time.monotonic() + _AFTER_FAULT_SECS
         with self._ctx.db.write() as tx:
-            self._since = pruning.prune_runs(tx, self._since, tx.now - kept, BATCH)
-            more = self._since or pruning.prune_the_rest(tx, tx.now - kept, BATCH)
-        if more:
-            self.next_at = time.monotonic() + _BETWEEN_BATCHES_SECS
+            since = pruning.prune_runs(tx, self._since, tx.now - kept, BATCH)
+            more = since or pruning.prune_the_rest(tx, tx.now - kept, BATCH)
+        rest = _BETWEEN_BATCHES_SECS if more else min(kept.total_seconds(), _LONGEST_REST_SECS)
+        self._since, self.next_at = since, time.monotonic() + rest

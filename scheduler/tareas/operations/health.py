@@ -18,6 +18,8 @@ LONGEST_WAIT = timedelta(minutes=10)
 # Under a minute, with room for the look that finds it.
 _STANDSTILL = timedelta(seconds=40)
 _OUTAGE = timedelta(seconds=20)
+# The jobs of beat without which runs do not start.
+FIRING, PUBLISHING = "firing", "publishing"
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,7 @@ def troubles_in(ctx: Context, tx: Transaction) -> list[Trouble]:
     )
     # Each of these explains whatever the later ones would find.
     flow = [*_of_beats(tx, beats)] or [*_of_queues(tx, workers)]
-    return [*flow, *_of_budget(ctx, tx, workers), *_of_models(tx), *_of_config(everyone)]
+    return [*flow, *_of_jobs(beats), *_of_budget(ctx, tx, workers), *_of_models(tx), *_of_config(everyone)]
 
 
 def _of_beats(tx: Transaction, beats: list[Presence]) -> Iterator[Trouble]:
@@ -79,6 +81,13 @@ def _of_beats(tx: Transaction, beats: list[Presence]) -> Iterator[Trouble]:
             f"Beat has stopped working: a run has waited {span(tx.now - ready)} to be handed to a worker."
         )
         yield Trouble("beat", "Beat has stopped working.", detail)
+
+
+def _of_jobs(beats: list[Presence]) -> Iterator[Trouble]:
+    for job, cause in {job: cause for beat in beats for job, cause in beat.failing_jobs.items()}.items():
+        title = f"Beat's {job} keeps failing."
+        stops_work = job in (FIRING, PUBLISHING)
+        yield Trouble(f"job {job}", title, f"{title} {cause}", stops_work=stops_work, is_certain=True)
 
 
 def _of_queues(tx: Transaction, workers: list[Presence]) -> Iterator[Trouble]:

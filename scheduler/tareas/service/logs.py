@@ -97,8 +97,8 @@ def set_up_logging(config: Settings | LiveSettings, role: str) -> None:
 class ErrorLog:
     """Logs a fault that keeps coming back once a minute, not once a try."""
 
-    def __init__(self, log: logging.Logger) -> None:
-        self._log = log
+    def __init__(self, log: logging.Logger, lead: str = "") -> None:
+        self._log, self._lead = log, lead
         self._told: dict[str, float] = {}
 
     def report(self, error: Exception) -> None:
@@ -106,7 +106,9 @@ class ErrorLog:
         self._told = {cause: at for cause, at in self._told.copy().items() if now - at < 60}
         if (cause := str(error)) not in self._told:
             self._told[cause] = now
-            self._log.warning("%s", cause, exc_info=None if isinstance(error, TareasError) else error)
+            self._log.warning(
+                "%s%s", self._lead, cause, exc_info=None if isinstance(error, TareasError) else error
+            )
 
     def over(self, news: str) -> None:
         if self._told:

@@ -121,6 +121,11 @@ def put_back(tx: Transaction, claimed: StoredDelivery, not_before: datetime) -> 
     settle(tx, claimed, attempts=claimed.attempts - 1, not_before=not_before)
 
 
+def postpone(tx: Transaction, delivery_id: str, wait: timedelta) -> None:
+    still_due = (deliveries.c.id == delivery_id, deliveries.c.not_before <= tx.now)
+    tx.execute(update(deliveries).where(*still_due).values(not_before=tx.now + wait))
+
+
 def get(tx: Transaction, delivery_id: str) -> StoredDelivery | None:
     row = tx.execute(select(deliveries).where(deliveries.c.id == delivery_id)).first()
     return _stored(row) if row else None

@@ -1,6 +1,7 @@
 """Which beats and workers are alive."""
 
-from dataclasses import dataclass, fields, replace
+import json
+from dataclasses import dataclass, field, fields, replace
 from datetime import timedelta
 from typing import Literal
 
@@ -27,11 +28,14 @@ class Presence:
     max_daily_cost: float | None = None
     broker_trouble: str | None = None
     config_troubles: tuple[str, ...] = ()
+    # The cause for each of a beat's jobs that keeps failing.
+    failing_jobs: dict[str, str] = field(default_factory=dict)
 
 
 def announce(tx: Transaction, presence: Presence) -> None:
     row = {name: value for name, value in vars(presence).items() if name in processes.c}
     row |= {"seen_at": tx.now, "silent_at": tx.now + presence.patience, "queues": " ".join(presence.queues)}
+    row["failing_jobs"] = json.dumps(presence.failing_jobs)
     # Every child of a prefork worker announces the same row.
     tx.execute(upsert(tx, processes).values(row).on_conflict_do_update(index_elements=["id"], set_=row))
 
@@ -48,12 +52,13 @@ def alive(tx: Transaction, role: str) -> list[Process]:
 
 def everyone(tx: Transaction) -> list[Presence]:
     """What each live process has announced."""
-    names = [field.name for field in fields(Presence) if field.name in processes.c]
+    names = [each.name for each in fields(Presence) if each.name in processes.c]
     rows = tx.execute(select(processes).where(processes.c.silent_at > tx.now).order_by(processes.c.name))
     return [
         replace(
             Presence(**{name: row._mapping[name] for name in names}, patience=row.silent_at - tx.now),
             queues=tuple(row.queues.split()),
+            failing_jobs=json.loads(row.failing_jobs or "{}"),
         )
         for row in rows
     ]
