@@ -1,10 +1,11 @@
-"""`make released`: at a release, adds what is new to the list, and prints it."""
+"""`make released`: at a release, adds what the user docs newly show to the list, and prints it."""
 
 import tempfile
 
 from tests.released import listing
-from tests.released.offered import offered
+from tests.released.declared import offered
+from tests.support.site import Site
 
-with tempfile.TemporaryDirectory() as folder:
-    for line in listing.extend(offered(folder)):
+with tempfile.TemporaryDirectory() as folder, Site(folder) as site:
+    for line in listing.extend(offered(site), listing.user_docs()):
         print(line)

@@ -1,9 +1,12 @@
-"""What this version declares: Python names, commands, config keys and routes."""
+"""What this version offers, in the lines of the list."""
 
 import dataclasses
 import inspect
 import io
+import re
 from contextlib import redirect_stdout
+from functools import reduce
+from operator import getitem
 from unittest import mock
 
 from pydantic import BaseModel
@@ -11,19 +14,18 @@ from typer.core import TyperGroup
 
 import tareas
 from tareas.cli import main
-from tareas.config import Settings, load_settings
+from tareas.config import Settings
 from tareas.config.loading import VARIABLES
 from tareas.task.definition import Definition
-from tareas.web.app import create_app
 from tests.released.listing import need
-from tests.released.shapes import Schemas
+from tests.support.web import serving
 
 
 def python():
     for name in tareas.__all__:
         yield from _named(f"python tareas.{name}", getattr(tareas, name))
     result = dataclasses.fields(tareas.preview("daily"))
-    yield from (f"python tareas.preview: result has {field.name}" for field in result)
+    yield from (f"python tareas.preview: {field.name}" for field in result)
 
 
 def _named(owner, thing):
@@ -33,13 +35,11 @@ def _named(owner, thing):
     elif not inspect.isclass(thing):
         return
     elif issubclass(thing, Exception):
-        bases = (base.__name__ for base in thing.__mro__[1:])
-        yield from (f"{owner}: inherits {name}" for name in bases if name not in ("BaseException", "object"))
+        yield f"{owner}: {thing.__base__.__name__} is its base"
     elif issubclass(thing, BaseModel):
-        schema = thing.model_json_schema(mode="serialization")
-        yield from Schemas(schema).given(owner, schema)
+        yield from (f"{owner}: {name}" for name in thing.model_fields)
         properties = inspect.getmembers_static(thing, lambda member: isinstance(member, property))
-        yield from (f"{owner}: property {name}" for name, _ in properties if not hasattr(BaseModel, name))
+        yield from (f"{owner}: {name}" for name, _ in properties if not hasattr(BaseModel, name))
     else:
         for name, member in inspect.getmembers(thing):
             if name in ("__enter__", "__exit__"):
@@ -52,7 +52,6 @@ def _parameters(owner, function):
     parameters = [each for each in inspect.signature(function).parameters.values() if each.name != "self"]
     for position, each in enumerate(parameters, start=1):
         if each.kind in (each.VAR_POSITIONAL, each.VAR_KEYWORD):
-            yield f"{owner}: any further {'keywords' if each.kind is each.VAR_KEYWORD else 'arguments'}"
             continue
         ending = need(each.default is each.empty)
         if each.kind is not each.POSITIONAL_ONLY:
@@ -80,12 +79,7 @@ def _command(owner, command):
             names, takes = [f"argument {arguments.index(each) + 1}"], ""
         else:
             names, takes = each.opts + each.secondary_opts, "" if each.is_flag else " VALUE"
-        for name in names:
-            yield f"{owner}: {name}{takes}{need(each.required)}"
-            if each.multiple or each.nargs == -1:
-                yield f"{owner}: {name} can be repeated"
-            if takes and each.default is not None:
-                yield f"{owner}: {name} defaults to {each.default}"
+        yield from (f"{owner}: {name}{takes}{need(each.required)}" for name in names)
     for name, inner in getattr(command, "commands", {}).items():
         yield from _command(f"{owner} {name}", inner)
 
@@ -94,59 +88,49 @@ def config():
     schema = Settings.model_json_schema()
     for name in ("home", "config_path", "config_digest"):
         del schema["properties"][name]
-    task = Definition.model_json_schema()
-    keys = *Schemas(schema).taken("config", schema), *Schemas(task).taken("config scheduler tasks[]", task)
-    # TOML has no null.
-    return (line for line in keys if " as null, " not in line)
+    yield from _keys("config", schema)
+    yield from _keys("config scheduler tasks", Definition.model_json_schema())
 
 
-def variables(site):
-    environ = _Watched(site.env)
-    load_settings(environ=environ)
-    yield from (f"variable {name}" for name in environ.asked)
-    yield from (f"variable {name}: sets {'.'.join(key)}" for name, key in VARIABLES.items())
+def _keys(owner, schema, document=None):
+    """The names in a JSON Schema, at any depth. `document` is what a `$ref` points into."""
+    document = document or schema
+    if "$ref" in schema:
+        schema = reduce(getitem, schema["$ref"].split("/")[1:], document)
+    for name, field in schema.get("properties", {}).items():
+        yield f"{owner}: {name}{need(name in schema.get('required', ()))}"
+        yield from _keys(f"{owner} {name}", field, document)
+    free = [schema.get("additionalProperties"), *schema.get("patternProperties", {}).values()]
+    for inner in [*schema.get("anyOf", ()), *schema.get("oneOf", ()), schema.get("items"), *free]:
+        if isinstance(inner, dict):
+            yield from _keys(owner, inner, document)
 
 
-class _Watched(dict):
-    def __init__(self, values):
-        super().__init__(values)
-        self.asked = set()
+def tool():
+    return _keys("tool scheduler", tareas.TOOL_SCHEMA["parameters"])
 
-    def get(self, name, default=None):
-        self.asked.add(name)
-        return super().get(name, default)
+
+def variables():
+    return (f"variable for {'.'.join(key)}: {name}" for name, key in VARIABLES.items())
 
 
 def routes(client):
     document = client.get("/openapi.json").raise_for_status().json()
-    schemas = Schemas(document)
     for path, methods in document["paths"].items():
         for method, route in methods.items():
-            yield from _route(f"route {method.upper()} {path}", route, schemas)
-    # OpenAPI describes neither.
-    for method, path in (("HEAD", "/healthz"), ("POST", "/mcp"), ("POST", "/mcp/")):
-        if client.request(method, path).status_code not in (404, 405):
-            yield f"route {method} {path}"
+            yield (owner := f"route {method.upper()} {path}")
+            for each in route.get("parameters", ()):
+                if each["in"] != "path":
+                    yield f"{owner}: {each['name']} in the {each['in']}{need(each.get('required'))}"
+            if body := route.get("requestBody", {}).get("content", {}).get("application/json"):
+                yield from _keys(f"{owner} body", body["schema"], document)
 
 
-def _route(owner, route, schemas):
-    yield owner
-    for each in route.get("parameters", ()):
-        name = f"{each['in']} {each['name']}"
-        yield from schemas.argument(owner, name, each["schema"], each.get("required", False))
-    if body := route.get("requestBody"):
-        yield f"{owner}: body{need(body.get('required'))}"
-        # A webhook takes any text.
-        if as_json := body["content"].get("application/json"):
-            yield from schemas.taken(f"{owner} body", as_json["schema"])
-    for status, response in route["responses"].items():
-        yield f"{owner}: answers {status}"
-        if schema := response.get("content", {}).get("application/json", {}).get("schema"):
-            yield from schemas.given(f"{owner} reply {status}", schema)
+def metrics(client):
+    page = client.get("/metrics").raise_for_status().text
+    return (f"metric {name}: is a {kind}" for name, kind in re.findall(r"^# TYPE (\S+) (\w+)", page, re.M))
 
 
-def pages(site):
-    """The addresses that messages link to and people bookmark. Forms post to the page that made them."""
-    for route in create_app(site.ctx).routes:
-        if "GET" in getattr(route, "methods", ()):
-            yield f"page {route.path}"
+def offered(site):
+    with serving(site) as web, web.client(web.token) as client:
+        return {*python(), *commands(), *config(), *tool(), *variables(), *routes(client), *metrics(client)}

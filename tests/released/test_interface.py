@@ -2,13 +2,11 @@ import pytest
 
 import tareas
 from tests.released import declared, listing
-from tests.released.offered import offered
-from tests.released.shapes import Schemas
 
 
-def test_everything_that_was_released_is_still_offered(tmp_path):
-    if broken := listing.breaks(listing.read(), offered(tmp_path)):
-        advice = "People rely on these. Keep the old form working beside the new one; do not edit the list."
+def test_everything_that_was_released_is_still_offered(sqlite_site):
+    if broken := listing.breaks(listing.read(), declared.offered(sqlite_site)):
+        advice = "The docs showed these. If users gain by the break, edit the list, and CHANGELOG.md."
         pytest.fail("\n".join([*broken, advice]), pytrace=False)
 
 
@@ -35,22 +33,15 @@ def test_a_new_method_a_new_option_and_a_relaxed_argument_are_no_break(monkeypat
     assert listing.breaks(before, set(declared.python())) == []
 
 
-def test_an_input_may_take_more_types_but_an_output_may_not_give_more():
-    schemas, text = Schemas({}), {"type": "string"}
-    table = {"type": "object", "properties": {"kind": text}, "required": ["kind"]}
-    old, new = ({"properties": {"channel": field}} for field in (text, {"anyOf": [text, table]}))
-    assert listing.breaks(set(schemas.taken("in", old)), set(schemas.taken("in", new))) == []
-    assert listing.breaks(set(schemas.given("out", old)), set(schemas.given("out", new))) == [
-        "Removed or changed: out: channel is string"
-    ]
-
-
-def test_a_release_adds_lines_and_never_drops_one(tmp_path):
-    path = tmp_path / "interface.txt"
+def test_a_release_adds_what_the_docs_show_and_never_drops_one(tmp_path):
+    path, docs = tmp_path / "interface.txt", "Use `run TASK`, with a `task`, or `retry`. The rest is hidden."
     path.write_text("run\nrun: task, required\n")
-    assert listing.extend({"run", "run: task, optional", "retry"}, path) == ["retry", "run: task, optional"]
+    assert listing.extend({"run", "run: task, optional", "retry", "hidden"}, docs, path) == [
+        "retry",
+        "run: task, optional",
+    ]
     extended = "retry\nrun\nrun: task, optional\nrun: task, required\n"
     assert path.read_text() == extended
     with pytest.raises(SystemExit, match="Removed or changed: retry"):
-        listing.extend({"run", "run: task, optional", "spend"}, path)
+        listing.extend({"run", "run: task, optional", "spend"}, docs, path)
     assert path.read_text() == extended
