@@ -114,8 +114,5 @@ def find_broker(settings: Settings) -> Broker:
     if settings.redis.url:
         return Broker(settings.redis.url)
     if up_is_running(settings.home) and (settings.home / EMBEDDED_URL).exists():
-        url = read_text(settings.home / EMBEDDED_URL).strip()
-        if not url.startswith("unix://"):
-            raise ConfigError(["The `tareas up` on this home is of an older version. Restart it."])
-        return Broker(url, private=True)
+        return Broker(read_text(settings.home / EMBEDDED_URL).strip(), private=True)
     raise ConfigError(["There is no broker. Set TAREAS_REDIS_URL or [redis] url, or start `tareas up`."])
