@@ -50,7 +50,7 @@ def test_an_admin_asks_for_a_reminder_which_arrives_in_that_chat(chat, model):
     )
     chat.say("Recuérdame en 30 minutos sacar la basura", chat=private)
     assert bench.resume(chat.queued()).status == "succeeded"
-    assert model.requests[0].tools == ["scheduler"]
+    assert model.requests[0].tools == ["scheduler", "finish"]
     assert json.loads(model.requests[1].results[0])["tasks"] == []
     [task] = bench.scheduler.list()
     assert (task.source, len(bench.sql("SELECT 1 FROM scheduled_tasks"))) == ("agent", 1)
@@ -69,4 +69,5 @@ def test_an_admin_asks_for_a_reminder_which_arrives_in_that_chat(chat, model):
     assert "Recuérdame" in model.requests[-1].prompt
     chat.say("Otra vez en 10 minutos", chat=private, reply_to=reminded)
     bench.resume(chat.queued())
-    assert (model.requests[-1].tools, "Sacar la basura" in model.requests[-1].prompt) == (["scheduler"], True)
+    assert model.requests[-1].tools == ["scheduler", "finish"]
+    assert "Sacar la basura" in model.requests[-1].prompt

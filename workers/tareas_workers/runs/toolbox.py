@@ -28,7 +28,7 @@ class Toolbox:
         named = {*attempt.options.tools} - {*self.servers.names}
         self._own = {tool.name: tool for tool in BUILT_IN if not tool.optional or tool.name in named}
         if attempt.run.scheduling:
-            self._own = {SCHEDULER.name: SCHEDULER}
+            self._own = {SCHEDULER.name: SCHEDULER, FINISH.name: FINISH}
         elif attempt.run.message:
             del self._own[REMEMBER.name]
         self.acts: list[Step] = []
