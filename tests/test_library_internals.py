@@ -36,7 +36,6 @@ import pytest
         ("slack_sdk.socket_mode.builtin.connection", "self.sock = ", "chat/services/slack/sockets.py"),
         ("httpcore2._async.socks_proxy", "Invalid username/password", "proxies.py"),
         ("pydantic_ai.models.openai._chat_model", "self.validate_completion(", "providers.py"),
-        ("pydantic_ai.models", "self.customize_request_parameters(", "shortcuts.py"),
     ],
 )
 def test_the_part_is_still_there(module, part, used_in):

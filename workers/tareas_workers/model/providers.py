@@ -12,7 +12,6 @@ from pydantic_ai.models import Model, infer_model
 from pydantic_ai.providers import Provider, infer_provider, infer_provider_class
 
 from tareas_workers import proxies
-from tareas_workers.model import shortcuts
 from tareas_workers.model.conversation import ModelError
 from tareas_workers.model.http_body import keep_body
 
@@ -78,8 +77,6 @@ def _connect(model: str, access: Access, pid: int) -> Model:
         raise ModelError(f"{model} cannot be used: {cause}") from None
     if is_chat(connected):
         _accept_sloppy_calls(connected)
-        shortcuts.adapt_tools_once(connected)
-        shortcuts.send_messages_as_they_are(provider.client.chat.completions)
     if hasattr(provider.client, "max_retries"):
         provider.client.max_retries = 0
     return connected
