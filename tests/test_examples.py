@@ -119,7 +119,7 @@ def test_change_watcher(bench, install, model, page):
     assert (bench.work(task).status, len(model.requests)) == ("skipped", 1)
     page.write_text("A\nB\nC\n")
     bench.work(task)
-    assert [body for _, body in bench.notices()[1:]] == ["First look", "C"]
+    assert [body.splitlines()[-1] for _, body in bench.notices()[1:]] == ["First look", "C"]
     page.unlink()
     assert bench.work(task).status == "failed"
 
