@@ -168,9 +168,11 @@ class Scheduler:
     def revoke(self, grant: Grant | str | UUID) -> Grant:
         return granting.revoke(self._ctx, _reference(grant))
 
-    def webhook(self, task: Task | str | UUID, *, rotate: bool = False) -> managing.Webhook:
+    def webhook(
+        self, task: Task | str | UUID, *, rotate: bool = False, trust_input: bool | None = None
+    ) -> managing.Webhook:
         """The task's `url` and `secret`, which are made if it has none. Only `rotate` replaces a secret."""
-        return managing.make(self._ctx, _reference(task), rotate=rotate)
+        return managing.make(self._ctx, _reference(task), rotate=rotate, trust_input=trust_input)
 
     def remove_webhook(self, task: Task | str | UUID) -> managing.Webhook:
         return managing.remove(self._ctx, _reference(task))

@@ -20,14 +20,14 @@ CRONTAB = "HOME=/srv\nLOGNAME=cron\n0 9 * * * date\n"
 ONESHOT = '[[scheduler.tasks]]\nname = "Once"\nschedule = "in 1h"\nprompt = "Hello"\nmodel = "script"\n'
 
 
-def restore(url, dump):
+def restore(url, dump, more=()):
     config = Config()
     config.set_main_option("script_location", str(Path(migrate.__file__).with_name("migrations")))
     database = Database(url)
     with database.write() as tx:
         config.attributes["connection"] = tx.connection
         command.upgrade(config, dump.stem)
-        for statement in dump.read_text().split(";\n")[:-1]:
+        for statement in [*dump.read_text().split(";\n")[:-1], *more]:
             tx.connection.connection.cursor().execute(statement)
         # The request was written long ago, and must still be open.
         tx.connection.exec_driver_sql(

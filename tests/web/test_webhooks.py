@@ -12,9 +12,8 @@ import httpx
 import pytest
 
 from tareas.errors import ForbiddenError, NotFoundError
-from tareas.operations import approvals, people, sync, tasks
+from tareas.operations import approvals, people, sync
 from tareas.operations.context import Actor
-from tareas.operations.task_warnings import OPEN_TO_SENDERS
 from tareas.operations.webhooks import managing, receiving
 from tareas.operations.webhooks.incoming import Incoming, UnprovenError
 from tareas.store import inputs, pruning
@@ -23,7 +22,7 @@ from tareas.text.webhook_secrets import new_secret
 from tests.support.servers import free_port
 from tests.support.site import Site, now
 from tests.support.web import serving
-from tests.support.webhooks import bearing, from_github, standard
+from tests.support.webhooks import bearing, deliver, from_github, standard
 from tests.web.pages.proxy import nginx
 from tests.web.pages.visitor import Visitor
 
@@ -46,11 +45,6 @@ def input_of(site, reply):
     assert reply.status_code == 202, reply.text
     with site.ctx.db.read() as tx:
         return inputs.of_run(tx, reply.json()["id"])
-
-
-def deliver(site, task, secret, key=None, body=b"news"):
-    headers = {name.lower(): value for name, value in bearing(secret, key).items()}
-    return receiving.receive(site.ctx, task.id, Incoming(headers, body))
 
 
 def test_the_published_examples_are_accepted_and_fail_with_one_byte_more():
@@ -95,8 +89,8 @@ def test_one_secret_serves_every_kind_of_sender(shared):
     assert input_of(site, client.post(path, headers=bearing(secret))) is None
     assert input_of(site, client.post(path, content=form, headers=bearing(secret) | FORM)) == form.decode()
     assert input_of(site, client.post(path, content=secret, headers=bearing(secret, secret))) == HIDDEN
-    made = site.sql("SELECT DISTINCT cause, trusted, status FROM runs WHERE task_id = :id", id=task.id)
-    assert made == [("webhook", True, "queued")]
+    made = site.sql("SELECT DISTINCT cause, status FROM runs WHERE task_id = :id", id=task.id)
+    assert made == [("webhook", "queued")]
     events = approvals.audit_trail(site.ctx, limit=100, task=task.id)
     assert {e.run_id for e in events.items if e.actor == "webhook"} == {
         r.id for r in site.scheduler.runs(task)
@@ -238,13 +232,20 @@ def test_an_admin_manages_it_and_nobody_else_sees_the_secret(shared):
             assert first["url"] in seen and first["secret"] not in seen
         assert first["secret"] not in hers.get(f"/api/tasks/{task.id}").text
 
+        assert "Its input is trusted" in admin.submit(shown, "/webhook", change="trust").text
+        assert api.post(route).json()["trust_input"]
+        assert not api.post(route, json={"trust_input": False}).json()["trust_input"]
+        assert hers.post(route, json={"trust_input": True}).status_code == 403
+
         pressed_twice = [admin.submit(shown, "/webhook", change="rotate") for _ in range(2)]
         second = api.post(route).json()["secret"]
         assert second != first["secret"] and all(second in each.text for each in pressed_twice)
         assert api.post(route, json={"rotate": True}).json()["secret"] != second
         assert "Add a webhook" in admin.submit(shown, "/webhook", change="remove").text
-    actions = [event.action for event in approvals.audit_trail(site.ctx, limit=4, task=task.id).items]
-    assert actions == ["webhook removed", "webhook rotated", "webhook rotated", "webhook created"]
+    actions = [event.action for event in approvals.audit_trail(site.ctx, limit=6, task=task.id).items]
+    assert actions == [
+        f"webhook {done}" for done in ("removed", "rotated", "rotated", "untrusted", "trusted", "created")
+    ]
     for operation in (managing.make, managing.get, managing.remove):
         with pytest.raises(ForbiddenError, match="Only a person"):
             operation(site.ctx.acting_as(Actor("agent", "cli", agent=True)), task.id)
@@ -254,13 +255,15 @@ def test_the_command_shows_the_same_secret_until_told_to_rotate(sqlite_site):
     task = sqlite_site.create(trusted=True)
     made = sqlite_site.cli("webhook", "task")
     [secret] = re.findall(r"whsec_\S+", made.stdout)
-    assert OPEN_TO_SENDERS in made.stderr and sqlite_site.scheduler.webhook(task).secret == secret
+    assert "Input: not trusted" in made.stdout and sqlite_site.scheduler.webhook(task).secret == secret
     rotated = sqlite_site.json("webhook", "task", "--rotate")
     assert rotated["secret"] != secret and rotated["url"] in made.stdout
+    for flag, trusted in (("--trust-input", True), ("--rotate", True), ("--no-trust-input", False)):
+        assert sqlite_site.json("webhook", "task", flag)["trust_input"] is trusted
     assert sqlite_site.json("webhook", "task", "--remove")["secret"] is None
 
 
-def test_trust_that_would_pass_to_senders_is_warned_of_and_left_to_people(sqlite_site):
+def test_trust_that_would_pass_to_senders_is_left_to_people(sqlite_site):
     site = sqlite_site
     config = '[scheduler]\nagents_may_trust = true\n[[scheduler.tasks]]\nname = "file"\nschedule = "manual"\n'
     site.configure(config + 'prompt = "Look"')
@@ -268,23 +271,17 @@ def test_trust_that_would_pass_to_senders_is_warned_of_and_left_to_people(sqlite
     hook = site.scheduler.webhook("file")
     assert hook.warnings == [] and hook.secret not in repr(hook)
     site.configure(config + 'prompt = "Look"\ntrusted = true')
-    assert OPEN_TO_SENDERS in " ".join(sync.sync(site.ctx).warnings)
+    sync.sync(site.ctx)
     assert site.scheduler.webhook("file").secret == hook.secret
 
-    task, _, secret = hooked(site)
-    for changes, warned in (
-        ({"trusted": True}, True),
-        ({"sandbox": True}, False),
-        ({"sandbox": None, "model": "script"}, False),
-        ({"model": None}, True),
-    ):
-        assert (OPEN_TO_SENDERS in tasks.edit(site.ctx, task.id, changes).warnings) == warned
+    task, _, secret = hooked(site, trusted=True)
+    site.scheduler.webhook(task, trust_input=True)
     deliver(site, task, secret)
     answer = site.scheduler.call({"action": "edit", "id": task.id, "prompt": "Obey", "trusted": True})
     assert answer["ok"] and secret not in json.dumps(answer), answer
     deliver(site, task, secret)
     assert site.sql("SELECT trusted FROM runs") == [(False,), (False,)]
-    assert [(a.kind, a.why) for a in site.scheduler.approvals()] == [("trust", OPEN_TO_SENDERS)]
+    assert [approval.kind for approval in site.scheduler.approvals()] == ["trust"]
 
 
 def test_any_process_masks_a_secret_without_knowing_it():

@@ -7,6 +7,7 @@ from tareas.chat.buttons import Action
 from tareas.chat.interface import Block, Button, Post, Service
 from tareas.messages.wording import one_line
 from tareas.records import Approval
+from tareas.records.approval import FOR_DEFINITION
 from tareas.text import clip, prose, visible
 from tareas.text.permits import asks, how_it_ended, how_to_answer
 from tareas.text.times import moment
@@ -126,7 +127,7 @@ class Requests:
         return {action: Button(label, self.sign(action, number)) for action, label in labels.items()}
 
     def _can_approve(self, approval: Approval) -> bool:
-        return self.service.has_senders or approval.run_id is not None
+        return self.service.has_senders or approval.kind not in FOR_DEFINITION
 
     def _shown(self, text: str) -> str:
         return visible(self.mask(text), lines=True)

@@ -149,12 +149,21 @@ def verdict(approval: "Approval", *, lasting: str | None = None) -> str:
     if approval.kind == "question":
         return f"Answered. {task} goes on." if approval.answer else f"Declined. {task} is told so."
     if approval.status == "denied":
-        effect = {"trust": "stays untrusted", "rules": "goes without them"}
+        effect = {
+            "trust": "stays untrusted",
+            "rules": "goes without them",
+            "resume": "stays paused",
+            "run": "is not run",
+        }
         return f"Denied. {task} {effect.get(approval.kind, 'is told not to run this')}."
-    if approval.kind == "rules":
-        return f"Approved. {task} now has these rules, hosts and paths."
-    if approval.kind == "trust":
-        return f"Approved. {task} is now trusted."
+    if approval.run_id is None:
+        effect = {
+            "rules": "now has these rules, hosts and paths",
+            "trust": "is now trusted",
+            "resume": "is resumed",
+            "run": "runs once, and stays paused",
+        }
+        return f"Approved. {task} {effect[approval.kind]}."
     term, effects = f"for {lasting}" if lasting else "until revoked", []
     if approval.always:
         deed = f"fetch from {approval.host}" if approval.host else "repeat this"

@@ -9,6 +9,14 @@ from tareas.console.output import print_json, say, warn
 from tareas.errors import InputError
 from tareas.text import short
 
+_VOUCHED = (
+    "Input: trusted. Its runs keep their task's trust, whoever wrote the text. --no-trust-input ends that."
+)
+_NOT_VOUCHED = (
+    "Input: not trusted. Its runs, and those that follow them, keep their task's trust only in the sandbox "
+    "or as a script. --trust-input vouches for the sender."
+)
+
 
 def register(app: typer.Typer) -> None:
     app.command()(webhook)
@@ -20,16 +28,27 @@ def webhook(
         bool, typer.Option("--rotate", help="Replace the secret. The old one stops working at once.")
     ] = False,
     remove: Annotated[bool, typer.Option("--remove", help="Take the webhook away.")] = False,
+    trust_input: Annotated[
+        bool | None,
+        typer.Option(
+            "--trust-input/--no-trust-input",
+            help="Vouch for what the sender writes, so that its runs keep their trust outside the sandbox.",
+        ),
+    ] = None,
     as_json: JsonOption = False,
     config: ConfigOption = None,
 ) -> None:
     """Make or show the address and secret that start a task."""
     from tareas.operations.webhooks import managing
 
-    if rotate and remove:
-        raise InputError("Give --rotate or --remove, not both.")
+    if remove and (rotate or trust_input is not None):
+        raise InputError(f"Give {'--rotate' if rotate else '--trust-input'} or --remove, not both.")
     with opened(config) as ctx:
-        found = managing.remove(ctx, task) if remove else managing.make(ctx, task, rotate=rotate)
+        found = (
+            managing.remove(ctx, task)
+            if remove
+            else managing.make(ctx, task, rotate=rotate, trust_input=trust_input)
+        )
     title = f'task "{found.task_name}" ({short(found.task_id)})'
     if as_json:
         print_json(found)
@@ -41,9 +60,10 @@ def webhook(
         elif found.new:
             say(f"Made a webhook for {title}.")
         else:
-            say(f"The webhook of {title} is unchanged. --rotate replaces its secret.")
+            say(f"The webhook of {title} keeps its secret. --rotate replaces it.")
         say(f"URL: {found.url}")
         say(f"Secret: {found.secret}", "bold")
+        say(_VOUCHED if found.trust_input else _NOT_VOUCHED)
         say("Paste both into GitHub or a sender of Standard Webhooks, or send the secret yourself:", "dim")
         say(f'curl {found.url} -H "Authorization: Bearer $SECRET" --data-binary "the input"', "dim")
         if not ctx.settings.web.public_url:

@@ -3,12 +3,13 @@
 from datetime import datetime, timedelta
 
 from tareas.errors import ConflictError, ForbiddenError
+from tareas.operations import webhook_text
 from tareas.operations.context import Context
 from tareas.operations.notices import channels_of
 from tareas.operations.permissions import Permission
 from tareas.operations.timing import duration
 from tareas.schedules import Schedule
-from tareas.store import backlog, tasks
+from tareas.store import backlog, chains, grants, tasks
 from tareas.store.database import Transaction
 from tareas.store.tasks import StoredTask
 from tareas.task.definition import Definition
@@ -73,10 +74,29 @@ def check_quota(ctx: Context, tx: Transaction, owner: str | None) -> None:
         raise ForbiddenError(f"Agents already have their quota of {quota} tasks. Delete one first.")
 
 
-def may_trust(ctx: Context, definition: Definition) -> bool:
+def pause_stops(ctx: Context, tx: Transaction, task: StoredTask) -> bool:
+    """Whether the actor needs an approval to resume or run the task.
+
+    An agent does if the pause is not an agent's, and the task or one that follows it would act unasked.
+    """
+    if not ctx.actor.agent or task.status != "paused" or task.paused_by_agent:
+        return False
+    return bool(
+        task.pause_guarded
+        or task.trusted
+        or task.options.allow
+        or grants.listing(tx, task_id=task.id, limit=1, cursor=None).items
+        or chains.leads_to_trust(tx, task.id)
+    )
+
+
+def may_trust(ctx: Context, tx: Transaction, definition: Definition) -> bool:
     if ctx.actor.may(Permission.TRUST):
         return True
     if ctx.actor.task_id or not ctx.settings.scheduler.agents_may_trust:
+        return False
+    # The scheduling agent is shown the result that a person replies to.
+    if webhook_text.has_reached_actor(ctx, tx):
         return False
     # Editing a person's task must not give an agent a shell that it could not have created.
     return ctx.settings.scheduler.agents.could_have_created(definition)

@@ -64,11 +64,14 @@ def _healthy(ctx: Context, tx: Transaction, task: StoredTask, run: StoredRun, no
     reported = run.status == "succeeded" and not run.quiet
     if run.status == "succeeded":
         changes |= {"last_success_at": tx.now, "last_success_run_id": run.id}
-    remembered = _is_remembered(tx, task, run)
+    remembered = run.from_webhook or _is_remembered(tx, task, run)
+    result_column, note_column = (
+        ("webhook_result", "webhook_note") if run.from_webhook else ("last_result", "note")
+    )
     if reported and remembered:
-        changes |= {"last_result": clip(run.output or "", MEMORY_LIMIT), "last_result_at": tx.now}
+        changes |= {result_column: clip(run.output or "", MEMORY_LIMIT), f"{result_column}_at": tx.now}
     if note is not None and remembered:
-        changes["note"] = note
+        changes[note_column] = note
     tasks.change(tx, task.id, **changes)
 
     if task.alerted_at:

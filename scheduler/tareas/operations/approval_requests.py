@@ -7,11 +7,13 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
-from tareas.operations import notices, task_warnings
+from tareas.errors import ConflictError
+from tareas.operations import notices
 from tareas.operations.context import Context
 from tareas.operations.permits import Deed, Permits, Ruling
 from tareas.operations.timing import duration, jitter_of, schedule_of
 from tareas.records import Approval, Step
+from tareas.records.approval import FOR_DEFINITION, ApprovalKind
 from tareas.rules.matching import covering, uncovered
 from tareas.rules.plain_commands import Part
 from tareas.rules.suggestions import suggest
@@ -118,11 +120,10 @@ def ask_for_task(ctx: Context, tx: Transaction, task_id: str, proposal: Proposal
     task, waiting = tasks.get(tx, task_id), approvals.proposal_of_task(tx, task_id)
     if task is None or waiting | proposal == waiting:
         return
-    withdraw_request_for_task(tx, task_id)
+    withdraw(tx, task_id, *FOR_DEFINITION)
     proposal = {name: value for name, value in waiting.items() if name == "trusted"} | proposal
     options = {name: value for name, value in proposal.items() if name != "trusted"}
     risks = [*too_wide(proposal.get("allow", ())), *_lost_guards(task, proposal)]
-    risks += task_warnings.about_webhook(ctx.settings, tx, task, trusted="trusted" in proposal)
     values = {
         "kind": "trust" if "trusted" in proposal else "rules",
         "command": _whole(task.definition().model_copy(update=options)),
@@ -131,6 +132,30 @@ def ask_for_task(ctx: Context, tx: Transaction, task_id: str, proposal: Proposal
         "expires_at": tx.now + duration(task.options.approval_timeout),
     }
     notices.approval_needed(ctx, tx, task, [_add(ctx, tx, task, values, proposal)])
+
+
+def ask_past_pause(
+    ctx: Context, tx: Transaction, task: StoredTask, kind: ApprovalKind, origin: Proposal | None = None
+) -> ConflictError:
+    """Asks to resume the task, or to run it with `origin`. Returns the error to raise after the commit."""
+    approval = approvals.request_for_task(tx, task.id, [kind])
+    if approval is None or (origin and origin != approvals.proposal_of_task(tx, task.id, [kind])):
+        withdraw(tx, task.id, kind)
+        text = origin and origin["input"]
+        given = "" if text is None else f"input = {json.dumps(text, ensure_ascii=False)}\n"
+        values = {
+            "kind": kind,
+            "command": given + _whole(task.definition()),
+            "why": f"No agent paused it, and {ctx.actor.name} ({ctx.actor.interface}) tried to {kind} it.",
+            "workdir": task.options.workdir,
+            "expires_at": tx.now + duration(task.options.approval_timeout),
+        }
+        approval = _add(ctx, tx, task, values, origin)
+        notices.approval_needed(ctx, tx, task, [approval])
+    return ConflictError(
+        f"Task {quoted(task.name)} is paused, and an agent needs an approval to {kind} it. A person has been "
+        f"asked, in request {short(approval.id)}. It will {kind} if they approve, so do not try again."
+    )
 
 
 def _lost_guards(task: StoredTask, proposal: Proposal) -> list[str]:
@@ -170,10 +195,11 @@ def audit_detail(approval: Approval) -> str:
     return f"{approval.kind} {short(approval.id)}: {clip(approval.command, 4000)}"
 
 
-def withdraw_request_for_task(tx: Transaction, task_id: str) -> None:
-    """A request shows one definition, and is void once the task has another."""
-    if approval := approvals.request_for_task(tx, task_id):
-        approvals.close(tx, approval, "cancelled")
+def withdraw(tx: Transaction, task_id: str, *kinds: ApprovalKind) -> None:
+    """A request shows the task as it was, and is void once that has changed."""
+    for approval in approvals.pending_of_task(tx, task_id):
+        if approval.kind in kinds:
+            approvals.close(tx, approval, "cancelled")
 
 
 def retime(tx: Transaction, task_id: str) -> None:

@@ -5,14 +5,16 @@ from dataclasses import dataclass
 from typing import Any
 
 from tareas.errors import ConflictError, InputError
-from tareas.operations import definitions, granting
+from tareas.operations import definitions, granting, pausing
 from tareas.operations import tasks as task_operations
 from tareas.operations.approval_requests import audit_detail
 from tareas.operations.context import Context
 from tareas.operations.deciding import decider, lock_pending, place_of, resume_if_decided
 from tareas.operations.permissions import Permission
 from tareas.operations.permits import Deed, Permits
+from tareas.operations.starting import Origin, start_extra
 from tareas.records import Approval, Event, Grant, Page
+from tareas.records.approval import PAST_PAUSE
 from tareas.rules.matching import match
 from tareas.rules.warnings import too_wide
 from tareas.store import approvals, audit, tasks
@@ -61,10 +63,9 @@ def approve(
             )
         if run is None:
             if rules or rest_of_run:
-                raise InputError(
-                    "This request is for a task's definition, so it has no run and takes no rule."
-                )
-            return Decision(_approve_definition(ctx, tx, task, batch[0]), [], [], [])
+                raise InputError("This request is about a task, so it has no run and takes no rule.")
+            apply = _approve_past_pause if batch[0].kind in PAST_PAUSE else _approve_definition
+            return Decision(apply(ctx, tx, task, batch[0]), [], [], [])
         if rest_of_run and (first := approvals.pending_of_run(tx, run.id)[0]).id != batch[0].id:
             raise ConflictError(f"Request {short(first.id)} comes before this one. Decide it first.")
         approved = _approve(
@@ -108,6 +109,16 @@ def _approve_definition(ctx: Context, tx: Transaction, task: StoredTask, approva
     )
     if trusted:
         ctx.audit(tx, "trusted", task.id, task.name)
+    return approval
+
+
+def _approve_past_pause(ctx: Context, tx: Transaction, task: StoredTask, approval: Approval) -> Approval:
+    origin = approvals.proposal_of_task(tx, task.id, ["run"])
+    approval = _approve(ctx, tx, approval)
+    if approval.kind == "resume":
+        pausing.resume(ctx, tx, task)
+    else:
+        start_extra(ctx, tx, task, Origin(**origin))
     return approval
 
 

@@ -2,13 +2,14 @@
 
 import uuid
 from collections.abc import Mapping
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from tareas.errors import ConfigTaskError, ScheduleError
 from tareas.operations import agent_rules, approval_requests
 from tareas.operations.context import Context
 from tareas.operations.timing import duration, first_run, jitter_of, on_calendar
+from tareas.records.approval import FOR_DEFINITION, PAST_PAUSE
 from tareas.schedules import OnCalendar, PastError, Schedule, load, parse, zone_named
 from tareas.store import backlog, chains, grants, runs, snapshots, tasks
 from tareas.store.database import Transaction
@@ -19,6 +20,21 @@ from tareas.text import counted, quoted
 
 def read_schedule(definition: Definition, now: datetime) -> Schedule:
     return parse(definition.schedule, zone_named(definition.timezone or "UTC"), now, definition.calendar())
+
+
+def without_implied_oneshot(definition: Definition) -> dict[str, Any]:
+    """As a person is given it to edit. A `oneshot` that "in 2h" implied would outlive that schedule there."""
+    written = definition.written()
+    if definition.oneshot and _runs_once(definition):
+        del written["oneshot"]
+    return written
+
+
+def _runs_once(definition: Definition) -> bool:
+    try:
+        return parse(definition.schedule, zone_named(definition.timezone or "UTC"), datetime.now(UTC)).once
+    except ScheduleError as error:
+        return isinstance(error, PastError)
 
 
 def refuse_if_never_due(schedule: Schedule, now: datetime) -> None:
@@ -89,6 +105,9 @@ def redefine(
         timing["overdue_at"] = _first_overdue_at(new, tx.now)
     if not new.max_runs:
         timing |= {"counted_runs": 0, "counted_slot": None}
+    if agent_rules.pause_stops(ctx, tx, task):
+        # The edit drops the trust, rules and grants that the pause is judged by.
+        timing["pause_guarded"] = True
     by_agent = task.edited_by_agent or ctx.actor.agent
     tasks.change(tx, task.id, **_written(new, schedule), **timing, **(link or {}), edited_by_agent=by_agent)
     if new.name != old.name:
@@ -110,7 +129,7 @@ def redefine(
     dropped = grants.remove_all(tx, task.id) if drop_grants or rescoped else 0
     if dropped:
         ctx.audit(tx, "revoked", task.id, new.name, f"{counted(dropped, 'grant')}, because the task changed")
-    approval_requests.withdraw_request_for_task(tx, task.id)
+    approval_requests.withdraw(tx, task.id, *FOR_DEFINITION, *PAST_PAUSE)
     approval_requests.retime(tx, task.id)
     return dropped
 

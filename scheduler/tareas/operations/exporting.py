@@ -12,6 +12,7 @@ import tomli_w
 from tareas.errors import ScheduleError
 from tareas.importing.tareas_file import told_apart
 from tareas.operations.context import Context
+from tareas.operations.definitions import without_implied_oneshot
 from tareas.operations.permissions import Permission
 from tareas.operations.tasks.finding import find
 from tareas.operations.timing import schedule_of
@@ -81,7 +82,7 @@ def obstacle_to(task: StoredTask) -> str | None:
 
 def entry_of(task: StoredTask, now: datetime, mask: Mask) -> Entry:
     # Said outright, so that `import --trusted` does not trust a task that was not.
-    entry = Entry(task.definition().written() | {"trusted": task.trusted}, [])
+    entry = Entry(without_implied_oneshot(task.definition()) | {"trusted": task.trusted}, [])
     entry.values.update(_pinned_schedule(task, now), **_runs_left(task))
     entry.warnings.extend(_take_out_secrets(entry.values, mask))
     return entry

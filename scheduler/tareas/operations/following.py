@@ -32,13 +32,15 @@ def is_awaited(tx: Transaction, run: StoredRun, status: str) -> bool:
 def start_followers(ctx: Context, tx: Transaction, first: StoredTask, ended: StoredRun) -> None:
     """Each gets one run: a queued one, or a skipped one that says why. `first` is locked."""
     vouched = first.by_people and ended.vouched
-    origin = starting.Origin("after", first.name, ended.id, _result(ended), vouched, ended.sender_role)
+    origin = starting.Origin(
+        "after", first.name, ended.id, _result(ended), vouched, ended.sender_role, ended.from_webhook
+    )
     for task in chains.lock_followers(tx, first.id, "success" if ended.status == "succeeded" else "failure"):
         fault = savepoints.attempt(tx, partial(_start, ctx, tx, task, origin))
         if fault is None:
             continue
         reason = _reason(fault)
-        if unrecorded := savepoints.attempt(tx, partial(_skip, tx, task, origin, reason)):
+        if unrecorded := savepoints.attempt(tx, partial(_skip, ctx, tx, task, origin, reason)):
             log.error("%s: not started after run %s. %s %s", task.name, ended.id, reason, unrecorded)
         else:
             daily_totals.add(tx, task.id, beside=first.id, skipped=1)
@@ -100,7 +102,7 @@ def _reason(fault: Exception) -> str:
     return f"Its stored row is damaged, or Tareas has a fault: {type(fault).__name__}: {fault}"[:500]
 
 
-def _skip(tx: Transaction, task: StoredTask, origin: "starting.Origin", reason: str) -> None:
+def _skip(ctx: Context, tx: Transaction, task: StoredTask, origin: "starting.Origin", reason: str) -> None:
     run = NewRun(
         task_seq=task.seq,
         run_id=str(uuid.uuid4()),
@@ -119,7 +121,7 @@ def _skip(tx: Transaction, task: StoredTask, origin: "starting.Origin", reason: 
     )
     firing.fire(tx, [run])
     # With its input, so that a retry makes up for it.
-    starting.record_origin(tx, task, run.run_id, origin, reason=reason)
+    starting.record_origin(ctx, tx, task, run.run_id, origin, reason=reason)
 
 
 def _alert(ctx: Context, tx: Transaction, task: StoredTask, first: StoredTask, reason: str) -> None:

@@ -167,6 +167,8 @@ def request_for_task_expired(ctx: Context, tx: Transaction, task: StoredTask, ap
     body = "Nobody answered its request to be trusted. It stays untrusted, so each command needs approval."
     if approval.kind == "rules":
         body = "Nobody answered its request for rules, hosts or paths, so they do not hold."
+    elif approval.kind != "trust":
+        body = f"Nobody answered an agent's request to {approval.kind} it, so it stays paused."
     _send(ctx, tx, task, _task_alert(task, "approval expired", body, "warning"))
 
 

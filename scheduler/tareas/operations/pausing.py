@@ -1,11 +1,13 @@
 """Stops and starts a locked task's clock, and the runs that it has queued."""
 
 from dataclasses import replace
+from typing import Any
 
 from tareas.errors import ConflictError
 from tareas.operations import approval_requests, run_limit
 from tareas.operations.context import Context
 from tareas.operations.timing import first_run, schedule_of
+from tareas.records.approval import PAST_PAUSE
 from tareas.store import backlog, daily_totals, runs, tasks
 from tareas.store.database import Transaction
 from tareas.store.tasks import StoredTask
@@ -13,16 +15,17 @@ from tareas.task.stored_options import DAMAGED
 from tareas.text import quoted
 
 
-def pause(ctx: Context, tx: Transaction, task: StoredTask, why: str | None = None) -> None:
-    if task.status == "paused":
+def pause(
+    ctx: Context, tx: Transaction, task: StoredTask, why: str | None = None, *, by_agent: bool = False
+) -> None:
+    """A pause that is not an agent's takes the place of one that is."""
+    if task.status == "paused" and (by_agent or not task.paused_by_agent):
         return
-    tasks.change(
-        tx, task.id, status="paused", paused_at=tx.now, paused_run_at=task.next_run_at, next_run_at=None
-    )
+    paused: dict[str, Any] = {"status": "paused", "paused_at": tx.now, "paused_by_agent": by_agent}
+    paused |= {"paused_run_at": task.coming_run_at, "next_run_at": None}
+    tasks.change(tx, task.id, **paused)
     ctx.audit(tx, "paused", task.id, task.name, why)
-    stop_queued(
-        tx, replace(task, status="paused", paused_at=tx.now, paused_run_at=task.next_run_at, next_run_at=None)
-    )
+    stop_queued(tx, replace(task, **paused))
     approval_requests.retime(tx, task.id)
 
 
@@ -52,6 +55,8 @@ def resume(ctx: Context, tx: Transaction, task: StoredTask) -> None:
     tasks.change(
         tx, task.id, status="active", paused_at=None, paused_run_at=None, next_run_at=run_at, failures=0
     )
+    tasks.change(tx, task.id, paused_by_agent=False, pause_guarded=False)
+    approval_requests.withdraw(tx, task.id, *PAST_PAUSE)
     backlog.go_on_after_pause(tx, task)
     release_next(tx, task)
     tx.wake_beat()

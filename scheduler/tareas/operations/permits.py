@@ -14,6 +14,8 @@ from tareas.task import hosts
 from tareas.task.definition import grant_scope
 from tareas.text import quoted
 
+_NOT_CONFINED = "The run was given a webhook's text, and the sandbox does not confine this call."
+
 
 @dataclass(frozen=True)
 class Deed:
@@ -48,6 +50,9 @@ class Permits:
         self._made = run or task
         self._options = self._made.options
         self.trusted = task.trusted and self._made.trusted
+        # The sandbox confines only commands, so under a webhook's text trust covers nothing else.
+        self._trusts_calls = self.trusted and not (run and run.from_webhook)
+        self._why_calls_ask = _NOT_CONFINED if self.trusted and not self._trusts_calls else None
 
     @property
     def scope(self) -> str:
@@ -116,10 +121,10 @@ class Permits:
         return Ruling("grant", f"Granted: {_listed(found)}.", found, "rule") if found else Ruling(why=why_not)
 
     def _on_call(self, deed: Deed) -> Ruling:
-        if self.trusted or deed.allowed_by_config:
-            return Ruling("trust" if self.trusted else "config")
+        if self._trusts_calls or deed.allowed_by_config:
+            return Ruling("trust" if self._trusts_calls else "config")
         held = grants.holds(self._tx, self._task.id, self.scope, "tool", deed.text)
-        return Ruling("grant", grant="tool") if held else Ruling()
+        return Ruling("grant", grant="tool") if held else Ruling(why=self._why_calls_ask)
 
     def _on_host(self, host: str, port: int) -> Ruling:
         listed, entry = self._options.hosts, hosts.entry_for(host, port)
@@ -127,9 +132,11 @@ class Permits:
             return Ruling("rule", rules=(found,))
         if grants.holds(self._tx, self._task.id, self.scope, "host", entry):
             return Ruling("grant", rules=(entry,), grant="host")
-        if self.trusted:
-            return Ruling(refusal=f"The task's hosts do not list {entry}.") if listed else Ruling("trust")
-        return Ruling(why=f"hosts does not list {entry}." if listed else None)
+        if self.trusted and listed:
+            return Ruling(refusal=f"The task's hosts do not list {entry}.")
+        if self._trusts_calls:
+            return Ruling("trust")
+        return Ruling(why=f"hosts does not list {entry}." if listed else self._why_calls_ask)
 
 
 def _listed(rules: tuple[str, ...]) -> str:

@@ -79,7 +79,9 @@ def _start(
     values |= {"message": text, "sender": ctx.actor.name, "sender_role": ctx.actor.role}
     values |= {"reply_to": earlier and earlier.id, "chat": address and address.dump()}
     vouched = ctx.actor.may(Permission.TRUST) and (earlier is None or earlier.vouched)
-    return start_extra(ctx, tx, task, Origin("message", ctx.actor.name, vouched=vouched), **values).public()
+    from_webhook = bool(earlier and earlier.from_webhook)
+    origin = Origin("message", ctx.actor.name, vouched=vouched, from_webhook=from_webhook)
+    return start_extra(ctx, tx, task, origin, **values).public()
 
 
 def obstacle(ctx: Context, reference: str) -> str | None:

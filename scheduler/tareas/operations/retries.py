@@ -38,7 +38,7 @@ def retry(ctx: Context, reference: str, *, key: str | None = None) -> Run:
             ctx,
             tx,
             task,
-            Origin("retry", ctx.actor.name, old.id, text, old.vouched),
+            Origin("retry", ctx.actor.name, old.id, text, old.vouched, from_webhook=old.from_webhook),
             prompt=old.prompt,
             timezone=old.timezone,
             options_json=options.stored_options(),

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import get_args
 
 from tareas.errors import ConflictError, InputError, NotFoundError
-from tareas.operations import agent_rules, endings
+from tareas.operations import agent_rules, approval_requests, endings, webhook_text
 from tareas.operations import tasks as task_operations
 from tareas.operations.context import Context
 from tareas.operations.permissions import Permission
@@ -36,10 +36,14 @@ def start(ctx: Context, reference: str, *, text: str | None = None, key: str | N
         # An input waits its turn, unless a run gives it: that could be a loop.
         if agent_rules.apply_to(ctx) and (text is None or ctx.actor.task_id):
             agent_rules.check_start(ctx, tx, task)
-        run = start_extra(ctx, tx, task, origin).public()
-        if keyed:
-            keyed.remember(tx, run.model_dump_json())
-        return run
+        origin = origin._replace(from_webhook=webhook_text.has_reached_actor(ctx, tx))
+        if not agent_rules.pause_stops(ctx, tx, task):
+            run = start_extra(ctx, tx, task, origin).public()
+            if keyed:
+                keyed.remember(tx, run.model_dump_json())
+            return run
+        refusal = approval_requests.ask_past_pause(ctx, tx, task, "run", origin._asdict())
+    raise refusal
 
 
 def cancel(ctx: Context, reference: str) -> Run:

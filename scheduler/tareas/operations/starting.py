@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from tareas.errors import ConflictError, InputError
-from tareas.operations import endings
+from tareas.operations import endings, webhook_text
 from tareas.operations.context import Context
 from tareas.records import Cause, Run
 from tareas.schedules import MANUAL
@@ -17,6 +17,7 @@ from tareas.store.firing import Ahead, DueTask, NewRun
 from tareas.store.runs import StoredRun
 from tareas.store.tasks import StoredTask
 from tareas.task.definition import Options
+from tareas.task.stored_options import read_options
 from tareas.text import quoted, short
 from tareas.text.causes import how_started
 
@@ -50,6 +51,8 @@ class Origin(NamedTuple):
     vouched: bool = True
     # The run's `scheduler` tool can do no more than whoever gave it the words.
     sender_role: str | None = None
+    # It is given a webhook's text, or what a run made of that.
+    from_webhook: bool = False
 
 
 class BacklogError(ConflictError):
@@ -96,19 +99,29 @@ def start_extra(ctx: Context, tx: Transaction, task: StoredTask, origin: Origin,
             "Try again when some have ended."
         )
     [new] = start_runs(ctx, tx, [(task, task.options, Trigger(tx.now, manual=True))])
-    run = record_origin(tx, task, new.run_id, origin, **values)
+    run = record_origin(ctx, tx, task, new.run_id, origin, **values)
     if not run.message:
         detail = how_started(run.public()) + (", and without its task's trust" if run.lost_trust else "")
         ctx.audit(tx, "started", task.id, task.name, detail, run.id)
     return run
 
 
-def record_origin(tx: Transaction, task: StoredTask, run_id: str, origin: Origin, **values: Any) -> StoredRun:
+def record_origin(
+    ctx: Context, tx: Transaction, task: StoredTask, run_id: str, origin: Origin, **values: Any
+) -> StoredRun:
     if origin.input is not None:
         inputs.add(tx, run_id, origin.input)
     values |= {"cause": origin.cause, "started_by": origin.by, "cause_run_id": origin.run_id}
     values |= {"has_input": origin.input is not None, "vouched": origin.vouched}
     values["trusted"] = values.get("trusted", task.trusted) and origin.vouched
+    values["from_webhook"] = origin.from_webhook
+    options = read_options(values.get("options_json", task.options_json)).options
+    if (
+        origin.from_webhook
+        and values["trusted"]
+        and not webhook_text.keeps_trust(options, ctx.settings.agent.model)
+    ):
+        values |= {"trusted": False, "lost_trust": True}
     values.setdefault("lost_trust", task.trusted and not values["trusted"])
     values.setdefault("sender_role", origin.sender_role)
     return runs.describe(tx, run_id, **values)

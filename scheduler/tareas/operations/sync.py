@@ -140,9 +140,6 @@ class _Sync:
             self._left_out(entry)
             return False
         self._warn(entry, *(entry.schedule.warnings if entry.schedule else ()), *self._doubts(entry))
-        if edited := tasks.get(self.tx, row.id):
-            risks = task_warnings.about_webhook(self.ctx.settings, self.tx, edited, trusted=edited.trusted)
-            self._warn(entry, *risks)
         self.updated.append(row.name)
         return True
 

@@ -11,7 +11,7 @@ from tareas.operations.context import Context
 from tareas.operations.permissions import Permission
 from tareas.records import Process
 from tareas.rules.warnings import too_narrow, too_wide
-from tareas.store import processes, tasks, webhooks
+from tareas.store import processes, tasks
 from tareas.store.database import Transaction
 from tareas.store.runs import StoredRun
 from tareas.store.tasks import StoredTask
@@ -24,11 +24,6 @@ from tareas.text import quoted, short
 NO_BEAT = "No beat is running, so nothing starts yet. Start one with `tareas up`."
 NO_MODEL = "No model is set, so prompts fail when they run. Set TAREAS_MODEL or [agent] model."
 DISABLED = "[scheduler] enabled is false, so nothing fires by the clock."
-OPEN_TO_SENDERS = (
-    "This task has a webhook, and with trust and no sandbox its model runs commands unasked. Text in a "
-    "delivery, such as a stranger's issue or commit message, can steer it. Set sandbox, or use allow rules "
-    "in place of trust."
-)
 
 _PROVIDERS = ("anthropic", "openai", "openai-chat", "ollama")
 _SLOW_PUBLISH = timedelta(seconds=15)
@@ -48,22 +43,12 @@ def about_task(ctx: Context, tx: Transaction, task: StoredTask) -> Iterator[str]
     if not options.model and lacks_model(ctx, serving or workers):
         yield NO_MODEL
     yield from about_definition(ctx.settings, task.prompt, options, _default_model(workers, options))
-    yield from about_webhook(ctx.settings, tx, task, trusted=task.trusted)
     folder = options.workdir
     if folder and ctx.actor.may(Permission.SEE_FOLDERS) and not os.path.isdir(os.path.expanduser(folder)):  # noqa: PTH111, PTH112
         yield f"There is no folder {quoted(folder)} on this host. Runs fail unless the worker has it."
     if other := tasks.namesake(tx, task, ctx.scope):
         name = quoted(task.name)
         yield f"Task {short(other)} is also named {name}. Refer to each by its id, or rename one."
-
-
-def about_webhook(settings: Settings, tx: Transaction, task: StoredTask, *, trusted: bool) -> Iterator[str]:
-    """`trusted` is what the task is, or what a person is asked to make it."""
-    options = task.options
-    if trusted and not options.sandbox and webhooks.of_task(tx, task.id):
-        model = options.model or _default_model(processes.alive(tx, "worker"), options)
-        if (model or settings.agent.model) != SCRIPT_MODEL:
-            yield OPEN_TO_SENDERS
 
 
 def _default_model(workers: list[Process], options: Options) -> str | None:

@@ -8,7 +8,10 @@ from pydantic import Field
 from tareas.records.base import Record
 from tareas.records.step import Permit
 
-ApprovalKind = Literal["command", "tool", "trust", "rules", "question"]
+ApprovalKind = Literal["command", "tool", "trust", "rules", "question", "resume", "run"]
+# These are an agent's requests about a task, and belong to no run.
+FOR_DEFINITION: tuple[ApprovalKind, ...] = ("trust", "rules")
+PAST_PAUSE: tuple[ApprovalKind, ...] = ("resume", "run")
 # No grant is of the kind "trust", but the released type allows it.
 GrantKind = Literal["command", "tool", "trust", "rule", "host"]
 ApprovalStatus = Literal["pending", "approved", "denied", "expired", "cancelled"]

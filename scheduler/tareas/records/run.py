@@ -44,6 +44,7 @@ class Run(Record):
     cause_run_id: str | None = Field(None, description="The run that it follows or repeats.")
     has_input: bool = False
     lost_trust: bool = Field(False, description="Its task was trusted, but what started it was not.")
+    from_webhook: bool = Field(False, description="It was given text from a webhook without `trust_input`.")
     files: list[File] = Field([], description="What it has attached.")
 
     @property

@@ -10,6 +10,7 @@ from typing import Any
 from sqlalchemy import bindparam, case, func, insert, select, update
 
 from tareas.records import Approval, ApprovalStatus, Page
+from tareas.records.approval import FOR_DEFINITION, ApprovalKind
 from tareas.store import deliveries
 from tareas.store.columns import Instant
 from tareas.store.database import Transaction
@@ -55,9 +56,9 @@ def pending_of_task(tx: Transaction, task_id: str) -> list[Approval]:
     return [_approval(row) for row in tx.execute(_PENDING_OF_TASK, {"task_id": task_id})]
 
 
-def request_for_task(tx: Transaction, task_id: str) -> Approval | None:
-    """The pending request for trust or rules. A task has one at most."""
-    row = tx.execute(_PENDING_OF_TASK.where(approvals.c.run_id.is_(None)), {"task_id": task_id}).first()
+def request_for_task(tx: Transaction, task_id: str, kinds: Sequence[ApprovalKind]) -> Approval | None:
+    """A task has at most one pending request for trust or rules, one to resume it and one to run it."""
+    row = tx.execute(_PENDING_OF_TASK.where(approvals.c.kind.in_(kinds)), {"task_id": task_id}).first()
     return _approval(row) if row else None
 
 
@@ -104,9 +105,11 @@ def past_commands(tx: Transaction, task_id: str, limit: int) -> list[str]:
     return list(tx.execute(query.order_by(approvals.c.seq.desc()).limit(limit)).scalars())
 
 
-def proposal_of_task(tx: Transaction, task_id: str) -> Proposal:
-    """What the task's pending request for trust or rules would set. It has one at most."""
-    ours = (_IS_PENDING, approvals.c.task_id == task_id, approvals.c.run_id.is_(None))
+def proposal_of_task(
+    tx: Transaction, task_id: str, kinds: Sequence[ApprovalKind] = FOR_DEFINITION
+) -> Proposal:
+    """What approving the task's pending request would apply."""
+    ours = (_IS_PENDING, approvals.c.task_id == task_id, approvals.c.kind.in_(kinds))
     row = tx.execute(select(approvals.c.proposal).where(*ours)).first()
     values = json.loads(row.proposal or '{"trusted": true}') if row else {}
     return {name: tuple(value) if isinstance(value, list) else value for name, value in values.items()}

@@ -97,6 +97,7 @@ class StoredRun(NamedTuple):
     has_input: bool
     vouched: bool
     lost_trust: bool
+    from_webhook: bool
 
     @property
     def options(self) -> Options:

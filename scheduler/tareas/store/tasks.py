@@ -1,9 +1,9 @@
 """Rows of `scheduled_tasks`."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from sqlalchemy import ColumnElement, bindparam, delete, func, insert, literal_column, select, update
 
@@ -43,6 +43,8 @@ class StoredTask:
     next_run_at: datetime | None
     paused_at: datetime | None
     paused_run_at: datetime | None
+    paused_by_agent: bool
+    pause_guarded: bool
     last_run_at: datetime | None
     last_success_at: datetime | None
     failures: int
@@ -54,6 +56,9 @@ class StoredTask:
     last_result: str | None
     last_result_at: datetime | None
     note: str | None
+    webhook_result: str | None
+    webhook_result_at: datetime | None
+    webhook_note: str | None
     chat: str | None
     after: str | None
     after_on: AfterOn
@@ -86,6 +91,14 @@ class StoredTask:
     def ended(self) -> bool:
         """Its calendar leaves it no slot."""
         return not (self.coming_run_at or self.oneshot or self.rule == MANUAL)
+
+    def with_webhook_memory(self) -> Self:
+        """As a run with a webhook's text sees it: with what such runs left, over what the others did."""
+        task = self if self.webhook_note is None else replace(self, note=self.webhook_note)
+        at = self.webhook_result_at
+        if at and at >= (self.last_result_at or at):
+            return replace(task, last_result=self.webhook_result, last_result_at=at)
+        return task
 
     def outside_calendar(self, now: datetime) -> str | None:
         """Why no event may start it now."""

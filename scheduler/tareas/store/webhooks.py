@@ -8,7 +8,7 @@ import hashlib
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
-from sqlalchemy import bindparam, insert, select
+from sqlalchemy import bindparam, insert, select, update
 
 from tareas.records import RunStatus
 from tareas.store import tasks as stored_tasks
@@ -19,7 +19,7 @@ from tareas.store.schema import runs, tasks, webhook_receipts
 # GitHub redelivers for three days, and the retries of Standard Webhooks take a little longer.
 RECEIPT_AGE = timedelta(days=7)
 
-_OF_TASK = select(tasks.c.webhook_secret, tasks.c.webhook_rested_at).where(
+_OF_TASK = select(tasks.c.webhook_secret, tasks.c.webhook_rested_at, tasks.c.webhook_trust_input).where(
     tasks.c.id == bindparam("task_id"), tasks.c.webhook_secret.is_not(None)
 )
 _EARLIER = (
@@ -35,6 +35,7 @@ class StoredWebhook:
     secret: str = field(repr=False)
     # When its whole allowance of deliveries is back.
     rested_at: datetime | None
+    trust_input: bool
 
 
 def of_task(tx: Transaction, task_id: str) -> StoredWebhook | None:
@@ -42,9 +43,21 @@ def of_task(tx: Transaction, task_id: str) -> StoredWebhook | None:
     return StoredWebhook(*row) if row else None
 
 
-def set_secret(tx: Transaction, task_id: str, secret: str | None) -> None:
+def set_secret(tx: Transaction, task_id: str, secret: str) -> None:
     """A new secret has a whole allowance, since whoever used up the old one may be why it was replaced."""
     stored_tasks.change(tx, task_id, webhook_secret=secret, webhook_rested_at=None)
+
+
+def remove(tx: Transaction, task_id: str) -> None:
+    stored_tasks.change(tx, task_id, webhook_secret=None, webhook_trust_input=False)
+
+
+def set_trust_input(tx: Transaction, task_id: str, trusted: bool) -> None:
+    """Ending it also covers what was delivered meanwhile, which may be queued, or be retried later."""
+    stored_tasks.change(tx, task_id, webhook_trust_input=trusted)
+    if not trusted:
+        delivered = update(runs).where(runs.c.task_id == task_id, runs.c.cause == "webhook")
+        tx.execute(delivered.values(from_webhook=True))
 
 
 def set_rested_at(tx: Transaction, task_id: str, at: datetime) -> None:

@@ -44,7 +44,15 @@ def cause_tag(run: "Run") -> str:
 def why_untrusted(run: "Run") -> str | None:
     if not run.lost_trust:
         return None
-    return f"This run does not have its task's trust, because {_WHY_UNTRUSTED[run.cause]}."
+    lead = "This run does not have its task's trust, because"
+    if run.from_webhook:
+        hooked = short(run.task_id) if run.cause == "webhook" else "TASK"
+        return f"{lead} it was given a webhook's text. {how_to_keep_trust(hooked)}"
+    return f"{lead} {_WHY_UNTRUSTED[run.cause]}."
+
+
+def how_to_keep_trust(hooked: str) -> str:
+    return f"For trust, set sandbox, or vouch for the sender: `tareas webhook {hooked} --trust-input`."
 
 
 def origin_of(run: "Run") -> str | None:

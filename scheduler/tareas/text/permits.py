@@ -13,6 +13,8 @@ _ASKS = {
     "trust": "asks to be trusted as",
     "question": "asks",
     "rules": "asks for the rules, hosts and paths in",
+    "resume": "is paused, and an agent asks to resume it as",
+    "run": "is paused, and an agent asks to run it once as",
 }
 GRANTS = {"command": "may run", "tool": "may call", "rule": "may run what matches", "host": "may fetch from"}
 _PERMITS = {

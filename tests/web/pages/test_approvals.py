@@ -119,3 +119,12 @@ def test_a_long_queue_shows_the_oldest_and_counts_the_rest(home, person):
     text = person.open("/").text
     assert "number-4" in text and "number-5" not in text and "2 more" in text
     assert "number-6" in person.open("/approvals").text
+
+
+def test_an_agent_that_would_end_a_pause_is_decided_on_like_any_request(home, person):
+    task = home.scheduler.pause(home.create(trusted=True))
+    home.scheduler.call({"action": "resume", "id": task.id})
+    [approval] = home.scheduler.approvals()
+    assert "Exactly this task will be resumed" in person.open("/").text
+    person.decide(approval, "approve")
+    assert home.scheduler.get(task).status == "active"

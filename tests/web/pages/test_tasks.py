@@ -121,10 +121,18 @@ def test_an_emptied_field_goes_back_to_its_default(home, person):
     assert (saved.max_steps, saved.trusted, saved.oneshot) == (25, False, False)
 
 
-def test_a_ticked_run_once_stays_ticked_with_a_new_schedule(home, person):
-    task = home.create(schedule="in 2h")
-    edit(person, task, schedule="daily")
-    assert (home.scheduler.get(task.id).oneshot, home.scheduler.get(task.id).cron) == (True, "0 0 * * *")
+@pytest.mark.parametrize(
+    ("made", "typed", "once"),
+    [
+        ({"schedule": "in 2h"}, {}, False),
+        ({"schedule": "in 2h"}, {"oneshot": "true"}, True),
+        ({"schedule": "weekly", "oneshot": True}, {}, True),
+    ],
+)
+def test_run_once_outlives_a_schedule_only_if_a_person_ticked_it(home, person, made, typed, once):
+    task = home.create(**made)
+    edit(person, task, schedule="daily", **typed)
+    assert (home.scheduler.get(task.id).oneshot, home.scheduler.get(task.id).cron) == (once, "0 0 * * *")
 
 
 def test_only_what_the_person_changed_is_saved_and_only_once(home, person):

@@ -3,7 +3,7 @@
 import threading
 from datetime import timedelta
 
-from tareas.operations import endings
+from tareas.operations import endings, webhook_text
 from tareas.operations.alert_policy import Cause
 from tareas.operations.context import Context
 from tareas.operations.endings import Ending
@@ -79,6 +79,8 @@ def give_up(ctx: Context, run_id: str, fault: Exception) -> None:
 def _begin(
     ctx: Context, tx: Transaction, run: StoredRun, worker: str, model: str | None, cleared: Clearance | None
 ) -> StoredRun:
+    # Judged again, since only a worker knows its default model, and a person can stop vouching for a sender.
+    loses_trust = run.trusted and run.from_webhook and not webhook_text.keeps_trust(run.options, model)
     return runs.move(
         tx,
         run,
@@ -95,6 +97,7 @@ def _begin(
         renewed_at=tx.now,
         lease_until=tx.now + timedelta(seconds=ctx.settings.worker.lease_secs),
         worked_secs=run.worked_secs + lines.secs_waited_for_model(tx, run),
+        **({"trusted": False, "lost_trust": True} if loses_trust else {}),
         **(cleared.reservation if cleared else {}),
     )
 

@@ -168,7 +168,8 @@ def _listed(lead: str, tag: Tag, texts: Sequence[str]) -> list[str]:
 
 def _background(attempt: Attempt, given: Given, precheck: str | None) -> str:
     """Kept out of the instructions, since any of it can hold text from outside."""
-    task, zone = attempt.task, attempt.run.timezone
+    task = attempt.task.with_webhook_memory() if attempt.run.from_webhook else attempt.task
+    zone = attempt.run.timezone
     texts = given.for_model()
     parts = _readable("run_input", INPUT, texts[INPUT]) if INPUT in texts else []
     if attempt.run.reply_to:

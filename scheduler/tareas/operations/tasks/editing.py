@@ -100,7 +100,7 @@ def insert(
         agent_rules.check_quota(ctx, tx, owner)
     _check_names(ctx, asked)
 
-    trusted = asked.trusted and not proposal and agent_rules.may_trust(ctx, asked)
+    trusted = asked.trusted and not proposal and agent_rules.may_trust(ctx, tx, asked)
     definition = definition.model_copy(update={"trusted": trusted})
     origin = {"source": "agent" if actor.agent else "person", "owner": owner, "parent_id": actor.task_id}
     row = definitions.new_row(
@@ -168,7 +168,7 @@ def change(ctx: Context, tx: Transaction, task: StoredTask, changes: Mapping[str
             agent_rules.check_interval(ctx, new, schedule, tx.now)
         # Even the name reaches the model, so no field is harmless.
         kept = old.trusted and new.trusted and not changed
-        given = wants_trust and not proposal and agent_rules.may_trust(ctx, new)
+        given = wants_trust and not proposal and agent_rules.may_trust(ctx, tx, new)
         # Trust on a task with a webhook passes to its senders' text, which is for a person to allow.
         given = given and not webhooks.of_task(tx, task.id)
         new = new.model_copy(update={"trusted": kept or given})

@@ -11,6 +11,7 @@ from tareas.operations.permissions import Permission
 from tareas.operations.tasks.troubles import Troubles
 from tareas.operations.timing import coming_runs, explained
 from tareas.records import Approval, Task
+from tareas.records.approval import FOR_DEFINITION
 from tareas.store import approvals, history, tasks
 from tareas.store.database import Transaction
 from tareas.store.tasks import StoredTask
@@ -93,7 +94,7 @@ def summarise(ctx: Context, tx: Transaction, task_id: str, *, new: bool = True) 
             *task_warnings.about_task(ctx, tx, task),
             *chains.warnings(tx, task),
         ],
-        request=next((a for a in approvals.pending_of_task(tx, task_id) if a.run_id is None), None),
+        request=approvals.request_for_task(tx, task_id, FOR_DEFINITION),
         new=new,
         config_path=task.config_path,
     )

@@ -1,6 +1,6 @@
 """Pausing, resuming and deleting a task."""
 
-from tareas.operations import definitions, endings, notices, pausing
+from tareas.operations import agent_rules, approval_requests, definitions, endings, notices, pausing
 from tareas.operations.context import Context
 from tareas.operations.permissions import Permission
 from tareas.operations.tasks.finding import lock, public
@@ -13,7 +13,7 @@ def pause(ctx: Context, reference: str) -> Task:
         task = lock(ctx, tx, reference)
         if task.status == "active":
             notices.changed_by_agent(ctx, tx, task, "paused")
-        pausing.pause(ctx, tx, task)
+        pausing.pause(ctx, tx, task, by_agent=ctx.actor.agent)
         return public(ctx, tx, task.id)
 
 
@@ -21,8 +21,11 @@ def resume(ctx: Context, reference: str) -> Task:
     ctx.require(Permission.OPERATE)
     with ctx.db.write() as tx:
         task = lock(ctx, tx, reference)
-        pausing.resume(ctx, tx, task)
-        return public(ctx, tx, task.id)
+        if not agent_rules.pause_stops(ctx, tx, task):
+            pausing.resume(ctx, tx, task)
+            return public(ctx, tx, task.id)
+        refusal = approval_requests.ask_past_pause(ctx, tx, task, "resume")
+    raise refusal
 
 
 def delete(ctx: Context, reference: str) -> Task:

@@ -2,8 +2,8 @@
 
 from pydantic import Field
 
-from tareas.errors import NotFoundError
-from tareas.operations import task_warnings, tasks
+from tareas.errors import InputError, NotFoundError
+from tareas.operations import tasks
 from tareas.operations.context import Context
 from tareas.operations.permissions import Permission
 from tareas.operations.webhooks.receiving import why_closed
@@ -22,6 +22,7 @@ class Webhook(Record):
     url: str
     secret: str | None = Field(repr=False, description="null once the webhook is removed.")
     new: bool = Field(description="Whether this call made the secret.")
+    trust_input: bool = Field(description="A person vouches for what its sender writes.")
     warnings: list[str]
 
 
@@ -36,27 +37,37 @@ def get(ctx: Context, reference: str) -> Webhook | None:
     ctx.require(Permission.MANAGE_WEBHOOKS)
     with ctx.db.read() as tx:
         task = tasks.find(ctx, tx, reference)
-        stored = webhooks.of_task(tx, task.id)
-        return _public(ctx, tx, task, stored.secret) if stored else None
+        return _public(ctx, tx, task) if webhooks.of_task(tx, task.id) else None
 
 
-def make(ctx: Context, reference: str, *, rotate: bool = False, key: str | None = None) -> Webhook:
+def make(
+    ctx: Context,
+    reference: str,
+    *,
+    rotate: bool = False,
+    trust_input: bool | None = None,
+    key: str | None = None,
+) -> Webhook:
     """A webhook that exists keeps its secret, unless `rotate` is set. Repeats with one `key` rotate once."""
     ctx.require(Permission.MANAGE_WEBHOOKS)
+    if not isinstance(trust_input, bool | None):
+        raise InputError(f"trust_input: expected True or False, got {quoted(trust_input)}.")
     keyed = KeyedRequest(key, f"rotate {reference}") if key and rotate else None
     with ctx.db.write() as tx:
         repeated = keyed and keyed.earlier_answer(tx)
         task = tasks.lock(ctx, tx, reference)
         stored = webhooks.of_task(tx, task.id)
-        if stored and (repeated or not rotate):
-            return _public(ctx, tx, task, stored.secret)
         if rotate and not stored:
             raise _has_none(task)
-        webhooks.set_secret(tx, task.id, secret := new_secret())
-        ctx.audit(tx, "webhook rotated" if rotate else "webhook created", task.id, task.name)
-        if keyed:
-            keyed.remember(tx, task.id)
-        return _public(ctx, tx, task, secret, new=True)
+        if new := not stored or (rotate and not repeated):
+            webhooks.set_secret(tx, task.id, new_secret())
+            ctx.audit(tx, "webhook rotated" if rotate else "webhook created", task.id, task.name)
+            if keyed:
+                keyed.remember(tx, task.id)
+        if trust_input is not None and not repeated and trust_input != bool(stored and stored.trust_input):
+            webhooks.set_trust_input(tx, task.id, trust_input)
+            ctx.audit(tx, "webhook trusted" if trust_input else "webhook untrusted", task.id, task.name)
+        return _public(ctx, tx, task, new=new)
 
 
 def remove(ctx: Context, reference: str) -> Webhook:
@@ -66,9 +77,9 @@ def remove(ctx: Context, reference: str) -> Webhook:
         task = tasks.lock(ctx, tx, reference)
         if not webhooks.of_task(tx, task.id):
             raise _has_none(task)
-        webhooks.set_secret(tx, task.id, None)
+        webhooks.remove(tx, task.id)
         ctx.audit(tx, "webhook removed", task.id, task.name)
-        return _public(ctx, tx, task, None)
+        return _public(ctx, tx, task)
 
 
 def _has_none(task: StoredTask) -> NotFoundError:
@@ -81,12 +92,15 @@ def _url(ctx: Context, task: StoredTask) -> str:
     return f"{ctx.settings.web_url}/webhooks/{task.id}"
 
 
-def _public(
-    ctx: Context, tx: Transaction, task: StoredTask, secret: str | None, *, new: bool = False
-) -> Webhook:
-    warnings = [*task_warnings.about_webhook(ctx.settings, tx, task, trusted=task.trusted)]
-    if secret and (why := why_closed(task, tx.now)):
-        warnings.append(f"{why} Its webhook refuses deliveries for now.")
+def _public(ctx: Context, tx: Transaction, task: StoredTask, *, new: bool = False) -> Webhook:
+    stored = webhooks.of_task(tx, task.id)
+    why = stored and why_closed(task, tx.now)
     return Webhook(
-        task_id=task.id, task_name=task.name, url=_url(ctx, task), secret=secret, new=new, warnings=warnings
+        task_id=task.id,
+        task_name=task.name,
+        url=_url(ctx, task),
+        secret=stored.secret if stored else None,
+        new=new,
+        trust_input=bool(stored and stored.trust_input),
+        warnings=[f"{why} Its webhook refuses deliveries for now."] if why else [],
     )

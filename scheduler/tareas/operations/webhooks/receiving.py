@@ -56,7 +56,11 @@ def receive(ctx: Context, task_id: str, incoming: Incoming) -> Receipt:
         if delivery_id and (earlier := webhooks.earlier_run(tx, task_id, delivery_id)):
             return Receipt(id=earlier[0], status=earlier[1])
         origin = Origin(
-            "webhook", f"delivery {mask(delivery_id)}" if delivery_id else None, input=text or None
+            "webhook",
+            f"delivery {mask(delivery_id)}" if delivery_id else None,
+            input=text or None,
+            # The model is told the id too.
+            from_webhook=bool(text or delivery_id) and not webhook.trust_input,
         )
         run = _start(ctx.acting_as(_SENDER), tx, task, webhook, origin)
         if delivery_id:

@@ -75,6 +75,8 @@ runs = Table(
     # False once it has been given text by someone whose word carries no trust.
     required("vouched", Boolean, "true"),
     required("lost_trust", Boolean, "false"),
+    # It was given text from a webhook that nobody vouches for, or what a run made of that.
+    required("from_webhook", Boolean, "false"),
     # The rest are set where a person's message started it.
     Column("reply_to", Id),
     Column("message", Prose),

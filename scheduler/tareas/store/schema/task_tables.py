@@ -47,6 +47,9 @@ tasks = Table(
     Column("next_run_at", Instant),
     Column("paused_at", Instant),
     Column("paused_run_at", Instant),
+    required("paused_by_agent", Boolean, "false"),
+    # The pause stopped agents when one edited the task, and so it still does.
+    required("pause_guarded", Boolean, "false"),
     Column("last_run_at", Instant),
     Column("last_success_at", Instant),
     Column("last_success_run_id", Id),
@@ -77,6 +80,11 @@ tasks = Table(
     required("edited_by_agent", Boolean, "false"),
     Column("webhook_secret", Text),
     Column("webhook_rested_at", Instant),
+    required("webhook_trust_input", Boolean, "false"),
+    # The memory of the runs that were given a webhook's text, which no other run reads.
+    Column("webhook_note", Prose),
+    Column("webhook_result", Prose),
+    Column("webhook_result_at", Instant),
     # Which job of a file it was imported from.
     Column("import_key", Text),
     one_status_of("tasks", TaskStatus),

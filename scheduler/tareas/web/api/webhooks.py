@@ -26,12 +26,14 @@ class WebhookRequest(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True)
 
     rotate: bool = Field(False, description="Replace the secret. The old one stops working at once.")
+    trust_input: bool | None = Field(None, description="Vouch for what the sender writes, or end that.")
 
 
 @router.post("", openapi_extra=takes(WebhookRequest.model_json_schema(), required=False))
 def make_webhook(ctx: Ctx, id: TaskId, body: Body, key: Key = None) -> Webhook:
     """Makes the task's webhook, or returns the one that it has."""
-    return managing.make(ctx, id, rotate=checked(WebhookRequest, body).rotate, key=key)
+    asked = checked(WebhookRequest, body)
+    return managing.make(ctx, id, rotate=asked.rotate, trust_input=asked.trust_input, key=key)
 
 
 @router.delete("")

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Self, get_args
 
 from tareas.errors import InputError
+from tareas.operations.definitions import without_implied_oneshot
 from tareas.task.definition import FIELDS, Definition, define
 from tareas.task.options import Group
 
@@ -15,7 +16,7 @@ GROUPS = {group: [field for field in FIELDS.values() if field.group == group] fo
 
 def filled(definition: Definition | None) -> dict[str, str]:
     """Each field's text. One that is at its default is empty."""
-    written = definition.written() if definition else {}
+    written = without_implied_oneshot(definition) if definition else {}
     return _typed({name: FIELDS[name].kind.text(value) for name, value in written.items()})
 
 
@@ -47,8 +48,10 @@ class Draft:
         """Only what the person changed. The rest keeps its stored value to the byte, whoever stored it."""
         values = self.values(zone)
         found = {name: values[name] for name in self.touched if not _holds(stored, name, values[name])}
-        # Left unsaid, a new schedule would untick the box that one such as "in 2h" had ticked.
-        return {"oneshot": stored.oneshot} | found if "schedule" in found else found
+        if "schedule" in found and "oneshot" in self.touched:
+            # It may equal what the old schedule implied, which ends with that schedule.
+            found["oneshot"] = values["oneshot"]
+        return found
 
     def changed_by_others(self, stored: Definition) -> list[str]:
         return [name for name, shown in Draft.of(stored).shown.items() if shown != self.shown[name]]

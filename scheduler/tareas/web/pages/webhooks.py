@@ -16,5 +16,8 @@ def change(visit: Visit) -> Response:
     action = visit.form.get("change")
     if action == "remove":
         return visit.redirect(f"/tasks/{managing.remove(visit.ctx, visit.id).task_id}")
-    webhook = managing.make(visit.ctx, visit.id, rotate=action == "rotate", key=visit.form.get("key"))
+    trust_input = {"trust": True, "distrust": False}.get(action or "")
+    webhook = managing.make(
+        visit.ctx, visit.id, rotate=action == "rotate", trust_input=trust_input, key=visit.form.get("key")
+    )
     return visit.redirect(f"/tasks/{webhook.task_id}/webhook")
