@@ -33,7 +33,6 @@ import pytest
         ("mcp.client.streamable_http", "Unexpected content type", "mcp_client/results.py"),
         ("mcp.client.streamable_http", '"SSE stream ended', "mcp_client/connection.py"),
         ("mcp.shared.jsonrpc_dispatcher", 'message="Connection closed"', "mcp_client/connection.py"),
-        ("slack_sdk.socket_mode.builtin.connection", "self.sock = ", "chat/services/slack/sockets.py"),
         ("httpcore2._async.socks_proxy", "Invalid username/password", "proxies.py"),
         ("pydantic_ai.models.openai._chat_model", "self.validate_completion(", "providers.py"),
     ],

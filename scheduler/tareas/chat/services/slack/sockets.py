@@ -1,12 +1,11 @@
-"""Keeping a Socket Mode connection open, and reading its frames."""
+"""Keeping a Socket Mode connection open."""
 
 import json
-import selectors
 import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import Any, Self
 from urllib.parse import urlsplit
 
@@ -40,95 +39,67 @@ def in_background(work: Callable[[], Any]) -> Future[Any]:
 
 
 class _Socket:
-    """slack-sdk connects and writes. Its reader is not used: that one swallows the Inbox's errors, spins on a
-    closed socket, and drops a frame that arrives slowly or in fragments."""
-
-    _CONTINUATION, _TEXT, _CLOSE, _PING = 0, 1, 8, 9
+    """slack-sdk's own client swallows the Inbox's errors, and drops a message that arrives in fragments."""
 
     def __init__(self, url: str) -> None:
         from urllib.request import getproxies, proxy_bypass
 
-        from slack_sdk.socket_mode.builtin.connection import Connection
+        from websockets.exceptions import WebSocketException
+        from websockets.sync.client import connect
 
-        direct = not url.startswith("wss:") or proxy_bypass(urlsplit(url).hostname or "")
-        proxy = None if direct else getproxies().get("https")
-        self._connection = Connection(
-            url, silent_logger(), proxy, receive_timeout=REQUEST_SECONDS, ssl_context=tls_context()
-        )
-        self._connection.connect()
-        if self._connection.sock is None:
-            raise ChatError(OUTAGE)
-        self.sock = self._connection.sock
-        self.sock.settimeout(0.5)
+        secure = url.startswith("wss:")
+        # The proxy of the Web API's calls, which the library would pass over for a SOCKS one.
+        direct = not secure or proxy_bypass(urlsplit(url).hostname or "")
+        self._closing = ExitStack()
+        try:
+            self._connection = self._closing.enter_context(
+                connect(
+                    url,
+                    ssl=tls_context() if secure else None,
+                    proxy=None if direct else getproxies().get("https"),
+                    open_timeout=REQUEST_SECONDS,
+                    ping_interval=PING_SECONDS,
+                    ping_timeout=SILENCE_SECONDS,
+                    close_timeout=POLL_SECONDS,
+                    # Pongs must still be read while the Inbox is slow.
+                    max_queue=None,
+                    logger=silent_logger(),
+                )
+            )
+        except (OSError, WebSocketException):
+            # Its text may hold the address, which is a secret.
+            raise ChatError(OUTAGE) from None
         self.greeted = self.retiring = self.ended = False
-        self._pinged = time.monotonic()
-        self._deadline = self._pinged + SILENCE_SECONDS
-        self._unread = self._fragments = b""
+        self._deadline = time.monotonic() + SILENCE_SECONDS
 
     def close(self) -> None:
-        self._connection.close()
+        self._closing.close()
 
     def retire(self) -> None:
-        self.retiring = True
-        self._deadline = min(self._deadline, time.monotonic() + RETIRE_SECONDS)
+        if not self.retiring:
+            self.retiring, self._deadline = True, time.monotonic() + RETIRE_SECONDS
 
     def acknowledge(self, envelope_id: str) -> None:
-        self._write(self._connection.send, json.dumps({"envelope_id": envelope_id}))
+        from websockets.exceptions import ConnectionClosed
 
-    def keep_alive(self) -> None:
-        now = time.monotonic()
-        if now > self._deadline:
+        # Slack sends an envelope again if it hears nothing.
+        with suppress(ConnectionClosed):
+            self._connection.send(json.dumps({"envelope_id": envelope_id}))
+
+    def read(self, seconds: float) -> Json | None:
+        """The next message, if one arrives in time."""
+        from websockets.exceptions import ConnectionClosed
+
+        if (self.retiring or not self.greeted) and time.monotonic() > self._deadline:
             self.ended = True
-        elif now > self._pinged + PING_SECONDS:
-            self._pinged = now
-            self._write(self._connection.ping, "tareas")
-
-    def read(self) -> list[Json]:
         try:
-            received = self.sock.recv(65536)
-        except TimeoutError:
-            return []
-        except OSError:
-            received = b""
-        if not received:
+            message = json.loads(self._connection.recv(seconds))
+        except (TimeoutError, ValueError):
+            return None
+        except ConnectionClosed:
             self.ended = True
-        elif self.greeted and not self.retiring:
-            self._deadline = time.monotonic() + SILENCE_SECONDS
-        self._unread += received
-        messages = []
-        for final, opcode, data in self._frames():
-            if opcode == self._CLOSE:
-                self.ended = True
-            elif opcode == self._PING:
-                self._write(self._connection.pong, data)
-            elif opcode in (self._TEXT, self._CONTINUATION):
-                self._fragments += data
-                if final:
-                    with suppress(ValueError):
-                        messages.append(json.loads(self._fragments))
-                    self._fragments = b""
-        return [message for message in messages if isinstance(message, dict)]
-
-    def _frames(self) -> Iterator[tuple[bool, int, bytes]]:
-        """The whole ones, laid out as in RFC 6455. A server masks none."""
-        # slack-sdk leaves the handshake's last newline unread. No frame starts with that byte.
-        self._unread = self._unread.removeprefix(b"\n")
-        while len(self._unread) >= 2:
-            first, length = self._unread[0], self._unread[1] & 0x7F
-            start = {126: 4, 127: 10}.get(length, 2)
-            end = start + (int.from_bytes(self._unread[2:start]) if start > 2 else length)
-            if len(self._unread) < end:
-                return
-            data, self._unread = self._unread[start:end], self._unread[end:]
-            yield bool(first & 0x80), first & 0x0F, data
-
-    def _write(self, write: Callable[[Any], None], data: str | bytes) -> None:
-        from slack_sdk.errors import SlackClientError
-
-        try:
-            write(data)
-        except (OSError, SlackClientError):
-            self.ended = True
+            return None
+        return message if isinstance(message, dict) else None
 
 
 class Sockets:
@@ -138,13 +109,11 @@ class Sockets:
         self._api = api
         self._open: list[_Socket] = []
         self._opening: Future[_Socket] | None = None
-        self._selector = selectors.DefaultSelector()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._selector.close()
         for socket in self._open:
             socket.close()
         if self._opening:
@@ -159,26 +128,26 @@ class Sockets:
         """The envelopes that arrive within a moment."""
         self._drop_ended()
         self._replace()
-        for ready, _ in self._selector.select(POLL_SECONDS / 5 if self._opening else POLL_SECONDS):
-            socket: _Socket = ready.data
-            for message in socket.read():
-                if message.get("type") == "hello":
-                    socket.greeted = True
-                elif message.get("type") == "disconnect":
-                    if fault := _DISCONNECTS.get(text_in(message, "reason")):
-                        raise ChatError(fault)
-                    socket.retire()
-                elif text_in(message, "envelope_id"):
-                    yield socket, message
+        if not self._open:
+            time.sleep(POLL_SECONDS / 5)
+        for socket in self._open:
+            message = socket.read(POLL_SECONDS / len(self._open))
+            if message is None:
+                continue
+            if message.get("type") == "hello":
+                socket.greeted = True
+            elif message.get("type") == "disconnect":
+                if fault := _DISCONNECTS.get(text_in(message, "reason")):
+                    raise ChatError(fault)
+                socket.retire()
+            elif text_in(message, "envelope_id"):
+                yield socket, message
             if socket.greeted and not socket.ended:
                 connected()
-        for socket in self._open:
-            socket.keep_alive()
 
     def _drop_ended(self) -> None:
         for socket in [socket for socket in self._open if socket.ended]:
             self._open.remove(socket)
-            self._selector.unregister(socket.sock)
             socket.close()
             if not socket.greeted:
                 raise ChatError(OUTAGE)
@@ -187,6 +156,5 @@ class Sockets:
         if self._opening and self._opening.done():
             socket, self._opening = self._opening.result(), None
             self._open.append(socket)
-            self._selector.register(socket.sock, selectors.EVENT_READ, socket)
         if not self._opening and all(socket.retiring for socket in self._open):
             self._opening = in_background(lambda: _Socket(self._api.socket_url()))
