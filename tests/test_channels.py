@@ -198,7 +198,9 @@ def test_markdown_is_written_in_the_services_own_and_plainly_if_refused(service,
     assert not re.search(r"(?<!\\)(<script|!\[|(href=\"|<|\]\()http://127)", styled)
     assert ("\\[y\\](javascript" if "**" in bold else " [y](javascript") in styled
     assert service == "ntfy" or not re.search(r"@\w|<!", styled + plain)
-    assert "Sales are up by 12\xa0%: the chart (https://e.test/a_b)" in plain and TABLE in plain
+    # Apprise rewrites the line ends and no-break spaces of Telegram's plain text.
+    space, table = (" ", TABLE.replace("\n", "\r\n")) if service == "telegram" else ("\xa0", TABLE)
+    assert f"Sales are up by 12{space}%: the chart (https://e.test/a_b)" in plain and table in plain
     assert [headers["X-Markdown"] for headers in receiver.headers] == [
         "yes" if service == "ntfy" else None,
         None,

@@ -202,12 +202,11 @@ def _on_disk(files: Sequence[Attachment]) -> Iterator[Any]:
 
 def _adapted(plugin: Any) -> Any:
     service = service_of(plugin)
-    if service in ("Slack", "Telegram"):
-        # What they are given is already in their own markup.
-        plugin.dialect_convert = lambda body, *_: body
     if service == "Discord":
         plugin.flags = (plugin.flags or 0) | _SUPPRESS_EMBEDS
     if service == "Slack":
+        # What it is given is already in Slack's markup. Apprise's conversion would show every backslash.
+        plugin.dialect_convert = lambda body, *_: body
         post = plugin._send
         plugin._send = lambda url, payload, **more: post(url, _with_text(payload), **more)
     return plugin
