@@ -29,7 +29,7 @@ def test_a_suggestion_is_listed_and_rules_are_granted(cli):
         cli.site, cli.site.create(), ["git log -3", "git log -9", "uname"], earlier=("make", "12 passed")
     )
     listed = cli.out("approvals")
-    assert "--rule 'git log *'" in listed and "12 passed" in listed and "--together" in listed
+    assert "--rule 'git log -3'" in listed and "12 passed" in listed and "--together" in listed
     done = cli("approve", asked.id, "--rule", "git log *", "--rule", "sh *", "--for", "7d")
     assert ("git log -9" in done.out, "for 7d" in done.out, "any code" in done.err) == (True, True, True)
     assert [approval.command for approval in cli.site.scheduler.approvals()] == ["uname"]
@@ -41,12 +41,12 @@ def test_review_takes_or_edits_rules_and_approves_together(sqlite_site):
     for name, commands in (("a", "wc -l a"), ("b", "git log -3"), ("c", ["uname", "uptime"]), ("d", "ls")):
         ask(site, site.create(name=name), commands)
     with Terminal(site, "review") as terminal:
-        assert "--rule 'wc *'" in terminal.read_until(QUESTION)
+        assert "--rule 'wc -l a'" in terminal.read_until(QUESTION)
         terminal.press("u")
         terminal.read_until(QUESTION)
         terminal.press("e")
-        terminal.read_until("Rule: git log *")
-        terminal.press("\x7f-3 *\n")
+        terminal.read_until("Rule: git log -3")
+        terminal.press("\x7f<number>\n")
         terminal.read_until("Rule: ")
         terminal.press("\n")
         shown = terminal.read_until(QUESTION)
@@ -55,4 +55,4 @@ def test_review_takes_or_edits_rules_and_approves_together(sqlite_site):
         terminal.read_until(QUESTION)
         terminal.press("w")
         assert "asks again only" in terminal.read_until("Nothing waits")
-    assert [grant.command for grant in site.scheduler.grants()] == ["wc *", "git log -3 *"]
+    assert [grant.command for grant in site.scheduler.grants()] == ["wc -l a", "git log -<number>"]

@@ -1,9 +1,7 @@
 import pytest
 
 from tareas import InputError
-from tareas.rules.anywhere import first_named
 from tareas.rules.matching import match
-from tareas.rules.suggestions import suggest
 from tareas.rules.warnings import too_wide
 from tareas.task.definition import define
 
@@ -96,6 +94,9 @@ def test_a_match_names_each_rule_once():
         ({"allow": ["git log | head"]}, "write one for each part"),
         ({"allow": ["echo $HOME"]}, "variable"),
         ({"allow": ["A=1 ls"]}, "assignment"),
+        ({"allow": ["rm <date>"]}, "The placeholders are <number>"),
+        ({"allow": ["job<number>"]}, "must start with a program"),
+        *(({"always_ask": [rule]}, "must start with a program") for rule in ("rm*", "rm:*", "rm, mv")),
         ({"always_ask": ["rm 'a"]}, "Close the quote"),
         ({"outside_sandbox": ["ls\nrm"]}, "line break"),
         ({"allow": ["a" * 1001]}, "the limit is 1,000"),
@@ -126,80 +127,32 @@ def test_values_as_people_type_them():
 
 
 @pytest.mark.parametrize(
-    "command",
+    ("pattern", "covered", "others"),
     [
-        "git push",
-        "make test && git push origin main",
-        "echo $(git push)",
-        'echo "`git push`"',
-        "if true; then (cd a; git push) & fi",
-        'A=1 /usr/bin/git -C repo "push" $BRANCH > log',
-        "git 2>log push",
-        "sudo -u me env A=1 git push",
-        "ssh host 'cd a && git push'",
-        "bash -c \"sh -c 'git push'\"",
-        "echo 'git push' | sh",
-        "bash <<E\ngit push\nE",
-        "cat <<E\n`git push`\nE",
-        "git push; echo 'unclosed",
-        "pytest | grep x | tail\ngit push origin main 2>&1 | tail -5",
-        "cat <<E\n  $(git push)\nE",
-        "echo ${x:-`git push`}",
-        "a && git >/dev/null push > log",
-        'git -C "$(pwd)" push',
-        "find . -exec rm -rf {} +",
-        "ls | xargs rm -v -rf",
-    ],
-)
-def test_always_ask_finds_a_command_wherever_it_stands(command):
-    assert first_named(["git push *", "rm -rf *"], command)
-
-
-@pytest.mark.parametrize(
-    "command",
-    [
-        "git status",
-        "git -C $DIR log > push",
-        "git stash push",
-        "echo git push",
-        "git commit -m 'git push'",
-        "rm a # git push",
-    ],
-)
-def test_always_ask_leaves_mentions_alone(command):
-    assert first_named(["git push *", "rm -rf *"], command) is None
-
-
-def test_always_ask_gives_up_on_a_maze_by_asking():
-    assert first_named(["git push *"], "env " + "git -a " * 30_000) == "git push *"
-    assert first_named(["git push *"], "$(" * 50_000) is None
-
-
-@pytest.mark.parametrize(
-    ("command", "rules"),
-    [
-        ("git log --since=2027-06-01 | grep fix | head -5", ["git log *", "grep *"]),
-        ("uptime", ["uptime"]),
-        ("sort logs/2027-06-01.log", ["sort logs/*.log"]),
-        ("./report 2027-06-01 'for 2027-06-01'", ["./report 20* 'for '*"]),
-        ("git fetch origin 3f2a91c", ["git fetch origin 3f2a91c"]),
-        *((text, []) for text in ("sort *.log", "rg a *", "pip install a", "xvfb-run a")),
-        ("git push origin deps-2027-06-01", ["git push origin deps-*"]),
-        ("git commit -m 'Update the lock'", ["git commit -m *"]),
-        ("gh pr view 12345", ["gh pr view *"]),
-        ("rm tmp/out-20270601.csv", ["rm tmp/out-*.csv"]),
-        ("curl -s http://10.1.2.3:8080/v/2027-06-01", ["curl -s http://10.1.2.3:8080/v/*"]),
-        ("systemctl restart nginx", ["systemctl restart nginx"]),
-        *((text, []) for text in ("rm *.tmp", "head -1 a", "ls > a", "ls | xargs wc", "git -C a log", "git")),
-        *(
-            (f"{program} a", [])
-            for program in ("sh", "/usr/bin/python3.11", "env", "sudo", "find", "awk", "ssh")
+        (
+            "~/snapshots/*",
+            "~/snapshots/a",
+            "~/snapshots/ ~/snapshots/. ~/snapshots/.. ~/snapshots ~/snapshots//",
         ),
-        *((text, []) for text in ("docker run a", "npm run build", "git config a b", "uv run a")),
+        ("a/*/cache", "a/b/cache a/.b/cache", "a//cache a/./cache a/b/c/cache"),
+        ("build-*", "build-1", "build-"),
+        ("*.log", "a.log a.log.log", ".log -oa.log"),
+        ("*a*b", "xaxb xabab", "xab axb"),
+        ("-<number>", "-5 -200", "- -x -5x --5 -\u0665"),
+        ("<hash>", f"3f2a91c 1234567 {'a1' * 20}", "3f2a91 defaced main -3f2a91c 3f2a91c/"),
+        ("a/<####/##/##>", "a/2027/01/02", "a/2027/01 a/2027/01/ a/2027-01-02 a/2027/1/2 a/www a/"),
+        ("<##.##>", "31.12", "31x12"),
+        ("'<number>'", "'<number>'", "1"),
+        ("a\\<##\\>#", "'a<##>#'", "a12# a123"),
     ],
 )
-def test_suggestions_are_narrow_and_never_for_what_runs_code(command, rules):
-    assert suggest(command, ["head *"]) == rules
+def test_what_varies_in_a_word_keeps_its_shape(pattern, covered, others):
+    words = f"{covered} {others}".split()
+    assert [word for word in words if match([f"rm {pattern}"], f"rm {word}").rules] == covered.split()
+
+
+def test_no_rule_is_slow_to_try():
+    assert not match([f"rm {'*1<number>' * 90}x"], f"rm {'1' * 19_000}").rules
 
 
 def test_a_person_is_warned_of_a_rule_that_runs_any_code():

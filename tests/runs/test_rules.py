@@ -36,7 +36,7 @@ def test_a_request_says_why_and_suggests_what_would_have_covered_the_past(bench,
         run = bench.work(task)
         bench.scheduler.cancel(run)
     [asked] = run.approvals
-    assert (asked.suggested_rules, asked.past_covered, asked.past_requests) == (("echo *",), 1, 2)
+    assert (asked.suggested_rules, asked.past_covered, asked.past_requests) == (("echo <####-##-##>",), 1, 2)
     assert asked.why == 'No rule covers "echo 2027-06-02".'
 
 

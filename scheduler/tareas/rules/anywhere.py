@@ -1,36 +1,44 @@
 """Finds a command that `always_ask` names, wherever it stands in the text.
 
-Plain commands are read exactly. In any other text, and where a program runs others, a command may start at
-any word, quoted or not. So this errs towards asking, yet a script or a variable can still hide a command.
+A command may start at any word, except among the arguments of git and of programs that only read. In text
+that is more than plain commands, and where a program runs others, it may also start inside quotes. So this
+errs towards asking, yet a script or a variable can still hide a command.
 """
 
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from fnmatch import fnmatchcase
 
 from tareas.rules import programs
+from tareas.rules.arguments import Arguments, patterns_in
 from tareas.rules.plain_commands import NotPlainError, parts_of
-from tareas.rules.rule import Rule, read_rule, wildcard
+from tareas.rules.rule import read_rule
 
-# Past so many comparisons, the command asks.
-_MOST_TRIES = 2000
-_MOST_ARGUMENTS = 200
+# Past so many comparisons of words, the command asks.
+_MOST_COMPARISONS = 50_000
 _REDIRECTION = re.compile(r"(?:(?<!\S)[0-9])?&?[<>]{1,3}&? ?[\w/.~-]*")
 _SUBSTITUTION = re.compile(r"\$\([^()]*+\)|`[^`]*+`|\$\{[^{}]*+\}")
 
 
 def first_named(rules: Sequence[str], command: str) -> str | None:
-    by_program: dict[str, list[Rule]] = {}
+    by_program: dict[str, list[tuple[str, list[str]]]] = {}
     for rule in map(read_rule, rules):
-        by_program.setdefault(programs.name_of(rule.words[0].text), []).append(rule)
-    tries = 0
+        # "git push, rm" is meant as two rules.
+        for named in filter(None, map(str.split, " ".join(word.text for word in rule.words).split(","))):
+            by_program.setdefault(programs.name_of(named[0]), []).append((rule.text, patterns_in(named[1:])))
+    comparisons = 0
     for words, loosely in _commands(command) if rules else ():
         for start in range(len(words) if loosely else 1):
-            for rule in by_program.get(programs.name_of(words[start]), ()):
-                tries += 1
-                if tries > _MOST_TRIES or _fits(rule, words[start + 1 : start + _MOST_ARGUMENTS], loosely):
-                    return rule.text
+            program = programs.name_of(words[start])
+            if not (candidates := by_program.get(program)):
+                continue
+            comparisons += (len(words) - start) * sum(len(patterns) + 1 for _, patterns in candidates)
+            if comparisons > _MOST_COMPARISONS:
+                return candidates[0][0]
+            arguments = Arguments(program, words[start + 1 :])
+            for text, patterns in candidates:
+                if arguments.include(patterns):
+                    return text
     return None
 
 
@@ -38,8 +46,9 @@ def _commands(text: str) -> Iterator[tuple[list[str], bool]]:
     """Each command's words, and whether another command may start at any of them."""
     with suppress(NotPlainError):
         parts = [[word.text for word in part] for part in parts_of(text)]
-        yield from ((words, False) for words in parts)
-        if not any(programs.runs_others(w) and (w[0] != "git" or "foreach" in w) for w in parts):
+        for words in parts:
+            yield words, not (_is_git(words) or programs.action_in(words) in programs.READERS)
+        if not any(map(_runs_others, parts)):
             return
     text = _REDIRECTION.sub(" ", re.sub(r"['\"]|\\\n?", "", text))
     # Once as it is, and again with substitutions as single words, as in `git -C $(pwd) push`.
@@ -50,18 +59,12 @@ def _commands(text: str) -> Iterator[tuple[list[str], bool]]:
             return
 
 
-def _fits(rule: Rule, arguments: list[str], loosely: bool) -> bool:
-    """The rule's words come in order. Options may come first, and other words between."""
-    left = list(rule.words[1:])
-    for index, argument in enumerate(arguments):
-        if not left:
-            return rule.open_ended or loosely
-        after_option = index and arguments[index - 1].startswith("-")
-        is_first = len(left) == len(rule.words) - 1 and not left[0].text.startswith("-")
-        if fnmatchcase(argument, wildcard(left[0])) or (
-            is_first and argument[:1] == "$" and not after_option
-        ):
-            left.pop(0)
-        elif is_first and not (argument.startswith("-") or after_option):
-            return False
-    return not left
+def _is_git(words: list[str]) -> bool:
+    return programs.name_of(words[0]) == "git"
+
+
+def _runs_others(words: list[str]) -> bool:
+    if _is_git(words) and programs.action_in(words) is None:
+        # Its subcommand stands behind options, as in `git -C app commit`.
+        return any(programs.runs_others(["git", word]) for word in words[1:] if word.isalpha())
+    return programs.runs_others(words)

@@ -1,4 +1,4 @@
-"""What is known about common programs. It shapes suggestions and warnings, and never allows anything."""
+"""What is known about common programs. It shapes suggestions, warnings and asking, and allows nothing."""
 
 from collections.abc import Sequence
 from posixpath import basename
@@ -37,7 +37,7 @@ _SUBCOMMANDS = dict.fromkeys(
     """),
     1,
 ) | dict.fromkeys(_names("gh, glab, aws, docker compose, docker container, docker image, git stash"), 2)
-# Their arguments say what to look at, so a useful rule leaves those open.
+# Their arguments say what to look at, so a suggestion for the sandbox leaves those open.
 READERS = _names("""
     cat, head, tail, grep, egrep, fgrep, zgrep, zcat, wc, ls, stat, df, du, cut, tr, diff, cmp, jq, echo, cd,
     ps, basename, dirname, sha256sum, md5sum, journalctl, git log, git show, git diff, git status, git blame,
@@ -45,11 +45,15 @@ READERS = _names("""
     kubectl logs, kubectl describe, systemctl status,
     gh pr view, gh pr list, gh issue view, gh issue list, gh run view, gh run list,
 """)
+# Their numbers are modes, owners and processes, so another number is another act.
+EXACT_NUMBERS = _names("chmod, chown, chgrp, install, kill, umask")
 
 
 def name_of(program: str) -> str:
-    """`/usr/bin/python3.11` is `python`."""
+    """`/usr/bin/python3.11` is `python`, and `mkfs.ext4` is `mkfs`."""
     name = basename(program) or program
+    if name.startswith(("mkfs.", "fsck.")):
+        return name.partition(".")[0]
     plain = name.rstrip("0123456789.")
     return plain if plain in _RUN_OTHERS or plain in _SUBCOMMANDS else name
 

@@ -11,33 +11,50 @@ from tareas.rules.rule import read_rule
 from tareas.rules.words import Word
 
 _MOST = 10
-# Dates, times, versions, hashes and long numbers.
-_VARYING = re.compile(r"\d+(?:[-.:T_]\d+)+|\b(?=[a-f]*\d)[0-9a-f]{7,}\b|\d{4,}")
+_PIECES = re.compile(
+    r"""
+    # An address has digits too, and stays as it is: in a URL, after a user, as IPv4 or IPv6, or as a port.
+    (?P<address>://[^/]*+ | ^[^/@]*+@[^/:]*+ | (?<![0-9])[0-9]++(?:\.[0-9]++){3}(?:[:/][0-9]++(?![-./]))?
+        | ^(?=[^/]*?(?:::|(?::\w++){7}))[^/]*+ | (?<=[a-z]):[0-9]{2,5}(?=/|$))
+    | (?P<hash>(?<![0-9A-Za-z])(?=[0-9]*+[a-f])(?=[a-f]*+[0-9])[0-9a-f]{7,64}+(?![0-9A-Za-z]))
+    # Dates, times and versions, up to any hash that follows; and long numbers.
+    | (?P<digits>[0-9]++(?:[-./:_T](?![0-9]*+[a-f][0-9a-f]*+\b(?<=[0-9a-f]{7}))[0-9]++)++ | [0-9]{4,}+)
+    """,
+    re.VERBOSE,
+)
 
 
-def suggest(command: str, held: Sequence[str]) -> list[str]:
-    """For the parts that `held` does not cover. Empty unless the whole command would then pass."""
+def suggest(command: str, held: Sequence[str], *, sandboxed: bool = False) -> list[str]:
+    """For the parts that `held` does not cover. Empty unless the whole command would then pass.
+
+    Arguments are left open only in the sandbox, since `grep *` reads any file and `git log *` writes one.
+    """
     rules: list[str] = []
     for part in uncovered(held, command):
         if covering(rules, [part]) == [None]:
-            if (rule := _rule_for(part)) is None or len(rules) == _MOST:
+            if (rule := _rule_for(part, sandboxed)) is None or len(rules) == _MOST:
                 return []
             rules.append(rule)
     return rules
 
 
-def _rule_for(part: Part) -> str | None:
+def _rule_for(part: Part, sandboxed: bool) -> str | None:
     texts = [word.text for word in part]
     action = programs.action_in(texts)
     if action is None or programs.runs_others(texts):
         return None
     fixed = len(action.split())
-    if action in programs.READERS and len(part) > fixed:
+    if sandboxed and action in programs.READERS and len(part) > fixed:
         words = [*(_written(word, word.text) for word in part[:fixed]), "*"]
-    elif action == "git commit" and texts[2:3] in (["-m"], ["-am"]):
+    elif sandboxed and action == "git commit" and texts[2:3] in (["-m"], ["-am"]):
         words = [*map(shlex.quote, texts[:3]), "*"]
     else:
-        words = [*(_written(word, word.text) for word in part[:fixed]), *map(_pattern_for, part[fixed:])]
+        words = [
+            _written(word, word.text)
+            if place < fixed or (action in programs.EXACT_NUMBERS and word.text.replace(":", "").isdigit())
+            else _pattern_for(word)
+            for place, word in enumerate(part)
+        ]
     try:
         rule = read_rule(" ".join(words))
     except ValueError:
@@ -46,16 +63,25 @@ def _rule_for(part: Part) -> str | None:
 
 
 def _pattern_for(word: Word) -> str:
-    """It never starts with `*`, which would let an option stand in its place."""
-    # A host's address is digits too, and must stay as it is. So must the century of a date that comes first.
-    kept = re.match(r"\w+://[^/]*|\d+(?:\.\d+){3}(?::\d+)?|20(?=\d\d-?\d\d)", word.text)
-    start = kept.end() if kept else 0
-    if not kept and _VARYING.match(word.text):
-        return shlex.quote(word.text)
-    first, *others = _VARYING.split(word.text[start:])
-    return "*".join(
-        [_written(word, word.text[:start] + first), *(piece and shlex.quote(piece) for piece in others)]
+    texts, placeholders, end = [], [], 0
+    for found in _PIECES.finditer(word.text):
+        if not found["address"]:
+            texts.append(word.text[end : found.start()])
+            placeholders.append("<hash>" if found["hash"] else _shape_of(found[0]))
+            end = found.end()
+    first, *others = *texts, word.text[end:]
+    start = _written(word, first) if first or not others else ""
+    return start + "".join(
+        p + (text and shlex.quote(text)) for p, text in zip(placeholders, others, strict=True)
     )
+
+
+def _shape_of(digits: str) -> str:
+    """A date or a time keeps its width, so that a day's folder never stands for the year's."""
+    numbers = re.findall("[0-9]+", digits)
+    if min(map(len, numbers)) < (2 if len(numbers) > 1 else 6):
+        return re.sub("[0-9]+", "<number>", digits)
+    return f"<{re.sub('[0-9]', '#', digits)}>"
 
 
 def _written(word: Word, text: str) -> str:

@@ -8,7 +8,11 @@ _BARE = r"[^\s\x00-\x1f\x7f'\"\\$`|&;<>()]"
 _DOUBLE = r"\"(?:[^\"\\$`]|\\[^\n]|\$(?=[\" |)/]))*+\""
 _PIECE = re.compile(rf"{_BARE}++|\\[^\n]|'[^']*+'|{_DOUBLE}")
 _EXPANDING = re.compile(r"[*?\[]|[=:]~")
-WORD = re.compile(rf"(?!#)(?:{_PIECE.pattern})++")
+# No word of a command holds an unquoted `<`, so a placeholder is never mistaken for text.
+PLACEHOLDER = re.compile(r"<(?:number|hash|#[-#./:_T]*+)>")
+_RULE_PIECE = re.compile(rf"{_PIECE.pattern}|{PLACEHOLDER.pattern}")
+_WORD = re.compile(rf"(?!#)(?:{_PIECE.pattern})++")
+RULE_WORD = re.compile(rf"(?!#)(?:{_RULE_PIECE.pattern})++")
 
 
 class Word(NamedTuple):
@@ -32,12 +36,12 @@ class Word(NamedTuple):
         return 0 <= opening < closing and any(mark in self.bare[opening:closing] for mark in (",", ".."))
 
 
-def read_word(source: str) -> Word | None:
+def read_word(source: str, *, in_rule: bool = False) -> Word | None:
     """None unless it is exactly one word, with no substitution or variable in it."""
-    if not WORD.fullmatch(source):
+    if not (RULE_WORD if in_rule else _WORD).fullmatch(source):
         return None
     text = bare = ""
-    for piece in _PIECE.findall(source):
+    for piece in _RULE_PIECE.findall(source):
         if piece[0] == '"':
             plain = re.sub(r'\\([$`"\\])', r"\1", piece[1:-1])
         else:

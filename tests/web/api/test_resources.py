@@ -111,9 +111,9 @@ def test_task_of_the_config_file_is_not_changed(api, site):
 def test_rules_are_suggested_granted_and_tried(api, site):
     asked = api.get(f"/api/approvals/{ask_for_approval(site, site.create(), 'df -h').id}").json()
     tried = f"/api/tasks/{asked['task_id']}/permits"
-    assert api.get(tried, params={"command": "df /"}).json()["asks"]
+    assert api.get(tried, params={"command": "df -h"}).json()["asks"]
     path = f"/api/approvals/{asked['id']}/approve"
     assert api.post(path, json={"rules": ["df > a"]}).status_code == 422
     approved = api.post(path, json={"rules": [*asked["suggested_rules"], "sh *"]}).json()
-    assert (approved["granted_rules"], len(approved["warnings"])) == (["df *", "sh *"], 1)
-    assert api.get(tried, params={"command": "df /"}).json()["rules"] == ["df *"]
+    assert (approved["granted_rules"], len(approved["warnings"])) == (["df -h", "sh *"], 1)
+    assert api.get(tried, params={"command": "df -h"}).json()["rules"] == ["df -h"]

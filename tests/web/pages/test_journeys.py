@@ -99,7 +99,7 @@ def test_a_phone_edits_a_rule_and_approves_the_rest_together(service, model, new
         expect(card.get_by_label("The end of its output")).to_have_text("12 passed")
         card.get_by_text("Ask less often").click()
         rules, grant = card.get_by_label("Rules"), card.get_by_role("button", name="Grant these rules")
-        expect(rules).to_have_value("wc *")
+        expect(rules).to_have_value("wc -c /dev/null")
         rules.fill("wc | ls")
         grant.click()
         expect(card.get_by_role("alert")).to_contain_text("write one for each part")
