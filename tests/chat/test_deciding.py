@@ -38,12 +38,13 @@ def test_only_an_approvers_first_press_decides(chat, model, marker):
 
 
 @telegram_only
-def test_a_batch_is_one_message_and_always_grants_what_it_names(chat, model):
-    run, request = waiting_on(chat, model, "ls -l", "echo $HOME", "uname", "pwd")
-    chat.press(request, "Always 1: ls *")
+def test_a_batch_is_one_message_and_always_grants_the_exact_text(chat, model):
+    run, request = waiting_on(chat, model, "ls a/2026-11-01", "echo $HOME", "ls a/2026-11-02", "pwd")
+    assert run.approvals[0].suggested_rules and "Always grants exactly this text" in request.text
+    chat.press(request, "Always 1: ls a/2026-11-01")
     chat.press(request, "Always 2: echo $HOME")
     assert [(g.kind, g.command) for g in chat.bench.scheduler.grants()] == [
-        ("rule", "ls *"),
+        ("command", "ls a/2026-11-01"),
         ("command", "echo $HOME"),
     ]
     [request] = chat.sent()

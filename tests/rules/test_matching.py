@@ -2,7 +2,7 @@ import pytest
 
 from tareas import InputError
 from tareas.rules.matching import match
-from tareas.rules.warnings import too_wide
+from tareas.rules.warnings import too_narrow, too_wide
 from tareas.task.definition import define
 
 RULES = ["git log *", "git status", "grep *", "ls *", "cd *", "echo *", "cat logs/*.log", "cat ~/notes/*"]
@@ -159,3 +159,12 @@ def test_a_person_is_warned_of_a_rule_that_runs_any_code():
     wide = ["bash *", "git *", "git", "git -c a *", "python3 report.py", "find . *", "docker *"]
     warnings = list(too_wide([*wide, "git log *", "git --version", "grep *"]))
     assert [warning.split('"')[1] for warning in warnings] == wide
+
+
+def test_a_rule_written_as_in_other_tools_allows_no_arguments_and_says_so():
+    foreign = ["git push:*", "git push*", "git push --force*"]
+    assert not any(
+        match(foreign, f"git push {rest}").rules for rest in ("", "origin", "--force", "--force a")
+    )
+    warnings = too_narrow([*foreign, "git push *", "rm build-*", "cat logs/app*", "rm a"])
+    assert [warning.split('"')[1] for warning in warnings] == foreign

@@ -171,3 +171,20 @@ def test_a_proposal_changes_nothing_until_it_is_approved(site):
     site.scheduler.edit(task, prompt="Other")
     with pytest.raises(ConflictError, match="withdrawn"):
         site.scheduler.approve(asked)
+
+
+@pytest.mark.parametrize(("sandbox", "rule"), [(False, "grep a logs/<####-##-##>"), (True, "grep *")])
+def test_arguments_are_left_open_only_for_the_sandbox(bench, model, sandbox, rule):
+    does(model, command := "grep a logs/2027-06-01")
+    [asked] = bench.work(task := bench.create(sandbox=sandbox)).approvals
+    assert asked.suggested_rules == bench.scheduler.permits(task, command).suggested_rules == (rule,)
+    bench.scheduler.approve(asked, rules=[rule])
+    bench.scheduler.edit(task, sandbox=False)
+    assert bench.scheduler.permits(task, "grep a ~/.ssh/id_ed25519").asks
+
+
+@pytest.mark.parametrize("guard", ["always_ask", "outside_sandbox"])
+def test_a_guard_written_as_in_other_tools_stops_a_trusted_command(site, guard):
+    task = site.create(trusted=True, **{guard: ["git push:*", "rm -rf *"]})
+    commands = ("git push origin main", "rm -f -r a", "rm a")
+    assert [site.scheduler.permits(task, command).asks for command in commands] == [True, True, False]

@@ -133,7 +133,8 @@ def _decide(ctx: "Context", briefing: "Briefing") -> bool:
     approval, keys = briefing.approval, _keys(briefing)
     if approval.kind == "question":
         return _answer(ctx, approval)
-    while (key := read_key(keys, "  ".join(f"[{key}] {_CHOICES[key]}" for key in keys))) not in (None, "q"):
+    labels = _CHOICES | ({"a": f"always fetch from {visible(approval.host)}"} if approval.host else {})
+    while (key := read_key(keys, "  ".join(f"[{key}] {labels[key]}" for key in keys))) not in (None, "q"):
         if key == "s":
             say("Skipped. It stays pending.")
             return True

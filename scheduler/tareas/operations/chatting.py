@@ -59,10 +59,9 @@ def _decide(ctx: Context, meaning: Meaning, batch: list[Approval]) -> str:
     if meaning.action == "deny":
         approvals.deny(ctx, request.id)
         return "Denied."
-    rules = request.suggested_rules if meaning.action == "always" else ()
-    exact = meaning.action == "always" and not rules
-    approvals.approve(ctx, request.id, always=exact, rules=rules, together=meaning.action == "together")
-    return "Approved, and granted." if meaning.action == "always" else "Approved."
+    always = meaning.action == "always"
+    approvals.approve(ctx, request.id, always=always, together=meaning.action == "together")
+    return "Approved, and granted." if always else "Approved."
 
 
 def hear(ctx: Context, channels: Channels, said: Said) -> str | None:

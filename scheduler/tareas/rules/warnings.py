@@ -1,5 +1,6 @@
 """What a person should know about a rule that they wrote."""
 
+import re
 from collections.abc import Iterable, Iterator
 
 from tareas.rules import programs
@@ -21,9 +22,11 @@ def too_wide(rules: Iterable[str]) -> Iterator[str]:
 
 
 def too_narrow(rules: Iterable[str]) -> Iterator[str]:
+    """In other tools, `git log:*` and `git log*` take any arguments."""
     for text in rules:
-        if "*" not in text:
+        rule = read_rule(text)
+        if not rule.open_ended and re.fullmatch(r"[-\w]*[a-z:]\*", rule.words[-1].bare):
             yield (
-                f"always_ask: {quoted(text)} does not stop the same command with further arguments. "
-                f"For that, write {quoted(f'{text} *')}."
+                f"The rule {quoted(text)} covers neither {quoted(text.rstrip(':*'))} nor further arguments, "
+                "since a * inside a word stands only for more of that word. Write the command out."
             )
