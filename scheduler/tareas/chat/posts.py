@@ -119,9 +119,7 @@ class Requests:
         if whole and self._can_approve(approval):
             labels["approve"] = f"Approve{which}"
             if _grants(approval):
-                named = visible(
-                    self.mask(", ".join(approval.suggested_rules) or approval.host or approval.command)
-                )
+                named = visible(self.mask(approval.host or approval.command))
                 labels["always"] = f"Always{which}" + (f": {named}" if len(named) <= _LONGEST_LABEL else "")
         labels["deny"] = f"Deny{which}"
         return {action: Button(label, self.sign(action, number)) for action, label in labels.items()}
@@ -139,8 +137,6 @@ class Requests:
 def _grants(approval: Approval) -> str | None:
     if approval.once_only or approval.run_id is None:
         return None
-    if rules := approval.suggested_rules:
-        return f"the rule{'s' if len(rules) > 1 else ''} " + ", ".join(f'"{rule}"' for rule in rules)
     return f"fetching from {approval.host}" if approval.host else "exactly this text"
 
 

@@ -63,11 +63,14 @@ def list_approvals(
 def approve(
     approval: _ApprovalArgument,
     always: Annotated[
-        bool, typer.Option("--always", help="Also grant this exact command to this task from now on.")
+        bool,
+        typer.Option("--always", help="Also grant this exact command, or for fetch its host, to this task."),
     ] = False,
     rules: Annotated[
         list[str] | None,
-        typer.Option("--rule", metavar="RULE", help='Also grant a rule, such as "git log *". Repeatable.'),
+        typer.Option(
+            "--rule", metavar="RULE", help='Also grant a rule, such as "git show <hash>". Repeatable.'
+        ),
     ] = None,
     lasting: Annotated[
         str | None,

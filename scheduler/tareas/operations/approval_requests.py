@@ -78,7 +78,8 @@ def ask_for_run(
     rules, earlier = Permits(tx, task, run).rules(), approvals.past_commands(tx, task.id, _PAST_REQUESTS)
     past = [uncovered(rules, text) for text in earlier if len(text) <= _LONGEST_TRIED]
     variables = tuple(f"{name}={value}" for name, value in run.options.variables.items())
-    made = [_add(ctx, tx, task, shared | _described(r, variables) | _suggestion(r, rules, past)) for r in new]
+    own = [_described(r, variables) | _suggestion(r, rules, past, run.options.sandbox) for r in new]
+    made = [_add(ctx, tx, task, shared | values) for values in own]
     notices.approval_needed(ctx, tx, task, made)
 
 
@@ -106,10 +107,12 @@ def _described(request: Request, variables: tuple[str, ...]) -> dict[str, Any]:
     }
 
 
-def _suggestion(request: Request, rules: list[str], past: list[list[Part]]) -> dict[str, Any]:
+def _suggestion(
+    request: Request, rules: list[str], past: list[list[Part]], sandboxed: bool
+) -> dict[str, Any]:
     """`past` holds, for each earlier request, the parts that the task's rules leave uncovered."""
     open_to_rules = request.deed.kind == "command" and not request.ruling.once_only
-    if not (open_to_rules and (suggested := suggest(request.deed.text, rules))):
+    if not (open_to_rules and (suggested := suggest(request.deed.text, rules, sandboxed=sandboxed))):
         return {}
     covered = sum(bool(parts) and all(covering(suggested, parts)) for parts in past)
     return {"suggested_rules": tuple(suggested), "past_requests": len(past), "past_covered": covered}

@@ -59,6 +59,10 @@ class Permits:
         return grant_scope(self._made.prompt, self._options)
 
     @property
+    def sandboxed(self) -> bool:
+        return self._options.sandbox
+
+    @property
     def always_ask(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys((*self._options.always_ask, *self._task.options.always_ask)))
 
@@ -108,6 +112,9 @@ class Permits:
             return Ruling(why=why, once_only=True, outside_sandbox=options.sandbox)
         if rule := first_named(self.always_ask, command):
             return Ruling(why=f"always_ask names it: {quoted(rule)}.", once_only=True)
+        # Without a sandbox, outside_sandbox is only a guard, and errs towards asking in the same way.
+        if not options.sandbox and (rule := first_named(options.outside_sandbox, command)):
+            return Ruling(why=f"outside_sandbox names it: {quoted(rule)}.", once_only=True)
         if self.trusted:
             return Ruling("trust", "The task is trusted.")
         allow = self.allow

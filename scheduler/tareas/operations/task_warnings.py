@@ -75,7 +75,7 @@ def about_definition(
 
 def _about_permissions(options: Options) -> Iterator[str]:
     yield from too_wide(options.allow)
-    yield from too_narrow(options.always_ask)
+    yield from too_narrow((*options.allow, *options.outside_sandbox))
     yield from too_wide(options.outside_sandbox)
     if options.hosts and not options.sandbox:
         yield "Without sandbox, hosts does not limit commands: they can reach any host."

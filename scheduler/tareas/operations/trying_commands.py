@@ -33,6 +33,7 @@ def verdict(ctx: Context, reference: str, command: str) -> Verdict:
         permits = Permits(tx, task)
         ruling = permits.ruling_on(Deed("command", command))
         open_to_rules = not (ruling.permit or ruling.once_only)
+        suggested = suggest(command, permits.rules(), sandboxed=permits.sandboxed) if open_to_rules else []
         return Verdict(
             asks=ruling.permit is None,
             why=" ".join(filter(None, [ruling.why, lead]))
@@ -40,5 +41,5 @@ def verdict(ctx: Context, reference: str, command: str) -> Verdict:
             permit=ruling.permit,
             rules=ruling.rules,
             outside_sandbox=ruling.outside_sandbox,
-            suggested_rules=tuple(suggest(command, permits.rules())) if open_to_rules else (),
+            suggested_rules=tuple(suggested),
         )

@@ -184,7 +184,7 @@ Rules = Annotated[
     tuple[Annotated[str, AfterValidator(lambda text: read_rule(text).text)], ...],
     BeforeValidator(_lines),
     AfterValidator(_once_each),
-    Kind("RULE", long=True, separator="\n", example='Rules such as "git log *".'),
+    Kind("RULE", long=True, separator="\n", example='Rules such as "git status" or "git show <hash>".'),
 ]
 Hosts = Annotated[
     tuple[Annotated[str, AfterValidator(hosts.entry)], ...],

@@ -71,12 +71,14 @@ Quotes, 2>&1 and 2>/dev/null are fine. Any other command waits for a person, whi
 one with $(...), backticks, a variable, an assignment, other redirection, a here-document, a loop, a subshell
 or &. So write dates and other values out. If one is denied, do not try to reach the same end another way."""
 _RULES_FOLLOW = "The task's rules:"
-_ALWAYS_ASK = "These always wait for a person. Give a reason, and never disguise one to avoid the wait:"
+_ALWAYS_ASK = "These always wait for a person, with any arguments. Give a reason, and never disguise one:"
 _OUTSIDE = """\
 A command whose every part matches one of these leaves the sandbox, once a person has approved it. Send it by
 itself with a reason, after your checks have passed. Any other spelling stays inside, without the keys:"""
 _GIT_IS_GUARDED = "In an existing repository, git's config and hooks cannot be changed."
-_RULE_SYNTAX = "In a rule, a last * stands for any arguments, and a * in a word for any characters but /."
+_RULE_SYNTAX = """\
+In a rule, a last * stands for any arguments, a * in a word for one or more characters but /, <number> for a
+number, <hash> for a hash, and each # between < and > for one digit."""
 _GRANTED = """\
 These commands are already approved. Reuse them exactly as written, since any change needs a new approval:"""
 
