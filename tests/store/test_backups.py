@@ -17,7 +17,7 @@ from tareas.store import processes, schema
 from tests.store.test_released import RELEASED
 from tests.store.test_released import restore as load_dump
 from tests.support.bench import Bench
-from tests.support.site import Site, now
+from tests.support.site import Site
 
 ODD_TEXT = "tab\t, line\r\n, \\N, \\. and ñ🙂"
 
@@ -53,7 +53,8 @@ def test_from_sqlite_to_postgres_and_back_a_parked_run_resumes(tmp_path, postgre
         for source, target in ((first, second), (second, third)):
             made = source.scheduler.backup(file := source.folder / "a backup?")
             assert (made.tasks, made.runs, made.people, file.stat().st_mode & 0o777) == (3, 2, 1, 0o600)
-            assert backups.restore(target.ctx, file) == made
+            with copying.restoring(target.ctx.db, file, target.home) as (_, contents):
+                assert contents == (3, 2, 1)
             assert everything(target) == stored
             with pytest.raises(ConflictError, match="not empty"):
                 backups.restore(target.ctx, file)
@@ -128,7 +129,7 @@ def test_the_commands_and_what_they_refuse(tmp_path, capsys):
 
     assert json.loads(tareas("restore", file, "--json")[1])["runs"] == 1
     with Site(tmp_path) as restored:
-        assert restored.sql("SELECT status FROM runs WHERE lease_until <= :now", now=now()) == [("running",)]
+        assert restored.sql("SELECT status, held FROM runs") == [("queued", "pause")]
     for name, cause in (
         (file, "never overwrites"),
         (tmp_path, "is a folder"),

@@ -77,6 +77,8 @@ def test_a_released_backup_restores_and_its_events_go_on(bench, tmp_path, packed
     scheduler = bench.scheduler
     [watched], [waiting] = scheduler.runs("Watcher"), scheduler.runs("Follower")
     assert scheduler.read_file(watched, "r.csv") == b"a,1\n"
+    assert bench.resume(waiting).status == "queued"
+    scheduler.resume("Follower")
     assert bench.resume(waiting).output == "follows Seen"
     assert bench.work(scheduler.get("Watcher")).status == "skipped"
     assert not scheduler.webhook("Watcher").new

@@ -298,7 +298,7 @@ class SlackServer:
             self._sockets[-1].write(data)
 
     def _ts(self):
-        return f"1790000000.{next(self._numbers):06}"
+        return f"{int(time.time())}.{next(self._numbers):06}"
 
     def _update(self, updates):
         with self._lock:

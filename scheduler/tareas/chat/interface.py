@@ -72,6 +72,8 @@ class Said:
     replies_to: str | None = None
     addressed: bool = True
     """False for a reply in a thread that may not be the bot's."""
+    at: float | None = field(default=None, compare=False)
+    """When it was written, in seconds since 1970."""
 
 
 class Inbox(Protocol):

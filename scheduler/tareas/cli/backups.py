@@ -8,11 +8,14 @@ import typer
 
 from tareas.cli.session import ConfigOption, JsonOption, settings
 from tareas.console.output import print_json, say
-from tareas.text import counted
+from tareas.text import counted, quoted, short
 
 if TYPE_CHECKING:
+    from tareas.operations.after_restore import Waiting
     from tareas.operations.backups import Backup
     from tareas.operations.context import Context
+
+_MOST_NAMED = 20
 
 
 def register(app: typer.Typer) -> None:
@@ -51,7 +54,27 @@ def restore(
         print_json(loaded)
     else:
         say(f"Restored {_contents(loaded)} into {ctx.db.label}.", "green")
-        say("Tareas goes on from the moment of the backup, so work that was done since may be done again.")
+        _say_what_waits(loaded.waiting)
+
+
+def _say_what_waits(waiting: "Waiting") -> None:
+    if not (waiting.tasks or waiting.requests):
+        say("Nothing was under way or has fallen due since the backup, so nothing waits for you.")
+        return
+    say("What may already have run after the backup waits for you. Check whether it did.", "yellow")
+    if waiting.tasks:
+        say(f"Paused {counted(len(waiting.tasks), 'task')}:")
+        for task in waiting.tasks[:_MOST_NAMED]:
+            say(f"  {short(task.id)}  {quoted(task.name)}")
+        say("  List them with: tareas list --state attention")
+        say("  Let one go on with: tareas resume TASK. A repeating task then goes on from its next slot.")
+        say("  For a one-shot that has already run: tareas delete TASK")
+    if waiting.runs:
+        say(f"Held {counted(waiting.runs, 'run')}. Resuming a task releases its runs.")
+        say("  See them with: tareas runs TASK. For one that has already run: tareas cancel RUN")
+    if waiting.requests:
+        say(f"Asked {counted(waiting.requests, 'request')} anew. The old buttons in chats no longer work.")
+        say("  Decide with: tareas review")
 
 
 def _connect(config: Path | None) -> "Context":

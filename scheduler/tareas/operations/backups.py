@@ -4,6 +4,7 @@ from pathlib import Path
 
 from tareas.config.home import make_home
 from tareas.errors import InputError
+from tareas.operations import after_restore
 from tareas.operations.context import Context
 from tareas.operations.permissions import Permission
 from tareas.records import Record
@@ -18,6 +19,10 @@ class Backup(Record):
     people: int
 
 
+class Restored(Backup):
+    waiting: after_restore.Waiting
+
+
 def back_up(ctx: Context, file: str | Path) -> Backup:
     ctx.require(Permission.BACK_UP)
     path = _path(file)
@@ -28,10 +33,12 @@ def back_up(ctx: Context, file: str | Path) -> Backup:
     return _described(path, backups.write(ctx.db, path))
 
 
-def restore(ctx: Context, file: str | Path) -> Backup:
+def restore(ctx: Context, file: str | Path) -> Restored:
     ctx.require(Permission.BACK_UP)
     path = _path(file)
-    return _described(path, backups.restore(ctx.db, path, make_home(ctx.settings)))
+    with backups.restoring(ctx.db, path, make_home(ctx.settings)) as (tx, contents):
+        waiting = after_restore.hold(ctx, tx)
+    return Restored(**dict(_described(path, contents)), waiting=waiting)
 
 
 def _path(file: str | Path) -> Path:

@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import datetime
 from itertools import chain
 from pathlib import Path
@@ -50,7 +51,9 @@ def write(database: Database, path: Path) -> Contents:
             return _contents(written)
 
 
-def restore(database: Database, path: Path, scratch: Path) -> Contents:
+@contextmanager
+def restoring(database: Database, path: Path, scratch: Path) -> Iterator[tuple[Transaction, Contents]]:
+    """Loads the backup, and leaves the transaction open for the block."""
     if database.file and database.file.exists() and path.exists() and path.samefile(database.file):
         raise InputError(f"{path} is the database itself. Name a backup.")
     with backup_file.reading(path, scratch) as source, database.write() as tx:
@@ -62,11 +65,10 @@ def restore(database: Database, path: Path, scratch: Path) -> Contents:
         for table in metadata.sorted_tables:
             if table not in _NOT_RESTORED:
                 _load(tx, table, _rows(source, table, path), path)
-        # Nobody holds these leases here. Beat resumes such a run as it does after a crash.
-        tx.execute(update(runs).where(runs.c.lease_until.is_not(None)).values(lease_until=tx.now))
+        # Nobody holds these leases here.
         tx.execute(update(listeners).values(lease_until=tx.now, connected=False))
         tx.wake_beat()
-        return _contents(source)
+        yield tx, _contents(source)
 
 
 def _dump_sqlite(database: Database, draft: Path) -> None:

@@ -5,11 +5,11 @@ from datetime import datetime, timedelta
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-from tareas.operations import alert_policy, health, task_warnings
+from tareas.operations import after_restore, alert_policy, health, task_warnings
 from tareas.operations.context import Context
 from tareas.operations.timing import schedule_of
 from tareas.records import Task, Trouble, TroubleKind
-from tareas.store import chains, processes, task_states
+from tareas.store import chains, processes, restores, task_states
 from tareas.store.database import Transaction
 from tareas.store.task_states import Spent, Troubled
 from tareas.store.tasks import StoredTask
@@ -91,10 +91,11 @@ class Troubles:
         tokens, cost = OPTIONS["max_daily_tokens"].default, OPTIONS["max_daily_cost"].default
         lowered = [options for options, needs in in_use.items() if needs.tokens < tokens or needs.cost < cost]
         spent = [row.id for row in task_states.big_spenders(tx, lowered) if self._own_budget(row)]
+        restored = [task.id for task in restores.waiting_tasks(tx)]
         return Troubled(
             self._late_before,
             overdue,
-            ids=spent + task_states.queued_outside(tx, self._served) + chains.stranded_ids(tx),
+            ids=spent + restored + task_states.queued_outside(tx, self._served) + chains.stranded_ids(tx),
             options=[options for options, needs in in_use.items() if not needs.readable],
             active_options=[
                 options
@@ -117,11 +118,14 @@ class Troubles:
         followers = chains.followers(tx, ids, self._ctx.scope)
         following = [task.id for task in found if task.after]
         stranded = {*chains.stranded_ids(tx, following)} if following else set()
+        restored_at = restores.times(tx) if any(task.paused_at for task in found) else set()
 
         def each(task: StoredTask) -> Iterator[tuple[TroubleKind, str]]:
             needs, active = _needs(task.options_json), task.status == "active"
             if task.obstacle:
                 yield "unreadable", task.obstacle
+            if task.paused_at in restored_at:
+                yield "restored", after_restore.WHY_PAUSED
             if task.id in blocked:
                 yield "blocked", "A run waits for approval or an answer."
             if task.failures:

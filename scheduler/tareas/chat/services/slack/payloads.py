@@ -31,7 +31,8 @@ def said_in(event: Json, bot: str) -> Said | None:
     replies_to = thread if thread != ts else None
     if not addressed and not replies_to:
         return None
-    return Said(f"{chat}:{ts}", sender, _as_typed(text), Place(chat, ts, thread), replies_to, addressed)
+    at = float(ts) if re.fullmatch(r"[0-9]+\.[0-9]+", ts) else None
+    return Said(f"{chat}:{ts}", sender, _as_typed(text), Place(chat, ts, thread), replies_to, addressed, at)
 
 
 def _as_typed(text: str) -> str:

@@ -48,6 +48,7 @@ def _said(message: "Message", me: "User") -> Said | None:
         text=text,
         place=place_of(chat, message.message_id, message.is_topic_message and message.message_thread_id),
         replies_to=place_of(chat, target.message_id).thread if target else None,
+        at=message.date.timestamp(),
     )
 
 
