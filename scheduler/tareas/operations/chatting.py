@@ -11,12 +11,13 @@ from tareas.operations.context import Actor, Context
 from tareas.operations.permissions import Permission
 from tareas.records import Approval
 from tareas.store import approvals as stored_approvals
-from tareas.store import chat_senders, deliveries, runs
+from tareas.store import chat_senders, deliveries, restores, runs
 from tareas.store.deliveries import Address
 from tareas.store.idempotency_keys import KeyedRequest
 from tareas.task.fields import SCRIPT_MODEL
 
-_TOO_OLD = "That request is gone. Nothing was done."
+_TOO_OLD = "That button no longer works. Nothing was done. See what is pending with: tareas approvals"
+_BEFORE_RESTORE = "That message is from before a restore, and may have been acted on. If not, send it again."
 
 # Those that share a listener, by name.
 Channels = Mapping[str, ChannelTable]
@@ -72,8 +73,11 @@ def hear(ctx: Context, channels: Channels, said: Said) -> str | None:
     once = KeyedRequest(f"{kind} {channels[channel].receiver()} {said.place.chat} {said.id}", "said")
     with ctx.db.read() as tx:
         person = chat_senders.find(tx, kind, said.sender)
+        replayed = any(said.at and said.at < at.timestamp() for at in restores.times(tx))
     if person is None:
         return _own_id(said.sender) if said.addressed else None
+    if replayed:
+        return _BEFORE_RESTORE if said.addressed else None
     ctx = ctx.acting_as(Actor(person.name, kind, person.role, chat=Address(channel, said.place)))
     try:
         return _act_on(ctx, [*channels], said, once)
