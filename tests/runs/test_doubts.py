@@ -125,3 +125,13 @@ def test_an_agent_that_went_on_after_a_denial_is_asked(bench, model, answer, sta
     model.replies(terminal("./backup"), terminal("ls"), text(CLAIM), answer)
     run = decided(bench, bench.work(bench.create()), bench.scheduler.deny, bench.scheduler.approve)
     assert (run.status, len(model.requests)) == (status, 4)
+
+
+@pytest.mark.parametrize(("first", "lead"), [(text(CLAIM), f"{NOTHING_RUN}\n\n"), (terminal("true"), "")])
+def test_a_follower_is_told_that_nothing_was_run(bench, model, first, lead):
+    model.replies(first, text(CLAIM))
+    task = bench.create(trusted=True)
+    follower = bench.create(name="next", schedule="manual", after="task", model="script")
+    bench.work(task)
+    [started] = bench.scheduler.runs(follower.id)
+    assert bench.transcript(started).input == lead + CLAIM

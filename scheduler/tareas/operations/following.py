@@ -8,13 +8,15 @@ from functools import partial
 from tareas.errors import ConflictError
 from tareas.operations import alert_policy, notices, starting
 from tareas.operations.context import Context
+from tareas.operations.reports import NOTHING_RUN, ran_nothing
 from tareas.operations.timing import duration
 from tareas.schedules import MANUAL
-from tareas.store import backlog, chains, daily_totals, firing, runs, savepoints, tasks
+from tareas.store import backlog, chains, daily_totals, firing, runs, savepoints, steps, tasks
 from tareas.store.database import Transaction
 from tareas.store.firing import NewRun
 from tareas.store.runs import StoredRun
 from tareas.store.tasks import StoredTask
+from tareas.task.fields import SCRIPT_MODEL
 from tareas.text import clip, short
 
 log = logging.getLogger(__name__)
@@ -33,7 +35,7 @@ def start_followers(ctx: Context, tx: Transaction, first: StoredTask, ended: Sto
     """Each gets one run: a queued one, or a skipped one that says why. `first` is locked."""
     vouched = first.by_people and ended.vouched
     origin = starting.Origin(
-        "after", first.name, ended.id, _result(ended), vouched, ended.sender_role, ended.from_webhook
+        "after", first.name, ended.id, _result(tx, ended), vouched, ended.sender_role, ended.from_webhook
     )
     for task in chains.lock_followers(tx, first.id, "success" if ended.status == "succeeded" else "failure"):
         fault = savepoints.attempt(tx, partial(_start, ctx, tx, task, origin))
@@ -50,9 +52,13 @@ def start_followers(ctx: Context, tx: Transaction, first: StoredTask, ended: Sto
             log.error("%s: no alert was sent. %s", task.name, untold)
 
 
-def _result(run: StoredRun) -> str:
-    parts = [run.reason if run.status == "failed" else None, run.output]
-    text = "\n\n".join(filter(None, parts))
+def _result(tx: Transaction, run: StoredRun) -> str:
+    lead = None
+    if run.status == "failed":
+        lead = run.reason
+    elif run.model != SCRIPT_MODEL and ran_nothing(steps.of_run(tx, run.id)):
+        lead = NOTHING_RUN
+    text = "\n\n".join(filter(None, [lead, run.output]))
     room = starting.INPUT_LIMIT
     while (size := len((kept := clip(text, room)).encode(errors="replace"))) > starting.INPUT_LIMIT:
         room = min(room, len(text)) * starting.INPUT_LIMIT // size - 1
