@@ -42,7 +42,7 @@ def test_plain_commands_that_rules_cover_pass(command):
             (text, "No rule covers")
             for text in ("head src/../a", "du ~/cache", "say 'a b' c", "cat ~/notes/..")
         ),
-        ("cat logs/*.log", "A glob passes only"),
+        ("cat logs/*.log", "Its glob could stand"),
         ("l?", "No rule covers"),
         ("echo $(id)", "a substitution"),
         ('echo "`id`"', "a substitution"),
@@ -157,7 +157,7 @@ def test_no_rule_is_slow_to_try():
 
 def test_a_person_is_warned_of_a_rule_that_runs_any_code():
     wide = ["bash *", "git *", "git", "git -c a *", "python3 report.py", "find . *", "docker *"]
-    warnings = list(too_wide([*wide, "git log *", "git --version", "grep *"]))
+    warnings = list(too_wide([*wide, "git log *", "git --version", "grep *", "git push:*"]))
     assert [warning.split('"')[1] for warning in warnings] == wide
 
 

@@ -22,7 +22,7 @@ def match(rules: Iterable[str], command: str) -> Match:
     found = covering(rules, parts)
     for part, rule in zip(parts, found, strict=True):
         if rule is None:
-            glob = " A glob passes only where a rule ends in *." if any(w.expands for w in part) else ""
+            glob = " Its glob could stand for any words." if any(w.expands for w in part) else ""
             return Match((), f"No rule covers {quoted(' '.join(word.text for word in part))}.{glob}")
     return Match(tuple(dict.fromkeys(filter(None, found))))
 

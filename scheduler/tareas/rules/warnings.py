@@ -11,7 +11,7 @@ from tareas.text import quoted
 def too_wide(rules: Iterable[str]) -> Iterator[str]:
     for text in rules:
         rule = read_rule(text)
-        words = [word.text for word in rule.words]
+        words = [word.text.removesuffix(":*") for word in rule.words]
         # `git --version` names no subcommand, but has no room for one either.
         closed = programs.action_in(words) is None and "*" not in text and len(words) > 1
         if programs.runs_others(words) and not closed:
