@@ -4,7 +4,18 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
-from sqlalchemy import BigInteger, String, bindparam, cast, func, literal, select, true, update
+from sqlalchemy import (
+    BigInteger,
+    ColumnElement,
+    String,
+    bindparam,
+    cast,
+    func,
+    literal_column,
+    select,
+    true,
+    update,
+)
 
 from tareas.store import daily_totals
 from tareas.store.database import Transaction
@@ -53,13 +64,18 @@ class Load(NamedTuple):
     reserved: daily_totals.Spent
 
 
+def _constant(value: str | float) -> ColumnElement[Any]:
+    """Part of the statement, which every model call would otherwise send two dozen more values with."""
+    return literal_column(repr(value))
+
+
 def _sums(tokens: Any, cost: Any, of_task: Any, of_all: Any) -> list[Any]:
     return [
         total
         for which in (of_task, of_all)
         for total in (
-            cast(func.coalesce(func.sum(tokens).filter(which), 0), BigInteger),
-            func.coalesce(func.sum(cost).filter(which), 0.0),
+            cast(func.coalesce(func.sum(tokens).filter(which), _constant(0)), BigInteger),
+            func.coalesce(func.sum(cost).filter(which), _constant(0.0)),
         )
     ]
 
@@ -79,7 +95,7 @@ _SPENT = (
     select(*_sums(totals.c.tokens, totals.c.cost, ~_IS_TOTAL, _IS_TOTAL))
     .where(
         totals.c.day == bindparam("day"),
-        totals.c.scope.in_([_TASK, *map(literal, daily_totals.TOTAL_SCOPES)]),
+        totals.c.scope.in_([_TASK, *map(_constant, daily_totals.TOTAL_SCOPES)]),
     )
     .subquery()
 )
