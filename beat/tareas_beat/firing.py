@@ -8,6 +8,7 @@ from datetime import datetime
 
 from tareas.errors import StatementError
 from tareas.operations.context import Context
+from tareas.operations.refusals import Refusals
 from tareas.operations.starting import Request, Trigger, start_runs
 from tareas.operations.timing import jitter_of
 from tareas.service.logs import ErrorLog
@@ -61,7 +62,7 @@ class Firer:
                 due = firing.lock_due(tx, now, batch, self.set_aside)
                 if not due:
                     return False
-                requests = self._read(due, now)
+                requests = self._read(due, now, Refusals(self._ctx, tx))
                 new_runs = start_runs(self._ctx, tx, requests)
                 run_counts.add(tx, _limited(requests, new_runs))
         except StatementError as error:
@@ -92,14 +93,14 @@ class Firer:
             self._put_aside(due[0], f"waits: {error}")
             self.retry_at = time.monotonic() + _AFTER_REFUSAL_SECS
 
-    def _read(self, due: Sequence[DueTask], now: datetime) -> list[Request]:
+    def _read(self, due: Sequence[DueTask], now: datetime, refusals: Refusals) -> list[Request]:
         read: list[Request] = []
         slots: dict[tuple[object, ...], Trigger] = {}
         for task in due:
             try:
                 stored = read_options(task.options_json)
-                if stored.obstacle:
-                    self._put_aside(task, stored.obstacle)
+                if obstacle := stored.obstacle or refusals.why_it_waits(stored.options, task.trusted):
+                    self._put_aside(task, obstacle)
                     continue
                 options = stored.options
                 # A burst is mostly tasks with one schedule. Only jitter makes their slots differ.

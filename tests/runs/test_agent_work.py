@@ -110,9 +110,13 @@ def test_each_reply_shows_its_model_tokens_and_cost(bench, model):
     assert "ollama:own, 1,100 tokens, $0.0020" in log and "ollama:own, 2,100 tokens, $0.0030" in log
 
 
-def test_a_run_says_when_its_dollar_cap_had_no_price(bench, model):
-    model.replies(text("Fine."))
+def test_a_run_under_way_says_when_its_dollar_cap_lost_its_price(bench, model):
+    model.replies(terminal("true"), text("Fine."))
+    bench.configure('[models."ollama:own"]\ninput_price = 1\noutput_price = 1')
     run = bench.work(bench.create(model="ollama:own", max_daily_cost=1))
+    bench.configure("")
+    bench.scheduler.approve(run.approvals[0])
+    run = bench.resume(run)
     assert "max_daily_cost cannot limit ollama:own" in run.reason
 
 

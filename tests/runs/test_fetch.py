@@ -55,7 +55,7 @@ def test_another_host_asks_before_it_is_looked_up_and_can_be_granted(bench, mode
 @pytest.mark.parametrize("trusted", [False, True])
 def test_a_redirect_is_checked_again(bench, model, web, trusted):
     url = f"http://{web.host}/to?http://{web.host}/to?http://b.test:{web.port}/secret"
-    run = fetches(bench, model, url, hosts=[web.host], trusted=trusted)
+    run = fetches(bench, model, url, hosts=[web.host], trusted=trusted, sandbox=trusted)
     assert (len(web.asked), web.looked_up) == (2, [])
     assert f"redirects to http://b.test:{web.port}/secret" in model.requests[1].results[0]
     assert run.hosts_refused == [f"b.test:{web.port}"]
@@ -69,7 +69,7 @@ def test_trust_does_not_open_a_local_address(bench, model, web, host):
 
 
 def test_a_trusted_task_with_hosts_keeps_to_them(bench, model, web):
-    run = fetches(bench, model, f"http://a.test:{web.port}/", trusted=True, hosts=[web.host])
+    run = fetches(bench, model, f"http://a.test:{web.port}/", trusted=True, sandbox=True, hosts=[web.host])
     assert (run.status, web.looked_up, run.hosts_refused) == ("failed", [], [f"a.test:{web.port}"])
 
 

@@ -34,14 +34,6 @@ def test_prose_in_a_script_is_left_alone(sqlite_site, prompt):
     assert "in front" not in warnings_of(sqlite_site, model="script", prompt=prompt)
 
 
-def test_a_dollar_cap_needs_a_price(sqlite_site):
-    assert '[models."ollama:own"]' in warnings_of(sqlite_site, model="ollama:own", max_daily_cost=1)
-    assert "price" not in warnings_of(sqlite_site, model="ollama:own")
-    assert "price" not in warnings_of(sqlite_site, model="anthropic:claude-sonnet-5-5", max_daily_cost=1)
-    sqlite_site.configure('[models."ollama:own"]\ninput_price = 0\noutput_price = 0')
-    assert "price" not in warnings_of(sqlite_site, model="ollama:own", max_daily_cost=1)
-
-
 def test_tasks_in_the_file_get_the_same_warnings(sqlite_site):
     sqlite_site.configure(
         '[[scheduler.tasks]]\nname = "B"\nschedule = "daily"\nmodel = "script"\nprompt = "/bin/b"'

@@ -14,7 +14,7 @@ from pydantic import ValidationError
 from tareas.config.file import parse_document, read_config_text
 from tareas.config.misplaced_keys import misplaced_in
 from tareas.config.running_up import config_of_up
-from tareas.config.settings import SchedulerTable, Settings, Tables
+from tareas.config.settings import ModelTable, SchedulerTable, Settings, Tables
 from tareas.config.tasks import read_tasks
 from tareas.errors import ConfigError
 from tareas.text.validation_messages import located_faults
@@ -89,9 +89,9 @@ def _overlay(tables: dict[str, Any], environ: Mapping[str, str]) -> dict[tuple[i
 
 def _task_faults(tables: Mapping[str, Any], path: Path, home: Path) -> list[str]:
     """The tasks' own faults, so that one report lists everything even though the settings are broken."""
-    scheduler, channels, mcp = (
+    scheduler, channels, mcp, models = (
         value if isinstance(value := tables.get(name), dict) else {}
-        for name in ("scheduler", "channels", "mcp")
+        for name in ("scheduler", "channels", "mcp", "models")
     )
     stand_in = Settings.model_construct(
         home=home,
@@ -99,6 +99,7 @@ def _task_faults(tables: Mapping[str, Any], path: Path, home: Path) -> list[str]
         scheduler=SchedulerTable(timezone="UTC", tasks=scheduler.get("tasks", ())),
         channels=channels,
         mcp=mcp,
+        models=dict.fromkeys(models, ModelTable(input_price=0, output_price=0)),
     )
     try:
         read_tasks(stand_in, datetime.now(UTC))

@@ -12,6 +12,7 @@ from tareas.operations.context import Context
 from tareas.operations.deciding import decider, lock_pending, place_of, resume_if_decided
 from tareas.operations.permissions import Permission
 from tareas.operations.permits import Deed, Permits
+from tareas.operations.refusals import Refusals
 from tareas.operations.starting import Origin, start_extra
 from tareas.records import Approval, Event, Grant, Page
 from tareas.records.approval import PAST_PAUSE
@@ -22,6 +23,7 @@ from tareas.store.database import Transaction
 from tareas.store.idempotency_keys import KeyedRequest
 from tareas.store.runs import StoredRun
 from tareas.store.tasks import StoredTask
+from tareas.task.definition import define
 from tareas.text import clip, short
 
 
@@ -98,6 +100,9 @@ def _approve_definition(ctx: Context, tx: Transaction, task: StoredTask, approva
     # Any edit voids the request, so the task is still exactly what was shown.
     options = approvals.proposal_of_task(tx, task.id)
     trusted = options.pop("trusted", False)
+    Refusals(ctx, tx).check(
+        define(task.definition().written() | options | {"trusted": trusted or task.trusted}), task
+    )
     approval = _approve(ctx, tx, approval)
     if options:
         if task.obstacle:

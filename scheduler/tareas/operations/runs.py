@@ -1,6 +1,5 @@
 """Starting a run by hand, cancelling one, and reading history."""
 
-import os
 from datetime import datetime
 from typing import get_args
 
@@ -12,12 +11,11 @@ from tareas.operations.permissions import Permission
 from tareas.operations.reports import Report, report_of
 from tareas.operations.starting import Origin, as_it_is_now, checked_input, start_extra
 from tareas.records import Page, Run, RunStatus, Transcript
-from tareas.service.known_secrets import mask_for
+from tareas.service.known_secrets import mask_for, secrets_of_task
 from tareas.store import approvals, deliveries, files, history, inputs, runs, steps
 from tareas.store.database import Transaction
 from tareas.store.idempotency_keys import KeyedRequest
 from tareas.text import quoted, short
-from tareas.text.masking import secrets_named
 
 
 def start(ctx: Context, reference: str, *, text: str | None = None, key: str | None = None) -> Run:
@@ -93,7 +91,7 @@ def transcript(ctx: Context, reference: str) -> Transcript:
 
 
 def _masked_input(ctx: Context, tx: Transaction, run: runs.StoredRun) -> str:
-    mask = mask_for(ctx.settings).plus(secrets_named(run.options.env, os.environ))
+    mask = mask_for(ctx.settings).plus(secrets_of_task(run.options))
     return mask(inputs.of_run(tx, run.id) or "")
 
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from tareas.errors import ConflictError, InputError
 from tareas.operations import endings, webhook_text
 from tareas.operations.context import Context
+from tareas.operations.refusals import Refusals
 from tareas.records import Cause, Run
 from tareas.schedules import MANUAL
 from tareas.store import backlog, daily_totals, files, firing, inputs, runs
@@ -82,8 +83,7 @@ def start_runs(ctx: Context, tx: Transaction, requests: Sequence[Request]) -> li
 
 def start_extra(ctx: Context, tx: Transaction, task: StoredTask, origin: Origin, **values: Any) -> StoredRun:
     """Queue a run of a locked task outside its schedule, and audit it. `values` are further columns of it."""
-    if task.obstacle:
-        raise ConflictError(task.obstacle)
+    Refusals(ctx, tx).require_runnable(task)
     # Being started is what gives a manual one-shot its one run.
     if (
         task.oneshot

@@ -6,12 +6,18 @@ from collections.abc import Iterable
 
 from tareas.config import Settings
 from tareas.config.live import LiveSettings
+from tareas.task.definition import Options
+from tareas.task.variables import secret_values
 from tareas.text.files import read_text
-from tareas.text.masking import Mask, secrets_in, secrets_in_headers
+from tareas.text.masking import Mask, secrets_in, secrets_in_headers, secrets_named
 
 
 def mask_for(config: Settings | LiveSettings) -> Mask:
     return _GrowingMask(config) if isinstance(config, LiveSettings) else Mask(_secrets_of(config))
+
+
+def secrets_of_task(options: Options) -> list[str]:
+    return [*secrets_named(options.env, os.environ), *secret_values(options.variables)]
 
 
 class _GrowingMask(Mask):

@@ -4,7 +4,6 @@ import json
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
-from functools import partial
 from typing import Any
 
 from sqlalchemy import bindparam, case, func, insert, select, update
@@ -14,18 +13,24 @@ from tareas.records.approval import FOR_DEFINITION, ApprovalKind
 from tareas.store import deliveries
 from tareas.store.columns import Instant
 from tareas.store.database import Transaction
-from tareas.store.lookup import among, columns_for, only, page, record, starts_with
+from tareas.store.lookup import AnyRow, among, columns_for, only, page, record, starts_with
 from tareas.store.schema import approvals, runs
 from tareas.task.agent_rules import Proposal
 from tareas.task.definition import Options
 from tareas.task.stored_options import read_options
+from tareas.task.variables import masked_lines
 
 _ALL = select(*columns_for(Approval, approvals))
 _IS_PENDING = approvals.c.alarm_at.is_not(None)
 _PENDING_OF_TASK = _ALL.where(_IS_PENDING, approvals.c.task_id == bindparam("task_id"))
 _AT = _ALL.where(*(approvals.c[name] == bindparam(name) for name in ("run_id", "step", "position")))
 _UPDATE = update(approvals).where(approvals.c.id == bindparam("approval_id"), _IS_PENDING)
-_approval = partial(record, Approval)
+
+
+def _approval(row: AnyRow) -> Approval:
+    found = record(Approval, row)
+    # The first release stored them unmasked.
+    return found.model_copy(update={"variables": masked_lines(found.variables)}) if found.variables else found
 
 
 def find(tx: Transaction, reference: str) -> Approval:

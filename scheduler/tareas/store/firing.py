@@ -24,6 +24,7 @@ class DueTask(NamedTuple):
     oneshot: bool
     options_json: str
     next_run_at: datetime | None
+    trusted: bool
 
 
 class Ahead(NamedTuple):

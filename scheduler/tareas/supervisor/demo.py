@@ -35,7 +35,7 @@ def throwaway(real: Settings, screen: Screen) -> Iterator[tuple[Settings, list[s
     """
     tables: dict[str, dict[str, object]] = {
         "scheduler": {"timezone": real.timezone},
-        "agent": real.agent.model_dump() | {"model": real.agent.model or "script"},
+        "agent": real.agent.model_dump(exclude_unset=True) | {"model": real.agent.model or "script"},
         "web": {"port": _port(real, "web", screen)},
         "flower": {"port": _port(real, "flower", screen)} if real.flower.enabled else {"enabled": False},
     }

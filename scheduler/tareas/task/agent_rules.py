@@ -51,6 +51,8 @@ class AgentRules(_LikeTheOptions):
     def starting_options(self, parent: Options | None) -> dict[str, Any]:
         """The options that an agent's new task has before it asks for any."""
         limits = {name: min(getattr(self, name), OPTIONS[name].default, key=_size) for name in _CAPPED}
+        # One at its default would count as set.
+        limits = {name: limit for name, limit in limits.items() if limit != OPTIONS[name].default}
         # Otherwise a sandboxed run could leave its sandbox by scheduling a task.
         return limits | {name: getattr(self, name) or getattr(parent, name, False) for name in _FORCED}
 

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, ConfigDict, ValidationError, model_validator
 
@@ -12,7 +12,7 @@ from tareas.schedules import MANUAL, Calendar
 from tareas.task import calendar_fields, chains, fields
 from tareas.task.lost_settings import without_lost_settings
 from tareas.task.options import Kind, Written, option, options_of
-from tareas.task.variables import FrozenTable, Table
+from tareas.task.variables import FrozenTable, Table, masked
 from tareas.task.watching import OnlyIfChanged
 from tareas.text.validation_messages import faults_in
 
@@ -186,6 +186,10 @@ class Options(Written):
 
     def calendar(self) -> Calendar:
         return Calendar(self.starts, self.ends, self.max_runs, self.skip_dates, self.holidays)
+
+    def masked(self) -> Self:
+        """As it may be shown."""
+        return self.model_copy(update={"variables": masked(self.variables)}) if self.variables else self
 
     def stored_options(self) -> str:
         chosen = self.model_dump(mode="json", include={*OPTIONS}, exclude_defaults=True)

@@ -7,9 +7,10 @@ from typing import Annotated, Any, NoReturn
 from pydantic import AfterValidator, BeforeValidator, GetCoreSchemaHandler
 from pydantic_core import CoreSchema
 
+from tareas.errors import InputError
 from tareas.task.options import Kind, trimmed
 from tareas.text import quoted
-from tareas.text.masking import secrets_in
+from tareas.text.masking import HIDDEN, may_be_secret, secrets_in
 from tareas.text.secret_shapes import masked_by_shape
 
 MOST_VARIABLES = 100
@@ -18,6 +19,8 @@ SIZE_LIMIT = 32 * 1024
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,199}")
 # They tell `tareas` that a run is calling, and the worker which processes are a command's.
 _OURS = re.compile(r"TAREAS_.*|_tareas_.*|COMMAND_TAG")
+_PASSWORD_NAME = re.compile(r"PASSW(OR)?D$", re.IGNORECASE)
+_SECRET_NAME = re.compile(r"PASSW|SECRET|TOKEN_|(?<!BY)PASS$", re.IGNORECASE)
 
 
 class FrozenTable(dict[str, str]):
@@ -56,15 +59,43 @@ def likely_secrets(variables: Mapping[str, str]) -> list[str]:
     return [
         name
         for name, value in variables.items()
-        if secrets_in({f"_{name}": value}) or masked_by_shape(value) != value
+        if (value and _PASSWORD_NAME.search(name))
+        or (_SECRET_NAME.search(name) and may_be_secret(name, value))
+        or secrets_in({f"_{name}": value})
+        or masked_by_shape(value) != value
     ]
+
+
+def secret_values(variables: Mapping[str, str]) -> list[str]:
+    return [variables[name] for name in likely_secrets(variables)]
+
+
+def masked(variables: Mapping[str, str]) -> FrozenTable:
+    """As they may be shown to anyone."""
+    return FrozenTable({**variables, **dict.fromkeys(likely_secrets(variables), HIDDEN)})
+
+
+def masked_lines(assignments: Sequence[str]) -> tuple[str, ...]:
+    table = {name: value for name, _, value in (line.partition("=") for line in assignments)}
+    return tuple(f"{name}={value}" for name, value in masked(table).items())
+
+
+def unmasked(given: Mapping[str, str], stored: Mapping[str, str]) -> FrozenTable:
+    """A mask that is sent back as it was shown stands for the stored value."""
+    kept = {name: stored[name] for name, value in given.items() if value == HIDDEN and name in stored}
+    for name, value in given.items():
+        if HIDDEN in value and name not in kept:
+            raise InputError(
+                f"variables: {name} holds {HIDDEN}, which only hides a value. Type the real one."
+            )
+    return FrozenTable({**given, **kept})
 
 
 def warnings_about(variables: Mapping[str, str], env: Sequence[str]) -> Iterator[str]:
     for name in likely_secrets(variables):
         yield (
-            f"variables: {name} looks like a secret, and is stored and shown as plain text. "
-            "Set it on the worker and name it in env instead."
+            f"variables: {name} looks like a secret, so it is masked wherever it is shown. "
+            "To keep it out of the database and backups too, set it on the worker and name it in env."
         )
     for name in env:
         if name in variables:

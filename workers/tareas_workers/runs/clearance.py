@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal
 
-from tareas.config import Settings
-from tareas.operations import prices
+from tareas.config import Settings, prices
 from tareas.store import models
 from tareas.store.database import Purpose, Transaction
 from tareas.store.models import KnownModel, Load

@@ -8,11 +8,12 @@ from tareas.operations.context import RUN_VARIABLE, TASK_VARIABLE
 from tareas.operations.permits import Deed
 from tareas.records import Step, StepKind, StepStatus
 from tareas.schedules.zones import zone_named
+from tareas.service.known_secrets import secrets_of_task
 from tareas.store.runs import RunTakenError
 from tareas.task.agent_rules import root_of
 from tareas.task.fields import SCRIPT_MODEL
 from tareas.text import clip
-from tareas.text.masking import Mask, secrets_named
+from tareas.text.masking import Mask
 from tareas_workers import terminal
 from tareas_workers.runs import gate
 from tareas_workers.runs.attempt import Attempt, Place
@@ -40,7 +41,7 @@ class Commands:
         self._attempt, options, run = attempt, attempt.options, attempt.run
         if missing := [name for name in options.env if name not in os.environ]:
             raise failed(f"The task's env names {', '.join(missing)}, which its worker {run.worker} lacks.")
-        secrets = secrets_named(options.env, os.environ)
+        secrets = secrets_of_task(options)
         self.mask = mask.plus(secrets) if secrets else mask
         self._env = terminal.environment(options.env, os.environ, zone_named(run.timezone).key)
         self._env |= {RUN_VARIABLE: run.id, TASK_VARIABLE: run.task_id}

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
-from tareas.config import Settings
-from tareas.operations import prices
+from tareas.config import Settings, prices
 from tareas.store.database import Transaction
 from tareas.store.outbox import model_line
 from tareas.store.runs import StoredRun

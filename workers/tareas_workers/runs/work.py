@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 
+from tareas.config import idle_guards
 from tareas.errors import UnavailableError
 from tareas.operations import pausing
 from tareas.operations.endings import Ending
@@ -104,6 +105,10 @@ def _run(attempt: Attempt, commands: Commands) -> Ending:
         raise failed(
             'No model is set. Set TAREAS_MODEL or [agent] model, or give the task the model "script".'
         )
+    # Only a worker is sure of its model. A run that has begun may finish.
+    idle = idle_guards.faults(attempt.ctx.settings, options, trusted=run.trusted, default_model=run.model)
+    if idle and run.attempt == 1:
+        raise failed(" ".join(idle.values()))
     if run.message:
         return messages.answer(attempt, commands)
     if run.model == SCRIPT_MODEL and (fault := lost_setting(run.prompt, options.verify)):

@@ -136,9 +136,6 @@ def _start(
     errors: ErrorOutput | None,
     await_background: bool,
 ) -> Process:
-    if sandbox and sandbox.variables:
-        # Set inside, since one such as LD_LIBRARY_PATH would steer bubblewrap itself.
-        arguments = ["/usr/bin/env", *map("=".join, sandbox.variables.items()), *arguments]
     if sandbox:
         arguments = [*sandbox_lookout(waits=await_background), *arguments]
     try:

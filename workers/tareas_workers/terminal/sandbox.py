@@ -91,10 +91,21 @@ def bubblewrap(sandbox: Sandbox, workdir: Path) -> Iterator[tuple[Sequence[str],
         parts = [protected(folder, sandbox.pinned, sandbox.read_only)]
         if sandbox.proxy:
             parts.append(bridge(sandbox.proxy))
+        if sandbox.variables:
+            parts.append(_setting(sandbox.variables))
         for options, inherited in map(stack.enter_context, parts):
             prefix += options
             fds += inherited
         yield [*prefix, "--", *(GUARD if sandbox.proxy else ())], fds
+
+
+@contextmanager
+def _setting(variables: Mapping[str, str]) -> Iterator[tuple[list[str], list[int]]]:
+    """Every user can read a program's arguments, and its environment would steer bubblewrap itself."""
+    with os.fdopen(os.memfd_create("variables"), "w+b") as file:
+        file.write("".join(f"--setenv\0{name}\0{value}\0" for name, value in variables.items()).encode())
+        file.seek(0)
+        yield ["--args", str(file.fileno())], [file.fileno()]
 
 
 def _mounts(sandbox: Sandbox, folder: Path) -> list[str]:

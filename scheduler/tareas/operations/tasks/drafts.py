@@ -14,6 +14,7 @@ from tareas.errors import InputError
 from tareas.operations import chains, definitions
 from tareas.operations.context import Context
 from tareas.operations.permissions import Permission
+from tareas.operations.refusals import Refusals
 from tareas.operations.tasks import editing, finding
 from tareas.operations.tasks.finding import Summary
 from tareas.records import Grant, Task
@@ -69,6 +70,7 @@ def faults(ctx: Context, values: Mapping[str, Any], stored: Definition | None = 
                 found["after_on" if str(error).startswith("after_on") else "after"] = str(error)
     with ctx.db.read() as tx:
         now = tx.now
+        found = Refusals(ctx, tx).faults(rest, rest.trusted) | found
     # Stored words, such as a date that has since passed, are not judged again.
     timed = rest if "schedule" in values else rest.model_copy(update={"schedule": MANUAL})
     return dict(_timing_faults(timed, now, is_new=stored is None)) | found
@@ -130,7 +132,7 @@ def save_edit(
         if keyed.earlier_answer(tx):
             return
         task = editing.lock_to_change(ctx, tx, reference, FIELDS)
-        if changes := choose(task.definition()):
+        if changes := choose(task.definition().masked()):
             accept(_edit(ctx, tx, task, changes))
             keyed.remember(tx, task.id)
 

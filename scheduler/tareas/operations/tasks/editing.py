@@ -17,6 +17,7 @@ from tareas.operations import (
 )
 from tareas.operations.context import Context
 from tareas.operations.permissions import Permission
+from tareas.operations.refusals import Refusals
 from tareas.operations.tasks.finding import Summary, lock, public, summarise
 from tareas.operations.timing import schedule_of
 from tareas.records import Task
@@ -29,6 +30,7 @@ from tareas.store.tasks import StoredTask
 from tareas.task.agent_rules import held_back
 from tareas.task.definition import Definition, Options, define
 from tareas.task.stored_options import DAMAGED
+from tareas.task.variables import unmasked
 from tareas.text import counted, quoted
 from tareas.text.validation_messages import in_one_message
 
@@ -79,12 +81,14 @@ def insert(
     if actor.chat:
         inherited["notify"] = [actor.chat.channel]
     asked = define(start | inherited | values)
+    asked = asked.model_copy(update={"variables": unmasked(asked.variables, {})})
     if asked.after:
         chains.lock(tx)
     asked, link = chains.resolve(ctx, tx, asked)
     schedule = definitions.read_schedule(asked, tx.now)
     definitions.refuse_if_never_due(schedule, tx.now)
     asked = asked.model_copy(update={"oneshot": asked.oneshot or schedule.once})
+    Refusals(ctx, tx).check(asked)
     definition, proposal = held_back(asked, None) if limited else (asked, {})
     wish = proposal | ({"trusted": True} if asked.trusted else {})
     if limited:
@@ -143,6 +147,8 @@ def change(ctx: Context, tx: Transaction, task: StoredTask, changes: Mapping[str
     waiting = approvals.proposal_of_task(tx, task.id) if limited else {}
     values = old.written() | waiting | {"trusted": old.trusted} | dict(changes)
     new = define(values | {"timezone": values["timezone"] or ctx.settings.timezone})
+    if "variables" in changes:
+        new = new.model_copy(update={"variables": unmasked(new.variables, old.variables)})
     new, link = chains.resolve(ctx, tx, new, task, said="after" in changes)
     # Saying `in 1h` again means from now, unless it only came along with the other fields of a form.
     said_again = (
@@ -155,6 +161,7 @@ def change(ctx: Context, tx: Transaction, task: StoredTask, changes: Mapping[str
             new = new.model_copy(update={"oneshot": False})
     new = new.model_copy(update={"oneshot": new.oneshot or schedule.once})
     moved = said_again and schedule.dump() != task.rule
+    Refusals(ctx, tx).check(new, task)
     new, proposal = held_back(new, old, moved=moved or bool(link)) if limited else (new, {})
     changed = moved or bool(link) or new.digest() != old.digest()
 

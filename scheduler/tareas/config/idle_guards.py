@@ -1,0 +1,58 @@
+"""Settings that look like a guard and would guard nothing."""
+
+from collections.abc import Iterator
+
+from tareas.config import prices
+from tareas.config.settings import Settings
+from tareas.task.definition import Options
+from tareas.task.fields import SCRIPT_MODEL
+
+# The options that `faults` looks at.
+OPTIONS = {
+    "model",
+    "fallback_models",
+    "max_daily_cost",
+    "sandbox",
+    "hosts",
+    "readable",
+    "outside_sandbox",
+    "tools",
+}
+
+
+def faults(
+    settings: Settings, options: Options, *, trusted: bool, default_model: str | None
+) -> dict[str, str]:
+    """By option. `default_model` is for a task that names none."""
+    found = dict(_without_a_sandbox(options, trusted))
+    if prices.cap_was_set(settings, options) and (model := _unpriced(settings, options, default_model)):
+        found["max_daily_cost"] = prices.no_price(model)
+    return found
+
+
+def fault_in_agent_table(settings: Settings) -> str | None:
+    found = faults(settings, Options(), trusted=False, default_model=settings.agent.model)
+    return f"[agent] {found['max_daily_cost']}" if found else None
+
+
+def _without_a_sandbox(options: Options, trusted: bool) -> Iterator[tuple[str, str]]:
+    if options.readable and not (options.sandbox and options.hosts):
+        yield "readable", "readable limits nothing without both sandbox and hosts. Set both, or remove it."
+    if options.sandbox:
+        return
+    # On an untrusted task it still says where fetch may go unasked.
+    if options.hosts and (trusted or "fetch" not in options.tools):
+        yield "hosts", "hosts does not limit commands without sandbox. Set sandbox, or remove hosts."
+    if options.outside_sandbox:
+        yield (
+            "outside_sandbox",
+            "outside_sandbox needs sandbox, or every command is outside. Set sandbox, or use always_ask.",
+        )
+
+
+def _unpriced(settings: Settings, options: Options, default_model: str | None) -> str | None:
+    if (model := options.model or default_model) == SCRIPT_MODEL:
+        return None
+    fallbacks = settings.agent.fallback_models if options.fallback_models is None else options.fallback_models
+    called = (name for name in (model, *fallbacks) if name and name != SCRIPT_MODEL)
+    return next((name for name in called if not prices.is_known(settings, name)), None)
