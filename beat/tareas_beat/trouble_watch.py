@@ -48,7 +48,7 @@ def _follow(
     for row in (row for key, row in seen.items() if key not in kept and row.told):
         if hidden or row.over_since is None or abs(now - row.over_since) < _OVER:
             kept[row.key] = replace(row, over_since=None if hidden else row.over_since or now)
-        elif not (row.key.startswith("file ") or any(trouble.title == row.title for trouble in found)):
+        elif not any(trouble.title == row.title for trouble in found):
             news.append(_ended(row.title))
     return kept, list(dict.fromkeys(news))
 

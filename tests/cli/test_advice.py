@@ -11,10 +11,10 @@ from tests.cli.driving import ask, finish
 CREATE = ("create", "--name", "a", "--schedule", "daily", "--prompt", "Hi")
 
 
-def alive(site, role, queue="tareas", warning=None):
+def alive(site, role, queue="tareas", model="script"):
     name = f"{role} of {queue}"
     with site.ctx.db.write() as tx:
-        presence = processes.Presence(name, role, name, timedelta(hours=1), (queue,), warning=warning)
+        presence = processes.Presence(name, role, name, timedelta(hours=1), (queue,), model=model)
         processes.announce(tx, presence)
 
 
@@ -32,7 +32,7 @@ def test_live_workers_say_whether_there_is_a_model(served, monkeypatch):
     assert served.site.scheduler.call(call)["warnings"] == []
 
     monkeypatch.setenv("TAREAS_MODEL", "script")
-    alive(served.site, "worker", "attic", NO_MODEL)
+    alive(served.site, "worker", "attic", model=None)
     assert served("show", "a").err == ""
     assert NO_MODEL in served("edit", "a", "--queue", "attic").err
     status = served.out("status")

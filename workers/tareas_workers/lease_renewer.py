@@ -9,7 +9,6 @@ from datetime import timedelta
 
 from tareas.operations.config_state import config_state
 from tareas.operations.context import Context
-from tareas.operations.task_warnings import NO_MODEL
 from tareas.service.logs import ErrorLog
 from tareas.store import processes, runs
 from tareas_workers.drain import Drain
@@ -65,7 +64,6 @@ class LeaseRenewer:
             presence = replace(
                 self._presence,
                 model=agent.model,
-                warning=None if agent.model else NO_MODEL,
                 max_daily_tokens=agent.max_daily_tokens,
                 max_daily_cost=agent.max_daily_cost,
                 config_troubles=config_state(self.ctx).sentences,

@@ -116,8 +116,7 @@ def _has_gone_silent(tx: Transaction, run: StoredRun) -> bool:
 def lacks_model(ctx: Context, workers: list[Process]) -> bool:
     """The workers decide the model. This process's own setting is only a guess, for when none is alive."""
     if workers:
-        # A worker of the first release stores no model, and stores a warning only when it has none.
-        return any(worker.model is None and worker.warning is not None for worker in workers)
+        return any(worker.model is None for worker in workers)
     return not ctx.settings.agent.model
 
 

@@ -12,8 +12,7 @@ ApprovalKind = Literal["command", "tool", "trust", "rules", "question", "resume"
 # These are an agent's requests about a task, and belong to no run.
 FOR_DEFINITION: tuple[ApprovalKind, ...] = ("trust", "rules")
 PAST_PAUSE: tuple[ApprovalKind, ...] = ("resume", "run")
-# No grant is of the kind "trust", but the released type allows it.
-GrantKind = Literal["command", "tool", "trust", "rule", "host"]
+GrantKind = Literal["command", "tool", "rule", "host"]
 ApprovalStatus = Literal["pending", "approved", "denied", "expired", "cancelled"]
 
 
