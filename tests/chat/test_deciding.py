@@ -113,6 +113,20 @@ def test_ntfy_decides_in_the_channels_name_and_never_trusts(chat, model):
     assert [*chat.sent()[-1].buttons] == ["Deny"]
 
 
+@pytest.mark.parametrize("kind", ["telegram", "slack", "ntfy"])
+def test_a_press_lets_an_agent_resume_a_task(chat):
+    scheduler = chat.bench.scheduler
+    task = scheduler.pause(chat.bench.create(trusted=True))
+    scheduler.call({"action": "resume", "id": task.id})
+    request = chat.sent()[-1]
+    assert [*request.buttons] == ["Approve", "Deny"]
+    if chat.kind == "ntfy":
+        chat.server.press(request, "Approve")
+    else:
+        chat.press(request, "Approve")
+    wait_for(lambda: scheduler.get(task).status == "active", what="the resume")
+
+
 def test_a_refused_token_is_named_once_and_recovers(chat, caplog):
     def health():
         return status.status(chat.bench.ctx)
