@@ -5,8 +5,8 @@ QUESTION = "[q] quit"
 
 def test_flags_repeat_and_are_never_split(cli):
     rules = ("--allow", "cut -d, -f1 *", "--allow", "bash *", "--hosts", "a.org,b.org", "--hosts", "c.org")
-    made = cli("create", "--name", "a", "--schedule", "daily", "--prompt", "Go", *rules)
-    assert "can let any code run" in made.err and "Without sandbox" in made.err
+    made = cli("create", "--name", "a", "--schedule", "daily", "--prompt", "Go", "--sandbox", *rules)
+    assert "can let any code run" in made.err
     assert "unless a rule covers it" in made.out
     assert "unless always_ask names them" in cli.out("edit", "a", "--trusted", "--always-ask", "rm *")
     shown = cli.json("show", "a")

@@ -139,7 +139,7 @@ def options_of(task):
 
 @pytest.mark.parametrize("trusted", [False, True])
 def test_what_an_agent_proposes_holds_after_one_approval(site, trusted):
-    site.configure("[scheduler]\nagents_may_trust = true")
+    site.configure("[scheduler]\nagents_may_trust = true\n[scheduler.agents]\nsandbox = true")
     made = site.scheduler.call(NEW | WISHES | {"trusted": trusted})
     assert site.scheduler.call(NEW | WISHES | {"trusted": trusted})["id"] == made["id"]
     task, [asked] = site.scheduler.get("bot"), site.scheduler.approvals()
@@ -153,7 +153,7 @@ def test_what_an_agent_proposes_holds_after_one_approval(site, trusted):
 
 
 def test_an_agents_edit_suspends_a_persons_rules_until_they_agree(site):
-    task = site.create(always_ask=["rm *"], **WISHES)
+    task = site.create(always_ask=["rm *"], sandbox=True, **WISHES)
     for prompt in ("One", "Two"):
         assert site.scheduler.call({"action": "edit", "id": task.id, "prompt": prompt})["ok"]
     edited, [asked] = site.scheduler.get(task), site.scheduler.approvals()

@@ -77,7 +77,7 @@ def ask_for_run(
     shared["origin"] = origin_of(run.public())
     rules, earlier = Permits(tx, task, run).rules(), approvals.past_commands(tx, task.id, _PAST_REQUESTS)
     past = [uncovered(rules, text) for text in earlier if len(text) <= _LONGEST_TRIED]
-    variables = tuple(f"{name}={value}" for name, value in run.options.variables.items())
+    variables = tuple(f"{name}={value}" for name, value in run.options.masked().variables.items())
     own = [_described(r, variables) | _suggestion(r, rules, past, run.options.sandbox) for r in new]
     made = [_add(ctx, tx, task, shared | values) for values in own]
     notices.approval_needed(ctx, tx, task, made)
@@ -170,7 +170,7 @@ def _lost_guards(task: StoredTask, proposal: Proposal) -> list[str]:
 
 def _whole(definition: Definition) -> str:
     # Each value is quoted and the prompt comes last, so that no text can pose as another field.
-    fields = {key: value for key, value in definition.written().items() if key != "prompt"}
+    fields = {key: value for key, value in definition.masked().written().items() if key != "prompt"}
     lines = [f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in fields.items()]
     return "\n".join([*lines, "prompt:", definition.prompt])
 

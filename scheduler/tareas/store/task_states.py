@@ -48,10 +48,11 @@ class Troubled:
     # A next run from before this should have fired.
     late_before: datetime
     overdue_ids: Collection[str] = ()
-    # Tasks in any other trouble: by id, by their options, and by their options unless they are paused.
+    # Tasks in any other trouble: by id, or by their options, which may count only if active or trusted.
     ids: Collection[str] = ()
     options: Collection[str] = ()
     active_options: Collection[str] = ()
+    trusted_options: Collection[str] = ()
 
 
 class Spent(NamedTuple):
@@ -83,6 +84,7 @@ def _but_for_lateness(tx: Transaction, troubled: Troubled) -> dict[TaskState, li
             *_with_ids(tx, troubled.ids),
             *_with_options(tx, _SEQS, troubled.options),
             *_with_options(tx, _SEQS.where(_ACTIVE), troubled.active_options),
+            *_with_options(tx, _SEQS.where(tasks.c.trusted), troubled.trusted_options),
         ],
     }
 

@@ -11,15 +11,17 @@ from tareas_workers.terminal.watchdog import clock
 # Lets the `tee` of `exec > >(tee log)`, or a process that was just told to end, finish.
 LINGER_SECS = 0.1
 LEFT_RUNNING = b"L"
+# The task may have set PATH.
+_SLEEP = f"command -p sleep {LINGER_SECS}"
 
 # A sandbox ends with its first program, so that program must do the looking. The two processes
 # that belong there are bubblewrap's and its own. Its standard input is the socket to the worker.
 _LOOKOUT = (
     'exec 3>&2 2>/dev/null; (exec "$@" 2>&3 3>&-); _tareas_status=$?; '
     "others() { set -- /proc/[0-9]*; [ $# -gt 2 ]; }; "
-    f"others && {{ sleep {LINGER_SECS}; others; }} && printf {LEFT_RUNNING.decode()} >&0; "
+    f"others && {{ {_SLEEP}; others; }} && printf {LEFT_RUNNING.decode()} >&0; "
 )
-_WAIT = f"while others; do sleep {LINGER_SECS}; done; "
+_WAIT = f"while others; do {_SLEEP}; done; "
 
 
 def sandbox_lookout(*, waits: bool) -> list[str]:

@@ -1,19 +1,21 @@
 """What is wrong with a task, and why."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
+from tareas.config import idle_guards
 from tareas.operations import after_restore, alert_policy, health, task_warnings
 from tareas.operations.context import Context
+from tareas.operations.refusals import Refusals
 from tareas.operations.timing import schedule_of
 from tareas.records import Task, Trouble, TroubleKind
 from tareas.store import chains, processes, restores, task_states
 from tareas.store.database import Transaction
 from tareas.store.task_states import Spent, Troubled
 from tareas.store.tasks import StoredTask
-from tareas.task.definition import DEFAULT_QUEUE, OPTIONS
+from tareas.task.definition import DEFAULT_QUEUE, OPTIONS, Options
 from tareas.task.fields import SCRIPT_MODEL
 from tareas.task.stored_options import DAMAGED, read_options
 from tareas.text import counted, quoted
@@ -33,6 +35,8 @@ class _Needs(NamedTuple):
     model: str | None
     tokens: int
     cost: float
+    # Only those that can be refused, so that most tasks share one object.
+    guards: Options
 
 
 @lru_cache(maxsize=20_000)
@@ -40,7 +44,8 @@ def _needs(options_json: str) -> _Needs:
     stored = read_options(options_json)
     options = stored.options
     budget = options.max_daily_tokens, options.max_daily_cost
-    return _Needs(not stored.obstacle, options.queue, options.model, *budget)
+    guards = options.model_dump_json(include={"queue", *idle_guards.OPTIONS}, exclude_unset=True)
+    return _Needs(not stored.obstacle, options.queue, options.model, *budget, read_options(guards).options)
 
 
 class Troubles:
@@ -53,6 +58,7 @@ class Troubles:
         self._default_model = next(
             filter(None, (worker.model for worker in workers)), ctx.settings.agent.model
         )
+        self._refusals = Refusals(ctx, tx)
         self._all_spent = health.spent_budget(ctx, tx, workers)
 
     @cached_property
@@ -80,6 +86,9 @@ class Troubles:
             return f"{dollars(spent.cost)}, and max_daily_cost is ${needs.cost:g}"
         return None
 
+    def _refused(self, in_use: Mapping[str, _Needs], trusted: bool) -> list[str]:
+        return [text for text, needs in in_use.items() if self._refusals.faults(needs.guards, trusted)]
+
     def of_all(self, *, thorough: bool) -> Troubled:
         """Only `attention` needs it thorough."""
         tx = self._tx
@@ -92,11 +101,13 @@ class Troubles:
         lowered = [options for options, needs in in_use.items() if needs.tokens < tokens or needs.cost < cost]
         spent = [row.id for row in task_states.big_spenders(tx, lowered) if self._own_budget(row)]
         restored = [task.id for task in restores.waiting_tasks(tx)]
+        refused = {trusted: self._refused(in_use, trusted) for trusted in (False, True)}
         return Troubled(
             self._late_before,
             overdue,
+            trusted_options=refused[True],
             ids=spent + restored + task_states.queued_outside(tx, self._served) + chains.stranded_ids(tx),
-            options=[options for options, needs in in_use.items() if not needs.readable],
+            options=[options for options, needs in in_use.items() if not needs.readable] + refused[False],
             active_options=[
                 options
                 for options, needs in in_use.items()
@@ -126,6 +137,8 @@ class Troubles:
                 yield "unreadable", task.obstacle
             if task.paused_at in restored_at:
                 yield "restored", after_restore.WHY_PAUSED
+            if refusal := self._refusals.obstacle(task):
+                yield "refused", refusal
             if task.id in blocked:
                 yield "blocked", "A run waits for approval or an answer."
             if task.failures:
