@@ -8,6 +8,8 @@ import pytest
 from tareas import InputError
 from tareas.config.tasks import read_tasks
 from tareas.errors import ConfigError
+from tareas.operations.exporting import export
+from tareas.operations.importing import import_tasks
 from tareas.operations.sync import sync
 from tests.support.site import now
 
@@ -48,6 +50,32 @@ def test_an_unchanged_task_keeps_its_pause_and_its_missed_run(bench):
     sync(bench.ctx)
     assert bench.scheduler.list() == before
     assert [(run.task_name, run.late) for run in bench.fire()] == [("missed", True)]
+
+
+def test_paused_in_the_file_is_how_a_task_is_first_stored(bench):
+    tasks = entry("a"), entry("b", more="paused = true"), entry("c", "in 2h", 'paused = "true"')
+    synced(bench, *tasks)
+    assert [task.status for task in bench.scheduler.list()] == ["active", "paused", "paused"]
+    assert [run.task_name for run in bench.fire(now() + timedelta(days=2))] == ["a"]
+    assert bench.scheduler.resume("c").next_run_at
+    assert synced(bench, *tasks).unchanged == 3
+    assert bench.scheduler.get("c").status == "active"
+    with pytest.raises(ConfigError, match='task "d": paused: '):
+        synced(bench, entry("d", more='paused = "later"'))
+
+
+def test_an_export_keeps_a_pause_in_a_config_file_and_through_an_import(bench):
+    made = [bench.create(name=name, prompt=name) for name in ("going", "stopped")]
+    bench.scheduler.pause("stopped")
+    exported = export(bench.ctx)
+    assert exported.warnings == []
+    assert import_tasks(bench.ctx, "tareas", exported.toml).added == []
+    for task in made:
+        bench.scheduler.delete(task)
+    imported = import_tasks(bench.ctx, "tareas", exported.toml, dry_run=True).added
+    assert [task.status for task in imported] == ["paused", "paused"]
+    synced(bench, exported.toml)
+    assert [task.status for task in bench.scheduler.list()] == ["active", "paused"]
 
 
 def test_a_change_to_something_else_keeps_the_next_run(bench):

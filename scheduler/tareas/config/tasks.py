@@ -14,6 +14,7 @@ from tareas.schedules import MANUAL, Calendar, PastError, Schedule, parse, zone_
 from tareas.task import chains
 from tareas.task.definition import Definition, Options
 from tareas.task.fields import OPTIONAL_TOOLS
+from tareas.task.options import Written
 from tareas.text import quoted
 from tareas.text.validation_messages import did_you_mean, faults_in
 
@@ -21,11 +22,17 @@ from tareas.text.validation_messages import did_you_mean, faults_in
 _MOST_HINTS = 10
 
 
+class _Paused(Written):
+    paused: bool = False
+
+
 @dataclass(frozen=True, slots=True)
 class ConfigTask:
     definition: Definition
     # None for a one-shot whose time has passed.
     schedule: Schedule | None
+    # How it is first stored. From then on, people pause and resume it.
+    paused: bool = False
 
 
 def read_tasks(settings: Settings, now: datetime) -> list[ConfigTask]:
@@ -86,7 +93,7 @@ def _read(entry: dict[str, Any], settings: Settings, now: datetime) -> tuple[Con
     if isinstance(values.get("schedule"), date | time):
         values["schedule"] = values["schedule"].isoformat()
     definition, schedule = None, None
-    causes: list[str] = []
+    paused, causes = take_paused(values)
     try:
         definition = Definition.model_validate(values)
         causes += unknown_names(definition, settings)
@@ -100,7 +107,15 @@ def _read(entry: dict[str, Any], settings: Settings, now: datetime) -> tuple[Con
             pass
         except ScheduleError as error:
             causes.append(str(error))
-    return (ConfigTask(definition, schedule) if definition else None), causes
+    return (ConfigTask(definition, schedule, paused) if definition else None), causes
+
+
+def take_paused(values: dict[str, Any]) -> tuple[bool, list[str]]:
+    """Takes out the one key of a task's table that is no part of its definition. Also gives its fault."""
+    try:
+        return _Paused.model_validate({"paused": values.pop("paused", False)}).paused, []
+    except ValidationError as error:
+        return False, [*faults_in(error, _Paused)]
 
 
 def anchor_workdir(values: dict[str, Any], base: Path) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from tareas.config.file import parse_document
 from tareas.config.misplaced_keys import misplaced_in
-from tareas.config.tasks import anchor_workdir
+from tareas.config.tasks import anchor_workdir, take_paused
 from tareas.errors import ConfigError, InputError
 from tareas.importing.jobs import Destination, Job, Reading, refuse_too_many
 from tareas.task.definition import NAME_LIMIT
@@ -16,7 +16,7 @@ from tareas.text import quoted, short
 _ID_ADDED = re.compile(r" \([0-9a-f]{8}\)$")
 _ROOM = NAME_LIMIT - len(" (12345678)")
 # An export counts runs down and may lack the task that one follows, and trust is not the file's to give.
-_CHANGING = ("max_runs", "ends", "trusted", "after", "after_on")
+_CHANGING = ("max_runs", "ends", "trusted", "after", "after_on", "paused")
 
 
 def read(text: str, to: Destination) -> Reading:
@@ -41,6 +41,8 @@ def read(text: str, to: Destination) -> Reading:
         if isinstance(values.get("schedule"), date | time):
             values["schedule"] = values["schedule"].isoformat()
         label = f"task {quoted(entry.get('name') or number)}"
+        # Every imported task starts paused.
+        reading.faults += [f"{label}: {fault}" for fault in take_paused(values)[1]]
         reading.jobs.append(Job(label, essence(entry), anchor_workdir(values, to.folder or Path.cwd())))
     return reading
 

@@ -56,6 +56,12 @@ def new_row(
     }
 
 
+def as_paused(row: dict[str, Any], now: datetime) -> dict[str, Any]:
+    """For a new row."""
+    paused = {"status": "paused", "paused_at": now, "paused_run_at": row["next_run_at"]}
+    return row | paused | {"next_run_at": None}
+
+
 def overdue_at(expect_success_every: str | None, healthy_at: datetime) -> datetime | None:
     return healthy_at + duration(expect_success_every) if expect_success_every else None
 

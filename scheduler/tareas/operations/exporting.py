@@ -23,7 +23,7 @@ from tareas.store import imported_tasks
 from tareas.store.tasks import StoredTask
 from tareas.task.definition import FIELDS
 from tareas.task.variables import likely_secrets
-from tareas.text import counted, quoted
+from tareas.text import quoted
 from tareas.text.masking import HIDDEN, Mask, may_be_secret
 from tareas.text.secret_shapes import masked_by_shape
 
@@ -66,10 +66,8 @@ def export(ctx: Context, references: Sequence[str] = ()) -> Export:
     for task in (task for task in tasks if task.id in entries):
         entry = entries[task.id]
         _name_first(entry, entries.get(task.after_id or ""), mask)
-        tables.append(_table(entry.values, paused=task.status == "paused"))
+        tables.append(_table(entry.values | ({"paused": True} if task.status == "paused" else {})))
         warnings += [f"Task {quoted(mask(task.name))}: {warning}" for warning in entry.warnings]
-    if paused := sum(task.status == "paused" for task in tasks):
-        warnings.append(f"A config file cannot pause, so there {counted(paused, 'paused task')} would run.")
     return Export(toml="\n".join(tables), warnings=warnings)
 
 
@@ -141,9 +139,9 @@ def _take_out_secrets(values: dict[str, Any], mask: Mask) -> Iterator[str]:
         values["variables"] = plain
 
 
-def _table(values: dict[str, Any], *, paused: bool) -> str:
+def _table(values: dict[str, Any]) -> str:
     """Key by key, or tomli-w may write an inline array, which cannot be added to a config file."""
-    lines = ["# This task was paused.\n" * paused, "[[scheduler.tasks]]\n"]
+    lines = ["[[scheduler.tasks]]\n"]
     for key, value in values.items():
         if isinstance(value, dict):
             lines += [f"{key}.{tomli_w.dumps({name: text})}" for name, text in value.items()]

@@ -149,13 +149,7 @@ def _add(ctx: Context, tx: Transaction, entries: list[Planned], format: str, rea
 def _paused_row(tx: Transaction, entry: Planned, read_at: datetime) -> dict[str, Any]:
     assert entry.schedule
     row = definitions.new_row(entry.definition, entry.schedule, read_at)
-    paused = {
-        "status": "paused",
-        "paused_at": tx.now,
-        "paused_run_at": row["next_run_at"],
-        "next_run_at": None,
-    }
-    return row | paused | {"created_at": tx.now, "import_key": entry.key}
+    return definitions.as_paused(row, tx.now) | {"created_at": tx.now, "import_key": entry.key}
 
 
 def _exported_from_here(

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 from tareas.config.tasks import ConfigTask, read_tasks
@@ -119,6 +120,10 @@ class _Sync:
             return
         self._warn(entry, *schedule.warnings, *self._doubts(entry))
         row = definitions.new_row(entry.definition, schedule, self.tx.now)
+        # With every key, since the rows of a batch are inserted together.
+        row = {"paused_at": None, "paused_run_at": None} | (
+            definitions.as_paused(row, self.tx.now) if entry.paused else row
+        )
         self.rows.append(row | {"source": "config", "config_path": self.path})
         self.added[entry.definition.name] = row["id"]
         if len(self.rows) == _BATCH:
@@ -128,8 +133,10 @@ class _Sync:
         rows, self.rows = self.rows, []
         if rows:
             tasks.add(self.tx, rows)
-            details = ((row["id"], row["name"], "trusted" if row["trusted"] else None) for row in rows)
-            audit.add(self.tx, [self.ctx.event(self.tx, "created", *detail) for detail in details])
+            events = [("created", row, "trusted" if row["trusted"] else None) for row in rows]
+            events += [("paused", row, "The file says paused = true.") for row in rows if row["paused_at"]]
+            event = partial(self.ctx.event, self.tx)
+            audit.add(self.tx, [event(action, row["id"], row["name"], why) for action, row, why in events])
 
     def _update(self, row: ConfigRow, entry: ConfigTask) -> bool:
         task = tasks.get(self.tx, row.id)
