@@ -95,6 +95,10 @@ class Scheduler:
     def delete(self, task: Task | str | UUID) -> Task:
         return tasks.delete(self._ctx, _reference(task))
 
+    def undelete(self, task: Task | str | UUID) -> Task:
+        """Bring back one of `list(state="removed")`."""
+        return tasks.undelete(self._ctx, _reference(task)).task
+
     def run(self, task: Task | str | UUID, input: str | None = None) -> Run:
         """Queue an extra run, and return at once. `input` is data for its model and its commands."""
         return runs.start(self._ctx, _reference(task), text=input)

@@ -13,7 +13,7 @@ def test_pruning_keeps_unfinished_runs_last_successes_and_oneshot_marks(bench, m
     monkeypatch.setattr(pruner, "BATCH", 2)
     bench.configure(ONESHOT)
     sync(bench.ctx)
-    bench.resume(*bench.fire(now() + timedelta(hours=2)))
+    once = bench.resume(*bench.fire(now() + timedelta(hours=2)))
     task = bench.create(f"$ test ! -e {marker}", model="script", trusted=True)
     last_success = [bench.work(task) for _ in range(4)][-1]
     marker.touch()
@@ -29,6 +29,6 @@ def test_pruning_keeps_unfinished_runs_last_successes_and_oneshot_marks(bench, m
     assert len(bench.scheduler.runs()) == 6
     for _ in range(3):
         job.run()
-    assert [run.id for run in bench.scheduler.runs()] == [recent.id, waiting.id, last_success.id]
+    assert [run.id for run in bench.scheduler.runs()] == [recent.id, waiting.id, last_success.id, once.id]
     assert {row.run_id for row in bench.sql("SELECT run_id FROM steps")} == {recent.id, last_success.id}
     assert sync(bench.ctx).added == []

@@ -15,7 +15,7 @@ from tests.support.site import now
 
 
 def entry(name, schedule="daily at 9am", more=""):
-    fixed = 'prompt = "Hi"\nmodel = "script"'
+    fixed = f'prompt = "Hi, {name}"\nmodel = "script"'
     return f'[[scheduler.tasks]]\nname = "{name}"\nschedule = "{schedule}"\n{fixed}\n{more}\n'
 
 

@@ -9,7 +9,6 @@ from tareas.store import pruning
 from tareas_workers.runs import text_diff
 from tareas_workers.runs.text_diff import diff
 from tests.support.model_server import call, text
-from tests.support.site import now
 
 
 def marked(changes, mark):
@@ -34,7 +33,7 @@ def test_a_deep_change_reaches_the_agent_until_a_run_succeeds(bench, model, mark
     assert len(bench.sql("SELECT 1 FROM snapshots")) == 1
     bench.scheduler.delete(task)
     with bench.ctx.db.write() as tx:
-        pruning.prune_the_rest(tx, now(), 100)
+        pruning.prune_the_rest(tx, tx.now, 100)
     assert bench.sql("SELECT 1 FROM snapshots") == []
 
 

@@ -35,7 +35,7 @@ ROUTES = {
     "admin": """
         POST /api/tasks, PATCH /api/tasks/{id}, DELETE /api/tasks/{id}, GET /api/people, POST /api/people,
         PATCH /api/people/{name}, DELETE /api/people/{name}, GET /tasks/new, POST /tasks/new,
-        POST /tasks/preview, POST /api/import,
+        POST /tasks/preview, POST /api/import, POST /api/tasks/{id}/undelete, POST /tasks/{id}/undelete,
         GET /tasks/preview, GET /tasks/{id}/edit, POST /tasks/{id}/edit, GET /tasks/{id}/delete,
         POST /tasks/{id}/delete, GET /tasks/{id}/webhook, POST /tasks/{id}/webhook,
         POST /api/tasks/{id}/webhook, DELETE /api/tasks/{id}/webhook""",
@@ -127,6 +127,9 @@ def test_pages_offer_what_the_role_can_use_and_nothing_else(home, visitor, role)
     ended = end(home, task, output="Done")
     request = ask(home, ["ls", "pwd"], task=task)
     look({"approvals": request.id, "tasks": task.id, "runs": request.run_id})
+    home.scheduler.delete(home.create(name="removed"))
+    if any(address.endswith("/undelete") for address in someone.open("/tasks?state=removed").forms):
+        offered.add(("POST", "/tasks/{id}/undelete"))
     home.scheduler.pause(task)
     look({"approvals": request.id, "tasks": task.id, "runs": ended.id})
 

@@ -20,7 +20,7 @@ MODULES = {
     "serve": ("up", "beat", "worker", "web", "flower", "mcp"),
     "defining": ("create", "edit"),
     "listing": ("list",),
-    "tasks": ("show", "pause", "resume", "delete"),
+    "tasks": ("show", "pause", "resume", "delete", "undelete"),
     "preview": ("preview",),
     "runs": ("run", "runs", "retry", "reply", "cancel", "why"),
     "log": ("log",),

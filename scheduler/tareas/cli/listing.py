@@ -30,7 +30,7 @@ def list_tasks(
         typer.Option(
             "--state",
             metavar="STATE",
-            help="Only tasks that are failing, blocked, overdue or paused; attention for any trouble.",
+            help="Only failing, blocked, overdue, paused or removed tasks; attention for any trouble.",
         ),
     ] = None,
     limit: LimitOption = None,
@@ -59,6 +59,7 @@ def list_tasks(
         say("No more tasks." if cursor else none)
         _verdict(troubles)
         return
+    removed = page.items[0].removed_at is not None
     rows = (
         (
             short(task.id),
@@ -66,19 +67,23 @@ def list_tasks(
             task.schedule,
             task_state(task),
             "yes" if task.trusted else "no",
-            stamp(task.next_run_at, zone),
+            stamp(task.removed_at or task.next_run_at, zone),
         )
         for task in page.items
     )
     table(
-        ("ID", "Name", "Schedule", "Status", "Trusted", "Next run"), rows, wrap=("Name", "Schedule", "Status")
+        ("ID", "Name", "Schedule", "Status", "Trusted", "Removed" if removed else "Next run"),
+        rows,
+        wrap=("Name", "Schedule", "Status"),
     )
     _verdict(troubles)
     say(f"Times are in {zone}.", "dim")
     _reasons(page.items)
     if any(task.blocked for task in page.items):
         say("A blocked task waits for approval or an answer: `tareas review`.", "yellow")
-    if any(task.failures for task in page.items):
+    if removed:
+        say("To bring one back: `tareas undelete TASK`.")
+    elif any(task.failures for task in page.items):
         say("To see why a task is failing: `tareas runs TASK`.", "yellow")
     if page.next_cursor:
         flags = {"state": state and state.strip(), "limit": limit, "cursor": page.next_cursor}

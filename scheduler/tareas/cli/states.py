@@ -14,6 +14,8 @@ def run_style(status: str) -> str:
 
 def task_state(task: "Task") -> tuple[str, str]:
     """The words, and their style. A task that needs a person says so in place of "active"."""
+    if task.removed_at:
+        return task.status, "dim"
     labels = [trouble.label for trouble in task.troubles]
     paused = task.status == "paused" and "paused by failures" not in labels
     words = ", ".join([*["paused"] * paused, *["ended"] * task.ended, *labels])

@@ -1,4 +1,4 @@
-"""Showing, pausing, resuming and deleting a task."""
+"""Showing, pausing, resuming, deleting and undeleting a task."""
 
 import json
 from collections.abc import Iterator
@@ -38,7 +38,7 @@ Rows = Iterator[tuple[str, Cell | None]]
 
 
 def register(app: typer.Typer) -> None:
-    for command in (show, pause, resume, delete):
+    for command in (show, pause, resume, delete, undelete):
         app.command()(command)
 
 
@@ -106,13 +106,28 @@ def delete(task: TaskArgument, as_json: JsonOption = False, config: ConfigOption
     from tareas.operations import chains, tasks
 
     with opened(config) as ctx:
-        deleted = tasks.delete(ctx, task)
+        deleted, kept = tasks.delete(ctx, task), ctx.settings.scheduler.history
     if as_json:
         print_json(deleted)
     else:
         say(f"Deleted {title(deleted)}.")
+        say(f"To undo that within {kept}: tareas undelete {short(deleted.id)}", "dim")
     if deleted.followers:
         warn(chains.left_behind(deleted.name, deleted.followers))
+
+
+def undelete(task: TaskArgument, as_json: JsonOption = False, config: ConfigOption = None) -> None:
+    """Bring back a removed task, with its id, pause, webhook and memory."""
+    from tareas.operations import tasks
+
+    with opened(config) as ctx:
+        summary = tasks.undelete(ctx, task)
+    if as_json:
+        print_json(summary.task)
+    else:
+        say(f"Brought back {title(summary.task)}.")
+        details([("Status", task_state(summary.task)), *overview(summary)])
+    warn(*summary.warnings)
 
 
 def title(task: "Task") -> str:

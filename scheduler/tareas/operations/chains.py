@@ -61,7 +61,7 @@ def resolve(
     if first is None or (task and (first.id, new.after_on) == (task.after_id, task.after_on)):
         return new, {}
     if task is None or first.id != task.after_id:
-        _check(ctx, tx, {task.id if task else "new": first.id})
+        check(ctx, tx, {task.id if task else "new": first.id})
     if agent_rules.apply_to(ctx):
         _check_agent(ctx, tx, new, task, first)
     return new, _bound_to(ctx, first)
@@ -87,7 +87,7 @@ def bind_all(
         values = {"after": first.name, "after_on": definition.after_on, "digest": digest}
         tasks.change(tx, task_id, **values, **_bound_to(ctx, first))
         links[task_id] = first.id
-    _check(ctx, tx, links)
+    check(ctx, tx, links)
 
 
 def bind_config(tx: Transaction, links: Mapping[str, str | None], added: Mapping[str, str]) -> None:
@@ -111,7 +111,7 @@ def _bound_to(ctx: Context, first: StoredTask) -> dict[str, Any]:
     return {"after_id": first.id, "after_in_config": bool(first.config_path), "after_by_agent": by_agent}
 
 
-def _check(ctx: Context, tx: Transaction, new: dict[str, str]) -> None:
+def check(ctx: Context, tx: Transaction, new: dict[str, str]) -> None:
     def shown(task_id: str) -> str:
         try:
             return quoted(tasks.find(tx, task_id, ctx.scope).name)

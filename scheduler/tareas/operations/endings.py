@@ -5,7 +5,17 @@ from typing import Literal, Self
 
 from tareas.operations import alert_policy, following, notices, pausing, run_limit
 from tareas.operations.context import Context
-from tareas.store import approvals, backlog, daily_totals, grants, runs, steps, tasks
+from tareas.store import (
+    approvals,
+    backlog,
+    config_tasks,
+    daily_totals,
+    grants,
+    removed_tasks,
+    runs,
+    steps,
+    tasks,
+)
 from tareas.store.database import Transaction
 from tareas.store.runs import StoredRun
 from tareas.store.tasks import StoredTask
@@ -61,11 +71,20 @@ def _make_way(ctx: Context, tx: Transaction, task: StoredTask, ended: StoredRun)
         pausing.release_next(tx, task)
     elif task.oneshot and task.coming_run_at is None:
         if task.config_path:
-            tasks.mark_finished(tx, task)
-        remove_task(ctx, tx, task, "its one run has ended")
+            config_tasks.mark_finished(tx, task.name, task.schedule)
+        remove_task(ctx, tx, task, "its one run has ended", finished=True)
 
 
-def remove_task(ctx: Context, tx: Transaction, task: StoredTask, why: str | None = None) -> None:
+def remove_task(
+    ctx: Context,
+    tx: Transaction,
+    task: StoredTask,
+    why: str | None = None,
+    *,
+    finished: bool = False,
+    keep_grants: bool = False,
+) -> None:
+    """It can be brought back for as long as history is kept, and with `keep_grants` so can its grants."""
     ending = Ending("cancelled", _DELETED)
     for run in backlog.needing_care(tx, task.id):
         ended = _close(tx, run, ending)
@@ -74,7 +93,9 @@ def remove_task(ctx: Context, tx: Transaction, task: StoredTask, why: str | None
     approvals.withdraw_all(tx, task.id)
     if cancelled := backlog.cancel_the_rest(tx, task.id, _DELETED):
         daily_totals.add(tx, task.id, cancelled=cancelled)
-    grants.remove_all(tx, task.id)
-    tasks.remove(tx, task.id)
-    if task.source != tasks.HIDDEN:
+    if task.source == tasks.HIDDEN:
+        grants.remove_all(tx, task.id)
+        tasks.remove(tx, task.id)
+    else:
+        removed_tasks.put_away(tx, task.id, finished=finished, with_grants=keep_grants)
         ctx.audit(tx, "removed", task.id, task.name, why)

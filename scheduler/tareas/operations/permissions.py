@@ -24,6 +24,7 @@ class Permission(Enum):
     REVOKE = "revoke a grant"
     OPERATE = "run, pause, resume or cancel"
     EDIT = "create, edit or delete a task"
+    UNDELETE = "undelete a task"
     TRUST = "trust a task"
     EXCEED_AGENT_RULES = "go beyond [scheduler.agents]"
     CHAT = "talk to the scheduling agent"

@@ -1,6 +1,6 @@
 """Makes the config tasks in the database match the file."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
@@ -8,15 +8,17 @@ from typing import Any
 
 from tareas.config.tasks import ConfigTask, read_tasks
 from tareas.errors import ConfigError
-from tareas.operations import chains, definitions, endings, task_warnings
+from tareas.operations import chains, definitions, endings, returning, task_warnings
+from tareas.operations.config_identity import Known, identify
 from tareas.operations.context import Context
 from tareas.operations.permissions import Permission
 from tareas.records import Record
 from tareas.schedules import PastError
-from tareas.store import audit, tasks
+from tareas.store import audit, config_tasks, removed_tasks, tasks
 from tareas.store import chains as stored_chains
+from tareas.store.config_tasks import ConfigRow
 from tareas.store.database import Purpose, Transaction
-from tareas.store.tasks import ConfigRow
+from tareas.store.tasks import StoredTask
 from tareas.text import quoted
 
 _BATCH = 1000
@@ -42,7 +44,7 @@ def sync(ctx: Context) -> SyncReport:
     wanted = [(entry, entry.definition.digest()) for entry in read_tasks(ctx.settings, datetime.now(UTC))]
     with ctx.db.write() as tx:
         tx.lock_all(Purpose.SYNC)
-        chains.lock(tx)
+        returning.lock(tx)
         stored_chains.lock_config_tasks(tx)
         return _Sync(ctx.acting_as(replace(ctx.actor, interface="config")), tx).apply(wanted)
 
@@ -50,66 +52,142 @@ def sync(ctx: Context) -> SyncReport:
 class _Sync:
     def __init__(self, ctx: Context, tx: Transaction) -> None:
         self.ctx, self.tx, self.path = ctx, tx, str(ctx.settings.config_path)
-        # Ids by name.
-        self.added: dict[str, str] = {}
+        # The file's tasks as they are now stored, by name: the id of each, and of the one that it follows.
+        self.ids: dict[str, str] = {}
+        self.after_ids: dict[str, str | None] = {}
+        self.added: list[str] = []
         self.updated: list[str] = []
+        # Names by id.
+        self.removed: dict[str, str] = {}
+        self.unchanged = 0
         self.warnings: list[str] = []
         self.rows: list[dict[str, Any]] = []
+        self.marks = config_tasks.finished_marks(tx)
 
     def apply(self, wanted: list[tuple[ConfigTask, str]]) -> SyncReport:
-        stored = {row.name: row for row in tasks.lock_config_rows(self.tx, self.path)}
-        before = dict(stored)
-        marks = tasks.finished_marks(self.tx)
-        unchanged = 0
-        for entry, digest in wanted:
-            definition = entry.definition
-            row = stored.pop(definition.name, None)
-            once = definition.oneshot or entry.schedule is None or entry.schedule.once
-            if (
-                row is None
-                and once
-                and definitions.same_words(marks.get(definition.name, ""), definition.schedule)
-            ):
-                del marks[definition.name]
-                unchanged += 1
-            elif row is None:
-                self._add(entry)
-            elif (row.digest, row.trusted) == (digest, definition.trusted):
-                unchanged += 1
-            elif not self._update(row, entry):
-                stored[row.name] = row
-        self._flush()
-        self._bind([entry for entry, _ in wanted], {n: row for n, row in before.items() if n not in stored})
-        left = stored_chains.followers(self.tx, [row.id for row in stored.values()], self.ctx.scope)
-        leaving = {row.id for row in stored.values()}
+        stored = {row.name: row for row in config_tasks.lock(self.tx)}
+        same = {
+            row.name: stored.pop(row.name)
+            for entry, digest in wanted
+            if (row := stored.get(entry.definition.name))
+            and (row.config_path == self.path or row.digest == digest)
+        }
+        entries = [entry for entry, _ in wanted]
+        found = self._identify(entries, same.keys(), stored.values())
+        staying = {known.task.id for known in found.values()}
+        # First, since another task may take the name of one.
         for row in stored.values():
-            if staying := [task for task in left.get(row.id, ()) if task.id not in leaving]:
-                self.warnings.append(chains.left_behind(row.name, staying))
-            if task := tasks.get(self.tx, row.id):
-                endings.remove_task(self.ctx, self.tx, task, "taken out of the config file")
-        for name in marks:
-            tasks.unmark(self.tx, name)
+            if row.id not in staying:
+                self._remove(row.id)
+        for entry, digest in wanted:
+            name = entry.definition.name
+            if row := same.get(name):
+                self._keep(row, entry, digest)
+            elif known := found.get(name):
+                self._take_over(known, entry, digest)
+            else:
+                self._add(entry)
+        self._flush()
+        self._bind(entries)
+        for task_id, followers in stored_chains.followers(self.tx, [*self.removed], self.ctx.scope).items():
+            self.warnings.append(chains.left_behind(self.removed[task_id], followers))
+        for name in self.marks:
+            config_tasks.unmark(self.tx, name)
+            removed_tasks.keep_from_now(self.tx, name)
         return SyncReport(
-            added=[*self.added],
+            added=self.added,
             updated=self.updated,
-            removed=[*stored],
-            unchanged=unchanged,
+            removed=[*self.removed.values()],
+            unchanged=self.unchanged,
             warnings=self.warnings,
         )
 
-    def _bind(self, entries: list[ConfigTask], kept: dict[str, ConfigRow]) -> None:
-        ids = {name: row.id for name, row in kept.items()} | self.added
+    def _identify(
+        self, entries: list[ConfigTask], settled: Collection[str], left: Iterable[ConfigRow]
+    ) -> dict[str, Known]:
+        if not (unsettled := [entry for entry in entries if entry.definition.name not in settled]):
+            return {}
+        live = sorted(tasks.by_id(self.tx, [row.id for row in left]).values(), key=lambda task: task.seq)
+        known = [Known(task, task.config_path or "") for task in live]
+        known += [Known(task, file) for task, file in config_tasks.lock_undeleted(self.tx)]
+        known += [Known(one.task, one.file or "", one) for one in removed_tasks.from_config(self.tx)]
+        # The file must not give its trust to what an agent has shaped.
+        known = [one for one in known if one.task.by_people]
+        for one in known:
+            if one.removed and one.removed.finished and one.task.name in self.marks:
+                # The mark is this task's, and says nothing of another with its name.
+                self.marks[one.task.name] = ""
+        return identify(unsettled, known, self.path, {entry.definition.name for entry in entries})
+
+    def _keep(self, task: ConfigRow | StoredTask, entry: ConfigTask, digest: str) -> None:
+        name = entry.definition.name
+        if (task.digest, task.trusted) == (digest, entry.definition.trusted):
+            self.unchanged += 1
+        elif self._update(task.id, entry):
+            self.updated.append(name)
+        else:
+            return
+        self._own(task, name)
+
+    def _take_over(self, known: Known, entry: ConfigTask, digest: str) -> None:
+        task, removed, name = known.task, known.removed, entry.definition.name
+        if removed is None:
+            self._keep(task, entry, digest)
+            return
+        same_time = definitions.same_words(task.schedule, entry.definition.schedule)
+        late = same_time and _runs_once(entry) and returning.is_too_late(self.tx, removed)
+        if late and removed.finished:
+            self._stay_finished(known, entry)
+        elif entry.schedule is None and not same_time:
+            self._left_out(entry)
+        else:
+            # It gets its path last, since its old name may be taken.
+            origin = {"source": "config", "config_path": None, "former_config_path": self.path}
+            task = returning.bring_back(self.ctx, self.tx, removed, pause=late, with_grants=True, **origin)
+            self._warn(entry, *[returning.TOO_LATE] * late)
+            unchanged = (task.digest, task.trusted) == (digest, entry.definition.trusted)
+            if unchanged or self._update(task.id, entry):
+                self.added.append(name)
+                self._own(task, name)
+
+    def _stay_finished(self, known: Known, entry: ConfigTask) -> None:
+        name = entry.definition.name
+        if name != known.task.name:
+            self._warn(entry, f"it has had its one run, as {quoted(known.task.name)}. Change its schedule.")
+        if self.marks.pop(name, None) is None or (name, self.path) != (known.task.name, known.file):
+            config_tasks.mark_finished(self.tx, name, known.task.schedule)
+            removed_tasks.follow_file(self.tx, known.task.id, name, self.path)
+        self.unchanged += 1
+
+    def _own(self, task: ConfigRow | StoredTask, name: str) -> None:
+        if task.config_path != self.path:
+            tasks.change(self.tx, task.id, source="config", config_path=self.path, former_config_path=None)
+        self.ids[name], self.after_ids[name] = task.id, task.after_id
+
+    def _remove(self, task_id: str) -> None:
+        task = tasks.get(self.tx, task_id)
+        if task and task.source == "config":
+            endings.remove_task(self.ctx, self.tx, task, "taken out of the config file", keep_grants=True)
+            self.removed[task.id] = task.name
+
+    def _bind(self, entries: list[ConfigTask]) -> None:
         links: dict[str, str | None] = {}
+        changed = {*self.added, *self.updated}
         for entry in entries:
             name, after = entry.definition.name, entry.definition.after
-            bound = kept[name].after_id if name in kept else None
-            if name in ids and (first_id := ids.get(after or "")) != bound:
-                links[ids[name]] = first_id
-            if after and after not in ids and (name in self.added or name in self.updated):
+            if name in self.ids and (first_id := self.ids.get(after or "")) != self.after_ids.get(name):
+                links[self.ids[name]] = first_id
+            if after and after not in self.ids and name in changed:
                 self._warn(entry, f"it follows {quoted(after)}, whose one run is past.")
-        chains.bind_config(self.tx, links, self.added)
+        chains.bind_config(self.tx, links, {name: self.ids[name] for name in self.added})
 
     def _add(self, entry: ConfigTask) -> None:
+        name = entry.definition.name
+        # An earlier release kept only this of a finished one-shot.
+        if _runs_once(entry) and definitions.same_words(self.marks.get(name, ""), entry.definition.schedule):
+            del self.marks[name]
+            self.unchanged += 1
+            return
         try:
             # Read again by the database's clock, which is the one that "in 2h" counts from.
             schedule = entry.schedule
@@ -125,7 +203,8 @@ class _Sync:
             definitions.as_paused(row, self.tx.now) if entry.paused else row
         )
         self.rows.append(row | {"source": "config", "config_path": self.path})
-        self.added[entry.definition.name] = row["id"]
+        self.added.append(name)
+        self.ids[name] = row["id"]
         if len(self.rows) == _BATCH:
             self._flush()
 
@@ -138,16 +217,16 @@ class _Sync:
             event = partial(self.ctx.event, self.tx)
             audit.add(self.tx, [event(action, row["id"], row["name"], why) for action, row, why in events])
 
-    def _update(self, row: ConfigRow, entry: ConfigTask) -> bool:
-        task = tasks.get(self.tx, row.id)
+    def _update(self, task_id: str, entry: ConfigTask) -> bool:
+        task = tasks.get(self.tx, task_id)
         assert task
         try:
             definitions.redefine(self.ctx, self.tx, task, entry.definition, drop_grants=False)
         except PastError:
             self._left_out(entry)
+            self._remove(task_id)
             return False
         self._warn(entry, *(entry.schedule.warnings if entry.schedule else ()), *self._doubts(entry))
-        self.updated.append(row.name)
         return True
 
     def _doubts(self, entry: ConfigTask) -> Iterator[str]:
@@ -158,3 +237,7 @@ class _Sync:
 
     def _warn(self, entry: ConfigTask, *causes: str) -> None:
         self.warnings += [f"{self.path}, task {quoted(entry.definition.name)}: {cause}" for cause in causes]
+
+
+def _runs_once(entry: ConfigTask) -> bool:
+    return entry.definition.oneshot or entry.schedule is None or entry.schedule.once

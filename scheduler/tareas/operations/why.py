@@ -135,7 +135,9 @@ class _Moment:
 
     def _by_task_history(self) -> _Finding | None:
         task, at = self.task, self.slot or self.start
-        change = audit.latest(self.tx, self.task_id, ("created", "paused", "resumed", "removed"), at)
+        change = audit.latest(
+            self.tx, self.task_id, ("created", "paused", "resumed", "removed", "undeleted"), at
+        )
         if task and task.created_at >= (self.slot or self.end):
             return (
                 "not_created",

@@ -46,7 +46,7 @@ class Task(Definition):
     id: str
     timezone: str
     cron: str | None
-    status: TaskStatus
+    status: TaskStatus | Literal["removed"]
     source: Source
     owner: str | None
     created_at: datetime
@@ -56,6 +56,7 @@ class Task(Definition):
     failures: int = Field(description="Failed runs since the last success.")
     blocked: bool = Field(description="A run of this task waits for approval.")
     ended: bool = Field(False, description="Its calendar leaves it no slot. An edit can extend it.")
+    removed_at: datetime | None = Field(None, description="Only in the list of removed tasks.")
     after_id: str | None = Field(None, description="The task that `after` names, whatever it is called.")
     followers: tuple[Follower, ...] = Field((), description="The tasks that run after it.")
     troubles: tuple[Trouble, ...] = Field((), description="Why it needs attention, if it does.")

@@ -16,7 +16,7 @@ from tareas.schedules import MANUAL
 from tareas.store.database import Transaction
 from tareas.store.lookup import Scope, among
 from tareas.store.runs import TASK_OF_RUN
-from tareas.store.schema import runs, tasks
+from tareas.store.schema import removed_tasks, runs, tasks
 from tareas.store.tasks import COLUMNS, HIDDEN, StoredTask, seen_in, stored
 from tareas.task.chains import AfterOn, path_from
 
@@ -116,8 +116,9 @@ def stranded_ids(tx: Transaction, ids: Collection[str] | None = None) -> list[st
 
 
 def lock_orphans_of_config(tx: Transaction, names: Collection[str]) -> list[StoredTask]:
-    """Those that followed a config task of one of these names."""
+    """Those that followed a config task of one of these names, which can no longer come back itself."""
     query = select(*COLUMNS).where(*_ORPHANED, tasks.c.after_in_config, among(tx, tasks.c.after, names))
+    query = query.where(~exists().where(removed_tasks.c.id == tasks.c.after_id))
     return [stored(row) for row in tx.execute(query.order_by(tasks.c.seq + 0).with_for_update(of=tasks))]
 
 

@@ -2,7 +2,7 @@
 
 from datetime import datetime, timedelta
 
-from sqlalchemy import ColumnElement, Table, delete, exists, select, tuple_
+from sqlalchemy import ColumnElement, Table, and_, delete, exists, select, tuple_
 
 from tareas.store import files as attached
 from tareas.store.database import Transaction
@@ -12,9 +12,11 @@ from tareas.store.schema import (
     deliveries,
     events,
     files,
+    finished_oneshots,
     grants,
     inputs,
     processes,
+    removed_tasks,
     requests,
     runs,
     sessions,
@@ -29,12 +31,20 @@ from tareas.store.webhooks import RECEIPT_AGE
 LEDGER_AGE = timedelta(days=400)
 # Freeing a file's pages holds SQLite's write lock.
 _BYTES_IN_A_BATCH = 50 * 1024**2
+_TASKS = (tasks, removed_tasks)
+# A finished one-shot is kept while the config file has it, so that a rename does not run it again.
+_STILL_IN_THE_FILE = removed_tasks.c.file.is_not(None) & exists().where(
+    finished_oneshots.c.name == removed_tasks.c.name
+)
 
 
 def prune_runs(tx: Transaction, since: datetime | None, before: datetime, limit: int) -> datetime | None:
     """Delete runs that finished in [since, before). Returns where to go on from, or None at the end."""
-    last_success = exists().where(tasks.c.id == runs.c.task_id, tasks.c.last_success_run_id == runs.c.id)
-    query = select(runs.c.id, runs.c.finished_at).where(runs.c.finished_at < before, ~last_success)
+    no_last_success = (
+        ~exists().where(table.c.id == runs.c.task_id, table.c.last_success_run_id == runs.c.id)
+        for table in _TASKS
+    )
+    query = select(runs.c.id, runs.c.finished_at).where(runs.c.finished_at < before, *no_last_success)
     if since:
         query = query.where(runs.c.finished_at >= since)
     rows = tx.execute(query.order_by(runs.c.finished_at).limit(limit)).all()
@@ -58,7 +68,8 @@ def prune_the_rest(tx: Transaction, before: datetime, limit: int) -> bool:
         (requests, requests.c.created_at < min(before, tx.now - timedelta(days=1))),
         (webhook_receipts, webhook_receipts.c.created_at < min(before, tx.now - RECEIPT_AGE)),
         (grants, grants.c.expires_at < tx.now),
-        (snapshots, ~exists().where(tasks.c.id == snapshots.c.task_id)),
+        (removed_tasks, (removed_tasks.c.removed_at < before) & ~_STILL_IN_THE_FILE),
+        (snapshots, and_(*(~exists().where(table.c.id == snapshots.c.task_id) for table in _TASKS))),
         (sessions, sessions.c.expires_at < tx.now),
         (processes, processes.c.silent_at < tx.now - timedelta(hours=1)),
         (events, events.c.at < long_ago),

@@ -1,10 +1,10 @@
 """Finding tasks by the words of their names."""
 
-from sqlalchemy import ColumnElement, and_, false, func, select
+from sqlalchemy import ColumnElement, Table, and_, false, func, select
 
+from tareas.store import schema
 from tareas.store.database import Transaction
 from tareas.store.lookup import starts_with
-from tareas.store.schema import tasks
 from tareas.text.folding import folded
 
 # One character can fold into many, and PostgreSQL limits the size of an index's entry.
@@ -16,7 +16,7 @@ def folded_name(name: str) -> str | None:
     return None if name.isascii() else folded(name)[:_LONGEST_FOLDED]
 
 
-def matching(tx: Transaction, search: str) -> ColumnElement[bool]:
+def matching(tx: Transaction, search: str, tasks: Table = schema.tasks) -> ColumnElement[bool]:
     """The name holds every word, or the id starts with the text."""
     name: ColumnElement[str] = func.coalesce(tasks.c.folded_name, tasks.c.name)
     # SQLite's LIKE ignores ASCII case. PostgreSQL's lower() follows the locale unless told otherwise.

@@ -1,6 +1,6 @@
 """Rows of `scheduled_tasks`."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, Literal, Self
@@ -12,7 +12,7 @@ from tareas.records.task import Follower
 from tareas.schedules import MANUAL, zone_named
 from tareas.store.database import Transaction
 from tareas.store.lookup import AnyRow, Scope, among, columns_for, only, starts_with
-from tareas.store.schema import finished_oneshots, tasks
+from tareas.store.schema import tasks
 from tareas.store.task_search import folded_name
 from tareas.task.chains import AfterOn
 from tareas.task.definition import Definition, Options
@@ -222,34 +222,3 @@ def change(tx: Transaction, task_id: str, **values: Any) -> None:
 
 def remove(tx: Transaction, task_id: str) -> None:
     tx.execute(delete(tasks).where(tasks.c.id == task_id))
-
-
-@dataclass(frozen=True, slots=True)
-class ConfigRow:
-    id: str
-    name: str
-    digest: str
-    trusted: bool
-    after_id: str | None
-
-
-def lock_config_rows(tx: Transaction, path: str) -> Iterator[ConfigRow]:
-    """Lock every config task, and note that the file is now at `path`."""
-    from_config = tasks.c.config_path.is_not(None)
-    rows = tx.execute(select(*columns_for(ConfigRow, tasks)).where(from_config).with_for_update()).all()
-    tx.execute(update(tasks).where(from_config, tasks.c.config_path != path).values(config_path=path))
-    return (ConfigRow(*row) for row in rows)
-
-
-def finished_marks(tx: Transaction) -> dict[str, str]:
-    """The schedule of each one-shot of the config file that has had its run, by name."""
-    return {row.name: row.schedule for row in tx.execute(select(finished_oneshots))}
-
-
-def mark_finished(tx: Transaction, task: StoredTask) -> None:
-    unmark(tx, task.name)
-    tx.execute(insert(finished_oneshots), {"name": task.name, "schedule": task.schedule})
-
-
-def unmark(tx: Transaction, name: str) -> None:
-    tx.execute(delete(finished_oneshots).where(finished_oneshots.c.name == name))

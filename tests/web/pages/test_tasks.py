@@ -31,6 +31,16 @@ def test_creating_stores_what_was_typed_once_however_often_it_is_sent(home, pers
     assert (task.max_steps, task.env, task.trusted, task.source) == (7, ("A", "B"), False, "person")
 
 
+def test_a_deleted_task_is_found_under_removed_and_brought_back(home, person):
+    task = home.create(name="<b>Brief")
+    listed = person.submit(person.open(f"/tasks/{task.id}/delete"), "/delete")
+    [address] = [link for link in listed.links() if link.endswith("state=removed")]
+    assert "No removed task matches" in person.open(f"{address}&q=other").text
+    assert "<b>Brief" in (removed := person.open(address)).text
+    assert person.submit(removed, "/undelete").url.endswith(task.id)
+    assert home.scheduler.list() == [task]
+
+
 def test_every_mistake_is_named_at_its_field_and_nothing_typed_is_lost(home, person):
     wrong = {
         "timeout": "soon",

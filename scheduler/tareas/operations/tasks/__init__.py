@@ -3,6 +3,7 @@
 from tareas.operations.tasks.editing import add, create, edit
 from tareas.operations.tasks.finding import Summary, exists, find, get, id_in_history, lock, summary
 from tareas.operations.tasks.lifecycle import delete, pause, resume
+from tareas.operations.tasks.removed import undelete
 from tareas.operations.tasks.searching import listing, overview
 
 __all__ = [
@@ -21,4 +22,5 @@ __all__ = [
     "pause",
     "resume",
     "summary",
+    "undelete",
 ]

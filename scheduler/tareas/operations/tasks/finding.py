@@ -1,10 +1,11 @@
 """Finding one task, and what is said of it."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import islice
 
-from tareas.errors import NotFoundError
+from tareas.errors import InputError, NotFoundError
 from tareas.operations import chains, task_warnings
 from tareas.operations.context import Context
 from tareas.operations.permissions import Permission
@@ -12,10 +13,10 @@ from tareas.operations.tasks.troubles import Troubles
 from tareas.operations.timing import coming_runs, explained
 from tareas.records import Approval, Task
 from tareas.records.approval import FOR_DEFINITION
-from tareas.store import approvals, history, tasks
+from tareas.store import approvals, history, removed_tasks, tasks
 from tareas.store.database import Transaction
 from tareas.store.tasks import StoredTask
-from tareas.text import quoted
+from tareas.text import quoted, short
 from tareas.text.validation_messages import did_you_mean
 
 
@@ -61,15 +62,23 @@ def find(ctx: Context, tx: Transaction, reference: str) -> StoredTask:
         return tasks.find(tx, reference, ctx.scope)
     except NotFoundError as error:
         hint = did_you_mean(reference, tasks.recent_names(tx, ctx.scope))
+        if ctx.actor.may(Permission.UNDELETE) and (task_id := _removed_id(ctx, tx, reference)):
+            hint = f" It was removed. To bring it back: tareas undelete {short(task_id)}"
         raise NotFoundError(f"{error}{hint}") from None
 
 
+def _removed_id(ctx: Context, tx: Transaction, reference: str) -> str | None:
+    with suppress(NotFoundError, InputError):
+        return removed_tasks.find(tx, reference, ctx.scope).task.id
+    return None
+
+
 def id_in_history(ctx: Context, tx: Transaction, reference: str) -> str:
-    """The id of a task that exists, or whose runs are still there."""
+    """The id of a task that exists or can be brought back, or whose runs are still there."""
     try:
         return find(ctx, tx, reference).id
     except NotFoundError:
-        if task_id := history.removed_task_id(tx, reference, ctx.scope):
+        if task_id := history.removed_task_id(tx, reference, ctx.scope) or _removed_id(ctx, tx, reference):
             return task_id
         raise
 

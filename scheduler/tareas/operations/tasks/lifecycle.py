@@ -5,6 +5,7 @@ from tareas.operations.context import Context
 from tareas.operations.permissions import Permission
 from tareas.operations.tasks.finding import lock, public
 from tareas.records import Task
+from tareas.text import short
 
 
 def pause(ctx: Context, reference: str) -> Task:
@@ -34,6 +35,6 @@ def delete(ctx: Context, reference: str) -> Task:
         task = lock(ctx, tx, reference)
         definitions.refuse_if_from_config(task, "Remove")
         last_seen = public(ctx, tx, task.id)
-        notices.changed_by_agent(ctx, tx, task, "deleted")
+        notices.changed_by_agent(ctx, tx, task, "deleted", f"To undo that: tareas undelete {short(task.id)}")
         endings.remove_task(ctx, tx, task)
         return last_seen

@@ -5,6 +5,7 @@ from typing import cast, get_args
 
 from tareas.errors import InputError
 from tareas.operations.context import Context
+from tareas.operations.tasks import removed
 from tareas.operations.tasks.troubles import Troubles
 from tareas.records import Page, Task, TaskState
 from tareas.store.task_states import Selection
@@ -12,6 +13,8 @@ from tareas.text import quoted
 from tareas.text.validation_messages import did_you_mean
 
 STATES: tuple[TaskState, ...] = get_args(TaskState)
+# These are in a list of their own, and in no other.
+REMOVED = "removed"
 LONGEST_SEARCH = 200
 
 
@@ -34,6 +37,8 @@ def listing(
     search: str | None = None,
     state: str | None = None,
 ) -> Page[Task]:
+    if is_removed(state):
+        return removed.listing(ctx, limit=limit, cursor=cursor, search=_search(search))
     wanted = _state(state)
     with ctx.db.read() as tx:
         troubles = Troubles(ctx, tx)
@@ -58,11 +63,15 @@ def overview(
         return Overview(wanted, troubles.public(page.items), page.next_cursor, previous, counts)
 
 
+def is_removed(state: str | None) -> bool:
+    return str(state).strip().lower() == REMOVED
+
+
 def _state(given: str | None) -> TaskState | None:
     word = str(given).strip().lower()
     if given is not None and word not in STATES:
-        choices = f"{', '.join(STATES[:-1])} or {STATES[-1]}"
-        raise InputError(f"state: expected {choices}, got {quoted(given)}.{did_you_mean(word, STATES)}")
+        hint = did_you_mean(word, (*STATES, REMOVED))
+        raise InputError(f"state: expected {', '.join(STATES)} or {REMOVED}, got {quoted(given)}.{hint}")
     return None if given is None else cast(TaskState, word)
 
 

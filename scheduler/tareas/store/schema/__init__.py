@@ -9,7 +9,7 @@ from tareas.store.schema.people_tables import people, sessions
 from tareas.store.schema.run_tables import IS_RESULT, inputs, runs
 from tareas.store.schema.service_tables import models, processes, requests, restores, troubles
 from tareas.store.schema.snapshot_tables import snapshots
-from tareas.store.schema.task_tables import finished_oneshots, tasks
+from tareas.store.schema.task_tables import finished_oneshots, removed_tasks, tasks
 from tareas.store.schema.webhook_tables import webhook_receipts
 
 __all__ = [
@@ -27,6 +27,7 @@ __all__ = [
     "models",
     "people",
     "processes",
+    "removed_tasks",
     "requests",
     "restores",
     "runs",

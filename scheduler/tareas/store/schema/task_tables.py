@@ -87,6 +87,11 @@ tasks = Table(
     Column("webhook_result_at", Instant),
     # Which job of a file it was imported from.
     Column("import_key", Text),
+    # For a config task that a person has undeleted: the file that can take it back.
+    Column("former_config_path", Prose),
+    # Why a reload of the config file left it as it was, and whether that is all that pauses it.
+    Column("reload_hold", Prose),
+    required("paused_by_reload", Boolean, "false"),
     one_status_of("tasks", TaskStatus),
     CheckConstraint("status = 'active' OR next_run_at IS NULL", name="tasks_paused_not_due"),
     index("tasks_id", "id", unique=True),
@@ -106,6 +111,33 @@ tasks = Table(
     sparse("tasks_overdue", "overdue_at"),
     sparse("tasks_owner", "owner", "seq"),
     sparse("tasks_parent", "parent_id"),
+    sparse("tasks_former_config", "former_config_path"),
+    index("tasks_reload_hold", "seq", where="reload_hold IS NOT NULL"),
+)
+
+
+removed_tasks = Table(
+    "removed_tasks",
+    metadata,
+    Column("seq", Serial, primary_key=True),
+    required("id", Id),
+    required("name", Prose),
+    Column("folded_name", Prose),
+    Column("owner", Prose),
+    Column("parent_id", Id),
+    Column("last_success_run_id", Id),
+    # The config file that it came from.
+    Column("file", Prose),
+    # It is a one-shot whose run had ended.
+    required("finished", Boolean),
+    required("removed_at", Instant),
+    # Its row and its grants, as JSON.
+    required("content", Text),
+    index("removed_tasks_id", "id", unique=True),
+    index("removed_tasks_name", "name", "seq"),
+    index("removed_tasks_age", "removed_at"),
+    index("removed_tasks_from_config", "seq", where="file IS NOT NULL"),
+    sparse("removed_tasks_owner", "owner", "seq"),
 )
 
 

@@ -61,12 +61,12 @@ def list_tasks(
     ] = None,
     state: Annotated[
         str | None,
-        Query(description="failing, blocked, overdue, paused, or attention for any trouble."),
+        Query(description="failing, blocked, overdue, paused, removed, or attention for any trouble."),
     ] = None,
     limit: Limit = 100,
     cursor: Cursor = None,
 ) -> Page[Task]:
-    """Oldest first."""
+    """Oldest first. Of removed tasks, the last to be removed comes first."""
     return tasks.listing(ctx, limit=limit, cursor=cursor, search=search, state=state)
 
 
@@ -90,8 +90,14 @@ def edit_task(ctx: Ctx, id: TaskId, body: Body) -> SavedTask:
 
 @router.delete("/{id}")
 def delete_task(ctx: Ctx, id: TaskId) -> Task:
-    """Cancels its unfinished runs. Its history stays."""
+    """Cancels its unfinished runs. Its history stays, and for that long it can be undeleted."""
     return tasks.delete(ctx, id)
+
+
+@router.post("/{id}/undelete")
+def undelete_task(ctx: Ctx, id: TaskId) -> SavedTask:
+    """Brings back a removed task, with its id, pause, webhook and memory."""
+    return _saved(tasks.undelete(ctx, id))
 
 
 @router.get("/{id}/permits")

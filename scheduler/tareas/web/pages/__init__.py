@@ -45,6 +45,7 @@ FORMS: dict[str, tuple[View, Permission]] = {
     "/tasks/{id}/resume": (tasks.resume, Permission.OPERATE),
     "/tasks/{id}/run": (tasks.run, Permission.OPERATE),
     "/tasks/{id}/delete": (tasks.delete, Permission.EDIT),
+    "/tasks/{id}/undelete": (tasks.undelete, Permission.UNDELETE),
     "/tasks/{id}/webhook": (webhooks.change, Permission.MANAGE_WEBHOOKS),
     "/runs/{id}": (runs.reply, Permission.REPLY),
     "/runs/{id}/retry": (runs.retry, Permission.RETRY),

@@ -4,6 +4,7 @@ from starlette.responses import Response
 
 from tareas.operations import forecast, granting, pending_approvals, runs, spending, tasks
 from tareas.operations.task_warnings import NO_BEAT
+from tareas.operations.tasks.searching import REMOVED, is_removed
 from tareas.operations.webhooks import managing
 from tareas.web.pages import charts, task_form
 from tareas.web.pages.visit import PAGE_SIZE, Visit
@@ -13,6 +14,9 @@ STRIP = 12
 
 def listing(visit: Visit) -> Response:
     ctx, search, cursor = visit.ctx, visit.query("q"), visit.query("cursor")
+    if is_removed(visit.query("state")):
+        removed = tasks.listing(ctx, limit=PAGE_SIZE, cursor=cursor, search=search, state=REMOVED)
+        return visit.page("removed_tasks.html", tasks=removed, kept=ctx.settings.scheduler.history)
     found = tasks.overview(ctx, limit=PAGE_SIZE, cursor=cursor, search=search, state=visit.query("state"))
     narrowed = search or cursor or found.state
     return visit.page(
@@ -57,9 +61,15 @@ def run(visit: Visit) -> Response:
 
 def confirm_delete(visit: Visit) -> Response:
     summary = tasks.summary(visit.ctx, visit.id)
-    return visit.page("delete.html", task=summary.task, file=summary.config_path)
+    return visit.page(
+        "delete.html", task=summary.task, file=summary.config_path, kept=visit.ctx.settings.scheduler.history
+    )
 
 
 def delete(visit: Visit) -> Response:
     tasks.delete(visit.ctx, visit.id)
     return visit.redirect("/tasks")
+
+
+def undelete(visit: Visit) -> Response:
+    return visit.redirect(f"/tasks/{tasks.undelete(visit.ctx, visit.id).task.id}")
