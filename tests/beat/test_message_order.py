@@ -2,22 +2,13 @@
 
 from datetime import timedelta
 
-import pytest
-
 from tareas.operations import notices
 from tareas.store import agenda, deliveries
 from tareas_beat.chat_services import ChatServices
 from tareas_beat.delivery_sender import DeliverySender
 from tests.beat.test_delivery import send_due
-from tests.support.receivers import HttpReceiver, SmtpReceiver
+from tests.support.receivers import SmtpReceiver
 from tests.support.site import now
-
-
-@pytest.fixture
-def hook(bench):
-    with HttpReceiver() as hook:
-        bench.configure(f'[channels]\ndefault = "{hook.url}"')
-        yield hook
 
 
 def titles(hook):

@@ -2,20 +2,10 @@
 
 from datetime import timedelta
 
-import pytest
-
 from tareas.operations import notices
 from tareas.store import runs, tasks
 from tests.beat.test_delivery import send_due
-from tests.support.receivers import HttpReceiver
 from tests.support.site import now
-
-
-@pytest.fixture
-def hook(bench):
-    with HttpReceiver() as hook:
-        bench.configure(f'[channels]\ndefault = "{hook.url}"')
-        yield hook
 
 
 def titles(hook):

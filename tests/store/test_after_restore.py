@@ -5,6 +5,7 @@ from datetime import timedelta
 import pytest
 
 from tareas.cli import main
+from tareas.errors import ConflictError
 from tareas.operations import backups, tasks
 from tareas.operations.context import Actor
 from tests.support.bench import Bench
@@ -85,7 +86,8 @@ def test_an_agent_cannot_release_what_a_restore_holds(source, bench):
     task = source.create(model="script")
     source.scheduler.run(task.id)
     restore(source, bench)
-    tasks.resume(bench.ctx.acting_as(Actor("an agent", "cli", agent=True)), task.id)
+    with pytest.raises(ConflictError, match="needs an approval"):
+        tasks.resume(bench.ctx.acting_as(Actor("an agent", "cli", agent=True)), task.id)
     assert bench.scheduler.get(task.id).status == "paused"
 
 
