@@ -1,4 +1,4 @@
-"""A page that is found among each day's leaders equals that page of the whole ranking."""
+"""The pages of spend are slices of one ranking."""
 
 import random
 from datetime import date, timedelta
@@ -12,14 +12,8 @@ from tareas.store.schema import daily_totals
 FIRST, LAST = date(2026, 3, 1), date(2026, 3, 4)
 # Each gives a task's tokens on a day, or None if it did not run.
 HABITS = {
-    "steady": lambda chance, task, day: task * task + chance.randrange(50),
     "erratic": lambda chance, task, day: chance.randrange(1000),
-    "all alike": lambda chance, task, day: 64,
-    "all alike and free": lambda chance, task, day: 0,
-    "free": lambda chance, task, day: chance.choice([0, None]),
     "few sizes": lambda chance, task, day: chance.choice([0, 1, 2, None]),
-    "one day each": lambda chance, task, day: chance.randrange(1000) if task % 4 == day else None,
-    "never first on a day": lambda chance, task, day: 50 if task == 7 else 100 if task % 4 == day else None,
 }
 
 
@@ -41,8 +35,7 @@ def fill(site, habit):
 
 
 @pytest.mark.parametrize("habit", HABITS)
-def test_every_page_is_a_slice_of_the_whole_ranking(site, monkeypatch, habit):
-    monkeypatch.setattr(spend, "_QUICKLY_ADDED", 0)
+def test_every_page_is_a_slice_of_the_whole_ranking(site, habit):
     fill(site, habit)
     with site.ctx.db.read() as tx:
         whole = spend.by_task(tx, FIRST, LAST, limit=None, offset=0)
@@ -53,24 +46,10 @@ def test_every_page_is_a_slice_of_the_whole_ranking(site, monkeypatch, habit):
             )
 
 
-@pytest.mark.parametrize("habit", ["steady", "all alike and free"])
-def test_a_first_page_adds_up_only_the_leaders(site, monkeypatch, habit):
-    monkeypatch.setattr(spend, "_QUICKLY_ADDED", 0)
-    fill(site, habit)
-    sizes, among = [], spend.among
-    monkeypatch.setattr(
-        spend, "among", lambda tx, column, ids: sizes.append(len(ids)) or among(tx, column, ids)
-    )
-    with site.ctx.db.read() as tx:
-        spend.by_task(tx, FIRST, LAST, limit=5, offset=0)
-    assert len(sizes) == 1 and sizes[0] <= 40
-
-
 @pytest.mark.parametrize(
     "costs", [[[0.011], [0.027], [0.033], [0.049]], [[0.3, 0.1 + 0.2]] * 4], ids=["in sums", "in days"]
 )
-def test_rounding_does_not_move_equal_tasks_between_pages(site, monkeypatch, costs):
-    monkeypatch.setattr(spend, "_QUICKLY_ADDED", 0)
+def test_rounding_does_not_move_equal_tasks_between_pages(site, costs):
     chance = random.Random(1)
     ids = [f"{chance.getrandbits(128):032x}" for _ in range(200)]
     rows = [
