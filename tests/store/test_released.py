@@ -64,6 +64,7 @@ def test_a_released_database_opens_and_its_parked_run_resumes(bench, database_ur
     [run] = bench.scheduler.runs(parked.id)
     for expected in ("echo second", "true"):
         [approval] = bench.scheduler.approvals()
+        assert "*" not in "".join(approval.suggested_rules)
         assert bench.scheduler.approve(approval.id).command == expected
         run = bench.resume(run)
     assert (run.status, run.output) == ("succeeded", "Two.")

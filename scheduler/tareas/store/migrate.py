@@ -7,7 +7,7 @@ from sqlalchemy import Connection, inspect, text
 from tareas.errors import UnavailableError
 from tareas.store.database import Database, Purpose, Transaction
 
-HEAD = "0018"
+HEAD = "0019"
 VERSION_TABLE = "tareas_version"
 
 
