@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from tareas.config.loading import VARIABLES
 from tareas.config.settings import Tables
+from tareas.rules.anywhere import first_named
 from tareas.rules.matching import match
 from tareas.task.definition import Definition
 
@@ -55,8 +56,21 @@ def test_links_lead_to_files_and_headings(page):
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
 
 
+def rule_examples(heading):
+    """The code in each cell of the table with that second column."""
+    table = (ROOT / "docs/approvals.md").read_text().split(f"| Rule | {heading} |")[1].split("\n\n")[0]
+    return [[re.findall("`(.*?)`", cell) for cell in row.split("|")[1:-1]] for row in table.splitlines()[2:]]
+
+
+def test_the_examples_of_always_ask_are_true():
+    examples = rule_examples("Also stops")
+    assert len(examples) == 5
+    for [rule], commands, _ in examples:
+        assert {first_named([rule], command) for command in commands} == {rule}
+
+
 def test_the_examples_of_rules_are_true():
-    examples = [row for row in rows("approvals.md") if len(row) == 3]
-    assert len(examples) == 4
-    for rule, runs, asks in examples:
+    examples = rule_examples("Runs")
+    assert len(examples) == 6
+    for [rule, *_], [runs], [asks] in examples:
         assert (match([rule], runs).rules, match([rule], asks).rules) == ((rule,), ())
