@@ -171,6 +171,13 @@ def test_it_survives_a_backup_and_a_column_that_is_added_later(bench, tmp_path):
         assert other.scheduler.webhook(task).secret == hook.secret
 
 
+def test_a_secret_variable_is_masked_in_the_list_and_comes_back_as_it_was(bench):
+    task = script(bench, "$ echo ${#PGPASSWORD}", variables={"PGPASSWORD": "hunter2"})
+    bench.scheduler.delete(task)
+    assert bench.scheduler.list(state="removed")[0].variables == {"PGPASSWORD": "«masked»"}
+    assert bench.work(bench.scheduler.undelete(task)).output == "7"
+
+
 def test_the_command_line_says_how_to_undo_a_delete(sqlite_site):
     task = sqlite_site.create()
     assert f"tareas undelete {task.id[:8]}" in sqlite_site.cli("delete", "task").stdout
