@@ -6,8 +6,10 @@ from dataclasses import replace
 
 from tareas.config import Settings
 from tareas.config.live import LiveSettings
-from tareas.config.tasks import entries_by_name, listed
+from tareas.config.tasks import listed
 from tareas.operations.context import Context
+from tareas.operations.reload_holds import WAY_OUT
+from tareas.store import config_tasks
 from tareas.store.agenda import Changes
 from tareas_beat import startup
 
@@ -23,7 +25,7 @@ class ConfigFollower:
         assert isinstance(ctx.config, LiveSettings)
         self._ctx, self._config = ctx, ctx.config
         self._synced_digest = self._tried_digest = self._config.in_force.config_digest
-        self._own_names = set(entries_by_name(self._config.in_force))
+        self._may_hold = False
         self._followed = self._state()
         self._retry_at = 0.0
 
@@ -37,6 +39,8 @@ class ConfigFollower:
             self._synced_digest, self._tried_digest = None, digest
             self._retry_at = time.monotonic() + _LOOK_SECS
             self._sync(settings)
+        if self._may_hold:
+            self._report_holds()
         before, self._followed = self._followed, self._state()
         return before != self._followed
 
@@ -53,21 +57,16 @@ class ConfigFollower:
         return config.in_force.config_digest, config.fault, config.restart_needed
 
     def _sync(self, settings: Settings) -> None:
-        config = self._config
-        names = set(entries_by_name(settings))
-        self._own_names |= names
-        if not settings.scheduler.sync_on_start:
-            config.tasks_fault = None
-        elif others := sorted(self._ctx.config_task_digests().keys() - self._own_names):
-            fault = (
-                f"The tasks of {settings.config_path} were not synchronised, since that would remove "
-                f"{listed(others)}, which this beat never saw in it. If you mean that, run `tareas sync`."
-            )
-            if fault != config.tasks_fault:
-                log.warning("%s", fault)
-            config.tasks_fault = fault
-            return
-        else:
-            config.tasks_fault = startup.sync_tasks(replace(self._ctx, config=settings))
-            self._own_names = names
+        ctx, syncs = replace(self._ctx, config=settings), settings.scheduler.sync_on_start
+        self._config.tasks_fault = startup.sync_tasks(ctx, reload=True) if syncs else None
+        self._may_hold = syncs and not self._config.tasks_fault
         self._synced_digest = settings.config_digest
+
+    def _report_holds(self) -> None:
+        """Until the last has ended, which a `tareas sync` elsewhere can bring about."""
+        with self._ctx.db.read() as tx:
+            names = [*config_tasks.held(tx).values()]
+        fault = f"A reload of the config file has paused {listed(names)}. {WAY_OUT}" if names else None
+        if fault and fault != self._config.tasks_fault:
+            log.warning("%s", fault)
+        self._config.tasks_fault, self._may_hold = fault, bool(names)

@@ -23,10 +23,10 @@ def open_for_work(ctx: Context) -> None:
         log.warning(DISABLED)
 
 
-def sync_tasks(ctx: Context) -> str | None:
+def sync_tasks(ctx: Context, *, reload: bool = False) -> str | None:
     """Returns a sentence if the file's faults prevented it."""
     try:
-        report = sync.sync(ctx)
+        report = sync.sync(ctx, reload=reload)
     except ConfigError as error:
         # A typo in one task must not stop the tasks that are already stored.
         for fault in error.faults:

@@ -1,22 +1,22 @@
 """A running process follows its config file, and a bad or half-saved file costs nothing."""
 
 import sys
-from contextlib import closing
+from contextlib import closing, suppress
+from datetime import timedelta
 from pathlib import Path
 
 import pytest
 
 from tareas.config import live, load_settings
-from tareas.config.cut_short import tasks_cut_off
 from tareas.config.live import LiveSettings
-from tareas.config.loading import settings_from
-from tareas.config.tasks import entries_by_name
-from tareas.errors import ConfigError
-from tareas.operations import notices
+from tareas.errors import ConfigError, ConflictError
+from tareas.operations import backups, notices
 from tareas.operations.config_state import ConfigState, config_state
 from tareas.operations.context import Actor, Context
 from tareas.operations.sync import sync
 from tareas.service.known_secrets import mask_for
+from tareas.task.definition import define
+from tareas.task.guards import taken_off
 from tareas_beat import config_follower, startup
 from tareas_beat.chat_services import ChatServices
 from tareas_beat.config_follower import ConfigFollower
@@ -25,9 +25,10 @@ from tareas_workers.drain import Drain
 from tareas_workers.runs.claim import claim
 from tareas_workers.runs.mcp_tools import McpTools
 from tareas_workers.slots import Slots
-from tests.config.test_sync import entry
+from tests.config.test_sync import entry, synced
 from tests.support.receivers import HttpReceiver
 from tests.support.servers import wait_for
+from tests.support.site import Site, now
 
 A, B, C = entry("a"), entry("b"), entry("c")
 LIMIT = "[agent]\nmax_daily_tokens = 7\n"
@@ -87,7 +88,6 @@ def test_a_bad_file_changes_nothing_until_it_is_put_right(site, start):
         (A + entry("b", "sometimes"), "sometimes"),
         ("", "is empty"),
         ("# My tasks\n", "is empty"),
-        (LIMIT + A, 'cuts off the task "b"'),
         (None, "No such file"),
     ]:
         if text is None:
@@ -95,29 +95,113 @@ def test_a_bad_file_changes_nothing_until_it_is_put_right(site, start):
         assert words in beat.sees(text).fault
         assert (site.scheduler.list(), beat.ctx.settings.agent.max_daily_tokens) == (before, 7)
     assert len(beat.said) == len(set(beat.said))
-    assert beat.sees(LIMIT + A + B) == beat.sees(B + C) == ConfigState()
-    assert (names(site), beat.ctx.settings.agent.max_daily_tokens) == (["b", "c"], 10_000_000)
+    assert beat.sees(LIMIT + A + B) == beat.sees(A + B + C) == ConfigState()
+    assert (names(site), beat.ctx.settings.agent.max_daily_tokens) == (["a", "b", "c"], 10_000_000)
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux shows who has a file open.")
-def test_a_save_that_stalls_just_after_a_new_task_removes_nothing(site, start):
+def states(site):
+    return {task.name: (task.status, *(t.kind for t in task.troubles)) for task in site.scheduler.list()}
+
+
+HELD, GOING, PAUSED = ("paused", "needs_sync"), ("active",), ("paused",)
+
+
+def test_a_reload_pauses_what_it_would_remove_until_the_file_is_whole(site, start):
+    beat = start(A + B + C)
+    site.scheduler.pause("c")
+    site.sql("UPDATE scheduled_tasks SET next_run_at = :at WHERE name = 'b'", at=now() - timedelta(seconds=1))
+    owed = site.scheduler.get("b").next_run_at
+    assert 'has paused the tasks "b", "c". If you meant that, run `tareas sync`' in beat.sees(A).fault
+    assert states(site) == {"a": GOING, "b": HELD, "c": HELD}
+    assert [task.name for task in site.scheduler.list(state="attention")] == ["b", "c"]
+    with pytest.raises(ConflictError, match="tareas sync"):
+        site.scheduler.resume("b")
+    assert beat.sees(A + B + C) == ConfigState()
+    b = site.scheduler.get("b")
+    assert (b.status, b.next_run_at, states(site)["c"]) == ("active", owed, PAUSED)
+
+
+def test_a_person_who_pauses_a_held_task_keeps_it_paused(site, start):
     beat = start(A + B)
-    before = site.scheduler.list()
-    with beat.path.open("w") as file:
-        file.write(C)
-        file.flush()
-        assert "still writing" in beat.sees().fault
-        assert site.scheduler.list() == before
-    assert (beat.sees(), names(site)) == (ConfigState(), ["c"])
+    beat.sees(A)
+    site.scheduler.pause("b")
+    beat.sees(A + B)
+    assert states(site) == {"a": GOING, "b": PAUSED}
 
 
-def test_sync_confirms_that_the_last_task_was_meant_to_go(site, start):
-    beat = start(A + B)
+def test_a_held_task_waits_for_a_person_after_a_restore(site, start, tmp_path):
+    start(A + B).sees(A)
+    backups.back_up(site.ctx, tmp_path / "backup")
+    (tmp_path / "other").mkdir()
+    with Site(tmp_path / "other") as other:
+        backups.restore(other.ctx, tmp_path / "backup")
+        synced(other, A + B)
+        assert states(other)["b"] == ("paused", "restored")
+
+
+@pytest.mark.parametrize("confirm", ["sync", "restart"])
+def test_a_sync_or_a_start_confirms_what_a_reload_held(site, start, confirm):
+    beat = start(entry("a", more="sandbox = true") + B)
     assert "tareas sync" in beat.sees(LIMIT + A).fault
+    assert (site.scheduler.get("a").sandbox, beat.ctx.settings.agent.max_daily_tokens) == (True, 7)
+    assert "(sandbox)" in site.scheduler.get("a").troubles[0].reason
     site.configure(LIMIT + A)
-    sync(site.ctx)
+    sync(site.ctx) if confirm == "sync" else start(None)
     assert beat.sees() == ConfigState()
-    assert (names(site), beat.ctx.settings.agent.max_daily_tokens) == (["a"], 7)
+    assert (states(site), site.scheduler.get("a").sandbox) == ({"a": GOING}, False)
+    beat.sees(A + B)
+    assert states(site) == {"a": GOING, "b": GOING}
+
+
+def test_a_reload_renames_adds_and_tightens_at_once(site, start):
+    beat = start(A + entry("b", more="trusted = true"))
+    ids = [task.id for task in site.scheduler.list()]
+    new = A.replace('"a"', '"renamed"') + entry("b", "weekly", "max_steps = 2") + C
+    assert beat.sees(new) == ConfigState()
+    assert states(site) == {"renamed": GOING, "b": GOING, "c": GOING}
+    assert [task.id for task in site.scheduler.list()][:2] == ids
+
+
+def test_no_beginning_of_a_file_loses_a_task_or_lets_one_run_with_fewer_guards(sqlite_site):
+    site, guards = sqlite_site, 'trusted = true\nalways_ask = ["rm *"]\nsandbox = true\nmax_steps = 2'
+    lines = (A + entry("b", more=f'after = "a"\n{guards}') + C).splitlines(keepends=True)
+    synced(site, *lines)
+    before, held = site.scheduler.list(), 0
+    for length in range(1, len(lines) + 1):
+        site.configure("".join(lines[:length]))
+        with suppress(ConfigError):
+            sync(site.ctx, reload=True)
+        b = site.scheduler.get("b")
+        assert (names(site), b.always_ask, b.sandbox, b.max_steps) == (["a", "b", "c"], ("rm *",), True, 2)
+        held += b.status == "paused"
+    assert held > 5
+    assert [(task.id, task.status) for task in site.scheduler.list()] == [(t.id, t.status) for t in before]
+
+
+@pytest.mark.parametrize(
+    ("option", "guarded", "looser"),
+    [
+        ("sandbox", True, False),
+        ("trusted", False, True),
+        ("always_ask", ["rm *", "git push *"], ["rm *"]),
+        ("allow", ["ls"], ["ls", "df"]),
+        ("hosts", ["example.com"], []),
+        ("hosts", ["example.com"], ["example.com", "example.org"]),
+        ("verify", "true", None),
+        ("precheck", "true", None),
+        ("timeout", "90s", "2m"),
+        ("max_daily_cost", 1, None),
+        ("max_memory", "900MB", "1GB"),
+        ("max_runs", 3, None),
+    ],
+)
+def test_what_takes_a_guard_off(option, guarded, looser):
+    basics = {"name": "a", "schedule": "daily", "prompt": "Hi", "sandbox": True}
+    old, new = (define(basics | {option: value}) for value in (guarded, looser))
+    assert taken_off(old, new) == [option]
+    assert taken_off(old, old) == []
+    # The first host opens a sandbox's network.
+    assert taken_off(new, old) == ([option] if looser == [] else [])
 
 
 def test_keys_that_need_a_restart_are_named_and_kept_while_new_secrets_are_masked(start):
@@ -144,23 +228,23 @@ def test_a_message_hides_a_secret_of_the_file_that_awaits_a_restart(start):
     assert [message["message"] for message in hook.accepted] == ["«masked»"] * 2
 
 
-def test_a_swapped_link_is_a_whole_file_and_a_long_file_is_read_too(site, start, tmp_path):
+def test_a_swapped_link_is_followed_and_a_long_file_is_read_too(site, start, tmp_path):
     link, new = tmp_path / "linked.toml", tmp_path / "new"
     link.symlink_to(tmp_path / "first")
-    beat = start(A + B, link)
-    (tmp_path / "second").write_text("# padding\n" * 10_000 + A)
+    beat = start(A, link)
+    (tmp_path / "second").write_text("# padding\n" * 10_000 + A + B)
     new.symlink_to(tmp_path / "second")
     new.replace(link)
-    wait_for(lambda: beat.sees() and names(site) == ["a"], what="the task to go")
+    wait_for(lambda: beat.sees() and names(site) == ["a", "b"], what="the new task")
 
 
 def test_beats_with_different_files_do_not_fight(site, start, tmp_path):
     first, last = start(A, tmp_path / "first.toml"), start(B, tmp_path / "last.toml")
-    assert 'remove the task "b"' in first.sees(LIMIT + A).fault
+    assert 'paused the task "b"' in first.sees(LIMIT + A).fault
     assert first.ctx.settings.agent.max_daily_tokens == 7
     last.sees(B + C)
     first.sees()
-    assert names(site) == ["b", "c"]
+    assert states(site) == {"a": HELD, "b": GOING, "c": GOING}
     with closing(Context.open(load_settings(first.path, site.env), Actor("person", "cli"))) as ctx:
         sync(ctx)
     assert first.sees() == last.sees() == ConfigState()
@@ -194,43 +278,6 @@ def test_a_run_under_way_keeps_an_mcp_server_that_leaves_the_file(site, start):
         assert tools.tools()
 
 
-def read(text, folder):
-    return settings_from(text, folder / "config.toml", folder, {})
-
-
-@pytest.mark.parametrize(
-    ("old", "new", "cut"),
-    [
-        (A + B + C, A + C, []),
-        (A + B, A + C, []),
-        (A + B + LIMIT, A + LIMIT, []),
-        (A + B + "# end\n", A + "# end\n", []),
-        (A + B, A + "".join(f"# {line}\n" for line in B.splitlines()), []),
-        (A + LIMIT, A, []),
-        (entry("a", more="trusted = true"), A, []),
-        (A + B + C, entry("new") + entry("a", "weekly"), ["b", "c"]),
-        (A + LIMIT + B, A + LIMIT, ["b"]),
-        (A + B, LIMIT, ["a", "b"]),
-        (entry("a", more="trusted = true\nsandbox = true"), entry("a", more="trusted = true"), ["a"]),
-    ],
-)
-def test_what_counts_as_cut_short(tmp_path, old, new, cut):
-    assert tasks_cut_off(read(old, tmp_path), read(new, tmp_path)) == cut
-
-
-def test_no_beginning_of_an_edited_file_loses_a_task_unnoticed(tmp_path):
-    text = f"# Mine\n[scheduler]\nhistory = '9d'\n{A}{LIMIT}{B}# The last\n{C}"
-    old, edited, valid = read(text, tmp_path), text.replace("9", "8"), 0
-    for length in range(len(edited)):
-        try:
-            new = read(edited[:length], tmp_path)
-        except ConfigError:
-            continue
-        valid += 1
-        assert {"a", "b", "c"} <= {*entries_by_name(new), *tasks_cut_off(old, new)}, edited[:length]
-    assert valid > 20
-
-
 @pytest.mark.parametrize(("database", "pool"), [("sqlite", "threads"), ("postgres", "prefork")])
 def test_a_running_service_takes_up_a_new_file_without_harm_to_a_run(cluster, pool, marker):
     slow = "[scheduler]\ntick_interval_secs = 3600\n"
@@ -241,8 +288,8 @@ def test_a_running_service_takes_up_a_new_file_without_harm_to_a_run(cluster, po
     wait_for(marker.exists, what="the command")
 
     new = f'[channels]\nops = "json://me:{SECRET}@127.0.0.1:9"\n[worker]\nconcurrency = 2\n'
-    cluster.configure(slow + new + B)
-    wait_for(lambda: names(cluster) == ["b", "task"], what="the new tasks")
+    cluster.configure(slow + new + A + B)
+    wait_for(lambda: names(cluster) == ["a", "b", "task"], what="the new tasks")
     cluster.worker.wait_for_log("[worker] concurrency")
     marker.with_suffix(".go").touch()
     ended = cluster.wait_until_finished(run)

@@ -12,7 +12,7 @@ from tareas.config.settings import CONNECTIONS
 from tareas.errors import ForbiddenError
 from tareas.operations.permissions import FOR_AGENTS, ROLES, Permission, Role
 from tareas.records import Event
-from tareas.store import audit, config_tasks
+from tareas.store import audit
 from tareas.store.database import Database, Transaction
 from tareas.store.deliveries import Address
 from tareas.store.lookup import Scope
@@ -70,10 +70,7 @@ class Context:
         settings = in_force(config)
         if not settings.database.url:
             make_home(settings)
-        context = cls(config, Database(settings.database_url, connections), actor)
-        if isinstance(config, LiveSettings):
-            config.stored_digests = context.config_task_digests
-        return context
+        return cls(config, Database(settings.database_url, connections), actor)
 
     @classmethod
     def open(cls, config: Settings | LiveSettings, actor: Actor) -> Self:
@@ -86,10 +83,6 @@ class Context:
 
     def close(self) -> None:
         self.db.close()
-
-    def config_task_digests(self) -> dict[str, str]:
-        with self.db.read() as tx:
-            return config_tasks.digests(tx)
 
     def acting_as(self, actor: Actor) -> Self:
         return replace(self, actor=actor)

@@ -1,6 +1,7 @@
 """Stops and starts a locked task's clock, and the runs that it has queued."""
 
 from dataclasses import replace
+from datetime import datetime
 from typing import Any
 
 from tareas.errors import ConflictError
@@ -18,11 +19,11 @@ from tareas.text import quoted
 def pause(
     ctx: Context, tx: Transaction, task: StoredTask, why: str | None = None, *, by_agent: bool = False
 ) -> None:
-    """A pause that is not an agent's takes the place of one that is."""
-    if task.status == "paused" and (by_agent or not task.paused_by_agent):
+    """A pause that is not an agent's takes the place of one that is, and any takes that of a reload's."""
+    if task.status == "paused" and not task.paused_by_reload and (by_agent or not task.paused_by_agent):
         return
     paused: dict[str, Any] = {"status": "paused", "paused_at": tx.now, "paused_by_agent": by_agent}
-    paused |= {"paused_run_at": task.coming_run_at, "next_run_at": None}
+    paused |= {"paused_run_at": task.coming_run_at, "next_run_at": None, "paused_by_reload": False}
     tasks.change(tx, task.id, **paused)
     ctx.audit(tx, "paused", task.id, task.name, why)
     stop_queued(tx, replace(task, **paused))
@@ -45,6 +46,8 @@ def release_next(tx: Transaction, task: StoredTask) -> None:
 def resume(ctx: Context, tx: Transaction, task: StoredTask) -> None:
     if task.status == "active":
         return
+    if task.reload_hold:
+        raise ConflictError(f"Task {quoted(task.name)} cannot be resumed yet. {task.reload_hold}")
     if task.oneshot:
         # Its one run is still owed, and is not late: the wait was asked for.
         run_at = task.paused_run_at and max(task.paused_run_at, tx.now)
@@ -52,9 +55,12 @@ def resume(ctx: Context, tx: Transaction, task: StoredTask) -> None:
         run_at = first_run(schedule, task.id, task.options.jitter, tx.now)
     else:
         raise ConflictError(task.obstacle or f"Task {quoted(task.name)} {DAMAGED}")
-    tasks.change(
-        tx, task.id, status="active", paused_at=None, paused_run_at=None, next_run_at=run_at, failures=0
-    )
+    tasks.change(tx, task.id, failures=0)
+    go_on(ctx, tx, task, run_at)
+
+
+def go_on(ctx: Context, tx: Transaction, task: StoredTask, run_at: datetime | None) -> None:
+    tasks.change(tx, task.id, status="active", paused_at=None, paused_run_at=None, next_run_at=run_at)
     tasks.change(tx, task.id, paused_by_agent=False, pause_guarded=False)
     approval_requests.withdraw(tx, task.id, *PAST_PAUSE)
     backlog.go_on_after_pause(tx, task)

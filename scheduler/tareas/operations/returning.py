@@ -38,11 +38,13 @@ def bring_back(
     task, run_at = removed.task, removed.task.coming_run_at
     if not task.oneshot and (schedule := schedule_of(task)):
         run_at = first_run(schedule, task.id, task.options.jitter, tx.now)
-    paused = pause or task.status == "paused"
+    paused = pause or (task.status == "paused" and not task.paused_by_reload)
     columns |= {
         "status": "paused" if paused else "active",
         "paused_at": (task.paused_at or tx.now) if paused else None,
         "paused_by_agent": task.paused_by_agent and not pause,
+        "reload_hold": None,
+        "paused_by_reload": False,
         "paused_run_at": run_at if paused else None,
         "next_run_at": None if paused else run_at,
     }

@@ -8,7 +8,7 @@ from typing import Any
 
 from tareas.config.tasks import ConfigTask, read_tasks
 from tareas.errors import ConfigError
-from tareas.operations import chains, definitions, endings, returning, task_warnings
+from tareas.operations import chains, definitions, endings, reload_holds, returning, task_warnings
 from tareas.operations.config_identity import Known, identify
 from tareas.operations.context import Context
 from tareas.operations.permissions import Permission
@@ -19,6 +19,7 @@ from tareas.store import chains as stored_chains
 from tareas.store.config_tasks import ConfigRow
 from tareas.store.database import Purpose, Transaction
 from tareas.store.tasks import StoredTask
+from tareas.task import guards
 from tareas.text import quoted
 
 _BATCH = 1000
@@ -32,8 +33,11 @@ class SyncReport(Record):
     warnings: list[str]
 
 
-def sync(ctx: Context) -> SyncReport:
-    """All or nothing. A broken or missing file raises ConfigError and changes nothing."""
+def sync(ctx: Context, *, reload: bool = False) -> SyncReport:
+    """All or nothing. A broken or missing file raises ConfigError and changes nothing.
+
+    Nobody has said that the file of a `reload` is whole, so it removes no task and takes no guard off.
+    """
     ctx.require(Permission.SYNC)
     # One version of the file from start to end.
     ctx = replace(ctx, config=ctx.settings)
@@ -46,12 +50,15 @@ def sync(ctx: Context) -> SyncReport:
         tx.lock_all(Purpose.SYNC)
         returning.lock(tx)
         stored_chains.lock_config_tasks(tx)
-        return _Sync(ctx.acting_as(replace(ctx.actor, interface="config")), tx).apply(wanted)
+        return _Sync(ctx.acting_as(replace(ctx.actor, interface="config")), tx, reload).apply(wanted)
 
 
 class _Sync:
-    def __init__(self, ctx: Context, tx: Transaction) -> None:
+    def __init__(self, ctx: Context, tx: Transaction, reload: bool) -> None:
         self.ctx, self.tx, self.path = ctx, tx, str(ctx.settings.config_path)
+        self.reload = reload
+        # The id of each task that the reload leaves as it was, by its stored name.
+        self.held: dict[str, str] = {}
         # The file's tasks as they are now stored, by name: the id of each, and of the one that it follows.
         self.ids: dict[str, str] = {}
         self.after_ids: dict[str, str | None] = {}
@@ -83,12 +90,16 @@ class _Sync:
             name = entry.definition.name
             if row := same.get(name):
                 self._keep(row, entry, digest)
+            elif name in self.held:
+                continue
             elif known := found.get(name):
                 self._take_over(known, entry, digest)
             else:
                 self._add(entry)
         self._flush()
         self._bind(entries)
+        for task_id in config_tasks.held(self.tx).keys() - self.held.values():
+            reload_holds.release(self.ctx, self.tx, task_id)
         for task_id, followers in stored_chains.followers(self.tx, [*self.removed], self.ctx.scope).items():
             self.warnings.append(chains.left_behind(self.removed[task_id], followers))
         for name in self.marks:
@@ -123,6 +134,9 @@ class _Sync:
         name = entry.definition.name
         if (task.digest, task.trusted) == (digest, entry.definition.trusted):
             self.unchanged += 1
+        elif self._holds_for_a_guard(task.id, entry):
+            self.ids[name] = task.id
+            return
         elif self._update(task.id, entry):
             self.updated.append(name)
         else:
@@ -166,15 +180,30 @@ class _Sync:
 
     def _remove(self, task_id: str) -> None:
         task = tasks.get(self.tx, task_id)
-        if task and task.source == "config":
+        if task and task.config_path and self.reload:
+            self._hold(task, f"{self.path} would remove this task")
+        elif task and task.source == "config":
             endings.remove_task(self.ctx, self.tx, task, "taken out of the config file", keep_grants=True)
             self.removed[task.id] = task.name
 
+    def _holds_for_a_guard(self, task_id: str, entry: ConfigTask) -> bool:
+        task = tasks.get(self.tx, task_id) if self.reload else None
+        if task and (lost := guards.taken_off(task.definition(), entry.definition)):
+            self._hold(task, f"{self.path} would take a guard off this task ({', '.join(lost)})")
+            return True
+        return False
+
+    def _hold(self, task: StoredTask, cause: str) -> None:
+        reload_holds.hold(self.ctx, self.tx, task, cause)
+        self.held[task.name] = task.id
+
     def _bind(self, entries: list[ConfigTask]) -> None:
         links: dict[str, str | None] = {}
-        changed = {*self.added, *self.updated}
+        changed, held = {*self.added, *self.updated}, {*self.held.values()}
         for entry in entries:
             name, after = entry.definition.name, entry.definition.after
+            if self.ids.get(name) in held:
+                continue
             if name in self.ids and (first_id := self.ids.get(after or "")) != self.after_ids.get(name):
                 links[self.ids[name]] = first_id
             if after and after not in self.ids and name in changed:

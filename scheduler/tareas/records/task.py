@@ -22,6 +22,7 @@ TroubleKind = Literal[
     "out_of_budget",
     "no_worker",
     "orphaned",
+    "needs_sync",
     "refused",
     "restored",
 ]

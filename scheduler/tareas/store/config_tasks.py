@@ -45,7 +45,7 @@ def unmark(tx: Transaction, name: str) -> None:
     tx.execute(delete(finished_oneshots).where(finished_oneshots.c.name == name))
 
 
-def digests(tx: Transaction) -> dict[str, str]:
-    """By name."""
-    rows = tx.execute(select(tasks.c.name, tasks.c.digest).where(tasks.c.config_path.is_not(None)))
-    return {row.name: row.digest for row in rows}
+def held(tx: Transaction) -> dict[str, str]:
+    """The names of those that a reload holds, by id."""
+    query = select(tasks.c.id, tasks.c.name).where(tasks.c.reload_hold.is_not(None)).order_by(tasks.c.seq)
+    return {row.id: row.name for row in tx.execute(query)}

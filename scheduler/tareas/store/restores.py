@@ -45,6 +45,8 @@ def pause_tasks(tx: Transaction) -> list[Paused]:
     doubtful = with_runs | (tasks.c.next_run_at <= tx.now) | (tasks.c.oneshot & (tasks.c.rule == MANUAL))
     # Only a person may end this pause.
     marks = {"paused_at": tx.now, "paused_by_agent": False, "pause_guarded": True}
+    # A reload's pause would end by itself, and then catch up.
+    tx.execute(update(tasks).where(tasks.c.paused_by_reload).values(**marks, paused_by_reload=False))
     statement = update(tasks).where(tasks.c.source != HIDDEN, doubtful).values(marks)
     active = statement.where(tasks.c.status == "active")
     tx.execute(active.values(status="paused", paused_run_at=tasks.c.next_run_at, next_run_at=None))

@@ -66,6 +66,8 @@ class StoredTask:
     after_by_agent: bool
     after_alerted_at: datetime | None
     edited_by_agent: bool
+    reload_hold: str | None
+    paused_by_reload: bool
 
     @property
     def by_people(self) -> bool:

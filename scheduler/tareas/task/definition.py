@@ -64,6 +64,7 @@ class Options(Written):
         agents="under",
         rules_key="workdirs",
         ends_grants=True,
+        guard="while set",
     )
     env: fields.Variables = option(
         (),
@@ -77,6 +78,7 @@ class Options(Written):
         "Plain values for commands, each as NAME=value. Secrets go in env.",
         "Commands",
         ends_grants=True,
+        guard="while set",
     )
     queue: fields.Label = option(
         DEFAULT_QUEUE,
@@ -85,6 +87,7 @@ class Options(Written):
         agents="listed",
         rules_key="queues",
         ends_grants=True,
+        guard="while set",
     )
     overlap: Literal["skip", "queue", "allow"] = option(
         "skip", "What a slot does while the last run is unfinished.", "Timing", agents="open"
@@ -102,7 +105,11 @@ class Options(Written):
         None, "No slot after this date or time. A date includes that day.", "Timing", agents="open"
     )
     max_runs: fields.Count | None = option(
-        None, "End after so many scheduled runs. Skipped ones do not count.", "Timing", agents="open"
+        None,
+        "End after so many scheduled runs. Skipped ones do not count.",
+        "Timing",
+        agents="open",
+        guard="caps",
     )
     skip_dates: calendar_fields.Dates = option((), "Dates with no slots.", "Timing", agents="open")
     holidays: calendar_fields.Holidays | None = option(
@@ -125,24 +132,36 @@ class Options(Written):
         "Permissions",
         agents="forced",
         ends_grants=True,
+        guard="while set",
     )
     allow: fields.Rules = option(
-        (), "Rules for commands that run unasked on an untrusted task.", "Permissions", agents="proposed"
+        (),
+        "Rules for commands that run unasked on an untrusted task.",
+        "Permissions",
+        agents="proposed",
+        guard="permits",
     )
     always_ask: fields.Rules = option(
         (),
         "Rules for commands that wait for a person even on a trusted task.",
         "Permissions",
         agents="proposed",
+        guard="restricts",
     )
     outside_sandbox: fields.Rules = option(
         (),
         "Rules for commands that leave the sandbox, each time with a person's approval.",
         "Permissions",
         agents="proposed",
+        guard="permits",
     )
     hosts: fields.Hosts = option(
-        (), "Hosts that the sandbox and fetch may reach.", "Permissions", agents="proposed", ends_grants=True
+        (),
+        "Hosts that the sandbox and fetch may reach.",
+        "Permissions",
+        agents="proposed",
+        ends_grants=True,
+        guard="confines",
     )
     readable: fields.Paths = option(
         (),
@@ -150,8 +169,11 @@ class Options(Written):
         "Permissions",
         agents="proposed",
         ends_grants=True,
+        guard="permits",
     )
-    max_memory: fields.Memory | None = option(None, 'Most memory for each command, such as "2GB".', "Limits")
+    max_memory: fields.Memory | None = option(
+        None, 'Most memory for each command, such as "2GB".', "Limits", guard="caps"
+    )
     tools: fields.Labels = option(
         (),
         "Further tools: scheduler, fetch, ask, attach, or configured MCP servers.",
@@ -160,16 +182,21 @@ class Options(Written):
         ends_grants=True,
     )
     precheck: Command | None = option(
-        None, "Command run first: exit 0 goes on, 1 with no error skips the run.", "Commands", agents="open"
+        None,
+        "Command run first: exit 0 goes on, 1 with no error skips the run.",
+        "Commands",
+        agents="open",
+        guard="while set",
     )
     only_if_changed: OnlyIfChanged = option(
         False,
         "Skip the run if the precheck prints what it did at the last success.",
         "Commands",
         agents="open",
+        guard="while set",
     )
     verify: Command | None = option(
-        None, "Command run last: a non-zero exit fails the run.", "Commands", agents="open"
+        None, "Command run last: a non-zero exit fails the run.", "Commands", agents="open", guard="while set"
     )
     notify: fields.Labels | None = option(
         None, "Names of the channels that hear of the task.", "Messages", agents="open"
@@ -178,7 +205,7 @@ class Options(Written):
         "always", "Send every result, or only trouble.", "Messages", agents="open"
     )
     pause_after_failures: fields.Count | None = option(
-        None, "Pause after so many failures in a row.", "Messages", agents="open"
+        None, "Pause after so many failures in a row.", "Messages", agents="open", guard="caps"
     )
     expect_success_every: fields.Period | None = option(
         None, "Alert when nothing has succeeded for this long.", "Messages", agents="open"
@@ -208,7 +235,9 @@ class Definition(Options):
     )
     oneshot: bool = option(False, "Run once, then remove the task.", None, agents="open")
     # From an agent it is only a request.
-    trusted: bool = option(False, "Run commands without asking for approval.", None, agents="open")
+    trusted: bool = option(
+        False, "Run commands without asking for approval.", None, agents="open", guard="permits"
+    )
     timezone: fields.Zone | None = option(None, "IANA time zone of the schedule.", None, agents="open")
     after: chains.Reference | None = option(
         None,

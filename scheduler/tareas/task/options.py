@@ -19,6 +19,14 @@ AgentAccess = Literal[
     "forced",  # Never turn it off. The rules turn it on for every new task.
     "proposed",  # Ask for any value, which holds once a person has approved the whole task.
 ]
+# How an option guards a task, told by the change that takes the guard off.
+Guard = Literal[
+    "while set",  # It goes back to its default.
+    "restricts",  # It loses an entry.
+    "permits",  # It gains an entry, or is turned on.
+    "confines",  # It gains an entry, or loses them all.
+    "caps",  # It is raised or taken away. Every option that is capped for agents is one.
+]
 
 
 @dataclass(frozen=True)
@@ -49,6 +57,7 @@ class _Declared:
     agents: AgentAccess
     rules_key: str | None
     ends_grants: bool
+    guard: Guard | None
 
 
 @dataclass(frozen=True)
@@ -67,10 +76,13 @@ def option(
     agents: AgentAccess = "closed",
     rules_key: str | None = None,
     ends_grants: bool = False,
+    guard: Guard | None = None,
 ) -> Any:
     """A model's field. Without a group, editor.html places it by hand. `rules_key` defaults to its name."""
     field = Field(default, description=description)
-    field.metadata.append(_Declared(group, agents, rules_key, ends_grants))
+    field.metadata.append(
+        _Declared(group, agents, rules_key, ends_grants, "caps" if agents == "capped" else guard)
+    )
     return field
 
 

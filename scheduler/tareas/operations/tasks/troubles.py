@@ -11,7 +11,7 @@ from tareas.operations.context import Context
 from tareas.operations.refusals import Refusals
 from tareas.operations.timing import schedule_of
 from tareas.records import Task, Trouble, TroubleKind
-from tareas.store import chains, processes, restores, task_states
+from tareas.store import chains, config_tasks, processes, restores, task_states
 from tareas.store.database import Transaction
 from tareas.store.task_states import Spent, Troubled
 from tareas.store.tasks import StoredTask
@@ -102,11 +102,16 @@ class Troubles:
         spent = [row.id for row in task_states.big_spenders(tx, lowered) if self._own_budget(row)]
         restored = [task.id for task in restores.waiting_tasks(tx)]
         refused = {trusted: self._refused(in_use, trusted) for trusted in (False, True)}
+        held = [*config_tasks.held(tx)]
         return Troubled(
             self._late_before,
             overdue,
             trusted_options=refused[True],
-            ids=spent + restored + task_states.queued_outside(tx, self._served) + chains.stranded_ids(tx),
+            ids=spent
+            + held
+            + restored
+            + task_states.queued_outside(tx, self._served)
+            + chains.stranded_ids(tx),
             options=[options for options, needs in in_use.items() if not needs.readable] + refused[False],
             active_options=[
                 options
@@ -139,6 +144,8 @@ class Troubles:
                 yield "restored", after_restore.WHY_PAUSED
             if refusal := self._refusals.obstacle(task):
                 yield "refused", refusal
+            if task.reload_hold:
+                yield "needs_sync", task.reload_hold
             if task.id in blocked:
                 yield "blocked", "A run waits for approval or an answer."
             if task.failures:
