@@ -188,9 +188,9 @@ class Scheduler:
         text = read_text(path := Path(file))
         return importing.import_tasks(self._ctx, format, text, file=path, dry_run=dry_run, trusted=trusted)
 
-    def export_tasks(self, *tasks: Task | str | UUID) -> exporting.Export:
+    def export_tasks(self, *tasks: Task | str | UUID, with_secrets: bool = False) -> exporting.Export:
         """These tasks, or all, as TOML."""
-        return exporting.export(self._ctx, [*map(_reference, tasks)])
+        return exporting.export(self._ctx, [*map(_reference, tasks)], with_secrets=with_secrets)
 
     def backup(self, file: str | Path) -> backups.Backup:
         """Write the whole database to a file that does not exist yet."""

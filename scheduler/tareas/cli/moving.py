@@ -11,6 +11,7 @@ from tareas.cli.tables import table
 from tareas.console.output import print_json, say, warn
 from tareas.text import counted, short
 from tareas.text.files import read_text
+from tareas.text.private_files import make_output_private
 
 if TYPE_CHECKING:
     from tareas.operations.importing import ImportReport
@@ -86,14 +87,18 @@ def export(
     tasks: Annotated[
         list[str] | None, typer.Argument(metavar="[TASK]...", help="Names, ids or id prefixes. Default: all.")
     ] = None,
+    with_secrets: Annotated[
+        bool, typer.Option("--with-secrets", help="Keep the secrets, so that nothing is lost.")
+    ] = False,
     as_json: JsonOption = False,
     config: ConfigOption = None,
 ) -> None:
-    """Print tasks as TOML, without secrets."""
+    """Print tasks as TOML. Secrets are left out unless you ask for them."""
     from tareas.operations import exporting
 
     with opened(config, point_out=True) as ctx:
-        written = exporting.export(ctx, tasks or ())
+        written = exporting.export(ctx, tasks or (), with_secrets=with_secrets)
+    make_output_private()
     if as_json:
         print_json(written)
         return

@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from tareas.config import idle_guards
 from tareas.config.settings import Settings
 from tareas.errors import ConfigError, ScheduleError
 from tareas.schedules import MANUAL, Calendar, PastError, Schedule, parse, zone_named
@@ -37,6 +38,8 @@ class ConfigTask:
 
 def read_tasks(settings: Settings, now: datetime) -> list[ConfigTask]:
     """Every task of the file, or a ConfigError that lists every fault."""
+    if fault := idle_guards.fault_in_agent_table(settings):
+        raise ConfigError([f"{settings.config_path}: {fault}"])
     entries = settings.scheduler.tasks
     if not isinstance(entries, list | tuple) or not all(isinstance(entry, dict) for entry in entries):
         raise ConfigError([f"{settings.config_path}: write each task as a [[scheduler.tasks]] table."])
@@ -97,6 +100,8 @@ def _read(entry: dict[str, Any], settings: Settings, now: datetime) -> tuple[Con
     try:
         definition = Definition.model_validate(values)
         causes += unknown_names(definition, settings)
+        trusted, model = definition.trusted, settings.agent.model
+        causes += idle_guards.faults(settings, definition, trusted=trusted, default_model=model).values()
     except ValidationError as error:
         causes += faults_in(error, Definition)
     if isinstance(text := values.get("schedule", MANUAL), str) and text.strip():

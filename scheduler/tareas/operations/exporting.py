@@ -22,7 +22,7 @@ from tareas.service.known_secrets import mask_for
 from tareas.store import imported_tasks
 from tareas.store.tasks import StoredTask
 from tareas.task.definition import FIELDS
-from tareas.task.variables import likely_secrets
+from tareas.task.variables import secret_values
 from tareas.text import quoted
 from tareas.text.masking import HIDDEN, Mask, may_be_secret
 from tareas.text.secret_shapes import masked_by_shape
@@ -43,9 +43,11 @@ class Entry:
     warnings: list[str]
 
 
-def export(ctx: Context, references: Sequence[str] = ()) -> Export:
+def export(ctx: Context, references: Sequence[str] = (), *, with_secrets: bool = False) -> Export:
     """The named tasks, or all."""
     ctx.require(Permission.SEE_ALL_TASKS)
+    if with_secrets:
+        ctx.require(Permission.SEE_SECRETS)
     with ctx.db.read() as tx:
         chosen = {task.id: task for task in (find(ctx, tx, reference) for reference in references)}
         tasks, now = [*chosen.values()] or imported_tasks.everything(tx, ctx.scope), tx.now
@@ -55,7 +57,7 @@ def export(ctx: Context, references: Sequence[str] = ()) -> Export:
         if obstacle := obstacle_to(task):
             warnings.append(f"Task {quoted(mask(task.name))} is left out: {obstacle}")
             continue
-        entry = entries[task.id] = entry_of(task, now, mask)
+        entry = entries[task.id] = entry_of(task, now, None if with_secrets else mask)
         if entry.values["name"] in names:
             entry.values["name"] = told_apart(entry.values["name"], task.id)
             entry.warnings.append(
@@ -78,11 +80,13 @@ def obstacle_to(task: StoredTask) -> str | None:
     return "its one run has begun." if fired else None
 
 
-def entry_of(task: StoredTask, now: datetime, mask: Mask) -> Entry:
+def entry_of(task: StoredTask, now: datetime, mask: Mask | None) -> Entry:
+    """Without a mask it keeps its secrets."""
     # Said outright, so that `import --trusted` does not trust a task that was not.
     entry = Entry(without_implied_oneshot(task.definition()) | {"trusted": task.trusted}, [])
     entry.values.update(_pinned_schedule(task, now), **_runs_left(task))
-    entry.warnings.extend(_take_out_secrets(entry.values, mask))
+    if mask:
+        entry.warnings.extend(_take_out_secrets(entry.values, mask))
     return entry
 
 
@@ -119,7 +123,7 @@ def _runs_left(task: StoredTask) -> dict[str, Any]:
 
 def _take_out_secrets(values: dict[str, Any], mask: Mask) -> Iterator[str]:
     variables, env = values.pop("variables", {}), values.get("env", [])
-    own = [variables[name] for name in likely_secrets(variables)]
+    own = secret_values(variables)
     own += [os.environ[name] for name in env if may_be_secret(name, os.environ.get(name, ""))]
     mask = mask.plus(own) if own else mask
 
@@ -131,10 +135,13 @@ def _take_out_secrets(values: dict[str, Any], mask: Mask) -> Iterator[str]:
         values[name] = masked(value) if isinstance(value, str) else [*map(masked, value)]
         if values[name] != value:
             yield f"a secret in its {name} is written as {HIDDEN}."
-    plain = {name: value for name, value in variables.items() if mask(value) == value}
+    plain = {name: value for name, value in variables.items() if mask(value) == value and value not in own}
     if secret := [name for name in variables if name not in plain]:
         values["env"] = sorted({*env, *secret})
-        yield f"{', '.join(secret)} moved from variables to env, without the secret. Set that on the worker."
+        yield (
+            f"{', '.join(secret)} moved from variables to env, without the secret. "
+            "Set that on the worker, or export with --with-secrets."
+        )
     if plain:
         values["variables"] = plain
 

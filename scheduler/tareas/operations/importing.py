@@ -165,7 +165,8 @@ def _exported_from_here(
     for task in named:
         if task.id not in taken and not exporting.obstacle_to(task):
             # As it is exported, or as it is written in the config file.
-            for values in (exporting.entry_of(task, tx.now, mask).values, task.definition().written()):
+            exported = (exporting.entry_of(task, tx.now, each).values for each in (mask, None))
+            for values in (*exported, task.definition().written()):
                 alike[_likeness(values)].append(task)
     found = {}
     for entry in entries if alike else ():

@@ -16,6 +16,7 @@ class Permission(Enum):
     SEE_AUDIT_TRAIL = "read the audit trail"
     SEE_SPEND = "see the installation's spend"
     SEE_FOLDERS = "learn which folders exist"
+    SEE_SECRETS = "read the secrets of tasks"
     APPROVE = "approve"
     DENY = "deny"
     ANSWER = "answer a question"

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from datetime import timedelta
 
 from tareas.config import Settings
-from tareas.operations import prices
 from tareas.operations.context import Context
 from tareas.operations.permissions import Permission
 from tareas.records import Process
@@ -67,8 +66,6 @@ def about_definition(
             f'The script model runs only lines that start with "$ ", so {quoted(line)} will be reported as '
             'text. To run it, put "$ " in front.'
         )
-    if model and model != SCRIPT_MODEL and (warning := prices.idle_cap(settings, options, model)):
-        yield warning
     yield from warnings_about(options.variables, options.env)
     yield from _about_permissions(options)
 
@@ -77,12 +74,6 @@ def _about_permissions(options: Options) -> Iterator[str]:
     yield from too_wide(options.allow)
     yield from too_narrow((*options.allow, *options.outside_sandbox))
     yield from too_wide(options.outside_sandbox)
-    if options.hosts and not options.sandbox:
-        yield "Without sandbox, hosts does not limit commands: they can reach any host."
-    if options.outside_sandbox and not options.sandbox:
-        yield "Without sandbox, every command is outside it: outside_sandbox only makes its commands ask."
-    if options.readable and not (options.sandbox and options.hosts):
-        yield "readable does nothing unless the task has both sandbox and hosts."
     if "fetch" in options.tools and options.sandbox and not options.hosts:
         yield "The sandbox does not confine fetch. List hosts to limit where it may go."
     for host in options.hosts:

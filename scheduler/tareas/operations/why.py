@@ -6,6 +6,7 @@ from typing import Literal
 from tareas.operations import task_warnings
 from tareas.operations import tasks as task_operations
 from tareas.operations.context import Context
+from tareas.operations.refusals import Refusals
 from tareas.operations.timing import (
     MOST_RUNS_COUNTED,
     coming_runs,
@@ -187,8 +188,8 @@ class _Moment:
         if due > now:
             return "scheduled", f"It is scheduled, and will fire {self._when(due)}.", None
         if task.next_run_at and task.next_run_at <= due:
-            if task.obstacle:
-                return "overdue", f"It is due, but has not fired. {task.obstacle}", None
+            if obstacle := task.obstacle or Refusals(self.ctx, self.tx).obstacle(task):
+                return "overdue", f"It is due, but has not fired. {obstacle}", None
             cause = (
                 "no beat is running"
                 if self.ctx.settings.scheduler.enabled

@@ -117,7 +117,7 @@ class StoredTask:
     ) -> Task:
         return Task.model_construct(
             **self._fields(Task), blocked=blocked, troubles=troubles, ended=self.ended, followers=followers
-        )
+        ).masked()
 
     def _fields(self, shape: type[Definition]) -> dict[str, Any]:
         own = {name: getattr(self, name) for name in shape.model_fields.keys() & _NAMES}

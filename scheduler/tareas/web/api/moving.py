@@ -35,6 +35,7 @@ def import_tasks(ctx: Ctx, body: Body) -> importing.ImportReport:
 def export_tasks(
     ctx: Ctx,
     task: Annotated[list[str], Query(description="An id, id prefix or name. Repeatable. Default: all.")] = [],  # noqa: B006
+    with_secrets: Annotated[bool, Query(description="Keep the secrets. For admins.")] = False,
 ) -> exporting.Export:
-    """As TOML, without secrets."""
-    return exporting.export(ctx, task)
+    """As TOML."""
+    return exporting.export(ctx, task, with_secrets=with_secrets)
