@@ -113,6 +113,9 @@ def test_a_finished_oneshot_does_not_run_again_when_it_is_renamed_or_returns(ben
 def test_a_oneshot_that_finished_under_an_earlier_release_stays_finished(bench):
     bench.sql("INSERT INTO finished_oneshots VALUES ('a', 'in 2h')")
     assert [synced(bench, entry("a", schedule="in 2h")).unchanged for _ in range(2)] == [1, 1]
+    [warning] = synced(bench, entry("b", schedule="in 2h"), entry("c", schedule="in 3h")).warnings
+    assert "may be a finished one-shot" in warning
+    assert [task.status for task in bench.scheduler.list()] == ["paused", "active"]
 
 
 def test_one_undeleted_by_hand_outlives_a_sync_and_is_not_doubled_by_the_file(bench, lived_in):

@@ -153,6 +153,15 @@ def test_a_sync_or_a_start_confirms_what_a_reload_held(site, start, confirm):
     assert states(site) == {"a": GOING, "b": GOING}
 
 
+def test_a_task_that_returns_without_a_guard_is_held_too(site, start):
+    guarded = entry("b", more="sandbox = true")
+    start(A + guarded)
+    beat = start(A)
+    beat.sees(A + B)
+    assert (states(site)["b"], site.scheduler.get("b").sandbox) == (HELD, True)
+    assert (beat.sees(A + guarded), states(site)["b"]) == (ConfigState(), GOING)
+
+
 def test_a_reload_renames_adds_and_tightens_at_once(site, start):
     beat = start(A + entry("b", more="trusted = true"))
     ids = [task.id for task in site.scheduler.list()]

@@ -22,6 +22,21 @@ def test_unfinished_runs_are_found_without_reading_the_history(sqlite_site, quer
 
 
 @pytest.mark.parametrize(
+    ("query", "index"),
+    [
+        ("scheduled_tasks WHERE reload_hold IS NOT NULL ORDER BY seq", "tasks_reload_hold"),
+        ("scheduled_tasks WHERE former_config_path IS NOT NULL", "tasks_former_config"),
+        ("removed_tasks WHERE file IS NOT NULL ORDER BY seq DESC", "removed_tasks_from_config"),
+        ("removed_tasks WHERE name = 'a' ORDER BY seq DESC LIMIT 1", "removed_tasks_name"),
+    ],
+)
+def test_held_and_removed_tasks_are_found_without_reading_every_task(sqlite_site, query, index):
+    with sqlite_site.ctx.db.read() as tx:
+        plan = tx.connection.exec_driver_sql(f"EXPLAIN QUERY PLAN SELECT * FROM {query}").all()
+    assert index in plan[0].detail
+
+
+@pytest.mark.parametrize(
     ("condition", "lookup"),
     [(f"scope IN {('a', *TOTAL_SCOPES)}", "(scope=? AND day=?)"), (f"({COSTLY})", "days_costly")],
 )

@@ -23,6 +23,7 @@ from tareas.task import guards
 from tareas.text import quoted
 
 _BATCH = 1000
+_MAYBE_RENAMED = "it may be a finished one-shot under a new name, so it is paused. If it is not, resume it."
 
 
 class SyncReport(Record):
@@ -70,6 +71,8 @@ class _Sync:
         self.warnings: list[str] = []
         self.rows: list[dict[str, Any]] = []
         self.marks = config_tasks.finished_marks(tx)
+        # The schedules of those whose name has left the file, and whose task is not kept.
+        self.lost_marks: set[str] = set()
 
     def apply(self, wanted: list[tuple[ConfigTask, str]]) -> SyncReport:
         stored = {row.name: row for row in config_tasks.lock(self.tx)}
@@ -128,7 +131,9 @@ class _Sync:
             if one.removed and one.removed.finished and one.task.name in self.marks:
                 # The mark is this task's, and says nothing of another with its name.
                 self.marks[one.task.name] = ""
-        return identify(unsettled, known, self.path, {entry.definition.name for entry in entries})
+        names = {entry.definition.name for entry in entries}
+        self.lost_marks = {schedule for name, schedule in self.marks.items() if name not in names}
+        return identify(unsettled, known, self.path, names)
 
     def _keep(self, task: ConfigRow | StoredTask, entry: ConfigTask, digest: str) -> None:
         name = entry.definition.name
@@ -154,13 +159,13 @@ class _Sync:
             self._stay_finished(known, entry)
         elif entry.schedule is None and not same_time:
             self._left_out(entry)
-        else:
+        elif task.name not in self.held:
             # It gets its path last, since its old name may be taken.
             origin = {"source": "config", "config_path": None, "former_config_path": self.path}
             task = returning.bring_back(self.ctx, self.tx, removed, pause=late, with_grants=True, **origin)
             self._warn(entry, *[returning.TOO_LATE] * late)
             unchanged = (task.digest, task.trusted) == (digest, entry.definition.trusted)
-            if unchanged or self._update(task.id, entry):
+            if unchanged or self._holds_for_a_guard(task.id, entry) or self._update(task.id, entry):
                 self.added.append(name)
                 self._own(task, name)
 
@@ -226,10 +231,14 @@ class _Sync:
             self._left_out(entry)
             return
         self._warn(entry, *schedule.warnings, *self._doubts(entry))
+        # Such a mark cannot tell a rename from another task with the same schedule.
+        marks = self.lost_marks if _runs_once(entry) else ()
+        if doubted := any(definitions.same_words(mark, entry.definition.schedule) for mark in marks):
+            self._warn(entry, _MAYBE_RENAMED)
         row = definitions.new_row(entry.definition, schedule, self.tx.now)
         # With every key, since the rows of a batch are inserted together.
         row = {"paused_at": None, "paused_run_at": None} | (
-            definitions.as_paused(row, self.tx.now) if entry.paused else row
+            definitions.as_paused(row, self.tx.now) if entry.paused or doubted else row
         )
         self.rows.append(row | {"source": "config", "config_path": self.path})
         self.added.append(name)
@@ -242,7 +251,7 @@ class _Sync:
         if rows:
             tasks.add(self.tx, rows)
             events = [("created", row, "trusted" if row["trusted"] else None) for row in rows]
-            events += [("paused", row, "The file says paused = true.") for row in rows if row["paused_at"]]
+            events += [("paused", row, "It starts paused.") for row in rows if row["paused_at"]]
             event = partial(self.ctx.event, self.tx)
             audit.add(self.tx, [event(action, row["id"], row["name"], why) for action, row, why in events])
 
