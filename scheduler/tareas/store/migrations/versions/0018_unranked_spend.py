@@ -7,4 +7,5 @@ down_revision = "0017"
 
 
 def upgrade() -> None:
-    op.drop_index("days_ranked", "days")
+    # A backup has no indexes.
+    op.drop_index("days_ranked", "days", if_exists=True)
