@@ -65,4 +65,4 @@ def _find(ctx: Context, tx: Transaction, reference: str) -> RemovedTask:
 
 def _public(removed: RemovedTask) -> Task:
     gone = {"status": "removed", "removed_at": removed.removed_at, "next_run_at": None}
-    return removed.task.public(blocked=False).masked().model_copy(update=gone)
+    return removed.task.public(blocked=False).model_copy(update=gone)
