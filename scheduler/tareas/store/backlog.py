@@ -32,7 +32,7 @@ def _of(task_id: str) -> tuple[ColumnElement[bool], ...]:
 
 def has_others(tx: Transaction, run_id: str) -> bool:
     """Whether the run's task has an unfinished run besides it."""
-    return bool(tx.execute(_OTHER, {"run_id": run_id}).scalar())
+    return tx.run(_OTHER, {"run_id": run_id}) == [True]
 
 
 def first(tx: Transaction, task_id: str) -> StoredRun | None:

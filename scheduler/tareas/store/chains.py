@@ -42,7 +42,7 @@ _LOCK_FOLLOWERS = (
 
 def has_followers(tx: Transaction, run_id: str) -> bool:
     """Whether anything follows the run's task."""
-    return bool(tx.execute(_ANY, {"run_id": run_id}).scalar())
+    return tx.run(_ANY, {"run_id": run_id}) == [True]
 
 
 def lock_followers(tx: Transaction, task_id: str, outcome: AfterOn) -> list[StoredTask]:

@@ -107,7 +107,8 @@ _LOAD = select(_UNDER_WAY, _SPENT, *_KNOWN).select_from(
 
 def load(tx: Transaction, name: str, run_id: str) -> Load:
     tx.write_deferred()
-    row = tx.execute(_LOAD, {"model_name": name, "run_id": run_id, "day": tx.now.date().isoformat()}).one()
+    row = tx.run(_LOAD, {"model_name": name, "run_id": run_id, "day": tx.now.date().isoformat()})
+    assert row
     reserved, spent = (((row[at], row[at + 1]), (row[at + 2], row[at + 3])) for at in (1, 5))
     return Load(KnownModel(*row[9:]), row[0], spent, reserved)
 

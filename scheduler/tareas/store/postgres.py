@@ -122,20 +122,9 @@ class _Listener(Watch):
         self._connection.invalidate()
 
 
-class _Cursor(psycopg.Cursor[Any]):
-    @property
-    def description(self) -> list[Any] | None:
-        """SQLAlchemy asks each time. The driver's fuller answer takes a fifth of a transaction's time."""
-        result = self.pgresult
-        if not (result and result.nfields):
-            return None
-        return [((result.fname(at) or b"").decode(), result.ftype(at)) for at in range(result.nfields)]
-
-
 def _prepare(connection: Any, entry: Any) -> None:
     # A transaction says BEGIN itself, in the round trip that reads the clock.
     connection.autocommit = True
-    connection.cursor_factory = _Cursor
     # A pooler makes up the process id that it greets a client with.
     [serving] = connection.execute("SELECT pg_backend_pid()").fetchone()
     pooled = entry.info["pooled"] = serving != connection.info.backend_pid

@@ -127,7 +127,7 @@ def move(tx: Transaction, run: StoredRun, to: RunStatus, **values: Any) -> Store
     if run.status == "running" and to != "running":
         implied |= {"lease_until": None, "worked_secs": run.worked_secs + seconds_worked(run, tx.now)}
     seen = {"run_id": run.id, "seen_status": run.status, "seen_attempt": run.attempt}
-    if row := tx.execute(_MOVE, implied | values | seen).first():
+    if row := tx.run(_MOVE, implied | values | seen):
         return StoredRun(*row)
     raise RunTakenError(f"Run {run.id} was cancelled or handed to another worker.")
 
@@ -164,12 +164,12 @@ def by_id(tx: Transaction, ids: Collection[str]) -> dict[str, StoredRun]:
 
 def lock(tx: Transaction, run_id: str) -> tuple[StoredTask | None, StoredRun | None]:
     """Lock a run's task, and then the run. A finished run can outlive its task."""
-    task, row = lock_task(tx, run_id), tx.execute(_LOCK, {"run_id": run_id}).first()
+    task, row = lock_task(tx, run_id), tx.run(_LOCK, {"run_id": run_id})
     return task, StoredRun(*row) if row else None
 
 
 def lock_task(tx: Transaction, run_id: str) -> StoredTask | None:
-    row = tx.execute(_LOCK_TASK, {"run_id": run_id}).first()
+    row = tx.run(_LOCK_TASK, {"run_id": run_id})
     return StoredTask(*row) if row else None
 
 

@@ -52,7 +52,7 @@ def replies(tx: Transaction, run_id: str) -> dict[int, str]:
 
 
 def add(tx: Transaction, run: StoredRun, step: Step, reply: str | None = None) -> None:
-    tx.execute(_INSERT, vars(step) | {"run_id": run.id, "attempt": run.attempt, "reply": reply})
+    tx.run(_INSERT, vars(step) | {"run_id": run.id, "attempt": run.attempt, "reply": reply})
 
 
 def whole_output(tx: Transaction, run_id: str, number: int, position: int) -> str | None:
@@ -62,7 +62,7 @@ def whole_output(tx: Transaction, run_id: str, number: int, position: int) -> st
 def close(tx: Transaction, run_id: str, step: Step, whole_output: str | None = None) -> None:
     place: dict[str, Any] = {"of_run": run_id, "at_number": step.number, "at_position": step.position}
     result = {name: getattr(step, name) for name in _RESULT}
-    tx.execute(_UPDATE, place | result | {"whole_output": whole_output})
+    tx.run(_UPDATE, place | result | {"whole_output": whole_output})
 
 
 def keep_output(tx: Transaction, run: StoredRun, step: Step, output: str) -> None:

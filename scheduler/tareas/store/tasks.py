@@ -219,7 +219,7 @@ def add(tx: Transaction, rows: Sequence[Mapping[str, Any]]) -> None:
 def change(tx: Transaction, task_id: str, **values: Any) -> None:
     if "name" in values:
         values["folded_name"] = folded_name(values["name"])
-    tx.execute(_UPDATE, {"task_id": task_id, **values})
+    tx.run(_UPDATE, {"task_id": task_id, **values})
 
 
 def remove(tx: Transaction, task_id: str) -> None:

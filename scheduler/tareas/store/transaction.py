@@ -6,6 +6,7 @@ from typing import Any
 
 from sqlalchemy import Connection, CursorResult, Executable, text
 
+from tareas.store import compiled
 from tareas.store.backend import WAKE_CHANNEL, Backend
 
 _WAKE = text(f"NOTIFY {WAKE_CHANNEL}")
@@ -39,6 +40,10 @@ class Transaction:
     ) -> CursorResult[*tuple[Any, ...]]:
         return self.connection.execute(statement, values)
 
+    def run(self, statement: Executable, values: Mapping[str, Any]) -> list[Any] | None:
+        """A cheaper `execute`, for a statement that is made once and takes no list. Returns its first row."""
+        return compiled.run(self.connection, statement, values)
+
     def defer(
         self, statement: Executable, values: dict[str, Any], *, key: Hashable, row: str
     ) -> dict[str, Any]:
@@ -52,7 +57,7 @@ class Transaction:
         """In the order of their rows' names, so that two transactions cannot deadlock."""
         deferred, self._deferred = self._deferred, {}
         for _, statement, values in sorted(deferred.values(), key=lambda write: write[0]):
-            self.execute(statement, values)
+            self.run(statement, values)
 
     def wake_beat(self) -> None:
         """Tell beat, on commit, that there is something new to do. On SQLite every commit does."""
