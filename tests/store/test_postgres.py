@@ -202,3 +202,18 @@ def test_a_session_that_is_ended_inside_a_savepoint_counts_as_an_outage(postgres
         database.write() as tx,
     ):
         savepoints.attempt(tx, stall)
+
+
+@pytest.mark.parametrize("database", ["postgres"])
+def test_a_worker_opens_as_many_connections_as_it_is_set_to(cluster, postgres):
+    cluster.configure("[worker]\nconnections = 7\n")
+    url = cluster.ctx.settings.database_url
+    waiting = f"datname = '{url.rpartition('/')[2]}' AND wait_event_type = 'Lock'"
+    started = [cluster.scheduler.run(cluster.create("$ true", name=str(n), model="script")) for n in range(9)]
+    cluster.start_beat()
+    wait_for(lambda: cluster.sql("SELECT count(published_at) FROM runs") == [(len(started),)])
+    with psycopg.connect(url) as blocker:
+        blocker.execute("SELECT FROM scheduled_tasks FOR UPDATE")
+        cluster.start_worker()
+        # The seventh is kept for renewing leases.
+        wait_for(lambda: postgres.ask(f"SELECT count(*) FROM pg_stat_activity WHERE {waiting}") == 6)
