@@ -40,7 +40,8 @@ class Hold:
     def __init__(self, folder, name="hold"):
         self._pids, self._release = folder / f"{name}.pids", folder / f"{name}.release"
         self.command = (
-            f"sleep 600 & echo $$ $! >> {self._pids}; until [ -e {self._release} ]; do sleep 0.2; done"
+            f"sleep 600 & echo $$ $! >> {self._pids}; "
+            f"until [ -e {self._release} ]; do sleep 0.2; done; kill $!"
         )
 
     @property
