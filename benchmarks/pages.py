@@ -16,8 +16,8 @@ from itertools import chain, product
 
 from benchmarks.seeding import settle
 from tareas.operations import definitions
-from tareas.store.columns import instant_text
 from tareas.store.schema import metadata
+from tareas.store.schema.columns import instant_text
 from tareas.task.definition import define
 from tests.support.servers import PostgresServer
 from tests.support.site import Site, now

@@ -4,8 +4,8 @@ from datetime import UTC, datetime
 
 import psycopg
 
-from tareas.store.columns import instant_text
 from tareas.store.schema import metadata
+from tareas.store.schema.columns import instant_text
 
 PROMPT = "Look over the system's health and report any problem in a sentence.\n$ echo $((6 * 7))"
 # Only a shell that ran the command can have made this of it.

@@ -14,7 +14,7 @@ from datetime import datetime
 from celery import Celery
 
 from tareas.service.broker import RUN_TASK
-from tareas.store.outbox import Outgoing
+from tareas.store.runs.outbox import Outgoing
 
 STAMP = "tareas_published_at"
 _BLANKS = ("body", "id", "label", "queue", "stamp")

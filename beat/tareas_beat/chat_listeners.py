@@ -16,8 +16,8 @@ from tareas.errors import TareasError, UnavailableError
 from tareas.operations import chatting
 from tareas.operations.context import Context
 from tareas.service.known_secrets import mask_for
-from tareas.store import listeners
-from tareas.store.database import lock_wait
+from tareas.store.deliveries import listeners
+from tareas.store.engine.database import lock_wait
 from tareas.text import clip, quoted
 from tareas_beat.chat_services import ChatServices
 

@@ -7,9 +7,11 @@ from tareas.chat.buttons import Meaning
 from tareas.chat.interface import Block, Post, Service
 from tareas.chat.posts import Requests
 from tareas.operations.context import Context
-from tareas.store import approvals, deliveries, tasks
-from tareas.store.database import Transaction
-from tareas.store.deliveries import StoredDelivery
+from tareas.store.approvals import approvals
+from tareas.store.deliveries import deliveries
+from tareas.store.deliveries.deliveries import StoredDelivery
+from tareas.store.engine.database import Transaction
+from tareas.store.tasks import tasks
 from tareas.text.masking import Mask
 from tareas_beat.delivery_content import link_to
 

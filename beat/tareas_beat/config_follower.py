@@ -9,8 +9,8 @@ from tareas.config.live import LiveSettings
 from tareas.config.tasks import listed
 from tareas.operations.context import Context
 from tareas.operations.reload_holds import WAY_OUT
-from tareas.store import config_tasks
-from tareas.store.agenda import Changes
+from tareas.store.tasks import config_tasks
+from tareas.store.upkeep.agenda import Changes
 from tareas_beat import startup
 
 log = logging.getLogger(__name__)

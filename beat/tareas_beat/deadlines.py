@@ -4,7 +4,8 @@ from tareas.operations import alert_policy
 from tareas.operations.approval_deadlines import remind_or_expire
 from tareas.operations.context import Context
 from tareas.service.logs import ErrorLog
-from tareas.store import approvals, tasks
+from tareas.store.approvals import approvals
+from tareas.store.tasks import tasks
 from tareas_beat.batches import BATCH, apply_to_each
 
 

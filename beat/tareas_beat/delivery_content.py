@@ -9,8 +9,8 @@ from tareas.messages.links import leads_elsewhere
 from tareas.messages.splitting import CUT_MARK
 from tareas.messages.wording import one_line
 from tareas.operations.context import Context
-from tareas.store import files
-from tareas.store.deliveries import Message
+from tareas.store.deliveries.deliveries import Message
+from tareas.store.runs import files
 from tareas.text import prose, short
 from tareas.text.masking import Mask
 

@@ -20,10 +20,11 @@ from tareas.operations.notices import installation_channels
 from tareas.records import Level
 from tareas.service.known_secrets import mask_for
 from tareas.service.logs import ErrorLog
-from tareas.store import approvals, deliveries
-from tareas.store.database import Transaction, lock_wait
-from tareas.store.deliveries import Message, StoredDelivery
-from tareas.store.delivery_order import PATIENCE
+from tareas.store.approvals import approvals
+from tareas.store.deliveries import deliveries
+from tareas.store.deliveries.deliveries import Message, StoredDelivery
+from tareas.store.deliveries.delivery_order import PATIENCE
+from tareas.store.engine.database import Transaction, lock_wait
 from tareas.text import quoted
 from tareas_beat.chat_sender import ChatSender
 from tareas_beat.chat_services import ChatServices

@@ -12,10 +12,10 @@ from tareas.operations.refusals import Refusals
 from tareas.operations.starting import Request, Trigger, start_runs
 from tareas.operations.timing import jitter_of
 from tareas.service.logs import ErrorLog
-from tareas.store import firing, run_counts
-from tareas.store.firing import DueTask, NewRun
-from tareas.store.outbox import Outgoing
-from tareas.store.run_counts import Counted
+from tareas.store.runs import firing, run_counts
+from tareas.store.runs.firing import DueTask, NewRun
+from tareas.store.runs.outbox import Outgoing
+from tareas.store.runs.run_counts import Counted
 from tareas.task.stored_options import read_options
 from tareas.text import counted, quoted
 from tareas_beat.publisher import Publisher

@@ -14,7 +14,7 @@ from tareas.operations.config_state import config_state
 from tareas.operations.context import Context
 from tareas.service.known_secrets import mask_for
 from tareas.service.logs import ErrorLog
-from tareas.store import processes
+from tareas.store.upkeep import processes
 
 log = logging.getLogger(__name__)
 

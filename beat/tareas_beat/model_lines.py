@@ -5,9 +5,10 @@ import time
 from datetime import timedelta
 
 from tareas.operations.context import Context
-from tareas.store import models, outbox
-from tareas.store.database import Transaction
-from tareas.store.outbox import MODEL_LINE
+from tareas.store.engine.database import Transaction
+from tareas.store.ledger import models
+from tareas.store.runs import outbox
+from tareas.store.runs.outbox import MODEL_LINE
 from tareas_beat.publisher import Publisher
 
 _BUSY_LOOK_SECS, _LOOK_SECS, _IDLE_LOOK_SECS = 0.1, 0.5, 2.0

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from tareas.operations.context import Context
 from tareas.operations.timing import duration
-from tareas.store import pruning
+from tareas.store.upkeep import pruning
 
 BATCH = 500
 _BETWEEN_BATCHES_SECS = 0.1

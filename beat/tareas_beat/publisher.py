@@ -15,7 +15,7 @@ from tareas.errors import TareasError
 from tareas.service import redis_faults
 from tareas.service.broker import Broker
 from tareas.service.logs import ErrorLog
-from tareas.store.outbox import Outgoing
+from tareas.store.runs.outbox import Outgoing
 from tareas_beat.celery_messages import MessageTemplate
 
 log = logging.getLogger(__name__)

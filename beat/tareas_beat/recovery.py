@@ -8,7 +8,7 @@ from datetime import datetime
 from tareas.operations import endings
 from tareas.operations.context import Context
 from tareas.service.logs import ErrorLog
-from tareas.store import runs, steps
+from tareas.store.runs import runs, steps
 from tareas_beat.batches import BATCH, apply_to_each
 
 log = logging.getLogger(__name__)

@@ -12,7 +12,7 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 
 from tareas.operations.context import Context
-from tareas.store import outbox
+from tareas.store.runs import outbox
 from tareas.text import counted
 from tareas_beat.celery_messages import STAMP
 from tareas_beat.publisher import BrokerDownError, Publisher

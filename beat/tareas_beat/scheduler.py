@@ -15,8 +15,8 @@ from tareas.errors import StatementError, TareasError, UnavailableError
 from tareas.operations import health
 from tareas.operations.context import Actor, Context
 from tareas.service.logs import ErrorLog, Event
-from tareas.store import agenda
-from tareas.store.database import lock_wait
+from tareas.store.engine.database import lock_wait
+from tareas.store.upkeep import agenda
 from tareas_beat import deadlines, recovery, startup
 from tareas_beat.chat_listeners import ChatListeners
 from tareas_beat.chat_services import ChatServices

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from tareas.operations.starting import Trigger
 from tareas.operations.timing import duration, jitter_of, too_late
 from tareas.schedules import load, zone_named
-from tareas.store.firing import DueTask
+from tareas.store.runs.firing import DueTask
 from tareas.task.definition import Options
 
 LATE_AFTER = timedelta(seconds=2)

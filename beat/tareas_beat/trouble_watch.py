@@ -9,9 +9,9 @@ from tareas.operations import health, notices
 from tareas.operations.context import Context
 from tareas.operations.health import Trouble
 from tareas.records import Level
-from tareas.store import troubles
-from tareas.store.database import Purpose
-from tareas.store.troubles import SeenTrouble
+from tareas.store.engine.database import Purpose
+from tareas.store.upkeep import troubles
+from tareas.store.upkeep.troubles import SeenTrouble
 from tareas_beat.delivery_sender import DeliverySender
 
 LOOK_SECS = 5

@@ -10,7 +10,7 @@ from benchmarks import seeding
 from benchmarks.peers.launching import PEERS, Peer
 from benchmarks.rig import DATABASES
 from tareas.operations import definitions
-from tareas.store import tasks
+from tareas.store.tasks import tasks
 from tareas.task.definition import DEFAULT_QUEUE, define
 from tests.support.servers import RedisServer
 from tests.support.site import now

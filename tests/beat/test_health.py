@@ -3,7 +3,8 @@
 from datetime import timedelta
 
 from tareas.operations import health, status
-from tareas.store import outbox, processes
+from tareas.store.runs import outbox
+from tareas.store.upkeep import processes
 from tareas_beat.trouble_watch import TroubleWatch
 from tests.support.model_server import text
 from tests.support.site import now

@@ -3,7 +3,8 @@
 from datetime import timedelta
 
 from tareas.operations import notices
-from tareas.store import agenda, deliveries
+from tareas.store.deliveries import deliveries
+from tareas.store.upkeep import agenda
 from tareas_beat.chat_services import ChatServices
 from tareas_beat.delivery_sender import DeliverySender
 from tests.beat.test_delivery import send_due

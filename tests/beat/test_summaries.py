@@ -3,7 +3,8 @@
 from datetime import timedelta
 
 from tareas.operations import notices
-from tareas.store import runs, tasks
+from tareas.store.runs import runs
+from tareas.store.tasks import tasks
 from tests.beat.test_delivery import send_due
 from tests.support.site import now
 

@@ -5,7 +5,7 @@ from kombu import Exchange, Queue
 
 from tareas.errors import UnavailableError
 from tareas.service.broker import Broker
-from tareas.store.outbox import Outgoing
+from tareas.store.runs.outbox import Outgoing
 from tareas_beat.publisher import Publisher
 from tests.support.servers import free_port, wait_for
 from tests.support.site import now

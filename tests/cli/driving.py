@@ -12,7 +12,8 @@ from datetime import timedelta
 from tareas.cli import main
 from tareas.operations import endings
 from tareas.records import Step
-from tareas.store import daily_totals, runs, steps
+from tareas.store.ledger import daily_totals
+from tareas.store.runs import runs, steps
 from tests.support.parking import park
 from tests.support.servers import wait_for
 from tests.support.site import BIN

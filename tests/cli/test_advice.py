@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 
 from tareas.operations.task_warnings import NO_MODEL
-from tareas.store import processes
+from tareas.store.upkeep import processes
 from tests.cli.driving import ask, finish
 
 CREATE = ("create", "--name", "a", "--schedule", "daily", "--prompt", "Hi")

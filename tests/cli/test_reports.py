@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from tareas.store import files
+from tareas.store.runs import files
 from tests.cli.driving import finish
 from tests.support.site import now
 

@@ -8,7 +8,7 @@ import pytest
 from tareas.config import load_settings
 from tareas.operations.context import Actor, Context
 from tareas.operations.sync import sync
-from tareas.store import pruning
+from tareas.store.upkeep import pruning
 from tests.config.test_sync import synced
 from tests.support.site import now
 

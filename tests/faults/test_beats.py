@@ -3,7 +3,7 @@ from itertools import pairwise
 
 import pytest
 
-from tareas.store.agenda import Changes
+from tareas.store.upkeep.agenda import Changes
 from tests.faults.scenes import lines, wait_until_published
 from tests.support.servers import wait_for
 

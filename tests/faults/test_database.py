@@ -65,7 +65,7 @@ def test_unreadable_rows_do_not_stop_other_tasks(cluster, no_time):
 
 _BUSY_WRITER = """
 import sys, threading, time
-from tareas.store.database import Database
+from tareas.store.engine.database import Database
 
 def write(database):
     while True:

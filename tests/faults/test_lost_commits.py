@@ -7,7 +7,7 @@ import pytest
 
 from tareas.errors import UnavailableError
 from tareas.service.known_secrets import mask_for
-from tareas.store.transaction import Transaction
+from tareas.store.engine.transaction import Transaction
 from tareas_workers.runs.work import work
 from tests.support.model_server import call, terminal, text
 

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import pytest
 
-from tareas.store import pruning
+from tareas.store.upkeep import pruning
 from tareas_workers.runs.tools import attach, folder_files
 from tareas_workers.runs.tools.built_in import BadCallError
 from tests.support.model_server import call, terminal, text

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from sqlalchemy import event
 
 from tareas.operations.starting import Origin, start_extra
-from tareas.store import tasks
+from tareas.store.tasks import tasks
 
 
 def with_input(bench, task):

@@ -11,8 +11,8 @@ from tareas.errors import ConfigError, InputError
 from tareas.operations import chains, checks, endings, starting, sync, tasks
 from tareas.operations.runs import start
 from tareas.service.logs import ErrorLog
-from tareas.store import inputs, runs
-from tareas.store import tasks as stored_tasks
+from tareas.store.runs import inputs, runs
+from tareas.store.tasks import tasks as stored_tasks
 from tareas.task import chains as shapes
 from tareas.task.definition import define
 from tareas_beat.recovery import recover_lapsed

@@ -6,7 +6,7 @@ import pytest
 from sqlalchemy import event
 
 from tareas.cli.live_output import LiveOutput
-from tareas.store import steps
+from tareas.store.runs import steps
 from tareas.text.masking import Mask
 from tareas_workers.runs import live_output
 from tareas_workers.terminal import command

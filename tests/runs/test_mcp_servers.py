@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from tareas.store import steps
+from tareas.store.runs import steps
 from tareas.text.masking import HIDDEN, Mask
 from tareas_workers.runs.mcp_tools import McpTools
 from tests.support.model_server import call, text

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from tareas.errors import InputError
-from tareas.store import pruning
+from tareas.store.upkeep import pruning
 from tareas_workers.runs import text_diff
 from tareas_workers.runs.text_diff import diff
 from tests.support.model_server import call, text

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from tareas.service.known_secrets import mask_for
-from tareas.store import steps
+from tareas.store.runs import steps
 from tareas_workers.runs.attempt import Place
 from tareas_workers.runs.commands import Commands
 from tareas_workers.runs.early_exits import Ended

@@ -3,7 +3,7 @@
 import pytest
 
 from tareas.operations import replies, trying_commands
-from tareas.store import runs
+from tareas.store.runs import runs
 from tareas_workers.network import addresses
 from tests.support.model_server import call, terminal, text
 from tests.support.plain_mcp_server import PlainMcpServer

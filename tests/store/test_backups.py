@@ -12,8 +12,9 @@ from tareas.cli import main
 from tareas.errors import ConflictError, ForbiddenError, InputError
 from tareas.operations import backups, people
 from tareas.operations.context import Actor
-from tareas.store import backups as copying
-from tareas.store import processes, schema
+from tareas.store import schema
+from tareas.store.upkeep import backups as copying
+from tareas.store.upkeep import processes
 from tests.store.test_released import RELEASED
 from tests.store.test_released import restore as load_dump
 from tests.support.bench import Bench

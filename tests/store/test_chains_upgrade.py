@@ -2,7 +2,7 @@ from alembic import command
 from alembic.config import Config
 
 from tareas.store import migrate
-from tareas.store.database import Database
+from tareas.store.engine.database import Database
 from tests.support.site import now
 
 EDITORS = {"a": ("ana", "NULL"), "b": ("agent", "NULL"), "c": ("agent of ana", "NULL"), "d": ("run 1", "'1'")}

@@ -4,7 +4,7 @@ import pytest
 from sqlalchemy import text
 
 from tareas.errors import StatementError, UnavailableError
-from tareas.store.database import Database, lock_wait
+from tareas.store.engine.database import Database, lock_wait
 
 
 @pytest.mark.parametrize("kind", ["sqlite", "postgres"])

@@ -10,9 +10,10 @@ from sqlalchemy import literal, select, text
 
 from tareas.errors import ConfigError, UnavailableError
 from tareas.operations import backups
-from tareas.store import agenda, pool, savepoints
-from tareas.store.database import Database, Purpose
-from tareas.store.postgres_url import read_url
+from tareas.store.engine import pool, savepoints
+from tareas.store.engine.database import Database, Purpose
+from tareas.store.engine.postgres_url import read_url
+from tareas.store.upkeep import agenda
 from tests.support.bench import Bench
 from tests.support.model_server import replies, terminal
 from tests.support.servers import PostgresServer, pgbouncer, wait_for

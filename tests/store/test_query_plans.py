@@ -2,7 +2,7 @@
 
 import pytest
 
-from tareas.store.daily_totals import TOTAL_SCOPES
+from tareas.store.ledger.daily_totals import TOTAL_SCOPES
 from tareas.store.schema.ledger_tables import COSTLY
 
 

@@ -11,7 +11,7 @@ from tareas.operations import backups
 from tareas.operations.importing import import_tasks
 from tareas.operations.sync import sync
 from tareas.store import migrate
-from tareas.store.database import Database
+from tareas.store.engine.database import Database
 from tests.support.model_server import text
 
 FOLDER = Path(__file__).with_name("released")

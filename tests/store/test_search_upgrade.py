@@ -3,7 +3,7 @@ from alembic.config import Config
 
 from tareas.operations import tasks
 from tareas.store import migrate
-from tareas.store.database import Database
+from tareas.store.engine.database import Database
 from tests.support.site import now
 
 

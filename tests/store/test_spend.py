@@ -6,7 +6,7 @@ from datetime import date, timedelta
 import pytest
 from sqlalchemy import insert
 
-from tareas.store import spend
+from tareas.store.ledger import spend
 from tareas.store.schema import daily_totals
 
 FIRST, LAST = date(2026, 3, 1), date(2026, 3, 4)

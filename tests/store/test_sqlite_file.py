@@ -13,7 +13,7 @@ import pytest
 from tareas.errors import ConfigError, UnavailableError
 from tareas.operations.status import status
 from tareas.service.startup import settings_and_broker
-from tareas.store.database import Database
+from tareas.store.engine.database import Database
 from tests.store.test_released import RELEASED, restore
 from tests.support.full_disk import on_small_disk
 from tests.support.servers import need

@@ -2,7 +2,9 @@
 
 from tareas.operations.approval_requests import Request, ask_for_run
 from tareas.operations.permits import Deed, Permits
-from tareas.store import approvals, steps, tasks
+from tareas.store.approvals import approvals
+from tareas.store.runs import steps
+from tareas.store.tasks import tasks
 
 
 def park(site, tx, run, commands, *, reason=None, step=1, workdir="/srv/app"):

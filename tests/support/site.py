@@ -14,9 +14,9 @@ from sqlalchemy import bindparam, text
 
 import tareas
 from tareas.operations import runs
-from tareas.store.columns import Instant
-from tareas.store.database import Database
+from tareas.store.engine.database import Database
 from tareas.store.migrate import migrate
+from tareas.store.schema.columns import Instant
 from tests.support.inherited import BIN, clean_environment
 
 # A yearly schedule whose next slot is over five months ahead, whatever the date.

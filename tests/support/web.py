@@ -8,7 +8,7 @@ import httpx
 
 from tareas.config import load_settings
 from tareas.config.home import agent_token, person_token
-from tareas.store import runs
+from tareas.store.runs import runs
 from tareas.web.server import WebServer, connect, listen
 from tests.support.parking import park
 from tests.support.servers import wait_for

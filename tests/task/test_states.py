@@ -6,7 +6,9 @@ import pytest
 
 from tareas import InputError
 from tareas.operations import alert_policy, tasks
-from tareas.store import daily_totals, processes, task_states
+from tareas.store.ledger import daily_totals
+from tareas.store.tasks import task_states
+from tareas.store.upkeep import processes
 from tests.support.site import now
 from tests.web.pages.visitor import ask, end
 

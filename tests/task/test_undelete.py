@@ -11,7 +11,7 @@ from tareas.errors import ForbiddenError
 from tareas.operations import backups, tasks
 from tareas.operations.context import Actor
 from tareas.operations.importing import import_tasks
-from tareas.store import pruning
+from tareas.store.upkeep import pruning
 from tests.support.site import Site, now
 
 

@@ -16,7 +16,8 @@ from tareas.operations import approvals, people, sync
 from tareas.operations.context import Actor
 from tareas.operations.webhooks import managing, receiving
 from tareas.operations.webhooks.incoming import Incoming, UnprovenError
-from tareas.store import inputs, pruning
+from tareas.store.runs import inputs
+from tareas.store.upkeep import pruning
 from tareas.text.masking import HIDDEN, Mask
 from tareas.text.webhook_secrets import new_secret
 from tests.support.servers import free_port

@@ -37,7 +37,7 @@ app.conf.update(
 
 def _set_up_worker() -> None:
     # Imported here, since Flower has no use for the agent and its libraries.
-    from tareas.store.outbox import Outgoing
+    from tareas.store.runs.outbox import Outgoing
     from tareas_workers.worker import Worker
 
     check_database(settings)

@@ -10,7 +10,8 @@ from datetime import timedelta
 from tareas.operations.config_state import config_state
 from tareas.operations.context import Context
 from tareas.service.logs import ErrorLog
-from tareas.store import processes, runs
+from tareas.store.runs import runs
+from tareas.store.upkeep import processes
 from tareas_workers.drain import Drain
 from tareas_workers.line_caller import LineCaller
 from tareas_workers.runs.attempt import Attempt

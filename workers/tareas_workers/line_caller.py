@@ -10,8 +10,8 @@ from collections.abc import Callable, Collection
 
 from tareas.operations.context import Context
 from tareas.service.logs import ErrorLog
-from tareas.store import outbox
-from tareas.store.outbox import SLOT_LINE, Outgoing
+from tareas.store.runs import outbox
+from tareas.store.runs.outbox import SLOT_LINE, Outgoing
 from tareas_workers.slots import Share, Slots
 
 log = logging.getLogger(__name__)

@@ -8,9 +8,9 @@ from collections.abc import Collection, Sequence
 from statistics import median
 from typing import Literal, NamedTuple
 
-from tareas.store import runs
-from tareas.store.database import Purpose, Transaction
-from tareas.store.outbox import SLOT_LINE, Outgoing
+from tareas.store.engine.database import Purpose, Transaction
+from tareas.store.runs import runs
+from tareas.store.runs.outbox import SLOT_LINE, Outgoing
 from tareas.task.fields import SCRIPT_MODEL
 from tareas_workers.runs.call_turns import turns
 from tareas_workers.terminal import clock

@@ -15,7 +15,7 @@ from tareas.errors import TareasError, UnavailableError
 from tareas.operations.context import Actor, Context
 from tareas.service.known_secrets import mask_for
 from tareas.service.logs import current_run
-from tareas.store import processes
+from tareas.store.upkeep import processes
 from tareas_workers import model
 from tareas_workers.drain import Drain
 from tareas_workers.lease_renewer import ANNOUNCE_SECS, LeaseRenewer

@@ -3,8 +3,11 @@
 from tareas.operations import endings
 from tareas.operations.context import Context
 from tareas.records import Record
-from tareas.store import audit, deliveries, restores, runs, steps
-from tareas.store.database import Transaction
+from tareas.store.deliveries import deliveries
+from tareas.store.engine.database import Transaction
+from tareas.store.ledger import audit
+from tareas.store.runs import runs, steps
+from tareas.store.upkeep import restores
 
 WHY_PAUSED = "A restore paused it, since it may have run after the backup. Check that, and then resume it."
 _WHY_HELD = "It may have run after the backup. Resume its task to let it go on, or cancel it."

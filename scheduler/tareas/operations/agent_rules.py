@@ -9,9 +9,11 @@ from tareas.operations.notices import channels_of
 from tareas.operations.permissions import Permission
 from tareas.operations.timing import duration
 from tareas.schedules import Schedule
-from tareas.store import backlog, chains, grants, tasks
-from tareas.store.database import Transaction
-from tareas.store.tasks import StoredTask
+from tareas.store.approvals import grants
+from tareas.store.engine.database import Transaction
+from tareas.store.runs import backlog
+from tareas.store.tasks import chains, tasks
+from tareas.store.tasks.tasks import StoredTask
 from tareas.task.definition import Definition
 from tareas.text import quoted
 

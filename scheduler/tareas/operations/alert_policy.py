@@ -6,10 +6,12 @@ from typing import Any, Literal
 from tareas.operations import notices, pausing
 from tareas.operations.context import Context
 from tareas.operations.definitions import overdue_at
-from tareas.store import chains, daily_totals, snapshots, steps, tasks
-from tareas.store.database import Transaction
-from tareas.store.runs import StoredRun
-from tareas.store.tasks import StoredTask
+from tareas.store.engine.database import Transaction
+from tareas.store.ledger import daily_totals
+from tareas.store.runs import snapshots, steps
+from tareas.store.runs.runs import StoredRun
+from tareas.store.tasks import chains, tasks
+from tareas.store.tasks.tasks import StoredTask
 from tareas.text import clip, counted, short
 
 Cause = Literal["precheck", "expiry", "unanswered", "task budget", "installation budget", "too late"]

@@ -4,7 +4,9 @@ from tareas.operations import endings, notices
 from tareas.operations.approval_requests import audit_detail, expiry_reason
 from tareas.operations.context import Context
 from tareas.records import Approval
-from tareas.store import approvals, runs, tasks
+from tareas.store.approvals import approvals
+from tareas.store.runs import runs
+from tareas.store.tasks import tasks
 
 
 def remind_or_expire(ctx: Context, seen: Approval) -> None:

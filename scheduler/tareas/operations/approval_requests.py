@@ -19,10 +19,13 @@ from tareas.rules.plain_commands import Part
 from tareas.rules.suggestions import suggest
 from tareas.rules.warnings import too_wide
 from tareas.schedules import format_duration
-from tareas.store import approvals, deliveries, runs, tasks
-from tareas.store.database import Transaction
-from tareas.store.runs import StoredRun
-from tareas.store.tasks import StoredTask
+from tareas.store.approvals import approvals
+from tareas.store.deliveries import deliveries
+from tareas.store.engine.database import Transaction
+from tareas.store.runs import runs
+from tareas.store.runs.runs import StoredRun
+from tareas.store.tasks import tasks
+from tareas.store.tasks.tasks import StoredTask
 from tareas.task import hosts
 from tareas.task.agent_rules import Proposal
 from tareas.task.definition import Definition, Options

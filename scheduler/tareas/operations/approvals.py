@@ -18,11 +18,13 @@ from tareas.records import Approval, Event, Grant, Page
 from tareas.records.approval import PAST_PAUSE
 from tareas.rules.matching import match
 from tareas.rules.warnings import too_wide
-from tareas.store import approvals, audit, tasks
-from tareas.store.database import Transaction
-from tareas.store.idempotency_keys import KeyedRequest
-from tareas.store.runs import StoredRun
-from tareas.store.tasks import StoredTask
+from tareas.store.approvals import approvals
+from tareas.store.engine.database import Transaction
+from tareas.store.ledger import audit
+from tareas.store.runs.runs import StoredRun
+from tareas.store.tasks import tasks
+from tareas.store.tasks.idempotency_keys import KeyedRequest
+from tareas.store.tasks.tasks import StoredTask
 from tareas.task.definition import define
 from tareas.text import clip, short
 

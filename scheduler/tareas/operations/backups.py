@@ -8,7 +8,7 @@ from tareas.operations import after_restore
 from tareas.operations.context import Context
 from tareas.operations.permissions import Permission
 from tareas.records import Record
-from tareas.store import backups
+from tareas.store.upkeep import backups
 
 
 class Backup(Record):

@@ -8,10 +8,12 @@ from tareas.operations.context import Context
 from tareas.operations.permissions import Permission
 from tareas.operations.unanswered import Unanswered, unanswered
 from tareas.records import Approval, Grant, Step
-from tareas.store import approvals, runs, steps, tasks
-from tareas.store.database import Transaction
-from tareas.store.runs import StoredRun
-from tareas.store.tasks import StoredTask
+from tareas.store.approvals import approvals
+from tareas.store.engine.database import Transaction
+from tareas.store.runs import runs, steps
+from tareas.store.runs.runs import StoredRun
+from tareas.store.tasks import tasks
+from tareas.store.tasks.tasks import StoredTask
 from tareas.task.fields import SCRIPT_MODEL
 
 

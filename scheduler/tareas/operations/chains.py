@@ -8,9 +8,9 @@ from tareas.operations import agent_rules
 from tareas.operations.context import Context
 from tareas.operations.timing import schedule_of
 from tareas.records.task import Follower
-from tareas.store import chains, tasks
-from tareas.store.database import Purpose, Transaction
-from tareas.store.tasks import StoredTask
+from tareas.store.engine.database import Purpose, Transaction
+from tareas.store.tasks import chains, tasks
+from tareas.store.tasks.tasks import StoredTask
 from tareas.task.chains import NEEDS_AFTER, faults, path_from
 from tareas.task.definition import Definition
 from tareas.text import quoted

@@ -10,10 +10,13 @@ from tareas.operations import approvals, questions, replies
 from tareas.operations.context import Actor, Context
 from tareas.operations.permissions import Permission
 from tareas.records import Approval
-from tareas.store import approvals as stored_approvals
-from tareas.store import chat_senders, deliveries, restores, runs
-from tareas.store.deliveries import Address
-from tareas.store.idempotency_keys import KeyedRequest
+from tareas.store.approvals import approvals as stored_approvals
+from tareas.store.deliveries import deliveries
+from tareas.store.deliveries.deliveries import Address
+from tareas.store.people import chat_senders
+from tareas.store.runs import runs
+from tareas.store.tasks.idempotency_keys import KeyedRequest
+from tareas.store.upkeep import restores
 from tareas.task.fields import SCRIPT_MODEL
 
 _TOO_OLD = "That button no longer works. Nothing was done. See what is pending with: tareas approvals"

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from tareas.config.tasks import ConfigTask
-from tareas.store.removed_tasks import RemovedTask
-from tareas.store.tasks import StoredTask
+from tareas.store.tasks.removed_tasks import RemovedTask
+from tareas.store.tasks.tasks import StoredTask
 from tareas.task.definition import Definition
 
 

@@ -12,10 +12,10 @@ from tareas.config.settings import CONNECTIONS
 from tareas.errors import ForbiddenError
 from tareas.operations.permissions import FOR_AGENTS, ROLES, Permission, Role
 from tareas.records import Event
-from tareas.store import audit
-from tareas.store.database import Database, Transaction
-from tareas.store.deliveries import Address
-from tareas.store.lookup import Scope
+from tareas.store.deliveries.deliveries import Address
+from tareas.store.engine.database import Database, Transaction
+from tareas.store.engine.lookup import Scope
+from tareas.store.ledger import audit
 from tareas.store.migrate import migrate
 from tareas.text import short
 

@@ -1,7 +1,7 @@
 """Refuses a database that can never work, before a process sets out to wait for it."""
 
 from tareas.config import Settings
-from tareas.store.database import Database
+from tareas.store.engine.database import Database
 
 
 def require_usable(settings: Settings) -> None:

@@ -4,10 +4,12 @@ from tareas.errors import ConflictError
 from tareas.operations.context import Context
 from tareas.operations.unanswered import unanswered
 from tareas.records import Approval
-from tareas.store import approvals, runs, tasks
-from tareas.store.database import Transaction
-from tareas.store.runs import StoredRun
-from tareas.store.tasks import StoredTask
+from tareas.store.approvals import approvals
+from tareas.store.engine.database import Transaction
+from tareas.store.runs import runs
+from tareas.store.runs.runs import StoredRun
+from tareas.store.tasks import tasks
+from tareas.store.tasks.tasks import StoredTask
 from tareas.text import short
 from tareas.text.times import moment
 

@@ -11,9 +11,11 @@ from tareas.operations.context import Context
 from tareas.operations.timing import duration, first_run, jitter_of, on_calendar
 from tareas.records.approval import FOR_DEFINITION, PAST_PAUSE
 from tareas.schedules import OnCalendar, PastError, Schedule, load, parse, zone_named
-from tareas.store import backlog, chains, grants, runs, snapshots, tasks
-from tareas.store.database import Transaction
-from tareas.store.tasks import StoredTask
+from tareas.store.approvals import grants
+from tareas.store.engine.database import Transaction
+from tareas.store.runs import backlog, runs, snapshots
+from tareas.store.tasks import chains, tasks
+from tareas.store.tasks.tasks import StoredTask
 from tareas.task.definition import Definition, grant_scope
 from tareas.text import counted, quoted
 

@@ -5,20 +5,13 @@ from typing import Literal, Self
 
 from tareas.operations import alert_policy, following, notices, pausing, run_limit
 from tareas.operations.context import Context
-from tareas.store import (
-    approvals,
-    backlog,
-    config_tasks,
-    daily_totals,
-    grants,
-    removed_tasks,
-    runs,
-    steps,
-    tasks,
-)
-from tareas.store.database import Transaction
-from tareas.store.runs import StoredRun
-from tareas.store.tasks import StoredTask
+from tareas.store.approvals import approvals, grants
+from tareas.store.engine.database import Transaction
+from tareas.store.ledger import daily_totals
+from tareas.store.runs import backlog, runs, steps
+from tareas.store.runs.runs import StoredRun
+from tareas.store.tasks import config_tasks, removed_tasks, tasks
+from tareas.store.tasks.tasks import StoredTask
 
 _DELETED = "The task was deleted."
 

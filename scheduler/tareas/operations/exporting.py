@@ -19,8 +19,8 @@ from tareas.operations.timing import schedule_of
 from tareas.records import Record
 from tareas.schedules import load, parse, zone_named
 from tareas.service.known_secrets import mask_for
-from tareas.store import imported_tasks
-from tareas.store.tasks import StoredTask
+from tareas.store.tasks import imported_tasks
+from tareas.store.tasks.tasks import StoredTask
 from tareas.task.definition import FIELDS
 from tareas.task.variables import secret_values
 from tareas.text import quoted

@@ -11,11 +11,14 @@ from tareas.operations.context import Context
 from tareas.operations.reports import NOTHING_RUN, ran_nothing
 from tareas.operations.timing import duration
 from tareas.schedules import MANUAL
-from tareas.store import backlog, chains, daily_totals, firing, runs, savepoints, steps, tasks
-from tareas.store.database import Transaction
-from tareas.store.firing import NewRun
-from tareas.store.runs import StoredRun
-from tareas.store.tasks import StoredTask
+from tareas.store.engine import savepoints
+from tareas.store.engine.database import Transaction
+from tareas.store.ledger import daily_totals
+from tareas.store.runs import backlog, firing, runs, steps
+from tareas.store.runs.firing import NewRun
+from tareas.store.runs.runs import StoredRun
+from tareas.store.tasks import chains, tasks
+from tareas.store.tasks.tasks import StoredTask
 from tareas.task.fields import SCRIPT_MODEL
 from tareas.text import clip, short
 

@@ -14,8 +14,8 @@ from tareas.operations.timing import (
     schedule_of,
 )
 from tareas.records import Task
-from tareas.store import tasks
-from tareas.store.tasks import StoredTask
+from tareas.store.tasks import tasks
+from tareas.store.tasks.tasks import StoredTask
 
 
 def upcoming(ctx: Context, *, limit: int) -> list[tuple[datetime, str]]:

@@ -12,10 +12,12 @@ from tareas.operations.permissions import Permission
 from tareas.records import Approval, Event, Grant, GrantKind, Page
 from tareas.rules.rule import MOST_RULES, read_rule
 from tareas.schedules import parse_duration
-from tareas.store import approvals, audit, grants, tasks
-from tareas.store.database import Transaction
-from tareas.store.runs import StoredRun
-from tareas.store.tasks import StoredTask
+from tareas.store.approvals import approvals, grants
+from tareas.store.engine.database import Transaction
+from tareas.store.ledger import audit
+from tareas.store.runs.runs import StoredRun
+from tareas.store.tasks import tasks
+from tareas.store.tasks.tasks import StoredTask
 from tareas.task.definition import grant_scope
 from tareas.text import clip, quoted
 from tareas.text.numbers import refuse_two_readings

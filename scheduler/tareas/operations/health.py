@@ -6,10 +6,12 @@ from datetime import datetime, timedelta
 
 from tareas.errors import UnavailableError
 from tareas.operations.context import Context
-from tareas.store import daily_totals, models, outbox, processes
-from tareas.store.database import Transaction
-from tareas.store.outbox import MODEL_LINE
-from tareas.store.processes import Presence
+from tareas.store.engine.database import Transaction
+from tareas.store.ledger import daily_totals, models
+from tareas.store.runs import outbox
+from tareas.store.runs.outbox import MODEL_LINE
+from tareas.store.upkeep import processes
+from tareas.store.upkeep.processes import Presence
 from tareas.task.definition import DEFAULT_QUEUE
 from tareas.text import quoted
 from tareas.text.times import span

@@ -4,10 +4,10 @@ from typing import Any
 
 from tareas.operations import definitions
 from tareas.schedules import Calendar
-from tareas.store import tasks
-from tareas.store.database import Purpose, Transaction
-from tareas.store.runs import StoredRun
-from tareas.store.tasks import StoredTask
+from tareas.store.engine.database import Purpose, Transaction
+from tareas.store.runs.runs import StoredRun
+from tareas.store.tasks import tasks
+from tareas.store.tasks.tasks import StoredTask
 from tareas.task.definition import Options, define
 
 # Nothing but its own run may come of it.

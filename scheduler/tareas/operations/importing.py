@@ -17,9 +17,10 @@ from tareas.operations.permissions import Permission
 from tareas.operations.tasks.troubles import Troubles
 from tareas.records import Record, Task
 from tareas.service.known_secrets import mask_for
-from tareas.store import audit, imported_tasks, tasks
-from tareas.store.database import Purpose, Transaction
-from tareas.store.tasks import StoredTask
+from tareas.store.engine.database import Purpose, Transaction
+from tareas.store.ledger import audit
+from tareas.store.tasks import imported_tasks, tasks
+from tareas.store.tasks.tasks import StoredTask
 from tareas.task.definition import Definition
 from tareas.text import quoted, short
 from tareas.text.masking import HIDDEN

@@ -9,12 +9,13 @@ from tareas.messages.wording import one_line
 from tareas.operations.context import Context
 from tareas.records import Approval, Level
 from tareas.records.delivery import OutputFormat
-from tareas.store import deliveries, files, runs
-from tareas.store.database import Transaction
-from tareas.store.deliveries import Address, Message
-from tareas.store.delivery_order import INSTALLATION
-from tareas.store.runs import StoredRun
-from tareas.store.tasks import StoredTask
+from tareas.store.deliveries import deliveries
+from tareas.store.deliveries.deliveries import Address, Message
+from tareas.store.deliveries.delivery_order import INSTALLATION
+from tareas.store.engine.database import Transaction
+from tareas.store.runs import files, runs
+from tareas.store.runs.runs import StoredRun
+from tareas.store.tasks.tasks import StoredTask
 from tareas.task.definition import Options
 from tareas.task.fields import SCRIPT_MODEL
 from tareas.text import clip, prose, short, visible

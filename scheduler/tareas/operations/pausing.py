@@ -9,9 +9,11 @@ from tareas.operations import approval_requests, run_limit
 from tareas.operations.context import Context
 from tareas.operations.timing import first_run, schedule_of
 from tareas.records.approval import PAST_PAUSE
-from tareas.store import backlog, daily_totals, runs, tasks
-from tareas.store.database import Transaction
-from tareas.store.tasks import StoredTask
+from tareas.store.engine.database import Transaction
+from tareas.store.ledger import daily_totals
+from tareas.store.runs import backlog, runs
+from tareas.store.tasks import tasks
+from tareas.store.tasks.tasks import StoredTask
 from tareas.task.stored_options import DAMAGED
 from tareas.text import quoted
 

@@ -6,7 +6,7 @@ from tareas.operations.briefings import Briefing, briefings_on
 from tareas.operations.context import Context
 from tareas.operations.permissions import Permission
 from tareas.records import Approval
-from tareas.store import approvals
+from tareas.store.approvals import approvals
 
 # One more than a list shows of each, so that it can say when there are more.
 _STEPS = 5

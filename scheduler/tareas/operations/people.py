@@ -11,9 +11,9 @@ from tareas.errors import ConflictError, InputError, NotFoundError
 from tareas.operations import person_fields
 from tareas.operations.context import Context
 from tareas.operations.permissions import Permission
-from tareas.store import people
-from tareas.store.database import Purpose, Transaction
-from tareas.store.people import Person as Person
+from tareas.store.engine.database import Purpose, Transaction
+from tareas.store.people import people
+from tareas.store.people.people import Person as Person
 from tareas.text import quoted
 from tareas.text.validation_messages import did_you_mean
 

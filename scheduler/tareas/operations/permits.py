@@ -6,10 +6,10 @@ from typing import Literal
 from tareas.records import GrantKind, Permit
 from tareas.rules.anywhere import first_named
 from tareas.rules.matching import match
-from tareas.store import approvals, grants
-from tareas.store.database import Transaction
-from tareas.store.runs import StoredRun
-from tareas.store.tasks import StoredTask
+from tareas.store.approvals import approvals, grants
+from tareas.store.engine.database import Transaction
+from tareas.store.runs.runs import StoredRun
+from tareas.store.tasks.tasks import StoredTask
 from tareas.task import hosts
 from tareas.task.definition import grant_scope
 from tareas.text import quoted

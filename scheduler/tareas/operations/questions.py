@@ -6,8 +6,8 @@ from tareas.operations.context import Context
 from tareas.operations.deciding import decider, lock_pending, resume_if_decided
 from tareas.operations.permissions import Permission
 from tareas.records import Approval
-from tareas.store import approvals
-from tareas.store.idempotency_keys import KeyedRequest
+from tareas.store.approvals import approvals
+from tareas.store.tasks.idempotency_keys import KeyedRequest
 from tareas.task.fields import checked_text
 from tareas.text import clip, short
 

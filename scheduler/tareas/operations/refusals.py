@@ -6,9 +6,9 @@ from functools import cached_property
 from tareas.config import idle_guards, prices
 from tareas.errors import ConflictError, InputError
 from tareas.operations.context import Context
-from tareas.store import processes
-from tareas.store.database import Transaction
-from tareas.store.tasks import StoredTask
+from tareas.store.engine.database import Transaction
+from tareas.store.tasks.tasks import StoredTask
+from tareas.store.upkeep import processes
 from tareas.task.definition import Definition, Options
 from tareas.text import quoted
 

@@ -2,9 +2,9 @@
 
 from tareas.operations import pausing
 from tareas.operations.context import Context
-from tareas.store import tasks
-from tareas.store.database import Transaction
-from tareas.store.tasks import StoredTask
+from tareas.store.engine.database import Transaction
+from tareas.store.tasks import tasks
+from tareas.store.tasks.tasks import StoredTask
 
 WAY_OUT = "If you meant that, run `tareas sync`. If not, put the file right."
 

@@ -9,11 +9,13 @@ from tareas.operations.permissions import Permission
 from tareas.operations.questions import written
 from tareas.operations.starting import Origin, as_it_is_now, start_extra
 from tareas.records import Run
-from tareas.store import backlog, deliveries, runs, tasks
-from tareas.store.database import Transaction
-from tareas.store.idempotency_keys import KeyedRequest
-from tareas.store.runs import StoredRun
-from tareas.store.tasks import StoredTask
+from tareas.store.deliveries import deliveries
+from tareas.store.engine.database import Transaction
+from tareas.store.runs import backlog, runs
+from tareas.store.runs.runs import StoredRun
+from tareas.store.tasks import tasks
+from tareas.store.tasks.idempotency_keys import KeyedRequest
+from tareas.store.tasks.tasks import StoredTask
 from tareas.task.fields import SCRIPT_MODEL
 from tareas.task.stored_options import read_options
 from tareas.text import counted, short

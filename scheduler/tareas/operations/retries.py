@@ -6,11 +6,12 @@ from tareas.operations.context import Context
 from tareas.operations.permissions import Permission
 from tareas.operations.starting import Origin, as_it_is_now, start_extra
 from tareas.records import Run
-from tareas.store import history, inputs, runs, tasks
-from tareas.store.database import Transaction
-from tareas.store.idempotency_keys import KeyedRequest
-from tareas.store.runs import StoredRun
-from tareas.store.tasks import StoredTask
+from tareas.store.engine.database import Transaction
+from tareas.store.runs import history, inputs, runs
+from tareas.store.runs.runs import StoredRun
+from tareas.store.tasks import tasks
+from tareas.store.tasks.idempotency_keys import KeyedRequest
+from tareas.store.tasks.tasks import StoredTask
 from tareas.task.definition import OPTIONS, Options
 from tareas.task.stored_options import read_options
 from tareas.text import short

@@ -7,10 +7,10 @@ from tareas.operations.context import Context
 from tareas.operations.definitions import overdue_at
 from tareas.operations.timing import first_run, schedule_of
 from tareas.schedules import MANUAL
-from tareas.store import removed_tasks, tasks
-from tareas.store.database import Purpose, Transaction
-from tareas.store.removed_tasks import RemovedTask
-from tareas.store.tasks import StoredTask
+from tareas.store.engine.database import Purpose, Transaction
+from tareas.store.tasks import removed_tasks, tasks
+from tareas.store.tasks.removed_tasks import RemovedTask
+from tareas.store.tasks.tasks import StoredTask
 
 TOO_LATE = "It was to run once, and has had its run or missed its time, so it is paused."
 

@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from tareas.operations.timing import first_run, schedule_of
-from tareas.store import tasks
-from tareas.store.database import Transaction
-from tareas.store.tasks import StoredTask
+from tareas.store.engine.database import Transaction
+from tareas.store.tasks import tasks
+from tareas.store.tasks.tasks import StoredTask
 
 
 def give_back(tx: Transaction, task: StoredTask, slots: int) -> None:

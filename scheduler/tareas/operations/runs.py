@@ -12,9 +12,11 @@ from tareas.operations.reports import Report, report_of
 from tareas.operations.starting import Origin, as_it_is_now, checked_input, start_extra
 from tareas.records import Page, Run, RunStatus, Transcript
 from tareas.service.known_secrets import mask_for, secrets_of_task
-from tareas.store import approvals, deliveries, files, history, inputs, runs, steps
-from tareas.store.database import Transaction
-from tareas.store.idempotency_keys import KeyedRequest
+from tareas.store.approvals import approvals
+from tareas.store.deliveries import deliveries
+from tareas.store.engine.database import Transaction
+from tareas.store.runs import files, history, inputs, runs, steps
+from tareas.store.tasks.idempotency_keys import KeyedRequest
 from tareas.text import quoted, short
 
 

@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from tareas.operations.context import Actor, Context
 from tareas.operations.people import token_hash
-from tareas.store import people, sessions
+from tareas.store.people import people, sessions
 
 LIFETIME = timedelta(days=30)
 TOKEN_HOLDER = "token holder"

@@ -13,10 +13,11 @@ from tareas.operations.context import Context
 from tareas.operations.permissions import Permission
 from tareas.operations.timing import coming_runs, runs_left, schedule_of
 from tareas.records import Day, Dollars, Page, Record, TaskSpend
-from tareas.store import daily_totals, history
-from tareas.store import spend as stored_spend
-from tareas.store.lookup import Scope
-from tareas.store.tasks import StoredTask
+from tareas.store.engine.lookup import Scope
+from tareas.store.ledger import daily_totals
+from tareas.store.ledger import spend as stored_spend
+from tareas.store.runs import history
+from tareas.store.tasks.tasks import StoredTask
 from tareas.text import quoted
 
 _HOUR = timedelta(hours=1)

@@ -11,12 +11,13 @@ from tareas.operations.context import Context
 from tareas.operations.refusals import Refusals
 from tareas.records import Cause, Run
 from tareas.schedules import MANUAL
-from tareas.store import backlog, daily_totals, files, firing, inputs, runs
-from tareas.store.columns import UNSTORABLE
-from tareas.store.database import Transaction
-from tareas.store.firing import Ahead, DueTask, NewRun
-from tareas.store.runs import StoredRun
-from tareas.store.tasks import StoredTask
+from tareas.store.engine.database import Transaction
+from tareas.store.ledger import daily_totals
+from tareas.store.runs import backlog, files, firing, inputs, runs
+from tareas.store.runs.firing import Ahead, DueTask, NewRun
+from tareas.store.runs.runs import StoredRun
+from tareas.store.schema.columns import UNSTORABLE
+from tareas.store.tasks.tasks import StoredTask
 from tareas.task.definition import Options
 from tareas.task.stored_options import read_options
 from tareas.text import quoted, short

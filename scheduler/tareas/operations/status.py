@@ -8,18 +8,14 @@ from tareas.operations import health, task_warnings
 from tareas.operations.context import Context
 from tareas.records import Day, Process, Record
 from tareas.service.broker import find_broker
-from tareas.store import (
-    approvals,
-    chat_senders,
-    daily_totals,
-    deliveries,
-    history,
-    listeners,
-    processes,
-    runs,
-    tasks,
-)
-from tareas.store.database import Transaction
+from tareas.store.approvals import approvals
+from tareas.store.deliveries import deliveries, listeners
+from tareas.store.engine.database import Transaction
+from tareas.store.ledger import daily_totals
+from tareas.store.people import chat_senders
+from tareas.store.runs import history, runs
+from tareas.store.tasks import tasks
+from tareas.store.upkeep import processes
 from tareas.task.definition import DEFAULT_QUEUE
 from tareas.text import counted, quoted
 

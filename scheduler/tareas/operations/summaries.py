@@ -5,10 +5,10 @@ from datetime import timedelta
 
 from tareas.operations.context import Context
 from tareas.records import Level
-from tareas.store import deliveries, delivery_order, summaries
-from tareas.store.database import Purpose, Transaction
-from tareas.store.deliveries import Message, StoredDelivery
-from tareas.store.summaries import Group
+from tareas.store.deliveries import deliveries, delivery_order, summaries
+from tareas.store.deliveries.deliveries import Message, StoredDelivery
+from tareas.store.deliveries.summaries import Group
+from tareas.store.engine.database import Purpose, Transaction
 from tareas.text.times import moment
 
 FEW = 3

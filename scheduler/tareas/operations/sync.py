@@ -14,11 +14,12 @@ from tareas.operations.context import Context
 from tareas.operations.permissions import Permission
 from tareas.records import Record
 from tareas.schedules import PastError
-from tareas.store import audit, config_tasks, removed_tasks, tasks
-from tareas.store import chains as stored_chains
-from tareas.store.config_tasks import ConfigRow
-from tareas.store.database import Purpose, Transaction
-from tareas.store.tasks import StoredTask
+from tareas.store.engine.database import Purpose, Transaction
+from tareas.store.ledger import audit
+from tareas.store.tasks import chains as stored_chains
+from tareas.store.tasks import config_tasks, removed_tasks, tasks
+from tareas.store.tasks.config_tasks import ConfigRow
+from tareas.store.tasks.tasks import StoredTask
 from tareas.task import guards
 from tareas.text import quoted
 

@@ -10,10 +10,11 @@ from tareas.operations.context import Context
 from tareas.operations.permissions import Permission
 from tareas.records import Process
 from tareas.rules.warnings import too_narrow, too_wide
-from tareas.store import processes, tasks
-from tareas.store.database import Transaction
-from tareas.store.runs import StoredRun
-from tareas.store.tasks import StoredTask
+from tareas.store.engine.database import Transaction
+from tareas.store.runs.runs import StoredRun
+from tareas.store.tasks import tasks
+from tareas.store.tasks.tasks import StoredTask
+from tareas.store.upkeep import processes
 from tareas.task.definition import DEFAULT_QUEUE, Options
 from tareas.task.fields import SCRIPT_MODEL
 from tareas.task.script_lines import unmarked_command

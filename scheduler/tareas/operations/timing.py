@@ -18,7 +18,7 @@ from tareas.schedules import (
     parse_duration,
     zone_named,
 )
-from tareas.store.tasks import StoredTask
+from tareas.store.tasks.tasks import StoredTask
 
 # A forecast counts runs one by one, so it does not look for a `max_runs` that is further away.
 MOST_RUNS_COUNTED = 2000

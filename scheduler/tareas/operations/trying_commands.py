@@ -10,7 +10,7 @@ from tareas.operations.permissions import Permission
 from tareas.operations.permits import Deed, Permits
 from tareas.records import Verdict
 from tareas.rules.suggestions import suggest
-from tareas.store.columns import UNSTORABLE
+from tareas.store.schema.columns import UNSTORABLE
 from tareas.task.definition import PROMPT_LIMIT
 from tareas.text import quoted, short
 from tareas.text.causes import how_to_keep_trust

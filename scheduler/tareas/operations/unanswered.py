@@ -3,9 +3,12 @@
 from dataclasses import dataclass
 
 from tareas.records import Approval
-from tareas.store import approvals, audit, runs, steps, tasks
-from tareas.store.database import Transaction
-from tareas.store.runs import StoredRun
+from tareas.store.approvals import approvals
+from tareas.store.engine.database import Transaction
+from tareas.store.ledger import audit
+from tareas.store.runs import runs, steps
+from tareas.store.runs.runs import StoredRun
+from tareas.store.tasks import tasks
 from tareas.text import counted
 from tareas.text.permits import permit_of
 

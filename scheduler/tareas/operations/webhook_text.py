@@ -1,9 +1,10 @@
 """What a webhook's text does to the trust of the runs that it reaches. Anyone may have written it."""
 
 from tareas.operations.context import Context
-from tareas.store import chains, runs, tasks, webhooks
-from tareas.store.database import Transaction
-from tareas.store.tasks import StoredTask
+from tareas.store.engine.database import Transaction
+from tareas.store.runs import runs
+from tareas.store.tasks import chains, tasks, webhooks
+from tareas.store.tasks.tasks import StoredTask
 from tareas.task.chains import path_from
 from tareas.task.definition import Options
 from tareas.task.fields import SCRIPT_MODEL

@@ -17,11 +17,13 @@ from tareas.operations.timing import (
 )
 from tareas.records import Record, Run
 from tareas.schedules import OnCalendar, Schedule, format_duration, parse_moment, zone_named
-from tareas.store import audit, files, history, runs, tasks
-from tareas.store.database import Transaction
-from tareas.store.lookup import Scope
-from tareas.store.runs import StoredRun
-from tareas.store.tasks import StoredTask
+from tareas.store.engine.database import Transaction
+from tareas.store.engine.lookup import Scope
+from tareas.store.ledger import audit
+from tareas.store.runs import files, history, runs
+from tareas.store.runs.runs import StoredRun
+from tareas.store.tasks import tasks
+from tareas.store.tasks.tasks import StoredTask
 from tareas.text import short
 from tareas.text.causes import how_started, why_untrusted
 from tareas.text.times import moment

@@ -5,7 +5,7 @@ from pathlib import Path
 from sqlalchemy import Connection, inspect, text
 
 from tareas.errors import UnavailableError
-from tareas.store.database import Database, Purpose, Transaction
+from tareas.store.engine.database import Database, Purpose, Transaction
 
 HEAD = "0019"
 VERSION_TABLE = "tareas_version"

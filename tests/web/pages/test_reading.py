@@ -6,7 +6,7 @@ from sqlalchemy import event
 
 from benchmarks import pages as benchmark
 from tareas.operations import runs
-from tareas.store import daily_totals
+from tareas.store.ledger import daily_totals
 from tareas.text.money import dollars
 from tareas.web.pages import PAGES, charts, wording
 from tests.web.pages.visitor import HOSTILE, ask, end

@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tareas.operations import runs
-from tareas.store import files
+from tareas.store.runs import files
 from tests.support.model_server import call, terminal, text
 from tests.support.site import now
 from tests.support.web import serving

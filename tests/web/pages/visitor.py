@@ -6,7 +6,8 @@ from html.parser import HTMLParser
 from urllib.parse import urljoin
 
 from tareas.operations import endings
-from tareas.store import runs, tasks
+from tareas.store.runs import runs
+from tareas.store.tasks import tasks
 from tests.support.parking import park
 from tests.support.site import now
 

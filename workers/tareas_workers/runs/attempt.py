@@ -13,10 +13,12 @@ from tareas.operations.endings import Ending
 from tareas.operations.timing import duration
 from tareas.records import Step, StepKind, StepStatus
 from tareas.service.logs import ErrorLog
-from tareas.store import daily_totals, runs, steps, tasks
-from tareas.store.database import Transaction
-from tareas.store.runs import RunTakenError, StoredRun
-from tareas.store.tasks import StoredTask
+from tareas.store.engine.database import Transaction
+from tareas.store.ledger import daily_totals
+from tareas.store.runs import runs, steps
+from tareas.store.runs.runs import RunTakenError, StoredRun
+from tareas.store.tasks import tasks
+from tareas.store.tasks.tasks import StoredTask
 from tareas.task.fields import SCRIPT_MODEL
 from tareas_workers.drain import Drain
 from tareas_workers.model import Reply, Usage

@@ -8,11 +8,12 @@ from tareas.operations.alert_policy import Cause
 from tareas.operations.context import Context
 from tareas.operations.endings import Ending
 from tareas.operations.timing import duration, too_late
-from tareas.store import runs, steps, tasks
-from tareas.store.database import Transaction
-from tareas.store.outbox import model_line
-from tareas.store.runs import StoredRun
-from tareas.store.tasks import StoredTask
+from tareas.store.engine.database import Transaction
+from tareas.store.runs import runs, steps
+from tareas.store.runs.outbox import model_line
+from tareas.store.runs.runs import StoredRun
+from tareas.store.tasks import tasks
+from tareas.store.tasks.tasks import StoredTask
 from tareas.task.stored_options import read_options
 from tareas_workers.drain import Drain
 from tareas_workers.runs import clearance, lines

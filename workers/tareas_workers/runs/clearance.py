@@ -5,10 +5,10 @@ from datetime import datetime
 from typing import Any, Literal
 
 from tareas.config import Settings, prices
-from tareas.store import models
-from tareas.store.database import Purpose, Transaction
-from tareas.store.models import KnownModel, Load
-from tareas.store.runs import StoredRun
+from tareas.store.engine.database import Purpose, Transaction
+from tareas.store.ledger import models
+from tareas.store.ledger.models import KnownModel, Load
+from tareas.store.runs.runs import StoredRun
 from tareas_workers.model import Usage
 from tareas_workers.runs import model_history
 

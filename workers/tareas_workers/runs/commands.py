@@ -9,7 +9,7 @@ from tareas.operations.permits import Deed
 from tareas.records import Step, StepKind, StepStatus
 from tareas.schedules.zones import zone_named
 from tareas.service.known_secrets import secrets_of_task
-from tareas.store.runs import RunTakenError
+from tareas.store.runs.runs import RunTakenError
 from tareas.task.agent_rules import root_of
 from tareas.task.fields import SCRIPT_MODEL
 from tareas.text import clip

@@ -1,9 +1,9 @@
 """What a reply continues, written out for the model."""
 
 from tareas.records import Step
-from tareas.store import runs, steps
-from tareas.store.database import Transaction
-from tareas.store.runs import StoredRun
+from tareas.store.engine.database import Transaction
+from tareas.store.runs import runs, steps
+from tareas.store.runs.runs import StoredRun
 from tareas.text import clip
 
 _MOST_RUNS = 20

@@ -11,12 +11,13 @@ from tareas.operations.context import Actor
 from tareas.operations.permissions import Role
 from tareas.operations.permits import Deed, Permits, Ruling
 from tareas.records import Approval, Step, StepKind
-from tareas.store import approvals, steps
-from tareas.store.columns import UNSTORABLE
-from tareas.store.database import Transaction
-from tareas.store.deliveries import Address
-from tareas.store.runs import StoredRun
-from tareas.store.tasks import StoredTask
+from tareas.store.approvals import approvals
+from tareas.store.deliveries.deliveries import Address
+from tareas.store.engine.database import Transaction
+from tareas.store.runs import steps
+from tareas.store.runs.runs import StoredRun
+from tareas.store.schema.columns import UNSTORABLE
+from tareas.store.tasks.tasks import StoredTask
 from tareas.task import hosts
 from tareas.text import short
 from tareas.text.masking import HIDDEN, Mask

@@ -2,8 +2,8 @@
 
 from functools import cached_property
 
-from tareas.store import inputs
-from tareas.store.snapshots import Comparison
+from tareas.store.runs import inputs
+from tareas.store.runs.snapshots import Comparison
 from tareas.text.masking import Mask
 from tareas_workers.runs.attempt import Attempt
 

@@ -7,8 +7,8 @@ from functools import partial
 
 from tareas.operations.permits import Permits
 from tareas.rules.matching import match
-from tareas.store import grants
-from tareas.store.database import Transaction
+from tareas.store.approvals import grants
+from tareas.store.engine.database import Transaction
 from tareas.text import counted
 from tareas.text.causes import how_started
 from tareas.text.cut_output import without_middle

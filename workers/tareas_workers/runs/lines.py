@@ -3,11 +3,11 @@
 from datetime import timedelta
 
 from tareas.operations.timing import duration
-from tareas.store import runs
-from tareas.store.database import Transaction
-from tareas.store.models import KnownModel
-from tareas.store.outbox import MODEL_LINE
-from tareas.store.runs import StoredRun
+from tareas.store.engine.database import Transaction
+from tareas.store.ledger.models import KnownModel
+from tareas.store.runs import runs
+from tareas.store.runs.outbox import MODEL_LINE
+from tareas.store.runs.runs import StoredRun
 
 # Should no worker call it, it is published in the ordinary way after this.
 _LONGEST_IN_A_SLOT_LINE = timedelta(minutes=10)

@@ -6,7 +6,7 @@ from typing import Self
 
 from tareas.errors import UnavailableError
 from tareas.records import Step
-from tareas.store import steps
+from tareas.store.runs import steps
 from tareas_workers.runs.attempt import Attempt
 from tareas_workers.terminal.output import Output
 

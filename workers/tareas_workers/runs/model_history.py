@@ -7,10 +7,10 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any, Literal
 
-from tareas.store import models
-from tareas.store.database import Transaction
-from tareas.store.models import KnownModel
-from tareas.store.runs import StoredRun
+from tareas.store.engine.database import Transaction
+from tareas.store.ledger import models
+from tareas.store.ledger.models import KnownModel
+from tareas.store.runs.runs import StoredRun
 from tareas_workers.model import ModelError, Usage
 
 _SIZE_LASTS = timedelta(hours=25)

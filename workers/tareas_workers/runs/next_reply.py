@@ -6,10 +6,10 @@ from functools import partial
 from typing import NamedTuple
 
 from tareas.config import Settings, prices
-from tareas.store.database import Transaction
-from tareas.store.outbox import model_line
-from tareas.store.runs import StoredRun
-from tareas.store.tasks import StoredTask
+from tareas.store.engine.database import Transaction
+from tareas.store.runs.outbox import model_line
+from tareas.store.runs.runs import StoredRun
+from tareas.store.tasks.tasks import StoredTask
 from tareas.task.definition import Options
 from tareas.task.fields import SCRIPT_MODEL
 from tareas.text.masking import Mask

@@ -3,11 +3,11 @@
 import hashlib
 import zlib
 
-from tareas.store import snapshots
-from tareas.store.database import Transaction
-from tareas.store.runs import StoredRun
-from tareas.store.snapshots import Comparison
-from tareas.store.tasks import StoredTask
+from tareas.store.engine.database import Transaction
+from tareas.store.runs import snapshots
+from tareas.store.runs.runs import StoredRun
+from tareas.store.runs.snapshots import Comparison
+from tareas.store.tasks.tasks import StoredTask
 from tareas.text.masking import Mask
 from tareas_workers.runs.attempt import Attempt
 from tareas_workers.runs.text_diff import diff

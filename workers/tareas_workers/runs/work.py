@@ -10,10 +10,10 @@ from tareas.errors import UnavailableError
 from tareas.operations import pausing
 from tareas.operations.endings import Ending
 from tareas.service.logs import Event
-from tareas.store import runs, snapshots, steps
-from tareas.store.database import Transaction
-from tareas.store.runs import RunTakenError, StoredRun
-from tareas.store.tasks import StoredTask
+from tareas.store.engine.database import Transaction
+from tareas.store.runs import runs, snapshots, steps
+from tareas.store.runs.runs import RunTakenError, StoredRun
+from tareas.store.tasks.tasks import StoredTask
 from tareas.task.fields import SCRIPT_MODEL
 from tareas.task.lost_settings import lost_setting
 from tareas.task.stored_options import read_options

@@ -19,9 +19,10 @@ from tareas.operations.tasks import editing, finding
 from tareas.operations.tasks.finding import Summary
 from tareas.records import Grant, Task
 from tareas.schedules import MANUAL
-from tareas.store import grants, tasks
-from tareas.store.database import Transaction
-from tareas.store.idempotency_keys import KeyedRequest
+from tareas.store.approvals import grants
+from tareas.store.engine.database import Transaction
+from tareas.store.tasks import tasks
+from tareas.store.tasks.idempotency_keys import KeyedRequest
 from tareas.task.definition import FIELDS, Definition, define
 from tareas.text.validation_messages import located_faults
 

@@ -22,11 +22,12 @@ from tareas.operations.tasks.finding import Summary, lock, public, summarise
 from tareas.operations.timing import schedule_of
 from tareas.records import Task
 from tareas.schedules import Schedule
-from tareas.store import approvals, tasks, webhooks
-from tareas.store.database import Purpose, Transaction
-from tareas.store.deliveries import Address
-from tareas.store.idempotency_keys import KeyedRequest
-from tareas.store.tasks import StoredTask
+from tareas.store.approvals import approvals
+from tareas.store.deliveries.deliveries import Address
+from tareas.store.engine.database import Purpose, Transaction
+from tareas.store.tasks import tasks, webhooks
+from tareas.store.tasks.idempotency_keys import KeyedRequest
+from tareas.store.tasks.tasks import StoredTask
 from tareas.task.agent_rules import held_back
 from tareas.task.definition import Definition, Options, define
 from tareas.task.stored_options import DAMAGED

@@ -13,9 +13,11 @@ from tareas.operations.tasks.troubles import Troubles
 from tareas.operations.timing import coming_runs, explained
 from tareas.records import Approval, Task
 from tareas.records.approval import FOR_DEFINITION
-from tareas.store import approvals, history, removed_tasks, tasks
-from tareas.store.database import Transaction
-from tareas.store.tasks import StoredTask
+from tareas.store.approvals import approvals
+from tareas.store.engine.database import Transaction
+from tareas.store.runs import history
+from tareas.store.tasks import removed_tasks, tasks
+from tareas.store.tasks.tasks import StoredTask
 from tareas.text import quoted, short
 from tareas.text.validation_messages import did_you_mean
 

@@ -9,9 +9,9 @@ from tareas.operations.context import Context
 from tareas.operations.permissions import Permission
 from tareas.operations.tasks.finding import Summary, summarise
 from tareas.records import Page, Task
-from tareas.store import removed_tasks, tasks
-from tareas.store.database import Transaction
-from tareas.store.removed_tasks import RemovedTask
+from tareas.store.engine.database import Transaction
+from tareas.store.tasks import removed_tasks, tasks
+from tareas.store.tasks.removed_tasks import RemovedTask
 from tareas.text import quoted, short
 
 

@@ -8,7 +8,7 @@ from tareas.operations.context import Context
 from tareas.operations.tasks import removed
 from tareas.operations.tasks.troubles import Troubles
 from tareas.records import Page, Task, TaskState
-from tareas.store.task_states import Selection
+from tareas.store.tasks.task_states import Selection
 from tareas.text import quoted
 from tareas.text.validation_messages import did_you_mean
 

@@ -11,10 +11,11 @@ from tareas.operations.context import Context
 from tareas.operations.refusals import Refusals
 from tareas.operations.timing import schedule_of
 from tareas.records import Task, Trouble, TroubleKind
-from tareas.store import chains, config_tasks, processes, restores, task_states
-from tareas.store.database import Transaction
-from tareas.store.task_states import Spent, Troubled
-from tareas.store.tasks import StoredTask
+from tareas.store.engine.database import Transaction
+from tareas.store.tasks import chains, config_tasks, task_states
+from tareas.store.tasks.task_states import Spent, Troubled
+from tareas.store.tasks.tasks import StoredTask
+from tareas.store.upkeep import processes, restores
 from tareas.task.definition import DEFAULT_QUEUE, OPTIONS, Options
 from tareas.task.fields import SCRIPT_MODEL
 from tareas.task.stored_options import DAMAGED, read_options

@@ -8,10 +8,10 @@ from tareas.operations.context import Context
 from tareas.operations.permissions import Permission
 from tareas.operations.webhooks.receiving import why_closed
 from tareas.records import Record
-from tareas.store import webhooks
-from tareas.store.database import Transaction
-from tareas.store.idempotency_keys import KeyedRequest
-from tareas.store.tasks import StoredTask
+from tareas.store.engine.database import Transaction
+from tareas.store.tasks import webhooks
+from tareas.store.tasks.idempotency_keys import KeyedRequest
+from tareas.store.tasks.tasks import StoredTask
 from tareas.text import quoted, short
 from tareas.text.webhook_secrets import new_secret
 

@@ -10,11 +10,12 @@ from tareas.operations.context import Actor, Context
 from tareas.operations.starting import MOST_INPUTS, Origin, checked_input, start_extra
 from tareas.operations.webhooks.incoming import Incoming
 from tareas.records import Record, RunStatus
-from tareas.store import backlog, tasks, webhooks
-from tareas.store.database import Transaction
-from tareas.store.runs import StoredRun
-from tareas.store.tasks import StoredTask
-from tareas.store.webhooks import StoredWebhook
+from tareas.store.engine.database import Transaction
+from tareas.store.runs import backlog
+from tareas.store.runs.runs import StoredRun
+from tareas.store.tasks import tasks, webhooks
+from tareas.store.tasks.tasks import StoredTask
+from tareas.store.tasks.webhooks import StoredWebhook
 from tareas.text.masking import Mask
 
 BURST = 600

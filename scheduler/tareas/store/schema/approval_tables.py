@@ -10,7 +10,7 @@ from sqlalchemy import (
 )
 
 from tareas.records import ApprovalStatus
-from tareas.store.columns import Id, Instant, Prose, Serial, Texts
+from tareas.store.schema.columns import Id, Instant, Prose, Serial, Texts
 from tareas.store.schema.parts import index, metadata, one_status_of, required, sparse
 
 approvals = Table(

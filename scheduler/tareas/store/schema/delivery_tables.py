@@ -8,7 +8,7 @@ from sqlalchemy import (
     Text,
 )
 
-from tareas.store.columns import Id, Instant, Prose, Serial, Texts
+from tareas.store.schema.columns import Id, Instant, Prose, Serial, Texts
 from tareas.store.schema.parts import index, metadata, required, sparse
 
 deliveries = Table(

@@ -11,7 +11,7 @@ from sqlalchemy import (
     Text,
 )
 
-from tareas.store.columns import Id, Instant, Prose, Texts
+from tareas.store.schema.columns import Id, Instant, Prose, Texts
 from tareas.store.schema.parts import metadata, required
 
 steps = Table(

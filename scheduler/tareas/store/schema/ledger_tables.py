@@ -9,7 +9,7 @@ from sqlalchemy import (
     Text,
 )
 
-from tareas.store.columns import Id, Instant, Prose, Serial
+from tareas.store.schema.columns import Id, Instant, Prose, Serial
 from tareas.store.schema.parts import index, metadata, required
 
 # Past a task's default budget.

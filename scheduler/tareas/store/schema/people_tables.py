@@ -6,7 +6,7 @@ from sqlalchemy import (
     Text,
 )
 
-from tareas.store.columns import Id, Instant, Prose
+from tareas.store.schema.columns import Id, Instant, Prose
 from tareas.store.schema.parts import index, metadata, required
 
 people = Table(

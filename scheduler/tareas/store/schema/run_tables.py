@@ -13,7 +13,7 @@ from sqlalchemy import (
 )
 
 from tareas.records import RunStatus
-from tareas.store.columns import Id, Instant, Prose, Serial
+from tareas.store.schema.columns import Id, Instant, Prose, Serial
 from tareas.store.schema.parts import index, metadata, one_status_of, required, sparse
 
 IS_RESULT = "status IN ('succeeded', 'failed') AND NOT quiet"

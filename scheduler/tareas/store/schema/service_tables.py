@@ -10,7 +10,7 @@ from sqlalchemy import (
     Text,
 )
 
-from tareas.store.columns import Id, Instant, Prose, Texts
+from tareas.store.schema.columns import Id, Instant, Prose, Texts
 from tareas.store.schema.parts import index, metadata, required
 
 requests = Table(

@@ -2,7 +2,7 @@
 
 from sqlalchemy import Boolean, Column, LargeBinary, Table, Text
 
-from tareas.store.columns import Id, Instant, Prose
+from tareas.store.schema.columns import Id, Instant, Prose
 from tareas.store.schema.parts import index, metadata, required
 
 # A row lasts while its run is unfinished, and then only if it is its task's baseline.

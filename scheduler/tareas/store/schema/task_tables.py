@@ -12,7 +12,7 @@ from sqlalchemy import (
 )
 
 from tareas.records import TaskStatus
-from tareas.store.columns import Id, Instant, Prose, Serial
+from tareas.store.schema.columns import Id, Instant, Prose, Serial
 from tareas.store.schema.parts import index, metadata, one_status_of, required, sparse
 
 # Queries repeat these to the letter, or the database would not use their partial indexes.

@@ -2,7 +2,7 @@
 
 from sqlalchemy import Column, Table
 
-from tareas.store.columns import Id, Instant
+from tareas.store.schema.columns import Id, Instant
 from tareas.store.schema.parts import index, metadata, required
 
 webhook_receipts = Table(

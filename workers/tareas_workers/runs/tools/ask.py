@@ -2,7 +2,7 @@
 
 from tareas.operations.permits import Deed
 from tareas.records import Step
-from tareas.store.columns import UNSTORABLE
+from tareas.store.schema.columns import UNSTORABLE
 from tareas_workers.runs import gate
 from tareas_workers.runs.tools.built_in import BadCallError, BuiltIn, Use, schema
 

@@ -7,10 +7,10 @@ from pathlib import Path, PurePath
 from tareas.operations.context import Context
 from tareas.operations.permits import Deed
 from tareas.records import Step
-from tareas.store import files, steps
-from tareas.store.database import Transaction
-from tareas.store.runs import StoredRun
-from tareas.store.tasks import StoredTask
+from tareas.store.engine.database import Transaction
+from tareas.store.runs import files, steps
+from tareas.store.runs.runs import StoredRun
+from tareas.store.tasks.tasks import StoredTask
 from tareas.text import one_line
 from tareas.text.file_sizes import file_size
 from tareas.text.masking import Mask

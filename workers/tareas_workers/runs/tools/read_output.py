@@ -3,7 +3,7 @@
 import re
 
 from tareas.records import Step
-from tareas.store import steps
+from tareas.store.runs import steps
 from tareas_workers.runs.attempt import Place
 from tareas_workers.runs.tools.built_in import BadCallError, BuiltIn, Use, schema
 

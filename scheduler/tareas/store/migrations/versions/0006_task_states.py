@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 from alembic import op
 
-from tareas.store.task_search import folded_name
+from tareas.store.tasks.task_search import folded_name
 
 revision = "0006"
 down_revision = "0005"

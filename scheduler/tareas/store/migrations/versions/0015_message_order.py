@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 from alembic import op
 
-from tareas.store.columns import Id, Instant
+from tareas.store.schema.columns import Id, Instant
 
 revision = "0015"
 down_revision = "0014"

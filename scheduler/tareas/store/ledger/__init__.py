@@ -1,0 +1,1 @@
+"""What is counted: spend, model calls and the audit trail."""

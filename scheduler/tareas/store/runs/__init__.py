@@ -1,0 +1,1 @@
+"""Runs, with their steps, inputs and files."""

@@ -1,0 +1,112 @@
+"""Which queued runs need a message on the broker."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from sqlalchemy import ColumnElement, exists, func, select, update
+
+from tareas.store.engine.database import Transaction
+from tareas.store.schema import runs
+
+# What the names of lines start with.
+SLOT_LINE = "slot "
+MODEL_LINE = "model "
+# More could outgrow an entry of PostgreSQL's index.
+_MOST_MODELS_OF_A_LINE = 8
+
+
+class Outgoing(NamedTuple):
+    run_id: str
+    task_name: str
+    queue: str
+
+    @property
+    def label(self) -> str:
+        """What Flower shows as the arguments. Its open /metrics would list a name in any other header."""
+        return repr((self.run_id, self.task_name))
+
+
+def model_line(models: Sequence[str]) -> str:
+    """The line of the runs that can go on once any of these models answers."""
+    return MODEL_LINE + " ".join(models[:_MOST_MODELS_OF_A_LINE])
+
+
+def models_of(line: str) -> list[str]:
+    return line.removeprefix(MODEL_LINE).split(" ")
+
+
+def take_ready(tx: Transaction, limit: int) -> list[Outgoing]:
+    return _stamp(tx, [runs.c.ready_at <= tx.now], runs.c.ready_at, limit)
+
+
+def take_from_line(tx: Transaction, line: str, limit: int) -> list[Outgoing]:
+    return _stamp(tx, [runs.c.line == line, runs.c.published_at.is_(None)], runs.c.seq, limit)
+
+
+def on_their_way(tx: Transaction, line: str, since: datetime) -> int:
+    """How many have been taken from the line since then, and have not reached a worker."""
+    query = select(func.count()).where(runs.c.line == line, runs.c.published_at > since)
+    count: int = tx.execute(query).scalar_one()
+    return count
+
+
+def take_published_before(tx: Transaction, queue: str, before: datetime, limit: int) -> list[Outgoing]:
+    lost = [runs.c.queue == queue, runs.c.published_at < before]
+    waiting_since = func.coalesce(runs.c.waiting_since, runs.c.published_at)
+    return _stamp(tx, lost, runs.c.published_at, limit, waiting_since=waiting_since)
+
+
+def _stamp(
+    tx: Transaction, which: list[ColumnElement[bool]], order: ColumnElement[Any], limit: int, **values: Any
+) -> list[Outgoing]:
+    query = select(runs.c.seq, runs.c.id, runs.c.task_name, runs.c.queue).where(*which).order_by(order)
+    rows = tx.execute(query.limit(limit).with_for_update(skip_locked=True)).all()
+    if rows:
+        taken = update(runs).where(runs.c.seq.in_([row.seq for row in rows]))
+        tx.execute(taken.values(ready_at=None, published_at=tx.now, **values))
+    return [Outgoing(*row[1:]) for row in rows]
+
+
+def oldest_published(tx: Transaction) -> dict[str, datetime]:
+    """For each queue, when its longest-unclaimed run was published. One index probe a queue."""
+    oldest: dict[str, datetime] = {}
+    published = runs.c.published_at.is_not(None)
+    queue: str | None = ""
+    while queue := tx.execute(select(func.min(runs.c.queue)).where(published, runs.c.queue > queue)).scalar():
+        first = select(func.min(runs.c.published_at)).where(published, runs.c.queue == queue)
+        if instant := tx.execute(first).scalar():
+            oldest[queue] = instant
+    return oldest
+
+
+def lines(tx: Transaction, prefix: str) -> list[str]:
+    """The lines of one kind that have a run in them, with the oldest run's first. One index probe a line."""
+    heads: list[tuple[int, str]] = []
+    query = (
+        select(runs.c.seq, runs.c.line).where(runs.c.line < f"{prefix}~").order_by(runs.c.line, runs.c.seq)
+    )
+    while head := tx.execute(query.where(runs.c.line > (heads[-1][1] if heads else prefix)).limit(1)).first():
+        heads.append((head.seq, head.line))
+    return [line for _, line in sorted(heads)]
+
+
+def longest_waits(tx: Transaction) -> dict[str, datetime]:
+    """For each queue, since when its longest-waiting run has been ready for a worker."""
+    waits = oldest_published(tx)
+    for_a_worker = runs.c.published_at.is_not(None) | runs.c.line.startswith(SLOT_LINE)
+    query = select(runs.c.queue, runs.c.waiting_since).where(runs.c.waiting_since.is_not(None), for_a_worker)
+    # One row shows that there is trouble. Counting the rest would make every page slow in a backlog.
+    for queue, since in tx.execute(query.order_by(runs.c.waiting_since).limit(1)):
+        waits[queue] = min(filter(None, [since, waits.get(queue), tx.now]))
+    return waits
+
+
+def oldest_ready(tx: Transaction) -> datetime | None:
+    return tx.execute(select(func.min(runs.c.ready_at)).where(runs.c.ready_at.is_not(None))).scalar()
+
+
+def is_being_worked(tx: Transaction, queue: str, since: datetime) -> bool:
+    running = exists().where(runs.c.lease_until > tx.now, runs.c.queue == queue)
+    ended = exists().where(runs.c.finished_at > since, runs.c.queue == queue, runs.c.started_at.is_not(None))
+    return bool(tx.execute(select(running | ended)).scalar())

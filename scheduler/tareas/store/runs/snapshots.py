@@ -1,0 +1,64 @@
+"""Rows of `snapshots`."""
+
+from typing import Literal, NamedTuple
+
+from sqlalchemy import ColumnElement, case, delete, insert, select, update
+
+from tareas.store.engine.database import Transaction
+from tareas.store.runs.runs import StoredRun
+from tareas.store.schema import snapshots
+
+
+class Comparison(NamedTuple):
+    verdict: Literal["first", "changed", "unchanged"]
+    changes: str = ""
+
+
+class Baseline(NamedTuple):
+    digest: str
+    content: bytes | None
+
+
+def _baseline_of(task_id: str) -> ColumnElement[bool]:
+    return (snapshots.c.task_id == task_id) & snapshots.c.baseline
+
+
+def baseline(tx: Transaction, task_id: str, digest: str) -> Baseline | None:
+    """Its content, which can be large, is read only if it differs from `digest`."""
+    content = case((snapshots.c.digest != digest, snapshots.c.content))
+    row = tx.execute(select(snapshots.c.digest, content).where(_baseline_of(task_id))).first()
+    return Baseline(*row) if row else None
+
+
+def put(tx: Transaction, run: StoredRun, digest: str, content: bytes, found: Comparison) -> None:
+    # A commit can succeed although its answer was lost, and is then repeated.
+    tx.execute(delete(snapshots).where(snapshots.c.run_id == run.id))
+    row = {"run_id": run.id, "task_id": run.task_id, "baseline": False, "taken_at": tx.now}
+    tx.execute(insert(snapshots), row | {"digest": digest, "content": content} | found._asdict())
+
+
+def comparison(tx: Transaction, run_id: str) -> Comparison:
+    query = select(snapshots.c.verdict, snapshots.c.changes).where(snapshots.c.run_id == run_id)
+    return Comparison(*tx.execute(query).one())
+
+
+def make_baseline(tx: Transaction, run: StoredRun) -> None:
+    """Unless an overlapping run has already succeeded with a later look, which would be reported again."""
+    own, present = snapshots.c.run_id == run.id, _baseline_of(run.task_id)
+    taken_at, standing = (
+        tx.execute(select(snapshots.c.taken_at).where(which)).scalar() for which in (own, present)
+    )
+    if taken_at is None or (standing and taken_at < standing <= tx.now):
+        drop(tx, run.id)
+    else:
+        forget_baseline(tx, run.task_id)
+        tx.execute(update(snapshots).where(own).values(baseline=True, changes=""))
+
+
+def drop(tx: Transaction, run_id: str) -> None:
+    """Unless it has become the baseline."""
+    tx.execute(delete(snapshots).where(snapshots.c.run_id == run_id, ~snapshots.c.baseline))
+
+
+def forget_baseline(tx: Transaction, task_id: str) -> None:
+    tx.execute(delete(snapshots).where(_baseline_of(task_id)))

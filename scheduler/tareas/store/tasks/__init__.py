@@ -1,0 +1,1 @@
+"""Tasks, with their chains, webhooks and states."""

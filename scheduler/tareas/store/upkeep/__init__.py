@@ -1,0 +1,1 @@
+"""Looking after the installation: its processes, backups and old history."""

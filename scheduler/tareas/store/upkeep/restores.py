@@ -1,0 +1,89 @@
+"""What a restore stops until a person has looked at it, since it may have been done after the backup."""
+
+from datetime import datetime
+from typing import NamedTuple
+
+from sqlalchemy import exists, insert, select, text, update
+
+from tareas.schedules import MANUAL
+from tareas.store.engine.database import Transaction
+from tareas.store.runs import runs as stored_runs
+from tareas.store.runs.runs import COLUMNS, StoredRun
+from tareas.store.schema import approvals, deliveries, restores, runs, tasks
+from tareas.store.schema.task_tables import PAUSED
+from tareas.store.tasks.tasks import HIDDEN
+
+_UNFINISHED = runs.c.finished_at.is_(None)
+_HIDDEN_IDS = select(tasks.c.id).where(tasks.c.source == HIDDEN)
+
+
+class Paused(NamedTuple):
+    id: str
+    name: str
+
+
+def record(tx: Transaction) -> None:
+    tx.execute(insert(restores).values(at=tx.now))
+
+
+def times(tx: Transaction) -> set[datetime]:
+    return set(tx.execute(select(restores.c.at)).scalars())
+
+
+def running(tx: Transaction) -> list[StoredRun]:
+    return [StoredRun(*row) for row in tx.execute(select(*COLUMNS).where(runs.c.lease_until.is_not(None)))]
+
+
+def queued_of_hidden_tasks(tx: Transaction) -> list[str]:
+    query = select(runs.c.id).where(_UNFINISHED, runs.c.status == "queued", runs.c.task_id.in_(_HIDDEN_IDS))
+    return list(tx.execute(query).scalars())
+
+
+def pause_tasks(tx: Transaction) -> list[Paused]:
+    """Those with an unfinished run or a slot that has come, and one-shots that an event may have started."""
+    with_runs = exists().where(runs.c.task_id == tasks.c.id, _UNFINISHED)
+    doubtful = with_runs | (tasks.c.next_run_at <= tx.now) | (tasks.c.oneshot & (tasks.c.rule == MANUAL))
+    # Only a person may end this pause.
+    marks = {"paused_at": tx.now, "paused_by_agent": False, "pause_guarded": True}
+    # A reload's pause would end by itself, and then catch up.
+    tx.execute(update(tasks).where(tasks.c.paused_by_reload).values(**marks, paused_by_reload=False))
+    statement = update(tasks).where(tasks.c.source != HIDDEN, doubtful).values(marks)
+    active = statement.where(tasks.c.status == "active")
+    tx.execute(active.values(status="paused", paused_run_at=tasks.c.next_run_at, next_run_at=None))
+    # One that was paused already has to say so too, if resuming it would release a run.
+    tx.execute(statement.where(with_runs))
+    return waiting_tasks(tx)
+
+
+def waiting_tasks(tx: Transaction) -> list[Paused]:
+    """Those that a restore paused, and that nobody has resumed."""
+    theirs = (text(PAUSED), tasks.c.paused_at.in_(select(restores.c.at)))
+    query = select(tasks.c.id, tasks.c.name).where(*theirs).order_by(tasks.c.seq)
+    return [Paused(*row) for row in tx.execute(query)]
+
+
+def hold_queued(tx: Transaction, reason: str) -> int:
+    queued = (_UNFINISHED, runs.c.status == "queued")
+    return stored_runs.move_all(tx, queued, "queued", held="pause", reason=reason)
+
+
+def ask_anew(tx: Transaction, note: str) -> int:
+    """Gives each pending request its whole time again: its expiry would end a run and start followers."""
+    query = select(approvals.c.id, approvals.c.created_at, approvals.c.expires_at, approvals.c.origin)
+    rows = tx.execute(query.where(approvals.c.alarm_at.is_not(None))).all()
+    for row in rows:
+        expiry = max(row.expires_at, tx.now + (row.expires_at - row.created_at))
+        origin = " ".join(filter(None, [note, (row.origin or "").removeprefix(note).strip()]))
+        anew = {"created_at": tx.now, "expires_at": expiry, "alarm_at": expiry, "origin": origin}
+        tx.execute(update(approvals).where(approvals.c.id == row.id).values(anew))
+    return len(rows)
+
+
+def void_buttons(tx: Transaction) -> None:
+    """A message gets a new secret when it is next sent or edited."""
+    tx.execute(update(deliveries).where(deliveries.c.secret.is_not(None)).values(secret=None))
+
+
+def asking_task_ids(tx: Transaction) -> list[str]:
+    query = select(approvals.c.task_id).where(approvals.c.alarm_at.is_not(None)).distinct()
+    return list(tx.execute(query).scalars())
