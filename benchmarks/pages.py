@@ -15,7 +15,7 @@ from datetime import timedelta
 from itertools import chain, product
 
 from benchmarks.seeding import settle
-from tareas.operations import definitions
+from tareas.operations.definitions import definitions
 from tareas.store.schema import metadata
 from tareas.store.schema.columns import instant_text
 from tareas.task.definition import define

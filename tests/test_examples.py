@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from tareas.operations.sync import sync
+from tareas.operations.config.sync import sync
 from tests.support.model_server import call, terminal, text
 from tests.support.servers import need, wait_for
 

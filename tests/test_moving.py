@@ -9,8 +9,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from tareas.errors import ForbiddenError, InputError
-from tareas.operations import people, sync
-from tareas.operations.importing import import_tasks
+from tareas.operations.config import sync
+from tareas.operations.people import people
+from tareas.operations.transfer.importing import import_tasks
 from tests.support.site import Site
 from tests.support.web import serving
 

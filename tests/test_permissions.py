@@ -3,9 +3,11 @@
 import pytest
 
 from tareas.errors import ForbiddenError
-from tareas.operations import approvals, granting, runs, tasks
+from tareas.operations import tasks
+from tareas.operations.approvals import approvals, granting
 from tareas.operations.context import Actor
 from tareas.operations.permissions import ROLES, Permission
+from tareas.operations.runs import runs
 from tests.support.web import ask_for_approval
 
 NEW = {"name": "Report", "schedule": "daily", "prompt": "Write the report"}

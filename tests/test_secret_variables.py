@@ -8,8 +8,9 @@ import psutil
 import pytest
 
 from tareas.errors import ForbiddenError, InputError
-from tareas.operations import approvals, exporting
-from tareas.operations.importing import import_tasks
+from tareas.operations.approvals import approvals
+from tareas.operations.transfer import exporting
+from tareas.operations.transfer.importing import import_tasks
 from tareas.task.variables import masked
 from tareas.text.masking import HIDDEN
 from tareas_workers.terminal import command

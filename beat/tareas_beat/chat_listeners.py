@@ -13,8 +13,8 @@ from typing import Any
 from tareas.chat.interface import Block, ChannelTable, ChatError, Post, Press, Said
 from tareas.config import Settings
 from tareas.errors import TareasError, UnavailableError
-from tareas.operations import chatting
 from tareas.operations.context import Context
+from tareas.operations.notices import chatting
 from tareas.service.known_secrets import mask_for
 from tareas.store.deliveries import listeners
 from tareas.store.engine.database import lock_wait

@@ -7,8 +7,8 @@ from dataclasses import replace
 from tareas.config import Settings
 from tareas.config.live import LiveSettings
 from tareas.config.tasks import listed
+from tareas.operations.config.reload_holds import WAY_OUT
 from tareas.operations.context import Context
-from tareas.operations.reload_holds import WAY_OUT
 from tareas.store.tasks import config_tasks
 from tareas.store.upkeep.agenda import Changes
 from tareas_beat import startup

@@ -1,8 +1,8 @@
 """Acts on what has waited too long: approvals, and tasks without a success."""
 
-from tareas.operations import alert_policy
-from tareas.operations.approval_deadlines import remind_or_expire
+from tareas.operations.approvals.approval_deadlines import remind_or_expire
 from tareas.operations.context import Context
+from tareas.operations.notices import alert_policy
 from tareas.service.logs import ErrorLog
 from tareas.store.approvals import approvals
 from tareas.store.tasks import tasks

@@ -14,9 +14,9 @@ from tareas.chat.interface import ChannelTable, ChatError, Place, RefusedError
 from tareas.errors import StatementError, TareasError, UnavailableError
 from tareas.messages.channels import RejectedError
 from tareas.messages.content import UPLOAD_SECS, Content, Progress
-from tareas.operations import summaries
 from tareas.operations.context import Context
-from tareas.operations.notices import installation_channels
+from tareas.operations.notices import summaries
+from tareas.operations.notices.notices import installation_channels
 from tareas.records import Level
 from tareas.service.known_secrets import mask_for
 from tareas.service.logs import ErrorLog

@@ -8,9 +8,9 @@ from datetime import datetime
 
 from tareas.errors import StatementError
 from tareas.operations.context import Context
-from tareas.operations.refusals import Refusals
-from tareas.operations.starting import Request, Trigger, start_runs
-from tareas.operations.timing import jitter_of
+from tareas.operations.definitions.refusals import Refusals
+from tareas.operations.definitions.timing import jitter_of
+from tareas.operations.runs.starting import Request, Trigger, start_runs
 from tareas.service.logs import ErrorLog
 from tareas.store.runs import firing, run_counts
 from tareas.store.runs.firing import DueTask, NewRun

@@ -9,9 +9,9 @@ import uuid
 from datetime import timedelta
 
 from tareas.errors import TareasError
-from tareas.operations import health
-from tareas.operations.config_state import config_state
+from tareas.operations.config.state import config_state
 from tareas.operations.context import Context
+from tareas.operations.health import health
 from tareas.service.known_secrets import mask_for
 from tareas.service.logs import ErrorLog
 from tareas.store.upkeep import processes

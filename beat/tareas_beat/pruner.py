@@ -4,7 +4,7 @@ import time
 from datetime import datetime
 
 from tareas.operations.context import Context
-from tareas.operations.timing import duration
+from tareas.operations.definitions.timing import duration
 from tareas.store.upkeep import pruning
 
 BATCH = 500

@@ -5,8 +5,8 @@ import math
 import time
 from datetime import datetime
 
-from tareas.operations import endings
 from tareas.operations.context import Context
+from tareas.operations.runs import endings
 from tareas.service.logs import ErrorLog
 from tareas.store.runs import runs, steps
 from tareas_beat.batches import BATCH, apply_to_each

@@ -12,8 +12,8 @@ from typing import Any, Protocol
 from celery import beat
 
 from tareas.errors import StatementError, TareasError, UnavailableError
-from tareas.operations import health
 from tareas.operations.context import Actor, Context
+from tareas.operations.health import health
 from tareas.service.logs import ErrorLog, Event
 from tareas.store.engine.database import lock_wait
 from tareas.store.upkeep import agenda

@@ -2,8 +2,8 @@
 
 from datetime import datetime, timedelta
 
-from tareas.operations.starting import Trigger
-from tareas.operations.timing import duration, jitter_of, too_late
+from tareas.operations.definitions.timing import duration, jitter_of, too_late
+from tareas.operations.runs.starting import Trigger
 from tareas.schedules import load, zone_named
 from tareas.store.runs.firing import DueTask
 from tareas.task.definition import Options

@@ -4,9 +4,9 @@ import logging
 
 from tareas.config.live import LiveSettings, summary_of
 from tareas.errors import ConfigError
-from tareas.operations import sync
+from tareas.operations.config import sync
 from tareas.operations.context import Context
-from tareas.operations.task_warnings import DISABLED
+from tareas.operations.definitions.task_warnings import DISABLED
 
 log = logging.getLogger(__name__)
 

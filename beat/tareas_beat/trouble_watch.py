@@ -5,9 +5,10 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from tareas.errors import UnavailableError
-from tareas.operations import health, notices
 from tareas.operations.context import Context
-from tareas.operations.health import Trouble
+from tareas.operations.health import health
+from tareas.operations.health.health import Trouble
+from tareas.operations.notices import notices
 from tareas.records import Level
 from tareas.store.engine.database import Purpose
 from tareas.store.upkeep import troubles

@@ -9,7 +9,7 @@ from functools import cache
 from benchmarks import seeding
 from benchmarks.peers.launching import PEERS, Peer
 from benchmarks.rig import DATABASES
-from tareas.operations import definitions
+from tareas.operations.definitions import definitions
 from tareas.store.tasks import tasks
 from tareas.task.definition import DEFAULT_QUEUE, define
 from tests.support.servers import RedisServer

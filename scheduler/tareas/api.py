@@ -11,22 +11,12 @@ from uuid import UUID
 
 from tareas.config import load_settings
 from tareas.config.tasks import anchor_workdir
-from tareas.operations import (
-    approvals,
-    backups,
-    exporting,
-    granting,
-    importing,
-    questions,
-    replies,
-    retries,
-    runs,
-    spending,
-    tasks,
-    trying_commands,
-)
+from tareas.operations import tasks
+from tareas.operations.approvals import approvals, granting, questions, trying_commands
 from tareas.operations.context import Context, local_actor
 from tareas.operations.paging import each
+from tareas.operations.runs import replies, retries, runs, spending
+from tareas.operations.transfer import backups, exporting, importing
 from tareas.operations.webhooks import managing
 from tareas.records import Approval, Grant, Run, Task, TaskSpend, Verdict
 from tareas.text.files import read_text

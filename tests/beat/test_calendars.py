@@ -6,9 +6,10 @@ from datetime import timedelta
 import pytest
 
 import tareas
-from tareas.operations import forecast, tasks
-from tareas.operations.sync import sync
-from tareas.operations.why import why
+from tareas.operations import tasks
+from tareas.operations.config.sync import sync
+from tareas.operations.runs.why import why
+from tareas.operations.tasks import forecast
 from tareas_beat.firing import Firer
 from tests.support.bench import Outbox
 from tests.support.site import now

@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 
 from tareas import InputError
-from tareas.operations import notices
+from tareas.operations.notices import notices
 from tareas_beat.chat_services import ChatServices
 from tareas_beat.delivery_sender import DeliverySender
 from tests.support.model_server import text

@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from tareas.operations import health, status
+from tareas.operations.health import health, status
 from tareas.store.runs import outbox
 from tareas.store.upkeep import processes
 from tareas_beat.trouble_watch import TroubleWatch

@@ -7,8 +7,8 @@ import psycopg
 import pytest
 
 from tareas.config.live import LiveSettings
-from tareas.operations import health
-from tareas.operations.sync import sync
+from tareas.operations.config.sync import sync
+from tareas.operations.health import health
 from tareas.service.broker import Broker
 from tareas_beat import jobs
 from tareas_beat.scheduler import SqlScheduler

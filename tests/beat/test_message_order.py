@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from tareas.operations import notices
+from tareas.operations.notices import notices
 from tareas.store.deliveries import deliveries
 from tareas.store.upkeep import agenda
 from tareas_beat.chat_services import ChatServices

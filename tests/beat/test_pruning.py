@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from tareas.operations.sync import sync
+from tareas.operations.config.sync import sync
 from tareas_beat import pruner
 from tests.support.site import now
 

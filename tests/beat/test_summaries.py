@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from tareas.operations import notices
+from tareas.operations.notices import notices
 from tareas.store.runs import runs
 from tareas.store.tasks import tasks
 from tests.beat.test_delivery import send_due

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from tareas.operations.why import why
+from tareas.operations.runs.why import why
 from tests.support.site import now
 
 HOUR = timedelta(hours=1)

@@ -5,7 +5,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from tareas.errors import ConflictError
-from tareas.operations import runs, tasks
+from tareas.operations import tasks
+from tareas.operations.runs import runs
 from tests.chaos.provider import Provider
 from tests.chaos.rig import patiently
 from tests.chaos.sender import Sender

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from tareas.operations import people
+from tareas.operations.people import people
 from tareas_beat.chat_listeners import ChatListeners
 from tareas_beat.chat_services import ChatServices
 from tareas_beat.delivery_sender import DeliverySender

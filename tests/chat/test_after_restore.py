@@ -5,7 +5,8 @@ from contextlib import contextmanager
 
 import pytest
 
-from tareas.operations import backups, chatting
+from tareas.operations.notices import chatting
+from tareas.operations.transfer import backups
 from tests.chat.conftest import Chat
 from tests.support.bench import Bench
 from tests.support.servers import wait_for

@@ -4,7 +4,9 @@ from datetime import timedelta
 
 import pytest
 
-from tareas.operations import approvals, checks, status
+from tareas.operations.approvals import approvals
+from tareas.operations.config import checks
+from tareas.operations.health import status
 from tests.support.model_server import call, terminal, text
 from tests.support.servers import wait_for
 from tests.support.site import now

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from tareas.cli import main
-from tareas.operations import endings
+from tareas.operations.runs import endings
 from tareas.records import Step
 from tareas.store.ledger import daily_totals
 from tareas.store.runs import runs, steps

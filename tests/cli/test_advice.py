@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from tareas.operations.task_warnings import NO_MODEL
+from tareas.operations.definitions.task_warnings import NO_MODEL
 from tareas.store.upkeep import processes
 from tests.cli.driving import ask, finish
 

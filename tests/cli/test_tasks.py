@@ -1,6 +1,6 @@
 import re
 
-from tareas.operations import sync
+from tareas.operations.config import sync
 from tests.cli.driving import ask, finish
 
 

@@ -6,8 +6,8 @@ from datetime import timedelta
 import pytest
 
 from tareas.config import load_settings
+from tareas.operations.config.sync import sync
 from tareas.operations.context import Actor, Context
-from tareas.operations.sync import sync
 from tareas.store.upkeep import pruning
 from tests.config.test_sync import synced
 from tests.support.site import now

@@ -10,10 +10,11 @@ import pytest
 from tareas.config import live, load_settings
 from tareas.config.live import LiveSettings
 from tareas.errors import ConfigError, ConflictError
-from tareas.operations import backups, notices
-from tareas.operations.config_state import ConfigState, config_state
+from tareas.operations.config.state import ConfigState, config_state
+from tareas.operations.config.sync import sync
 from tareas.operations.context import Actor, Context
-from tareas.operations.sync import sync
+from tareas.operations.notices import notices
+from tareas.operations.transfer import backups
 from tareas.service.known_secrets import mask_for
 from tareas.task.definition import define
 from tareas.task.guards import taken_off

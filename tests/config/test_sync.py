@@ -8,9 +8,9 @@ import pytest
 from tareas import InputError
 from tareas.config.tasks import read_tasks
 from tareas.errors import ConfigError
-from tareas.operations.exporting import export
-from tareas.operations.importing import import_tasks
-from tareas.operations.sync import sync
+from tareas.operations.config.sync import sync
+from tareas.operations.transfer.exporting import export
+from tareas.operations.transfer.importing import import_tasks
 from tests.support.site import now
 
 

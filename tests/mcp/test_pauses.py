@@ -2,7 +2,7 @@
 
 import pytest
 
-from tareas.operations import approvals
+from tareas.operations.approvals import approvals
 from tareas.operations.context import Actor
 from tests.support.model_server import call, text
 

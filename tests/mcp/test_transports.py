@@ -9,7 +9,7 @@ from mcp import Client, MCPError
 from tareas import TOOL_SCHEMA
 from tareas.agents.mcp_server import create_server
 from tareas.config import load_settings
-from tareas.operations import approvals
+from tareas.operations.approvals import approvals
 from tareas.web.server import connect
 from tests.mcp.clients import over_http, over_stdio
 from tests.support.site import BIN

@@ -4,7 +4,7 @@ from contextlib import contextmanager
 
 from sqlalchemy import event
 
-from tareas.operations.starting import Origin, start_extra
+from tareas.operations.runs.starting import Origin, start_extra
 from tareas.store.tasks import tasks
 
 

@@ -5,7 +5,7 @@ import threading
 import psutil
 import pytest
 
-from tareas.operations import spending
+from tareas.operations.runs import spending
 from tests.support.model_server import terminal, text
 
 # Its runs take one model call, since an answer that a command checks is not put to the agent again.

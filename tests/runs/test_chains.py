@@ -8,8 +8,11 @@ from datetime import timedelta
 import pytest
 
 from tareas.errors import ConfigError, InputError
-from tareas.operations import chains, checks, endings, starting, sync, tasks
-from tareas.operations.runs import start
+from tareas.operations import tasks
+from tareas.operations.config import checks, sync
+from tareas.operations.definitions import chains
+from tareas.operations.runs import endings, starting
+from tareas.operations.runs.runs import start
 from tareas.service.logs import ErrorLog
 from tareas.store.runs import inputs, runs
 from tareas.store.tasks import tasks as stored_tasks

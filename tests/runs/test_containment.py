@@ -8,7 +8,7 @@ import pytest
 
 from tareas.config import live
 from tareas.config.live import LiveSettings
-from tareas.operations import health
+from tareas.operations.health import health
 from tareas_beat import model_lines
 from tareas_beat.model_lines import ModelLines
 from tareas_workers.runs import next_reply

@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 
 from tareas import ConflictError, InputError
-from tareas.operations import approvals
+from tareas.operations.approvals import approvals
 from tests.support.model_server import terminal, text
 from tests.support.site import now
 

@@ -4,8 +4,8 @@ from datetime import timedelta
 import pytest
 
 from tareas import ConflictError, InputError
-from tareas.operations import replies
 from tareas.operations.context import Actor
+from tareas.operations.runs import replies
 from tests.support.model_server import call, terminal, text
 from tests.support.site import now
 

@@ -2,7 +2,8 @@
 
 import pytest
 
-from tareas.operations import replies, trying_commands
+from tareas.operations.approvals import trying_commands
+from tareas.operations.runs import replies
 from tareas.store.runs import runs
 from tareas_workers.network import addresses
 from tests.support.model_server import call, terminal, text

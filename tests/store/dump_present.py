@@ -8,8 +8,8 @@ from unittest import mock
 
 from sqlalchemy import Boolean
 
-from tareas.operations.importing import import_tasks
-from tareas.operations.sync import sync
+from tareas.operations.config.sync import sync
+from tareas.operations.transfer.importing import import_tasks
 from tareas.store import migrate, schema
 from tests.store.test_released import CRONTAB, ONESHOT
 from tests.support.bench import Bench

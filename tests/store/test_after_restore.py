@@ -6,8 +6,9 @@ import pytest
 
 from tareas.cli import main
 from tareas.errors import ConflictError
-from tareas.operations import backups, tasks
+from tareas.operations import tasks
 from tareas.operations.context import Actor
+from tareas.operations.transfer import backups
 from tests.support.bench import Bench
 from tests.support.site import now
 

@@ -10,8 +10,9 @@ from sqlalchemy import insert, select
 
 from tareas.cli import main
 from tareas.errors import ConflictError, ForbiddenError, InputError
-from tareas.operations import backups, people
 from tareas.operations.context import Actor
+from tareas.operations.people import people
+from tareas.operations.transfer import backups
 from tareas.store import schema
 from tareas.store.upkeep import backups as copying
 from tareas.store.upkeep import processes

@@ -3,7 +3,9 @@
 import pytest
 
 from tareas import ConflictError
-from tareas.operations import status, tasks, why
+from tareas.operations import tasks
+from tareas.operations.health import status
+from tareas.operations.runs import why
 
 NEWER = '{"model": "script", "overlap": "replace", "wormholes": 2}'
 

@@ -9,7 +9,7 @@ import pytest
 from sqlalchemy import literal, select, text
 
 from tareas.errors import ConfigError, UnavailableError
-from tareas.operations import backups
+from tareas.operations.transfer import backups
 from tareas.store.engine import pool, savepoints
 from tareas.store.engine.database import Database, Purpose
 from tareas.store.engine.postgres_url import read_url

@@ -7,9 +7,9 @@ import pytest
 from alembic import command
 from alembic.config import Config
 
-from tareas.operations import backups
-from tareas.operations.importing import import_tasks
-from tareas.operations.sync import sync
+from tareas.operations.config.sync import sync
+from tareas.operations.transfer import backups
+from tareas.operations.transfer.importing import import_tasks
 from tareas.store import migrate
 from tareas.store.engine.database import Database
 from tests.support.model_server import text

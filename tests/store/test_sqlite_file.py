@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from tareas.errors import ConfigError, UnavailableError
-from tareas.operations.status import status
+from tareas.operations.health.status import status
 from tareas.service.startup import settings_and_broker
 from tareas.store.engine.database import Database
 from tests.store.test_released import RELEASED, restore

@@ -4,7 +4,7 @@ import itertools
 import signal
 import subprocess
 
-from tareas.operations import status
+from tareas.operations.health import status
 from tests.support.servers import wait_for
 from tests.support.site import BIN, Site
 

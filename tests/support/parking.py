@@ -1,7 +1,7 @@
 """Parks a running run on commands, as the gate would."""
 
-from tareas.operations.approval_requests import Request, ask_for_run
-from tareas.operations.permits import Deed, Permits
+from tareas.operations.approvals.approval_requests import Request, ask_for_run
+from tareas.operations.approvals.permits import Deed, Permits
 from tareas.store.approvals import approvals
 from tareas.store.runs import steps
 from tareas.store.tasks import tasks

@@ -13,7 +13,7 @@ from unittest import mock
 from sqlalchemy import bindparam, text
 
 import tareas
-from tareas.operations import runs
+from tareas.operations.runs import runs
 from tareas.store.engine.database import Database
 from tareas.store.migrate import migrate
 from tareas.store.schema.columns import Instant

@@ -6,9 +6,9 @@ from datetime import timedelta
 import pytest
 
 from tareas.errors import ConfigError, ConflictError, InputError
-from tareas.operations import checks, sync
-from tareas.operations.importing import import_tasks
+from tareas.operations.config import checks, sync
 from tareas.operations.tasks import drafts
+from tareas.operations.transfer.importing import import_tasks
 from tests.support.model_server import text
 
 PRICED, UNPRICED = "anthropic:claude-sonnet-5-5", "ollama:own"

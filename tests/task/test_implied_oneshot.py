@@ -2,7 +2,7 @@
 
 import pytest
 
-from tareas.operations.sync import sync
+from tareas.operations.config.sync import sync
 from tests.support.web import serving
 
 

@@ -5,7 +5,8 @@ from datetime import timedelta
 import pytest
 
 from tareas import InputError
-from tareas.operations import alert_policy, tasks
+from tareas.operations import tasks
+from tareas.operations.notices import alert_policy
 from tareas.store.ledger import daily_totals
 from tareas.store.tasks import task_states
 from tareas.store.upkeep import processes

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tareas import InputError
-from tareas.operations import sync
+from tareas.operations.config import sync
 from tareas.task.definition import define
 from tareas.task.stored_options import read_options
 from tests.support.web import serving

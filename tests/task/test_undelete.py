@@ -8,9 +8,10 @@ import pytest
 
 from tareas import ConflictError, NotFoundError
 from tareas.errors import ForbiddenError
-from tareas.operations import backups, tasks
+from tareas.operations import tasks
 from tareas.operations.context import Actor
-from tareas.operations.importing import import_tasks
+from tareas.operations.transfer import backups
+from tareas.operations.transfer.importing import import_tasks
 from tareas.store.upkeep import pruning
 from tests.support.site import Site, now
 

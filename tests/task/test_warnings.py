@@ -2,7 +2,8 @@
 
 import pytest
 
-from tareas.operations import checks, sync, tasks
+from tareas.operations import tasks
+from tareas.operations.config import checks, sync
 
 
 def warnings_of(sqlite_site, **values):

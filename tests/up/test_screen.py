@@ -8,7 +8,7 @@ import pytest
 
 from tareas.cli.review import show_request
 from tareas.config import load_settings
-from tareas.operations import briefings
+from tareas.operations.approvals import briefings
 from tareas.service.logs import Event, LogLine, set_up_logging
 from tareas.supervisor.screen import Screen
 from tests.cli.driving import ask

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 import pytest
 from fastapi.routing import iter_route_contexts
 
-from tareas.operations import people
+from tareas.operations.people import people
 from tareas.web.access import Access
 from tareas.web.api import create_api
 from tareas.web.app import create_app

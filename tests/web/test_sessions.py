@@ -1,6 +1,6 @@
 """What ends a login ends it in every web process."""
 
-from tareas.operations import people
+from tareas.operations.people import people
 from tests.support.web import serving
 from tests.web.pages.visitor import Visitor
 

@@ -12,8 +12,10 @@ import httpx
 import pytest
 
 from tareas.errors import ForbiddenError, NotFoundError
-from tareas.operations import approvals, people, sync
+from tareas.operations.approvals import approvals
+from tareas.operations.config import sync
 from tareas.operations.context import Actor
+from tareas.operations.people import people
 from tareas.operations.webhooks import managing, receiving
 from tareas.operations.webhooks.incoming import Incoming, UnprovenError
 from tareas.store.runs import inputs

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from datetime import timedelta
 
-from tareas.operations.config_state import config_state
+from tareas.operations.config.state import config_state
 from tareas.operations.context import Context
 from tareas.service.logs import ErrorLog
 from tareas.store.runs import runs

@@ -15,7 +15,7 @@ from tareas.agents.tool_schema import TOOL_SCHEMA
 from tareas.config import Settings
 from tareas.config.live import LiveSettings
 from tareas.errors import UnavailableError
-from tareas.operations.config_state import config_state
+from tareas.operations.config.state import config_state
 from tareas.operations.context import Actor, Context, local_actor
 from tareas.service.logs import set_up_logging
 from tareas.text import quoted

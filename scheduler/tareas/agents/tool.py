@@ -8,9 +8,11 @@ from typing import Any
 from tareas.agents.tool_arguments import Arguments, names_to_reset, read_arguments
 from tareas.agents.tool_schema import ACTIONS
 from tareas.errors import InputError, NotFoundError, TareasError
-from tareas.operations import runs, status, tasks
+from tareas.operations import tasks
 from tareas.operations.context import Context
-from tareas.operations.task_warnings import NO_BEAT
+from tareas.operations.definitions.task_warnings import NO_BEAT
+from tareas.operations.health import status
+from tareas.operations.runs import runs
 from tareas.records import Page, Run, Task
 from tareas.schedules import Calendar, preview
 from tareas.task.definition import Definition

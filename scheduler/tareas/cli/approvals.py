@@ -32,7 +32,7 @@ def list_approvals(
     limit: LimitOption = None, as_json: JsonOption = False, config: ConfigOption = None
 ) -> None:
     """List the pending approvals, oldest first."""
-    from tareas.operations import approvals
+    from tareas.operations.approvals import approvals
 
     with opened(config) as ctx:
         if as_json:
@@ -86,7 +86,8 @@ def approve(
     config: ConfigOption = None,
 ) -> None:
     """Approve a request."""
-    from tareas.operations import approvals, status
+    from tareas.operations.approvals import approvals
+    from tareas.operations.health import status
 
     if lasting is not None and not (always or rules):
         raise InputError("--for says how long a grant lasts, so it needs --always or --rule.")
@@ -118,7 +119,7 @@ def deny(
     config: ConfigOption = None,
 ) -> None:
     """Deny a request. The agent is told."""
-    from tareas.operations import approvals
+    from tareas.operations.approvals import approvals
 
     with opened(config) as ctx, not_a_task(ctx, approval, SEE_APPROVALS):
         denied = approvals.deny(ctx, approval, reason)
@@ -136,7 +137,8 @@ def answer(
     config: ConfigOption = None,
 ) -> None:
     """Answer a run's question."""
-    from tareas.operations import questions, status
+    from tareas.operations.approvals import questions
+    from tareas.operations.health import status
 
     with opened(config) as ctx, not_a_task(ctx, question, SEE_APPROVALS):
         answered = questions.answer(ctx, question, text)

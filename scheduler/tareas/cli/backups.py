@@ -11,9 +11,9 @@ from tareas.console.output import print_json, say
 from tareas.text import counted, quoted, short
 
 if TYPE_CHECKING:
-    from tareas.operations.after_restore import Waiting
-    from tareas.operations.backups import Backup
     from tareas.operations.context import Context
+    from tareas.operations.transfer.after_restore import Waiting
+    from tareas.operations.transfer.backups import Backup
 
 _MOST_NAMED = 20
 
@@ -29,7 +29,7 @@ def backup(
     config: ConfigOption = None,
 ) -> None:
     """Write the whole database to one file, even while Tareas runs."""
-    from tareas.operations import backups
+    from tareas.operations.transfer import backups
 
     with closing(_connect(config)) as ctx:
         made = backups.back_up(ctx, file)
@@ -46,7 +46,7 @@ def restore(
     config: ConfigOption = None,
 ) -> None:
     """Load a backup into an empty SQLite or PostgreSQL database."""
-    from tareas.operations import backups
+    from tareas.operations.transfer import backups
 
     with closing(_connect(config)) as ctx:
         loaded = backups.restore(ctx, file)

@@ -12,7 +12,7 @@ from tareas.text import counted, quoted
 from tareas.text.times import moment
 
 if TYPE_CHECKING:
-    from tareas.operations.checks import CheckedTask
+    from tareas.operations.config.checks import CheckedTask
 
 _NAMES_SHOWN = 20
 
@@ -24,7 +24,7 @@ def register(app: typer.Typer) -> None:
 
 def check(as_json: JsonOption = False, config: ConfigOption = None) -> None:
     """Validate the config file, and print its next runs."""
-    from tareas.operations import checks
+    from tareas.operations.config import checks
 
     report = checks.check(settings(config, point_out=True))
     if as_json:
@@ -47,7 +47,7 @@ def _rows(task: "CheckedTask") -> Iterator[tuple[str, str, str]]:
 
 def sync(as_json: JsonOption = False, config: ConfigOption = None) -> None:
     """Make the config tasks match the file."""
-    from tareas.operations import sync as syncing
+    from tareas.operations.config import sync as syncing
 
     with opened(config, point_out=True) as ctx:
         report, path = syncing.sync(ctx), ctx.settings.config_path
@@ -74,7 +74,7 @@ def notify_test(
     config: ConfigOption = None,
 ) -> int:
     """Send a test message. Exit 1 if it is not accepted."""
-    from tareas.operations import checks
+    from tareas.operations.config import checks
 
     results = checks.try_channels(settings(config, point_out=True), channel)
     if as_json:

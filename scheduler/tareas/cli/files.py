@@ -28,7 +28,7 @@ def files(
     config: ConfigOption = None,
 ) -> None:
     """List the files that a run attached, or save them."""
-    from tareas.operations import runs
+    from tareas.operations.runs import runs
 
     with opened(config) as ctx:
         with not_a_task(ctx, run, SEE_RUNS):

@@ -28,7 +28,7 @@ def permits(
     config: ConfigOption = None,
 ) -> None:
     """Say whether a task's command would run or ask, and why."""
-    from tareas.operations import trying_commands
+    from tareas.operations.approvals import trying_commands
 
     with opened(config) as ctx:
         verdict = trying_commands.verdict(ctx, task, command)
@@ -50,7 +50,7 @@ def grants(
     config: ConfigOption = None,
 ) -> None:
     """List the commands that tasks may run without asking."""
-    from tareas.operations import granting
+    from tareas.operations.approvals import granting
 
     with opened(config) as ctx:
         listing = partial(granting.listing, ctx, task=task)
@@ -78,7 +78,7 @@ def revoke(
     config: ConfigOption = None,
 ) -> None:
     """End a grant at once."""
-    from tareas.operations import granting
+    from tareas.operations.approvals import granting
 
     with opened(config) as ctx:
         revoked = granting.revoke(ctx, grant)
@@ -96,7 +96,7 @@ def audit(
     config: ConfigOption = None,
 ) -> None:
     """List who asked, decided and changed what, newest first."""
-    from tareas.operations import approvals
+    from tareas.operations.approvals import approvals
 
     with opened(config) as ctx:
         listing = partial(approvals.audit_trail, ctx, task=task)

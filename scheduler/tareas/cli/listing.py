@@ -14,7 +14,7 @@ from tareas.text import quoted, short
 from tareas.text.times import stamp
 
 if TYPE_CHECKING:
-    from tareas.operations.health import Trouble
+    from tareas.operations.health.health import Trouble
     from tareas.records import Task
 
 _PAGE = 50
@@ -41,7 +41,7 @@ def list_tasks(
     config: ConfigOption = None,
 ) -> None:
     """List the tasks, oldest first."""
-    from tareas.operations import health
+    from tareas.operations.health import health
     from tareas.operations.tasks import listing
 
     with opened(config) as ctx:

@@ -36,7 +36,7 @@ def log(
     config: ConfigOption = None,
 ) -> None:
     """Show a run's steps, result and cost."""
-    from tareas.operations import runs
+    from tareas.operations.runs import runs
 
     with opened(config) as ctx:
         with not_a_task(ctx, run, SEE_RUNS):
@@ -62,7 +62,7 @@ class _Journal:
         self._ended: set[tuple[int, int]] = set()
 
     def show_news(self, run: "Transcript") -> None:
-        from tareas.operations.reports import report_in
+        from tareas.operations.runs.reports import report_in
 
         words = report_in(run).words
         for step in run.steps:
@@ -103,7 +103,7 @@ def _show_head(run: "Transcript", zone: str) -> None:
 
 
 def _show_outcome(run: "Transcript", zone: str) -> None:
-    from tareas.operations.reports import cost_of, report_in
+    from tareas.operations.runs.reports import cost_of, report_in
 
     # A rule that was granted meanwhile withdraws a request, and lets its command run.
     ran = {(step.number, step.position) for step in run.steps if step.permit}

@@ -14,7 +14,7 @@ from tareas.text.files import read_text
 from tareas.text.private_files import make_output_private
 
 if TYPE_CHECKING:
-    from tareas.operations.importing import ImportReport
+    from tareas.operations.transfer.importing import ImportReport
 
 
 def register(app: typer.Typer) -> None:
@@ -35,7 +35,7 @@ def import_tasks(
     config: ConfigOption = None,
 ) -> None:
     """Bring in a file's jobs as paused tasks."""
-    from tareas.operations import importing
+    from tareas.operations.transfer import importing
 
     path = None if file == "-" else Path(file)
     with opened(config, point_out=True) as ctx:
@@ -94,7 +94,7 @@ def export(
     config: ConfigOption = None,
 ) -> None:
     """Print tasks as TOML. Secrets are left out unless you ask for them."""
-    from tareas.operations import exporting
+    from tareas.operations.transfer import exporting
 
     with opened(config, point_out=True) as ctx:
         written = exporting.export(ctx, tasks or (), with_secrets=with_secrets)

@@ -10,7 +10,7 @@ from tareas.console.output import print_json, print_json_array, say
 from tareas.errors import InputError
 
 if TYPE_CHECKING:
-    from tareas.operations.people import SavedPerson
+    from tareas.operations.people.people import SavedPerson
 
 _ROLE = typer.Option(
     "--role",
@@ -47,7 +47,7 @@ def add(
     config: ConfigOption = None,
 ) -> None:
     """Add a person, and print their token this once."""
-    from tareas.operations import people
+    from tareas.operations.people import people
 
     with opened(config) as ctx:
         person = people.add(ctx, name, role, telegram=telegram, slack=slack)
@@ -56,7 +56,7 @@ def add(
 
 def listing(as_json: JsonOption = False, config: ConfigOption = None) -> None:
     """List the people, with their roles and chat ids."""
-    from tareas.operations import people
+    from tareas.operations.people import people
 
     with opened(config) as ctx:
         everyone = people.listing(ctx)
@@ -83,7 +83,7 @@ def edit(
     config: ConfigOption = None,
 ) -> None:
     """Change a person's role, chat ids or token. It holds at once."""
-    from tareas.operations import people
+    from tareas.operations.people import people
 
     given = {"role": role, "telegram": telegram, "slack": slack}
     changes: dict[str, str | None] = {key: value for key, value in given.items() if value is not None}
@@ -99,7 +99,7 @@ def edit(
 
 def remove(name: Name, as_json: JsonOption = False, config: ConfigOption = None) -> None:
     """Remove a person. Their token and logins end at once."""
-    from tareas.operations import people
+    from tareas.operations.people import people
 
     with opened(config) as ctx:
         person = people.remove(ctx, name)

@@ -20,7 +20,7 @@ from tareas.text.permits import asks
 from tareas.text.times import relative
 
 if TYPE_CHECKING:
-    from tareas.operations.briefings import Briefing
+    from tareas.operations.approvals.briefings import Briefing
     from tareas.operations.context import Context
     from tareas.records import Approval
 
@@ -46,7 +46,7 @@ def register(app: typer.Typer) -> None:
 
 def review(config: ConfigOption = None) -> None:
     """Go through the pending approvals, one key each."""
-    from tareas.operations import approvals, briefings, pending_approvals
+    from tareas.operations.approvals import approvals, briefings, pending_approvals
 
     seen: set[str] = set()
     with opened(config) as ctx:
@@ -128,7 +128,8 @@ def _keys(briefing: "Briefing") -> str:
 
 def _decide(ctx: "Context", briefing: "Briefing") -> bool:
     """False when the person wants to stop."""
-    from tareas.operations import approvals, briefings, status
+    from tareas.operations.approvals import approvals, briefings
+    from tareas.operations.health import status
 
     approval, keys = briefing.approval, _keys(briefing)
     if approval.kind == "question":
@@ -173,7 +174,7 @@ def _decide(ctx: "Context", briefing: "Briefing") -> bool:
 
 
 def _answer(ctx: "Context", question: "Approval") -> bool:
-    from tareas.operations import approvals, questions
+    from tareas.operations.approvals import approvals, questions
 
     choices = dict(zip("1234567890", question.choices, strict=False))
     keys = choices | {"w": "write an answer", "n": "decline", "s": "skip", "q": "quit"}

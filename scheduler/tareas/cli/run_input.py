@@ -32,7 +32,7 @@ def input_from(text: str | None, file: str | None) -> str | None:
 
 def _read_exactly(path: Path | None) -> str:
     """Line ends and a byte order mark stay, since commands are promised the same bytes."""
-    from tareas.operations.starting import INPUT_LIMIT, TOO_LARGE
+    from tareas.operations.runs.starting import INPUT_LIMIT, TOO_LARGE
 
     source = path or "standard input"
     try:

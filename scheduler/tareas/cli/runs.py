@@ -64,7 +64,7 @@ def run_now(
     config: ConfigOption = None,
 ) -> int:
     """Run a task now. Its schedule stays as it is."""
-    from tareas.operations import runs
+    from tareas.operations.runs import runs
 
     text = input_from(text, file)
     with opened(config) as ctx:
@@ -75,7 +75,7 @@ def retry(
     run: RunArgument, wait: _Wait = False, as_json: JsonOption = False, config: ConfigOption = None
 ) -> int:
     """Start a new run of a finished run's definition and input."""
-    from tareas.operations import retries
+    from tareas.operations.runs import retries
 
     with opened(config) as ctx:
         with not_a_task(ctx, run, SEE_RUNS):
@@ -93,7 +93,7 @@ def reply(
     config: ConfigOption = None,
 ) -> int:
     """Start a run that continues a run's conversation."""
-    from tareas.operations import replies
+    from tareas.operations.runs import replies
 
     with opened(config) as ctx:
         with not_a_task(ctx, run, SEE_RUNS):
@@ -102,7 +102,8 @@ def reply(
 
 
 def _follow(ctx: "Context", run: "Run", wait: bool, as_json: bool) -> int:
-    from tareas.operations import runs, status
+    from tareas.operations.health import status
+    from tareas.operations.runs import runs
 
     queued = f'Queued run {short(run.id)} of "{run.task_name}".'
     warn(*filter(None, [why_untrusted(run)]))
@@ -122,7 +123,7 @@ def _follow(ctx: "Context", run: "Run", wait: bool, as_json: bool) -> int:
 
 
 def _print_result(run: "Transcript") -> None:
-    from tareas.operations.reports import report_in
+    from tareas.operations.runs.reports import report_in
 
     report = report_in(run)
     if run.output and report.is_markdown and not report.printed:
@@ -145,7 +146,7 @@ def list_runs(
     config: ConfigOption = None,
 ) -> None:
     """List runs and their results, newest first."""
-    from tareas.operations import runs
+    from tareas.operations.runs import runs
 
     with opened(config) as ctx:
         listing = partial(runs.listing, ctx, task=task)
@@ -191,7 +192,7 @@ def _row(run: "Run", zone: str) -> dict[str, Cell]:
 
 def cancel(run: RunArgument, as_json: JsonOption = False, config: ConfigOption = None) -> None:
     """Cancel an unfinished run, and end its command."""
-    from tareas.operations import runs
+    from tareas.operations.runs import runs
 
     with opened(config) as ctx, not_a_task(ctx, run, SEE_RUNS):
         cancelled = runs.cancel(ctx, run)
@@ -215,7 +216,7 @@ def why(
 ) -> None:
     """Explain what a task did, or did not do, at a moment."""
     from tareas.operations import tasks
-    from tareas.operations import why as explaining
+    from tareas.operations.runs import why as explaining
 
     with opened(config) as ctx:
         found = explaining.why(ctx, task, at)

@@ -27,7 +27,7 @@ def spend(
     config: ConfigOption = None,
 ) -> None:
     """List tasks by what they have spent, highest first."""
-    from tareas.operations import spending
+    from tareas.operations.runs import spending
 
     with opened(config) as ctx:
         found = spending.by_task(ctx, days=days, until=until, limit=limit or (None if as_json else _PAGE))

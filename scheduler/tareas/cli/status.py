@@ -13,7 +13,7 @@ from tareas.console.output import print_json, say
 from tareas.text.times import relative, span
 
 if TYPE_CHECKING:
-    from tareas.operations.status import Service, Status
+    from tareas.operations.health.status import Service, Status
 
 
 def register(app: typer.Typer) -> None:
@@ -22,8 +22,8 @@ def register(app: typer.Typer) -> None:
 
 def status(as_json: JsonOption = False, config: ConfigOption = None) -> int:
     """Show each part's health. Exit 1 if there is a problem."""
-    from tareas.operations import status as health
     from tareas.operations.context import Context, local_actor
+    from tareas.operations.health import status as health
 
     with closing(Context.connect(settings(config), local_actor("cli"))) as ctx:
         found = health.status(ctx)

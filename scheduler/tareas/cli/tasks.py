@@ -16,7 +16,7 @@ from tareas.text.money import usage
 from tareas.text.times import dated, moment
 
 if TYPE_CHECKING:
-    from tareas.operations.spending import Spend
+    from tareas.operations.runs.spending import Spend
     from tareas.operations.tasks import Summary
     from tareas.records import Task
 
@@ -44,7 +44,8 @@ def register(app: typer.Typer) -> None:
 
 def show(task: TaskArgument, as_json: JsonOption = False, config: ConfigOption = None) -> None:
     """Show a task, with what it has cost and will cost."""
-    from tareas.operations import spending, tasks
+    from tareas.operations import tasks
+    from tareas.operations.runs import spending
     from tareas.operations.webhooks import managing
 
     with opened(config) as ctx:
@@ -103,7 +104,8 @@ def resume(task: TaskArgument, as_json: JsonOption = False, config: ConfigOption
 
 def delete(task: TaskArgument, as_json: JsonOption = False, config: ConfigOption = None) -> None:
     """Delete a task, and cancel its unfinished runs."""
-    from tareas.operations import chains, tasks
+    from tareas.operations import tasks
+    from tareas.operations.definitions import chains
 
     with opened(config) as ctx:
         deleted, kept = tasks.delete(ctx, task), ctx.settings.scheduler.history

@@ -19,7 +19,8 @@ _POLL_SECS = 0.2
 def wait_for_end(
     ctx: "Context", run_id: str, watch: "Callable[[Transcript], None] | None" = None
 ) -> "Transcript":
-    from tareas.operations import runs, status
+    from tareas.operations.health import status
+    from tareas.operations.runs import runs
 
     announced: set[str] = set()
     hindrances: list[str] = []

@@ -6,8 +6,9 @@ from datetime import UTC, datetime, timedelta
 
 from tareas.console.output import quote, quote_markdown
 from tareas.errors import NotFoundError, TareasError
-from tareas.operations import briefings, pending_approvals, runs
+from tareas.operations.approvals import briefings, pending_approvals
 from tareas.operations.context import Context
+from tareas.operations.runs import runs
 from tareas.records import Approval, Run
 from tareas.supervisor.screen import Screen
 from tareas.text import clip, short, visible

@@ -8,9 +8,9 @@ from urllib.parse import quote
 from tareas.config import Settings
 from tareas.config.home import person_token
 from tareas.console.output import out
-from tareas.operations import forecast
 from tareas.operations.context import Context
-from tareas.operations.task_warnings import DISABLED, NO_MODEL
+from tareas.operations.definitions.task_warnings import DISABLED, NO_MODEL
+from tareas.operations.tasks import forecast
 from tareas.supervisor.screen import Screen
 from tareas.text import visible
 from tareas.text.times import moment

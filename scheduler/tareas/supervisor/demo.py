@@ -14,7 +14,8 @@ from pathlib import Path
 from tareas.config import Settings, load_settings
 from tareas.console.key_press import read_key
 from tareas.errors import TareasError
-from tareas.operations import approvals, tasks
+from tareas.operations import tasks
+from tareas.operations.approvals import approvals
 from tareas.operations.context import Context
 from tareas.records import Approval, Run
 from tareas.supervisor import banner, ports

@@ -13,9 +13,9 @@ from starlette.requests import HTTPConnection
 
 from tareas.config.home import agent_token, person_token
 from tareas.errors import ConfigError, TareasError, UnavailableError
-from tareas.operations import people
 from tareas.operations.context import Actor, Context
-from tareas.operations.sessions import TOKEN_HOLDER
+from tareas.operations.people import people
+from tareas.operations.people.sessions import TOKEN_HOLDER
 
 log = logging.getLogger(__name__)
 

@@ -12,9 +12,9 @@ import uvicorn
 from tareas.config import Settings
 from tareas.config.live import LiveSettings
 from tareas.errors import TareasError
-from tareas.operations.config_state import config_state
+from tareas.operations.config.state import config_state
 from tareas.operations.context import Actor, Context
-from tareas.operations.sessions import TOKEN_HOLDER
+from tareas.operations.people.sessions import TOKEN_HOLDER
 from tareas.service.logs import Event, set_up_logging
 from tareas.web.app import create_app
 

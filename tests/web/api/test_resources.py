@@ -1,6 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
 
-from tareas.operations import sync
+from tareas.operations.config import sync
 from tests.support.web import ask_for_approval
 
 NEW = {"name": "Report", "schedule": "daily at 9am", "prompt": "Write the report"}

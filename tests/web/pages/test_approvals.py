@@ -1,6 +1,6 @@
 from datetime import timedelta
 
-from tareas.operations import approvals
+from tareas.operations.approvals import approvals
 from tests.support.site import now
 from tests.web.pages.visitor import ask, status_of
 

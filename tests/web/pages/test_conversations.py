@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tareas.operations import people
+from tareas.operations.people import people
 from tests.support.model_server.replies import call, text
 from tests.support.web import serving
 from tests.web.pages.visitor import HOSTILE, Visitor

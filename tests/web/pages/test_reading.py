@@ -5,7 +5,7 @@ import pytest
 from sqlalchemy import event
 
 from benchmarks import pages as benchmark
-from tareas.operations import runs
+from tareas.operations.runs import runs
 from tareas.store.ledger import daily_totals
 from tareas.text.money import dollars
 from tareas.web.pages import PAGES, charts, wording

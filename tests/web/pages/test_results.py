@@ -8,7 +8,7 @@ from datetime import timedelta
 import pytest
 from playwright.sync_api import expect
 
-from tareas.operations import runs
+from tareas.operations.runs import runs
 from tareas.store.runs import files
 from tests.support.model_server import call, terminal, text
 from tests.support.site import now

@@ -3,7 +3,8 @@ from datetime import timedelta
 
 import pytest
 
-from tareas.operations import forecast, sync
+from tareas.operations.config import sync
+from tareas.operations.tasks import forecast
 from tareas.task.definition import Definition
 from tests.support.site import now
 from tests.support.web import serving

@@ -5,7 +5,7 @@ from datetime import timedelta
 from html.parser import HTMLParser
 from urllib.parse import urljoin
 
-from tareas.operations import endings
+from tareas.operations.runs import endings
 from tareas.store.runs import runs
 from tareas.store.tasks import tasks
 from tests.support.parking import park

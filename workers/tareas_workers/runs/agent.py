@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from tareas.operations.endings import Ending
+from tareas.operations.runs.endings import Ending
 from tareas_workers.model import Reply, Request, Turn
 from tareas_workers.runs import caps, non_answers, stored_reply, token_counts
 from tareas_workers.runs.attempt import Attempt, Place

@@ -7,10 +7,10 @@ from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple, TypeVar
 
 from tareas.errors import UnavailableError
-from tareas.operations import endings
 from tareas.operations.context import Context
-from tareas.operations.endings import Ending
-from tareas.operations.timing import duration
+from tareas.operations.definitions.timing import duration
+from tareas.operations.runs import endings
+from tareas.operations.runs.endings import Ending
 from tareas.records import Step, StepKind, StepStatus
 from tareas.service.logs import ErrorLog
 from tareas.store.engine.database import Transaction

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from tareas.operations.alert_policy import Cause
-from tareas.operations.timing import duration
+from tareas.operations.definitions.timing import duration
+from tareas.operations.notices.alert_policy import Cause
 from tareas.text import counted
 from tareas_workers.runs.attempt import Attempt
 

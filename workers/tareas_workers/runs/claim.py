@@ -3,11 +3,11 @@
 import threading
 from datetime import timedelta
 
-from tareas.operations import endings, webhook_text
-from tareas.operations.alert_policy import Cause
 from tareas.operations.context import Context
-from tareas.operations.endings import Ending
-from tareas.operations.timing import duration, too_late
+from tareas.operations.definitions.timing import duration, too_late
+from tareas.operations.notices.alert_policy import Cause
+from tareas.operations.runs import endings, webhook_text
+from tareas.operations.runs.endings import Ending
 from tareas.store.engine.database import Transaction
 from tareas.store.runs import runs, steps
 from tareas.store.runs.outbox import model_line

@@ -4,8 +4,8 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from tareas.operations.approvals.permits import Deed
 from tareas.operations.context import RUN_VARIABLE, TASK_VARIABLE
-from tareas.operations.permits import Deed
 from tareas.records import Step, StepKind, StepStatus
 from tareas.schedules.zones import zone_named
 from tareas.service.known_secrets import secrets_of_task

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from tareas.operations.endings import Ending
+from tareas.operations.runs.endings import Ending
 from tareas.records import Step
 from tareas_workers.model import Reply, Turn
 from tareas_workers.runs import non_answers

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from tareas.operations.alert_policy import Cause
-from tareas.operations.endings import Ending
+from tareas.operations.notices.alert_policy import Cause
+from tareas.operations.runs.endings import Ending
 
 
 class Ended(Exception):

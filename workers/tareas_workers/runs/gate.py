@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from functools import partial
 from typing import cast
 
-from tareas.operations import approval_requests
-from tareas.operations.approval_requests import Request
+from tareas.operations.approvals import approval_requests
+from tareas.operations.approvals.approval_requests import Request
+from tareas.operations.approvals.permits import Deed, Permits, Ruling
 from tareas.operations.context import Actor
 from tareas.operations.permissions import Role
-from tareas.operations.permits import Deed, Permits, Ruling
 from tareas.records import Approval, Step, StepKind
 from tareas.store.approvals import approvals
 from tareas.store.deliveries.deliveries import Address

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from functools import partial
 
-from tareas.operations.permits import Permits
+from tareas.operations.approvals.permits import Permits
 from tareas.rules.matching import match
 from tareas.store.approvals import grants
 from tareas.store.engine.database import Transaction

@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from tareas.operations.timing import duration
+from tareas.operations.definitions.timing import duration
 from tareas.store.engine.database import Transaction
 from tareas.store.ledger.models import KnownModel
 from tareas.store.runs import runs

@@ -9,7 +9,7 @@ from functools import cached_property
 from itertools import count
 from typing import Any
 
-from tareas.operations.permits import Deed
+from tareas.operations.approvals.permits import Deed
 from tareas.records import Step, StepStatus
 from tareas.task.fields import OPTIONAL_TOOLS
 from tareas.text import clip, quoted, short

@@ -4,7 +4,7 @@ import json
 from contextlib import suppress
 from dataclasses import replace
 
-from tareas.operations.endings import Ending
+from tareas.operations.runs.endings import Ending
 from tareas.records import Step
 from tareas.task.fields import SCRIPT_MODEL
 from tareas_workers.runs import agent

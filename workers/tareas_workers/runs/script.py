@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from tareas.importing.crontab_status import with_true_status
-from tareas.operations.endings import Ending
+from tareas.operations.runs.endings import Ending
 from tareas_workers.runs.attempt import Place
 from tareas_workers.runs.commands import Commands, fault_in, printed
 from tareas_workers.runs.early_exits import failed

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import takewhile
 
-from tareas.operations.endings import Ending
-from tareas.operations.reports import NOTHING_RUN, ran_nothing
+from tareas.operations.runs.endings import Ending
+from tareas.operations.runs.reports import NOTHING_RUN, ran_nothing
 from tareas.records import Step, StepStatus
 from tareas.text import counted
 from tareas_workers.runs.commands import fault_in

@@ -7,8 +7,8 @@ from datetime import timedelta
 
 from tareas.config import idle_guards
 from tareas.errors import UnavailableError
-from tareas.operations import pausing
-from tareas.operations.endings import Ending
+from tareas.operations.definitions import pausing
+from tareas.operations.runs.endings import Ending
 from tareas.service.logs import Event
 from tareas.store.engine.database import Transaction
 from tareas.store.runs import runs, snapshots, steps

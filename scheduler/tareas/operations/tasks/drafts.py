@@ -11,10 +11,10 @@ from pydantic import ValidationError
 
 from tareas.config.tasks import unknown_names
 from tareas.errors import InputError
-from tareas.operations import chains, definitions
 from tareas.operations.context import Context
+from tareas.operations.definitions import chains, definitions
+from tareas.operations.definitions.refusals import Refusals
 from tareas.operations.permissions import Permission
-from tareas.operations.refusals import Refusals
 from tareas.operations.tasks import editing, finding
 from tareas.operations.tasks.finding import Summary
 from tareas.records import Grant, Task

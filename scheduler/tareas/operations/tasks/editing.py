@@ -8,18 +8,14 @@ from typing import Any
 from tareas.chat.interface import Place
 from tareas.config.tasks import unknown_names
 from tareas.errors import ConflictError, InputError
-from tareas.operations import (
-    agent_rules,
-    approval_requests,
-    chains,
-    definitions,
-    notices,
-)
+from tareas.operations.approvals import approval_requests
 from tareas.operations.context import Context
+from tareas.operations.definitions import agent_rules, chains, definitions
+from tareas.operations.definitions.refusals import Refusals
+from tareas.operations.definitions.timing import schedule_of
+from tareas.operations.notices import notices
 from tareas.operations.permissions import Permission
-from tareas.operations.refusals import Refusals
 from tareas.operations.tasks.finding import Summary, lock, public, summarise
-from tareas.operations.timing import schedule_of
 from tareas.records import Task
 from tareas.schedules import Schedule
 from tareas.store.approvals import approvals

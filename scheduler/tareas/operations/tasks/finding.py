@@ -6,11 +6,11 @@ from datetime import datetime
 from itertools import islice
 
 from tareas.errors import InputError, NotFoundError
-from tareas.operations import chains, task_warnings
 from tareas.operations.context import Context
+from tareas.operations.definitions import chains, task_warnings
+from tareas.operations.definitions.timing import coming_runs, explained
 from tareas.operations.permissions import Permission
 from tareas.operations.tasks.troubles import Troubles
-from tareas.operations.timing import coming_runs, explained
 from tareas.records import Approval, Task
 from tareas.records.approval import FOR_DEFINITION
 from tareas.store.approvals import approvals

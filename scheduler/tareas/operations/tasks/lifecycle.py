@@ -1,8 +1,11 @@
 """Pausing, resuming and deleting a task."""
 
-from tareas.operations import agent_rules, approval_requests, definitions, endings, notices, pausing
+from tareas.operations.approvals import approval_requests
 from tareas.operations.context import Context
+from tareas.operations.definitions import agent_rules, definitions, pausing
+from tareas.operations.notices import notices
 from tareas.operations.permissions import Permission
+from tareas.operations.runs import endings
 from tareas.operations.tasks.finding import lock, public
 from tareas.records import Task
 from tareas.text import short

@@ -4,8 +4,8 @@ from dataclasses import replace
 from typing import Any
 
 from tareas.errors import ConflictError, InputError, NotFoundError
-from tareas.operations import chains, returning
 from tareas.operations.context import Context
+from tareas.operations.definitions import chains, returning
 from tareas.operations.permissions import Permission
 from tareas.operations.tasks.finding import Summary, summarise
 from tareas.records import Page, Task

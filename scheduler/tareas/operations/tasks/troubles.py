@@ -6,10 +6,13 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from tareas.config import idle_guards
-from tareas.operations import after_restore, alert_policy, health, task_warnings
 from tareas.operations.context import Context
-from tareas.operations.refusals import Refusals
-from tareas.operations.timing import schedule_of
+from tareas.operations.definitions import task_warnings
+from tareas.operations.definitions.refusals import Refusals
+from tareas.operations.definitions.timing import schedule_of
+from tareas.operations.health import health
+from tareas.operations.notices import alert_policy
+from tareas.operations.transfer import after_restore
 from tareas.records import Task, Trouble, TroubleKind
 from tareas.store.engine.database import Transaction
 from tareas.store.tasks import chains, config_tasks, task_states

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from tareas.errors import ConflictError, NotFoundError
 from tareas.operations.context import Actor, Context
-from tareas.operations.starting import MOST_INPUTS, Origin, checked_input, start_extra
+from tareas.operations.runs.starting import MOST_INPUTS, Origin, checked_input, start_extra
 from tareas.operations.webhooks.incoming import Incoming
 from tareas.records import Record, RunStatus
 from tareas.store.engine.database import Transaction

@@ -3,7 +3,7 @@
 from fastapi import APIRouter
 from pydantic import BaseModel, ConfigDict, Field
 
-from tareas.operations import approvals, briefings, granting, questions
+from tareas.operations.approvals import approvals, briefings, granting, questions
 from tareas.operations.permissions import Permission
 from tareas.records import Approval, Grant, Page
 from tareas.web.api.inputs import Body, Ctx, Cursor, Id, Limit, Message, TaskFilter, checked, needs, takes

@@ -3,7 +3,7 @@
 from fastapi import APIRouter, Response
 from pydantic import BaseModel
 
-from tareas.operations import health
+from tareas.operations.health import health
 from tareas.web.api.inputs import Ctx
 
 router = APIRouter(tags=["monitoring"])

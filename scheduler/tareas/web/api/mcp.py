@@ -10,7 +10,7 @@ from fastapi import HTTPException, Request
 from starlette.types import Receive, Scope, Send
 
 from tareas.operations.context import Context
-from tareas.operations.sessions import TOKEN_HOLDER
+from tareas.operations.people.sessions import TOKEN_HOLDER
 from tareas.text import quoted
 from tareas.web.access import Access
 from tareas.web.api.bearer import holder

@@ -7,9 +7,9 @@ from fastapi import APIRouter, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-from tareas.operations import status
+from tareas.operations.health import status
+from tareas.operations.health.status import Measures, Status
 from tareas.operations.permissions import Permission
-from tareas.operations.status import Measures, Status
 from tareas.web.api.inputs import Ctx
 
 router = APIRouter(tags=["monitoring"])

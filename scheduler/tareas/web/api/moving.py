@@ -6,8 +6,8 @@ from fastapi import APIRouter, Query
 from pydantic import BaseModel, ConfigDict, Field
 
 from tareas.importing.jobs import Format
-from tareas.operations import exporting, importing
 from tareas.operations.permissions import Permission
+from tareas.operations.transfer import exporting, importing
 from tareas.web.api.inputs import Body, Ctx, checked, needs, takes
 
 router = APIRouter(prefix="/api", tags=["tasks"])

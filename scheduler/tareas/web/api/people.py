@@ -5,8 +5,8 @@ from typing import Annotated
 from fastapi import APIRouter, Path
 from pydantic import BaseModel, ConfigDict, Field
 
-from tareas.operations import people
-from tareas.operations.people import Person, SavedPerson
+from tareas.operations.people import people
+from tareas.operations.people.people import Person, SavedPerson
 from tareas.operations.permissions import Permission
 from tareas.records import Page, PersonRole
 from tareas.web.api.inputs import Body, Ctx, checked, needs, takes

@@ -2,8 +2,8 @@
 
 from fastapi import APIRouter, Response
 
-from tareas.operations import replies, retries, runs
 from tareas.operations.permissions import Permission
+from tareas.operations.runs import replies, retries, runs
 from tareas.records import Page, Run, RunStatus, Transcript
 from tareas.web.api.inputs import (
     Body,

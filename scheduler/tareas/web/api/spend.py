@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 
-from tareas.operations import spending
+from tareas.operations.runs import spending
 from tareas.records import Page, TaskSpend
 from tareas.web.api.inputs import Ctx, Cursor, Limit
 

@@ -5,8 +5,10 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, ConfigDict, Field
 
-from tareas.operations import runs, tasks, trying_commands
+from tareas.operations import tasks
+from tareas.operations.approvals import trying_commands
 from tareas.operations.permissions import Permission
+from tareas.operations.runs import runs
 from tareas.records import Page, Run, Task, Verdict
 from tareas.task.definition import Definition
 from tareas.web.api.inputs import Body, Ctx, Cursor, Key, Limit, TaskId, checked, needs, takes

@@ -3,8 +3,9 @@
 from starlette.responses import Response
 
 from tareas.errors import ConflictError, InputError, NotFoundError
-from tareas.operations import approvals, briefings, granting, pending_approvals, questions, reports, runs
-from tareas.operations.status import absences
+from tareas.operations.approvals import approvals, briefings, granting, pending_approvals, questions
+from tareas.operations.health.status import absences
+from tareas.operations.runs import reports, runs
 from tareas.web.pages.visit import PAGE_SIZE, Visit, status_of
 
 

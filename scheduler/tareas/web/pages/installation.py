@@ -2,7 +2,11 @@
 
 from starlette.responses import Response
 
-from tareas.operations import forecast, pending_approvals, runs, spending, status, tasks
+from tareas.operations import tasks
+from tareas.operations.approvals import pending_approvals
+from tareas.operations.health import status
+from tareas.operations.runs import runs, spending
+from tareas.operations.tasks import forecast
 from tareas.web.pages import charts
 from tareas.web.pages.visit import Visit
 

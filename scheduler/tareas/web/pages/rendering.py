@@ -7,7 +7,7 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from tareas.operations.questions import LONGEST_MESSAGE
+from tareas.operations.approvals.questions import LONGEST_MESSAGE
 from tareas.rules.warnings import too_wide
 from tareas.text import causes, counted, one_line, short
 from tareas.text.money import dollars, usage

@@ -6,8 +6,10 @@ from typing import cast, get_args
 from starlette.responses import Response
 
 from tareas.errors import ConflictError, InputError
-from tareas.operations import pending_approvals, replies, reports, retries, runs, spending, tasks
-from tareas.operations.status import absences
+from tareas.operations import tasks
+from tareas.operations.approvals import pending_approvals
+from tareas.operations.health.status import absences
+from tareas.operations.runs import replies, reports, retries, runs, spending
 from tareas.records import RunStatus
 from tareas.text import quoted
 from tareas.web.downloads import download

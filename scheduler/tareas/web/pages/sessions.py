@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from starlette.requests import Request
 from starlette.responses import Response
 
-from tareas.operations import sessions
 from tareas.operations.context import Actor, Context
+from tareas.operations.people import sessions
 
 
 @dataclass(frozen=True)

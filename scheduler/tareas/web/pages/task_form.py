@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Self, get_args
 
 from tareas.errors import InputError
-from tareas.operations.definitions import without_implied_oneshot
+from tareas.operations.definitions.definitions import without_implied_oneshot
 from tareas.task.definition import FIELDS, Definition, define
 from tareas.task.options import Group
 

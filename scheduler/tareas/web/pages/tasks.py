@@ -2,8 +2,11 @@
 
 from starlette.responses import Response
 
-from tareas.operations import forecast, granting, pending_approvals, runs, spending, tasks
-from tareas.operations.task_warnings import NO_BEAT
+from tareas.operations import tasks
+from tareas.operations.approvals import granting, pending_approvals
+from tareas.operations.definitions.task_warnings import NO_BEAT
+from tareas.operations.runs import runs, spending
+from tareas.operations.tasks import forecast
 from tareas.operations.tasks.searching import REMOVED, is_removed
 from tareas.operations.webhooks import managing
 from tareas.web.pages import charts, task_form

@@ -19,8 +19,8 @@ from tareas.errors import (
     UnavailableError,
 )
 from tareas.operations.context import Context
+from tareas.operations.health.status import brief_status
 from tareas.operations.permissions import Permission
-from tareas.operations.status import brief_status
 from tareas.schedules import zone_named
 from tareas.web.pages.rendering import templates
 from tareas.web.pages.wording import Clock

@@ -1,6 +1,6 @@
 """`ask`: puts a question to a person, and parks the run until they answer."""
 
-from tareas.operations.permits import Deed
+from tareas.operations.approvals.permits import Deed
 from tareas.records import Step
 from tareas.store.schema.columns import UNSTORABLE
 from tareas_workers.runs import gate

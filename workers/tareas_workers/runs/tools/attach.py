@@ -4,8 +4,8 @@ import re
 from datetime import timedelta
 from pathlib import Path, PurePath
 
+from tareas.operations.approvals.permits import Deed
 from tareas.operations.context import Context
-from tareas.operations.permits import Deed
 from tareas.records import Step
 from tareas.store.engine.database import Transaction
 from tareas.store.runs import files, steps

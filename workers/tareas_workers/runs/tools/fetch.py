@@ -1,6 +1,6 @@
 """`fetch`: reads a page or a feed, with no shell."""
 
-from tareas.operations.permits import Deed, Permits
+from tareas.operations.approvals.permits import Deed, Permits
 from tareas.records import Step
 from tareas.task import hosts
 from tareas.text.masking import Mask

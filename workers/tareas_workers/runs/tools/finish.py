@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tareas.operations.endings import Ending
+from tareas.operations.runs.endings import Ending
 from tareas.records import Step
 from tareas_workers.model import Reply
 from tareas_workers.runs.tools.built_in import BadCallError, BuiltIn, Use, schema

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tareas.operations.alert_policy import MEMORY_LIMIT
+from tareas.operations.notices.alert_policy import MEMORY_LIMIT
 from tareas.records import Step
 from tareas_workers.runs.tools.built_in import BadCallError, BuiltIn, Use, schema
 

@@ -4,7 +4,7 @@ import json
 
 from tareas.agents import tool
 from tareas.agents.tool_schema import TOOL_SCHEMA
-from tareas.operations.permits import Deed
+from tareas.operations.approvals.permits import Deed
 from tareas.records import Step
 from tareas.text import clip
 from tareas_workers.runs import gate

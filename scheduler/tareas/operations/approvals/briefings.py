@@ -1,0 +1,90 @@
+"""What a person is shown with a request."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tareas.operations.approvals import granting
+from tareas.operations.approvals.unanswered import Unanswered, unanswered
+from tareas.operations.context import Context
+from tareas.operations.permissions import Permission
+from tareas.records import Approval, Grant, Step
+from tareas.store.approvals import approvals
+from tareas.store.engine.database import Transaction
+from tareas.store.runs import runs, steps
+from tareas.store.runs.runs import StoredRun
+from tareas.store.tasks import tasks
+from tareas.store.tasks.tasks import StoredTask
+from tareas.task.fields import SCRIPT_MODEL
+
+
+@dataclass(frozen=True)
+class Briefing:
+    """What a person needs in order to decide."""
+
+    approval: Approval
+    prompt: str
+    # None once the task has been removed.
+    schedule: str | None
+    sandbox: bool
+    env: tuple[str, ...]
+    steps: list[Step]
+    # No agent is behind it: the command is a line of the task's own.
+    scripted: bool
+    hosts: tuple[str, ...]
+    # The requests that were made at once with it, itself included, in order.
+    batch: list[Approval]
+    unanswered: Unanswered | None
+    # Those that were made with its approval and have not ended.
+    grants: list[Grant]
+
+
+def briefing(ctx: Context, reference: str) -> Briefing:
+    ctx.require(Permission.SEE_APPROVALS)
+    with ctx.db.read() as tx:
+        return briefings_on(tx, [approvals.find(tx, reference)])[0]
+
+
+def briefings_on(
+    tx: Transaction, requests: Sequence[Approval], *, last_steps: int | None = None
+) -> list[Briefing]:
+    if not requests:
+        return []
+    their_tasks = tasks.by_id(tx, {each.task_id for each in requests})
+    their_runs = runs.by_id(tx, {each.run_id for each in requests if each.run_id})
+    done = steps.of_runs(tx, list(their_runs), last=last_steps)
+    briefings = []
+    for each, batch in zip(requests, approvals.asked_with_each(tx, requests), strict=True):
+        task, run = their_tasks.get(each.task_id), their_runs.get(each.run_id or "")
+        briefings.append(_briefing(tx, each, batch, task, run, done[run.id] if run else []))
+    return briefings
+
+
+def _briefing(
+    tx: Transaction,
+    approval: Approval,
+    batch: list[Approval],
+    task: StoredTask | None,
+    run: StoredRun | None,
+    done: list[Step],
+) -> Briefing:
+    # A run does what its own copy of the task says.
+    source = run or task
+    return Briefing(
+        approval=approval,
+        prompt=_what_was_asked(source) if source else "",
+        schedule=task.schedule if task else None,
+        sandbox=bool(source and source.options.sandbox and not approval.outside_sandbox),
+        env=source.options.env if source else (),
+        steps=done,
+        scripted=bool(run and (run.model or run.options.model) == SCRIPT_MODEL),
+        hosts=source.options.hosts if source else (),
+        batch=batch,
+        unanswered=unanswered(tx, approval),
+        grants=granting.still_granted(tx, approval),
+    )
+
+
+def _what_was_asked(source: StoredRun | StoredTask) -> str:
+    if isinstance(source, StoredRun) and source.message:
+        return f"{source.prompt}\n\n{source.sender} replied:\n{source.message}"
+    return source.prompt

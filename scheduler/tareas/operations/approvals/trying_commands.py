@@ -1,0 +1,45 @@
+"""`tareas permits`: what would become of a command."""
+
+from dataclasses import replace
+
+from tareas.errors import InputError
+from tareas.operations import tasks as task_operations
+from tareas.operations.approvals.permits import Deed, Permits
+from tareas.operations.context import Context
+from tareas.operations.permissions import Permission
+from tareas.operations.runs import webhook_text
+from tareas.records import Verdict
+from tareas.rules.suggestions import suggest
+from tareas.store.schema.columns import UNSTORABLE
+from tareas.task.definition import PROMPT_LIMIT
+from tareas.text import quoted, short
+from tareas.text.causes import how_to_keep_trust
+
+
+def verdict(ctx: Context, reference: str, command: str) -> Verdict:
+    """Runs nothing, and counts no use of a grant. Where a webhook reaches, it answers for such a run."""
+    ctx.require(Permission.SEE_GRANTS)
+    if not command.strip() or len(command) > PROMPT_LIMIT or UNSTORABLE.search(command):
+        raise InputError(f"Expected the text of a command, of up to {PROMPT_LIMIT:,} characters.")
+    with ctx.db.read() as tx:
+        task, lead = task_operations.find(ctx, tx, reference), None
+        loses_trust = task.trusted and not webhook_text.keeps_trust(task.options, ctx.settings.agent.model)
+        if loses_trust and (source := webhook_text.source_for(tx, task)):
+            task = replace(task, trusted=False)
+            lead = (
+                f"A run with text from the webhook of {quoted(source.name)} is untrusted, though other runs "
+                f"are trusted. {how_to_keep_trust(short(source.id))}"
+            )
+        permits = Permits(tx, task)
+        ruling = permits.ruling_on(Deed("command", command))
+        open_to_rules = not (ruling.permit or ruling.once_only)
+        suggested = suggest(command, permits.rules(), sandboxed=permits.sandboxed) if open_to_rules else []
+        return Verdict(
+            asks=ruling.permit is None,
+            why=" ".join(filter(None, [ruling.why, lead]))
+            or "The task is untrusted, and has no rule or grant for it.",
+            permit=ruling.permit,
+            rules=ruling.rules,
+            outside_sandbox=ruling.outside_sandbox,
+            suggested_rules=tuple(suggested),
+        )

@@ -1,0 +1,1 @@
+"""Keeping the stored tasks in step with the config file."""

@@ -1,0 +1,284 @@
+"""Makes the config tasks in the database match the file."""
+
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
+from datetime import UTC, datetime
+from functools import partial
+from typing import Any
+
+from tareas.config.tasks import ConfigTask, read_tasks
+from tareas.errors import ConfigError
+from tareas.operations.config import reload_holds
+from tareas.operations.config.identity import Known, identify
+from tareas.operations.context import Context
+from tareas.operations.definitions import chains, definitions, returning, task_warnings
+from tareas.operations.permissions import Permission
+from tareas.operations.runs import endings
+from tareas.records import Record
+from tareas.schedules import PastError
+from tareas.store.engine.database import Purpose, Transaction
+from tareas.store.ledger import audit
+from tareas.store.tasks import chains as stored_chains
+from tareas.store.tasks import config_tasks, removed_tasks, tasks
+from tareas.store.tasks.config_tasks import ConfigRow
+from tareas.store.tasks.tasks import StoredTask
+from tareas.task import guards
+from tareas.text import quoted
+
+_BATCH = 1000
+_MAYBE_RENAMED = "it may be a finished one-shot under a new name, so it is paused. If it is not, resume it."
+
+
+class SyncReport(Record):
+    added: list[str]
+    updated: list[str]
+    removed: list[str]
+    unchanged: int
+    warnings: list[str]
+
+
+def sync(ctx: Context, *, reload: bool = False) -> SyncReport:
+    """All or nothing. A broken or missing file raises ConfigError and changes nothing.
+
+    Nobody has said that the file of a `reload` is whole, so it removes no task and takes no guard off.
+    """
+    ctx.require(Permission.SYNC)
+    # One version of the file from start to end.
+    ctx = replace(ctx, config=ctx.settings)
+    path = ctx.settings.config_path
+    if ctx.settings.config_digest is None:
+        raise ConfigError([f"There is no config file at {path}, so nothing was changed."])
+    # Done before the transaction, which holds locks: this is the slow part for a long file.
+    wanted = [(entry, entry.definition.digest()) for entry in read_tasks(ctx.settings, datetime.now(UTC))]
+    with ctx.db.write() as tx:
+        tx.lock_all(Purpose.SYNC)
+        returning.lock(tx)
+        stored_chains.lock_config_tasks(tx)
+        return _Sync(ctx.acting_as(replace(ctx.actor, interface="config")), tx, reload).apply(wanted)
+
+
+class _Sync:
+    def __init__(self, ctx: Context, tx: Transaction, reload: bool) -> None:
+        self.ctx, self.tx, self.path = ctx, tx, str(ctx.settings.config_path)
+        self.reload = reload
+        # The id of each task that the reload leaves as it was, by its stored name.
+        self.held: dict[str, str] = {}
+        # The file's tasks as they are now stored, by name: the id of each, and of the one that it follows.
+        self.ids: dict[str, str] = {}
+        self.after_ids: dict[str, str | None] = {}
+        self.added: list[str] = []
+        self.updated: list[str] = []
+        # Names by id.
+        self.removed: dict[str, str] = {}
+        self.unchanged = 0
+        self.warnings: list[str] = []
+        self.rows: list[dict[str, Any]] = []
+        self.marks = config_tasks.finished_marks(tx)
+        # The schedules of those whose name has left the file, and whose task is not kept.
+        self.lost_marks: set[str] = set()
+
+    def apply(self, wanted: list[tuple[ConfigTask, str]]) -> SyncReport:
+        stored = {row.name: row for row in config_tasks.lock(self.tx)}
+        same = {
+            row.name: stored.pop(row.name)
+            for entry, digest in wanted
+            if (row := stored.get(entry.definition.name))
+            and (row.config_path == self.path or row.digest == digest)
+        }
+        entries = [entry for entry, _ in wanted]
+        found = self._identify(entries, same.keys(), stored.values())
+        staying = {known.task.id for known in found.values()}
+        # First, since another task may take the name of one.
+        for row in stored.values():
+            if row.id not in staying:
+                self._remove(row.id)
+        for entry, digest in wanted:
+            name = entry.definition.name
+            if row := same.get(name):
+                self._keep(row, entry, digest)
+            elif name in self.held:
+                continue
+            elif known := found.get(name):
+                self._take_over(known, entry, digest)
+            else:
+                self._add(entry)
+        self._flush()
+        self._bind(entries)
+        for task_id in config_tasks.held(self.tx).keys() - self.held.values():
+            reload_holds.release(self.ctx, self.tx, task_id)
+        for task_id, followers in stored_chains.followers(self.tx, [*self.removed], self.ctx.scope).items():
+            self.warnings.append(chains.left_behind(self.removed[task_id], followers))
+        for name in self.marks:
+            config_tasks.unmark(self.tx, name)
+            removed_tasks.keep_from_now(self.tx, name)
+        return SyncReport(
+            added=self.added,
+            updated=self.updated,
+            removed=[*self.removed.values()],
+            unchanged=self.unchanged,
+            warnings=self.warnings,
+        )
+
+    def _identify(
+        self, entries: list[ConfigTask], settled: Collection[str], left: Iterable[ConfigRow]
+    ) -> dict[str, Known]:
+        if not (unsettled := [entry for entry in entries if entry.definition.name not in settled]):
+            return {}
+        live = sorted(tasks.by_id(self.tx, [row.id for row in left]).values(), key=lambda task: task.seq)
+        known = [Known(task, task.config_path or "") for task in live]
+        known += [Known(task, file) for task, file in config_tasks.lock_undeleted(self.tx)]
+        known += [Known(one.task, one.file or "", one) for one in removed_tasks.from_config(self.tx)]
+        # The file must not give its trust to what an agent has shaped.
+        known = [one for one in known if one.task.by_people]
+        for one in known:
+            if one.removed and one.removed.finished and one.task.name in self.marks:
+                # The mark is this task's, and says nothing of another with its name.
+                self.marks[one.task.name] = ""
+        names = {entry.definition.name for entry in entries}
+        self.lost_marks = {schedule for name, schedule in self.marks.items() if name not in names}
+        return identify(unsettled, known, self.path, names)
+
+    def _keep(self, task: ConfigRow | StoredTask, entry: ConfigTask, digest: str) -> None:
+        name = entry.definition.name
+        if (task.digest, task.trusted) == (digest, entry.definition.trusted):
+            self.unchanged += 1
+        elif self._holds_for_a_guard(task.id, entry):
+            self.ids[name] = task.id
+            return
+        elif self._update(task.id, entry):
+            self.updated.append(name)
+        else:
+            return
+        self._own(task, name)
+
+    def _take_over(self, known: Known, entry: ConfigTask, digest: str) -> None:
+        task, removed, name = known.task, known.removed, entry.definition.name
+        if removed is None:
+            self._keep(task, entry, digest)
+            return
+        same_time = definitions.same_words(task.schedule, entry.definition.schedule)
+        late = same_time and _runs_once(entry) and returning.is_too_late(self.tx, removed)
+        if late and removed.finished:
+            self._stay_finished(known, entry)
+        elif entry.schedule is None and not same_time:
+            self._left_out(entry)
+        elif task.name not in self.held:
+            # It gets its path last, since its old name may be taken.
+            origin = {"source": "config", "config_path": None, "former_config_path": self.path}
+            task = returning.bring_back(self.ctx, self.tx, removed, pause=late, with_grants=True, **origin)
+            self._warn(entry, *[returning.TOO_LATE] * late)
+            unchanged = (task.digest, task.trusted) == (digest, entry.definition.trusted)
+            if unchanged or self._holds_for_a_guard(task.id, entry) or self._update(task.id, entry):
+                self.added.append(name)
+                self._own(task, name)
+
+    def _stay_finished(self, known: Known, entry: ConfigTask) -> None:
+        name = entry.definition.name
+        if name != known.task.name:
+            self._warn(entry, f"it has had its one run, as {quoted(known.task.name)}. Change its schedule.")
+        if self.marks.pop(name, None) is None or (name, self.path) != (known.task.name, known.file):
+            config_tasks.mark_finished(self.tx, name, known.task.schedule)
+            removed_tasks.follow_file(self.tx, known.task.id, name, self.path)
+        self.unchanged += 1
+
+    def _own(self, task: ConfigRow | StoredTask, name: str) -> None:
+        if task.config_path != self.path:
+            tasks.change(self.tx, task.id, source="config", config_path=self.path, former_config_path=None)
+        self.ids[name], self.after_ids[name] = task.id, task.after_id
+
+    def _remove(self, task_id: str) -> None:
+        task = tasks.get(self.tx, task_id)
+        if task and task.config_path and self.reload:
+            self._hold(task, f"{self.path} would remove this task")
+        elif task and task.source == "config":
+            endings.remove_task(self.ctx, self.tx, task, "taken out of the config file", keep_grants=True)
+            self.removed[task.id] = task.name
+
+    def _holds_for_a_guard(self, task_id: str, entry: ConfigTask) -> bool:
+        task = tasks.get(self.tx, task_id) if self.reload else None
+        if task and (lost := guards.taken_off(task.definition(), entry.definition)):
+            self._hold(task, f"{self.path} would take a guard off this task ({', '.join(lost)})")
+            return True
+        return False
+
+    def _hold(self, task: StoredTask, cause: str) -> None:
+        reload_holds.hold(self.ctx, self.tx, task, cause)
+        self.held[task.name] = task.id
+
+    def _bind(self, entries: list[ConfigTask]) -> None:
+        links: dict[str, str | None] = {}
+        changed, held = {*self.added, *self.updated}, {*self.held.values()}
+        for entry in entries:
+            name, after = entry.definition.name, entry.definition.after
+            if self.ids.get(name) in held:
+                continue
+            if name in self.ids and (first_id := self.ids.get(after or "")) != self.after_ids.get(name):
+                links[self.ids[name]] = first_id
+            if after and after not in self.ids and name in changed:
+                self._warn(entry, f"it follows {quoted(after)}, whose one run is past.")
+        chains.bind_config(self.tx, links, {name: self.ids[name] for name in self.added})
+
+    def _add(self, entry: ConfigTask) -> None:
+        name = entry.definition.name
+        # An earlier release kept only this of a finished one-shot.
+        if _runs_once(entry) and definitions.same_words(self.marks.get(name, ""), entry.definition.schedule):
+            del self.marks[name]
+            self.unchanged += 1
+            return
+        try:
+            # Read again by the database's clock, which is the one that "in 2h" counts from.
+            schedule = entry.schedule
+            if not (schedule and schedule.cron):
+                schedule = definitions.read_schedule(entry.definition, self.tx.now)
+        except PastError:
+            self._left_out(entry)
+            return
+        self._warn(entry, *schedule.warnings, *self._doubts(entry))
+        # Such a mark cannot tell a rename from another task with the same schedule.
+        marks = self.lost_marks if _runs_once(entry) else ()
+        if doubted := any(definitions.same_words(mark, entry.definition.schedule) for mark in marks):
+            self._warn(entry, _MAYBE_RENAMED)
+        row = definitions.new_row(entry.definition, schedule, self.tx.now)
+        # With every key, since the rows of a batch are inserted together.
+        row = {"paused_at": None, "paused_run_at": None} | (
+            definitions.as_paused(row, self.tx.now) if entry.paused or doubted else row
+        )
+        self.rows.append(row | {"source": "config", "config_path": self.path})
+        self.added.append(name)
+        self.ids[name] = row["id"]
+        if len(self.rows) == _BATCH:
+            self._flush()
+
+    def _flush(self) -> None:
+        rows, self.rows = self.rows, []
+        if rows:
+            tasks.add(self.tx, rows)
+            events = [("created", row, "trusted" if row["trusted"] else None) for row in rows]
+            events += [("paused", row, "It starts paused.") for row in rows if row["paused_at"]]
+            event = partial(self.ctx.event, self.tx)
+            audit.add(self.tx, [event(action, row["id"], row["name"], why) for action, row, why in events])
+
+    def _update(self, task_id: str, entry: ConfigTask) -> bool:
+        task = tasks.get(self.tx, task_id)
+        assert task
+        try:
+            definitions.redefine(self.ctx, self.tx, task, entry.definition, drop_grants=False)
+        except PastError:
+            self._left_out(entry)
+            self._remove(task_id)
+            return False
+        self._warn(entry, *(entry.schedule.warnings if entry.schedule else ()), *self._doubts(entry))
+        return True
+
+    def _doubts(self, entry: ConfigTask) -> Iterator[str]:
+        return task_warnings.about_definition(self.ctx.settings, entry.definition.prompt, entry.definition)
+
+    def _left_out(self, entry: ConfigTask) -> None:
+        self._warn(entry, f"{quoted(entry.definition.schedule)} is in the past, so the task is left out.")
+
+    def _warn(self, entry: ConfigTask, *causes: str) -> None:
+        self.warnings += [f"{self.path}, task {quoted(entry.definition.name)}: {cause}" for cause in causes]
+
+
+def _runs_once(entry: ConfigTask) -> bool:
+    return entry.definition.oneshot or entry.schedule is None or entry.schedule.once

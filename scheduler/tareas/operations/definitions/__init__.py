@@ -1,0 +1,1 @@
+"""What holds for a stored task, whichever interface or file it came through."""

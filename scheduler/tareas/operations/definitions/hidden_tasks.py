@@ -1,0 +1,35 @@
+"""A run needs a task. Where it has none, a one-shot carries it that is in no list and ends with it."""
+
+from typing import Any
+
+from tareas.operations.definitions import definitions
+from tareas.schedules import Calendar
+from tareas.store.engine.database import Purpose, Transaction
+from tareas.store.runs.runs import StoredRun
+from tareas.store.tasks import tasks
+from tareas.store.tasks.tasks import StoredTask
+from tareas.task.definition import Options, define
+
+# Nothing but its own run may come of it.
+_WHEN_TO_RUN = {*Calendar._fields, "after", "after_on"}
+
+
+def add(tx: Transaction, values: dict[str, Any], **columns: str | None) -> StoredTask:
+    definition = define(values | {"schedule": "manual", "oneshot": True})
+    row = definitions.new_row(definition, definitions.read_schedule(definition, tx.now), tx.now) | columns
+    tasks.add(tx, [row | {"source": tasks.HIDDEN, "next_run_at": None, "overdue_at": None}])
+    task = tasks.lock(tx, str(row["id"]))
+    assert task
+    return task
+
+
+def lock_task_of(tx: Transaction, run: StoredRun) -> StoredTask | None:
+    """A task that is gone has no row to lock, and only one caller at a time may stand in for it."""
+    tx.lock_all(Purpose.KEYED_REQUEST)
+    return tasks.lock(tx, run.task_id)
+
+
+def stand_in(tx: Transaction, run: StoredRun, options: Options, *, trusted: bool) -> StoredTask:
+    """For the run's task, under its old id, which names its folder."""
+    own = {"name": run.task_name, "prompt": run.prompt, "timezone": run.timezone, "trusted": trusted}
+    return add(tx, options.model_dump(exclude=_WHEN_TO_RUN) | own, id=run.task_id, owner=run.owner)

@@ -1,0 +1,1 @@
+"""Whether the installation is getting its work done."""

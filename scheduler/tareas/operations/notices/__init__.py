@@ -1,0 +1,1 @@
+"""What Tareas tells its channels, and what it hears from them."""

@@ -1,0 +1,96 @@
+"""Ends a run, and does everything that follows from that in the same transaction."""
+
+from dataclasses import dataclass, replace
+from typing import Literal, Self
+
+from tareas.operations.context import Context
+from tareas.operations.definitions import pausing, run_limit
+from tareas.operations.notices import alert_policy, notices
+from tareas.operations.runs import following
+from tareas.store.approvals import approvals, grants
+from tareas.store.engine.database import Transaction
+from tareas.store.ledger import daily_totals
+from tareas.store.runs import backlog, runs, steps
+from tareas.store.runs.runs import StoredRun
+from tareas.store.tasks import config_tasks, removed_tasks, tasks
+from tareas.store.tasks.tasks import StoredTask
+
+_DELETED = "The task was deleted."
+
+
+@dataclass(frozen=True)
+class Ending:
+    status: Literal["succeeded", "failed", "cancelled", "skipped"]
+    reason: str | None = None
+    output: str | None = None
+    quiet: bool = False
+    note: str | None = None
+    cause: alert_policy.Cause | None = None
+
+    def remarking(self, *remarks: str | None) -> Self:
+        # A failure's reason can end in a command, so remarks go on lines of their own.
+        gap = " " if self.status == "succeeded" else "\n"
+        return replace(self, reason=gap.join(filter(None, [self.reason, *remarks])) or None)
+
+
+def finish(
+    ctx: Context, tx: Transaction, task: StoredTask | None, run: StoredRun, ending: Ending
+) -> StoredRun:
+    """The caller holds the task's lock."""
+    run = _close(tx, run, ending)
+    if task:
+        if run.status == "skipped" and not run.manual and run.options.max_runs:
+            run_limit.give_back(tx, task, 1)
+        alert_policy.record(ctx, tx, task, run, ending.cause, ending.note)
+        if following.is_awaited(tx, run, ending.status):
+            following.start_followers(ctx, tx, task, run)
+        _make_way(ctx, tx, task, run)
+    return run
+
+
+def _close(tx: Transaction, run: StoredRun, ending: Ending) -> StoredRun:
+    ended = runs.move(tx, run, ending.status, reason=ending.reason, output=ending.output, quiet=ending.quiet)
+    if run.status == "running" and ending.status in ("cancelled", "failed"):
+        steps.interrupt(tx, run.id)
+    # Asking parks a run, so it has no request while its first attempt lasts.
+    if run.attempt > (1 if run.status == "running" else 0):
+        for approval in approvals.pending_of_run(tx, run.id):
+            approvals.close(tx, approval, "cancelled")
+    daily_totals.add(tx, run.task_id, beside=None, **{ending.status: 1})
+    return ended
+
+
+def _make_way(ctx: Context, tx: Transaction, task: StoredTask, ended: StoredRun) -> None:
+    """Release the next run that was held behind this one, or remove a one-shot that is done."""
+    if backlog.has_others(tx, ended.id):
+        pausing.release_next(tx, task)
+    elif task.oneshot and task.coming_run_at is None:
+        if task.config_path:
+            config_tasks.mark_finished(tx, task.name, task.schedule)
+        remove_task(ctx, tx, task, "its one run has ended", finished=True)
+
+
+def remove_task(
+    ctx: Context,
+    tx: Transaction,
+    task: StoredTask,
+    why: str | None = None,
+    *,
+    finished: bool = False,
+    keep_grants: bool = False,
+) -> None:
+    """It can be brought back for as long as history is kept, and with `keep_grants` so can its grants."""
+    ending = Ending("cancelled", _DELETED)
+    for run in backlog.needing_care(tx, task.id):
+        ended = _close(tx, run, ending)
+        if ended.message:
+            notices.answer_to_message(ctx, tx, task, ended)
+    approvals.withdraw_all(tx, task.id)
+    if cancelled := backlog.cancel_the_rest(tx, task.id, _DELETED):
+        daily_totals.add(tx, task.id, cancelled=cancelled)
+    if task.source == tasks.HIDDEN:
+        grants.remove_all(tx, task.id)
+        tasks.remove(tx, task.id)
+    else:
+        removed_tasks.put_away(tx, task.id, finished=finished, with_grants=keep_grants)
+        ctx.audit(tx, "removed", task.id, task.name, why)

@@ -1,0 +1,49 @@
+"""A backup knows nothing of what happened after it, so what may already have run waits for a person."""
+
+from tareas.operations.context import Context
+from tareas.operations.runs import endings
+from tareas.records import Record
+from tareas.store.deliveries import deliveries
+from tareas.store.engine.database import Transaction
+from tareas.store.ledger import audit
+from tareas.store.runs import runs, steps
+from tareas.store.upkeep import restores
+
+WHY_PAUSED = "A restore paused it, since it may have run after the backup. Check that, and then resume it."
+_WHY_HELD = "It may have run after the backup. Resume its task to let it go on, or cancel it."
+_WHY_CANCELLED = "A restore cancelled it, since it may have run after the backup. Ask again if it did not."
+_WHY_ASKED = "This request was restored from a backup, and may already have been answered and carried out."
+
+
+class PausedTask(Record):
+    id: str
+    name: str
+
+
+class Waiting(Record):
+    tasks: list[PausedTask]
+    runs: int
+    requests: int
+
+
+def hold(ctx: Context, tx: Transaction) -> Waiting:
+    """In the transaction that loads the backup, so that no beat sees anything before it is held."""
+    restores.record(tx)
+    for run in restores.running(tx):
+        # The time since the backup was not work, and must not count against the timeout.
+        worked = run.worked_secs + runs.seconds_worked(run, run.renewed_at or run.claimed_at or tx.now)
+        steps.interrupt(tx, run.id)
+        runs.move(tx, run, "queued", worked_secs=worked)
+    # Nobody can resume the task that carries a message's run, since it is in no list.
+    for run_id in restores.queued_of_hidden_tasks(tx):
+        task, queued = runs.lock(tx, run_id)
+        if queued:
+            endings.finish(ctx, tx, task, queued, endings.Ending("cancelled", _WHY_CANCELLED))
+    paused = restores.pause_tasks(tx)
+    if paused:
+        audit.add(tx, [ctx.event(tx, "paused", *task, "by a restore") for task in paused])
+    held, asked = restores.hold_queued(tx, _WHY_HELD), restores.ask_anew(tx, _WHY_ASKED)
+    restores.void_buttons(tx)
+    for task_id in restores.asking_task_ids(tx):
+        deliveries.outdate_all(tx, task_id)
+    return Waiting(tasks=[PausedTask(**task._asdict()) for task in paused], runs=held, requests=asked)
