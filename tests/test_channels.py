@@ -7,11 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tareas.messages import channels
-from tareas.messages.channels import DeliveryError, OneWayChannel, fault_in, send
-from tareas.messages.content import Attachment, Content, Progress
-from tareas.messages.links import leads_elsewhere
-from tareas.messages.splitting import CUT_MARK
+from tareas.channels.apprise import sending
+from tareas.channels.apprise.sending import DeliveryError, OneWayChannel, fault_in, send
+from tareas.channels.content.links import leads_elsewhere
+from tareas.channels.content.message import Attachment, Content, Progress
+from tareas.channels.content.splitting import CUT_MARK
 from tests.support.receivers import HttpReceiver, MatrixReceiver, SmtpReceiver
 from tests.support.reports import REPORT, TABLE
 
@@ -105,7 +105,7 @@ def test_closed_port_is_named_as_the_cause(url):
 
 
 def test_server_that_never_answers_is_given_up_on(monkeypatch):
-    monkeypatch.setattr(channels, "TIME_LIMIT_SECS", 0.1)
+    monkeypatch.setattr(sending, "TIME_LIMIT_SECS", 0.1)
     with socket.create_server(("127.0.0.1", 0)) as server:
         assert "no answer within" in failure_of(f"json://127.0.0.1:{server.getsockname()[1]}/?rto=600")
 

@@ -13,7 +13,7 @@ from datetime import datetime
 
 from celery import Celery
 
-from tareas.service.broker import RUN_TASK
+from tareas.broker.settings import RUN_TASK
 from tareas.store.runs.outbox import Outgoing
 
 STAMP = "tareas_published_at"

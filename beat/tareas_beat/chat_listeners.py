@@ -10,7 +10,7 @@ from contextlib import suppress
 from datetime import timedelta
 from typing import Any
 
-from tareas.chat.interface import Block, ChannelTable, ChatError, Post, Press, Said
+from tareas.channels.chat.interface import Block, ChannelTable, ChatError, Post, Press, Said
 from tareas.config import Settings
 from tareas.errors import TareasError, UnavailableError
 from tareas.operations.context import Context

@@ -3,9 +3,9 @@
 import hashlib
 from typing import Any
 
-from tareas.chat.buttons import Meaning
-from tareas.chat.interface import Block, Post, Service
-from tareas.chat.posts import Requests
+from tareas.channels.chat.buttons import Meaning
+from tareas.channels.chat.interface import Block, Post, Service
+from tareas.channels.chat.posts import Requests
 from tareas.operations.context import Context
 from tareas.store.approvals import approvals
 from tareas.store.deliveries import deliveries

@@ -3,8 +3,8 @@
 import threading
 from collections.abc import Collection
 
-from tareas.chat.interface import ChannelTable, Service
-from tareas.messages.channels import OneWayChannel
+from tareas.channels.apprise.sending import OneWayChannel
+from tareas.channels.chat.interface import ChannelTable, Service
 
 
 class ChatServices:

@@ -3,11 +3,11 @@
 import re
 from functools import partial
 
+from tareas.channels.content.links import leads_elsewhere
+from tareas.channels.content.message import Attachment, Content
+from tareas.channels.content.splitting import CUT_MARK
+from tareas.channels.content.wording import one_line
 from tareas.config import Settings
-from tareas.messages.content import Attachment, Content
-from tareas.messages.links import leads_elsewhere
-from tareas.messages.splitting import CUT_MARK
-from tareas.messages.wording import one_line
 from tareas.operations.context import Context
 from tareas.store.deliveries.deliveries import Message
 from tareas.store.runs import files

@@ -9,11 +9,11 @@ from datetime import timedelta
 from functools import partial
 from typing import Any
 
-from tareas.chat import sending
-from tareas.chat.interface import ChannelTable, ChatError, Place, RefusedError
+from tareas.channels.apprise.sending import RejectedError
+from tareas.channels.chat import sending
+from tareas.channels.chat.interface import ChannelTable, ChatError, Place, RefusedError
+from tareas.channels.content.message import UPLOAD_SECS, Content, Progress
 from tareas.errors import StatementError, TareasError, UnavailableError
-from tareas.messages.channels import RejectedError
-from tareas.messages.content import UPLOAD_SECS, Content, Progress
 from tareas.operations.context import Context
 from tareas.operations.notices import summaries
 from tareas.operations.notices.notices import installation_channels

@@ -11,9 +11,9 @@ from typing import cast
 from celery import Celery
 from redis import Redis, ResponseError
 
+from tareas.broker import redis_faults
+from tareas.broker.settings import Broker
 from tareas.errors import TareasError
-from tareas.service import redis_faults
-from tareas.service.broker import Broker
 from tareas.service.logs import ErrorLog
 from tareas.store.runs.outbox import Outgoing
 from tareas_beat.celery_messages import MessageTemplate

@@ -6,10 +6,10 @@ from datetime import timedelta
 import psycopg
 import pytest
 
+from tareas.broker.settings import Broker
 from tareas.config.live import LiveSettings
 from tareas.operations.config.sync import sync
 from tareas.operations.health import health
-from tareas.service.broker import Broker
 from tareas_beat import jobs
 from tareas_beat.scheduler import SqlScheduler
 from tests.support.servers import wait_for

@@ -5,7 +5,7 @@ import uuid
 
 import pytest
 
-from tareas.service.broker import RUN_TASK, Broker
+from tareas.broker.settings import RUN_TASK, Broker
 from tareas.store.runs.outbox import Outgoing
 from tareas_beat.celery_messages import STAMP
 from tareas_beat.publisher import Publisher

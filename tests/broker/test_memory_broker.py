@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from tareas.service.broker import Broker
-from tareas.supervisor.memory_broker.client import MOST_UNREAD
-from tareas.supervisor.memory_broker.server import MemoryBroker
+from tareas.broker.memory.client import MOST_UNREAD
+from tareas.broker.memory.server import MemoryBroker
+from tareas.broker.settings import Broker
 
 COMMANDS = """PING; LPUSH q a b c; RPUSH q z; LLEN q; LINDEX q -1; LINDEX q 9; LINDEX no 0; LPUSHX no a
 LPUSHX q d; RPOP q; RPOP no; BRPOP no q 1; BRPOP no 0.01; SADD s a; SADD s a; SMEMBERS s; EXISTS q s no

@@ -1,7 +1,7 @@
 import pytest
 
+from tareas.broker.settings import Broker
 from tareas.errors import ConfigError, UnavailableError
-from tareas.service.broker import Broker
 from tests.support.cluster import Cluster
 from tests.support.redis_kinds import PASSWORD, SENTINEL_PASSWORD, under_sentinel
 from tests.support.servers import free_port, wait_for

@@ -2,10 +2,10 @@
 
 import pytest
 
+from tareas.broker.settings import Broker
 from tareas.config import load_settings
 from tareas.config.redis_url import read_redis_url
 from tareas.errors import ConfigError, UnavailableError
-from tareas.service.broker import Broker
 from tareas_beat.publisher import Publisher
 from tests.support.servers import RedisServer
 

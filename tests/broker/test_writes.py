@@ -3,8 +3,8 @@
 import pytest
 from kombu import Exchange, Queue
 
+from tareas.broker.settings import Broker
 from tareas.errors import UnavailableError
-from tareas.service.broker import Broker
 from tareas.store.runs.outbox import Outgoing
 from tareas_beat.publisher import Publisher
 from tests.support.servers import free_port, wait_for

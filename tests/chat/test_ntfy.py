@@ -10,8 +10,8 @@ from contextlib import contextmanager
 
 import pytest
 
-from tareas.chat.interface import Block, Button, ChatError, Place, Post, Press
-from tareas.chat.services import read_table
+from tareas.channels.chat.interface import Block, Button, ChatError, Place, Post, Press
+from tareas.channels.services import read_table
 from tests.support.ntfy_server import NtfyServer
 from tests.support.servers import wait_for
 
@@ -135,7 +135,7 @@ def test_a_table_hides_its_secrets_and_needs_its_token_only_when_opened(monkeypa
 
 
 def test_reading_a_table_loads_no_client():
-    code = "import sys, tareas.chat.services.ntfy; sys.exit('httpx2' in sys.modules)"
+    code = "import sys, tareas.channels.services.ntfy; sys.exit('httpx2' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
@@ -193,7 +193,7 @@ def test_a_long_title_or_a_fourth_button_does_not_fit(service):
 
 
 def test_buttons_fit_only_with_text_that_the_public_server_pushes_whole(server, monkeypatch):
-    monkeypatch.setattr("tareas.chat.services.ntfy.table.PUBLIC_HOST", "127.0.0.1")
+    monkeypatch.setattr("tareas.channels.services.ntfy.table.PUBLIC_HOST", "127.0.0.1")
     service = opened(server)
     assert service.fits(Post("Tidy up", (Block("a" * 700),), REQUEST.buttons))
     assert not service.fits(Post("Tidy up", (Block("a" * 1500),), REQUEST.buttons))
@@ -253,7 +253,7 @@ def test_a_silent_server_is_an_outage_and_does_not_delay_stopping(server, servic
         server.thaw()
 
     # The server's first keepalive is due long after this.
-    monkeypatch.setattr("tareas.chat.services.ntfy.service.LONGEST_SILENCE", 0.3)
+    monkeypatch.setattr("tareas.channels.services.ntfy.service.LONGEST_SILENCE", 0.3)
     assert "does not answer" in str(refusal(server, listen_once, service))
 
 

@@ -12,9 +12,9 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tareas.chat.interface import Block, Button, ChatError, Place, Post, Press, Said
-from tareas.chat.services import read_table
-from tareas.chat.services.slack import sockets, web_api
+from tareas.channels.chat.interface import Block, Button, ChatError, Place, Post, Press, Said
+from tareas.channels.services import read_table
+from tareas.channels.services.slack import sockets, web_api
 from tests.support import servers
 from tests.support.slack_server import CONTINUATION, PING, TEXT, SlackServer, frame
 

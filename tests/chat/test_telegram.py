@@ -10,8 +10,8 @@ from contextlib import contextmanager
 
 import pytest
 
-from tareas.chat.interface import Block, Button, ChatError, Place, Post, Press
-from tareas.chat.services import read_table
+from tareas.channels.chat.interface import Block, Button, ChatError, Place, Post, Press
+from tareas.channels.services import read_table
 from tests.support.servers import free_port, wait_for
 from tests.support.telegram_server import USERNAME, TelegramServer
 
@@ -201,7 +201,7 @@ def test_only_what_the_inbox_took_is_confirmed(server, service):
 
 
 def test_ids_may_restart_lower(server, service, monkeypatch):
-    monkeypatch.setattr("tareas.chat.services.telegram.listener.POLL_SECONDS", 0)
+    monkeypatch.setattr("tareas.channels.services.telegram.listener.POLL_SECONDS", 0)
     server.say("before", ANA)
     inbox = RecordingInbox()
     with listening(service, inbox):
@@ -283,7 +283,7 @@ def test_a_second_poller_is_not_forgotten_at_the_next_good_poll(server, service,
         server.say("still heard", ANA)
     inbox = heard(server, service)
     assert (inbox.texts, inbox.connections, server.pollers_seen_conflict) == (["still heard"], 0, 1)
-    monkeypatch.setattr("tareas.chat.services.telegram.listener.QUIET_SECONDS_AFTER_CONFLICT", 0)
+    monkeypatch.setattr("tareas.channels.services.telegram.listener.QUIET_SECONDS_AFTER_CONFLICT", 0)
     with listening(service, inbox):
         until(lambda: inbox.connections)
 

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from sqlalchemy import event
 
-from tareas.cli.live_output import LiveOutput
+from tareas.cli.output.live_output import LiveOutput
 from tareas.store.runs import steps
 from tareas.text.masking import Mask
 from tareas_workers.runs import live_output

@@ -7,7 +7,7 @@ import httpx
 import psutil
 import pytest
 
-from tareas.service.broker import find_broker
+from tareas.broker.settings import find_broker
 from tests.support.cluster import Cluster
 from tests.support.model_server import terminal, text
 from tests.support.servers import need, wait_for

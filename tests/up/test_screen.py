@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from tareas.cli.review import show_request
+from tareas.cli.commands.review import show_request
 from tareas.config import load_settings
 from tareas.operations.approvals import briefings
 from tareas.service.logs import Event, LogLine, set_up_logging

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 
-from tareas.service.broker import Broker
+from tareas.broker.settings import Broker
 from tests.support.cluster import Child, Cluster
 from tests.support.servers import wait_for
 from tests.support.site import BIN

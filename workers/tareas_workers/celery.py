@@ -11,9 +11,9 @@ from celery.concurrency.prefork import TaskPool as PreforkPool
 from flower.command import flower as flower_command
 from kombu.exceptions import OperationalError
 
+from tareas.broker import redis_faults
+from tareas.broker.settings import RUN_TASK
 from tareas.config.live import LiveSettings
-from tareas.service import redis_faults
-from tareas.service.broker import RUN_TASK
 from tareas.service.logs import Event, set_up_logging
 from tareas.service.startup import check_database, settings_and_broker
 from tareas.text import counted

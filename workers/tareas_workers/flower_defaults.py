@@ -9,11 +9,11 @@ from flower.app import Flower
 from flower.views import BaseHandler
 from redis import Redis
 
+from tareas.broker.redis_connections import shared_pool
+from tareas.broker.settings import Broker
 from tareas.config import Settings
 from tareas.config.home import person_token
-from tareas.service.broker import Broker
 from tareas.service.logs import set_up_logging
-from tareas.service.redis_connections import shared_pool
 
 log = logging.getLogger(__name__)
 

@@ -33,7 +33,7 @@ MODULES = {
     "people": ("people",),
     "status": ("status",),
     "backups": ("backup", "restore"),
-    "moving": ("import", "export"),
+    "transfer": ("import", "export"),
     "config": ("check", "sync", "notify-test"),
 }
 
@@ -112,7 +112,7 @@ def _app(name: str | None) -> typer.Typer:
     app = typer.Typer(add_completion=False, rich_markup_mode=None, context_settings=look)
     app.callback()(_root)
     for module in [own] if (own := _module_of(name)) else MODULES:
-        import_module(f"tareas.cli.{module}").register(app)
+        import_module(f"tareas.cli.commands.{module}").register(app)
     return app
 
 

@@ -16,8 +16,8 @@ from pydantic import (
 )
 from pydantic.json_schema import SkipJsonSchema
 
-from tareas.chat.interface import ChannelTable
-from tareas.chat.services import read_table
+from tareas.channels.chat.interface import ChannelTable
+from tareas.channels.services import read_table
 from tareas.config.redis_url import read_redis_url
 from tareas.schedules import host_zone_name
 from tareas.task import fields

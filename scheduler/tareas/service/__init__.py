@@ -1,1 +1,1 @@
-"""What beat, workers, Flower and the web server share as processes: the broker, logs and start-up."""
+"""What beat, workers, Flower and the web server share as processes: logs and start-up."""

@@ -5,9 +5,9 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from tareas.broker.settings import Broker, find_broker
 from tareas.config import Settings, load_settings
 from tareas.errors import InputError, TareasError
-from tareas.service.broker import Broker, find_broker
 from tareas.text import visible
 
 

@@ -9,8 +9,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from tareas.broker.settings import EMBEDDED_URL, Broker
 from tareas.errors import UnavailableError
-from tareas.service.broker import EMBEDDED_URL, Broker
 from tareas.supervisor.lock import unwritable
 
 # A socket's path has room for 104 bytes on macOS, and it has to pass through a URL unchanged.

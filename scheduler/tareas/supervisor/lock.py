@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from tareas.broker.settings import EMBEDDED_URL
 from tareas.config.running_up import UP_LOCK
 from tareas.errors import ConflictError, UnavailableError
-from tareas.service.broker import EMBEDDED_URL
 
 # Others hold the lock for a moment: whoever asks if `up` runs, and the cleanup of one that was killed.
 _PATIENCE_SECS = 2

@@ -5,20 +5,20 @@ from contextlib import ExitStack, closing, suppress
 from datetime import UTC, datetime
 from functools import partial
 
+from tareas.broker.memory.server import MemoryBroker
+from tareas.broker.settings import EMBEDDED_URL, Broker
 from tareas.config import Settings
 from tareas.config.home import make_home, person_token
 from tareas.config.live import LiveSettings
 from tareas.config.tasks import read_tasks
 from tareas.operations.context import Context, local_actor
 from tareas.operations.permissions import Permission
-from tareas.service.broker import EMBEDDED_URL, Broker
 from tareas.supervisor import banner, commands, embedded_broker, ports
 from tareas.supervisor.activity_printer import ActivityPrinter, ShowBriefing
 from tareas.supervisor.child import Child
 from tareas.supervisor.cleanup_process import CleanupProcess
 from tareas.supervisor.demo import Tour, throwaway
 from tareas.supervisor.lock import home_lock
-from tareas.supervisor.memory_broker.server import MemoryBroker
 from tareas.supervisor.screen import Screen
 from tareas.supervisor.supervisor import StopAsked, Supervisor
 from tareas.text.private_files import make_output_private

@@ -2,13 +2,13 @@
 
 from datetime import UTC, datetime
 
-from tareas.chat.interface import Block, ChannelTable, ChatError, Post
+from tareas.channels.apprise import sending as channels
+from tareas.channels.chat.interface import Block, ChannelTable, ChatError, Post
 from tareas.config import Settings
 from tareas.config.file import parse_document
 from tareas.config.misplaced_keys import misplaced_in
 from tareas.config.tasks import ConfigTask, read_tasks
 from tareas.errors import ConfigError, InputError, NotFoundError
-from tareas.messages import channels
 from tareas.operations.definitions import task_warnings
 from tareas.records import Record
 from tareas.text import counted, quoted

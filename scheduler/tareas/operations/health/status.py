@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from tareas.broker.settings import find_broker
 from tareas.errors import TareasError, UnavailableError
 from tareas.operations.context import Context
 from tareas.operations.definitions import task_warnings
 from tareas.operations.health import health
 from tareas.records import Day, Process, Record
-from tareas.service.broker import find_broker
 from tareas.store.approvals import approvals
 from tareas.store.deliveries import deliveries, listeners
 from tareas.store.engine.database import Transaction

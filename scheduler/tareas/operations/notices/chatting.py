@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from tareas.chat.buttons import Meaning, meaning_of
-from tareas.chat.interface import ChannelTable, Press, Said
+from tareas.channels.chat.buttons import Meaning, meaning_of
+from tareas.channels.chat.interface import ChannelTable, Press, Said
 from tareas.errors import TareasError, UnavailableError
 from tareas.operations.approvals import approvals, questions
 from tareas.operations.context import Actor, Context

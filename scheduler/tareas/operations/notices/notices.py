@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from tareas.messages.wording import one_line
+from tareas.channels.content.wording import one_line
 from tareas.operations.context import Context
 from tareas.records import Approval, Level
 from tareas.records.delivery import OutputFormat

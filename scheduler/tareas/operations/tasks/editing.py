@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
-from tareas.chat.interface import Place
+from tareas.channels.chat.interface import Place
 from tareas.config.tasks import unknown_names
 from tareas.errors import ConflictError, InputError
 from tareas.operations.approvals import approval_requests

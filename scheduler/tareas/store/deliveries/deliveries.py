@@ -10,7 +10,7 @@ from typing import Any, Self
 
 from sqlalchemy import ColumnElement, func, insert, select, update
 
-from tareas.chat.interface import Place
+from tareas.channels.chat.interface import Place
 from tareas.records import Approval, Delivery, Level
 from tareas.records.delivery import OutputFormat
 from tareas.store.deliveries.delivery_order import PATIENCE, has_its_turn

@@ -1,0 +1,1 @@
+"""Sending messages to people, and hearing their answers."""

@@ -1,0 +1,1 @@
+"""One-way channels, through Apprise."""

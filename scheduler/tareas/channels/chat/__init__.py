@@ -1,0 +1,1 @@
+"""What two-way channels have in common."""

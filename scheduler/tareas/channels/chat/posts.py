@@ -1,0 +1,153 @@
+"""Lays out requests as one message that a service will take."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from tareas.channels.chat.buttons import Action
+from tareas.channels.chat.interface import Block, Button, Post, Service
+from tareas.channels.content.wording import one_line
+from tareas.records import Approval
+from tareas.records.approval import FOR_DEFINITION
+from tareas.text import clip, prose, visible
+from tareas.text.permits import asks, how_it_ended, how_to_answer
+from tareas.text.times import moment
+
+# More than this is a wall of buttons, and then only the next request gets its own.
+_MOST_BUTTONS = 13
+_LONGEST_LABEL = 40
+# Tried in order: the room for each command, and for each reason and the last output.
+_ROOMS = ((None, 2000), (None, 200), (None, 0), (2000, 0), (500, 0), (100, 0))
+
+Mask = Callable[[str], str]
+
+
+@dataclass(frozen=True)
+class Requests:
+    """The requests that were made at once, as they stand now."""
+
+    service: Service
+    batch: Sequence[Approval]
+    title: str
+    link: str | None
+    timezone: str
+    mask: Mask
+    sign: Callable[[Action, int], str]
+
+    def post(self) -> Post:
+        for room, extras in _ROOMS:
+            if self.service.fits(post := self._post(room, extras)):
+                return post
+        count = sum(approval.status == "pending" for approval in self.batch)
+        note = f"Too much to show here, with {count} waiting. Use the web page or tareas review."
+        return replace(post, blocks=(Block(note),), buttons=())
+
+    def _post(self, room: int | None, extras: int) -> Post:
+        blocks: list[Block] = []
+        whole, pending = set(), [n for n, approval in enumerate(self.batch) if approval.status == "pending"]
+        for number, approval in enumerate(self.batch):
+            text = (self._prose if approval.kind == "question" else self._shown)(approval.command)
+            variables = self._shown("\n".join(approval.variables))
+            if room is None or max(len(text), len(variables)) <= room:
+                whole.add(number)
+            lead = f"{number + 1}. It" if len(self.batch) > 1 else "It"
+            blocks += [Block(f"{lead} {asks(approval)}:"), Block(clip(text, room or len(text)), code=True)]
+            if variables and approval.status == "pending":
+                blocks += [
+                    Block("With the variables:"),
+                    Block(clip(variables, room or len(variables)), code=True),
+                ]
+            blocks += self._about(approval, extras, whole=number in whole)
+        if pending:
+            blocks += self._closing(self.batch[pending[0]], extras)
+        title = self.title if pending else one_line(self.mask(self.batch[0].task_name))
+        return Post(title, tuple(blocks), self._buttons(pending, whole), self.link)
+
+    def _about(self, approval: Approval, room: int, *, whole: bool) -> Iterator[Block]:
+        if approval.status != "pending":
+            yield Block(clip(self._prose(_verdict(approval)), max(room, 200)))
+            return
+        # On one line, so that it cannot pose as a paragraph of Tareas's own.
+        lines = (
+            [f"Its reason: {one_line(clip(self.mask(approval.reason), room))}"]
+            if approval.reason and room
+            else []
+        )
+        lines += [f"- {one_line(self.mask(choice))}" for choice in approval.choices]
+        if approval.why and approval.run_id is None:
+            lines.append(self._shown(approval.why))
+        if not whole:
+            lines.append("It is too long to show. Read it whole on the web page or with tareas review.")
+        elif not self._can_approve(approval):
+            lines.append("Only an admin can approve this: use the web page or tareas review.")
+        elif granted := _grants(approval):
+            lines.append(f"Always grants {self._shown(granted)}.")
+        if lines:
+            yield Block("\n".join(lines))
+
+    def _closing(self, first: Approval, room: int) -> Iterator[Block]:
+        if first.origin:
+            yield Block(self._shown(first.origin))
+        if first.last_command is not None and room:
+            yield Block(f"Its last command {how_it_ended(first)}:")
+            output = self._prose(first.last_output or "")[-room:]
+            yield Block(f"$ {visible(self.mask(first.last_command))}\n{output}".rstrip(), code=True)
+        how = "answer" if first.kind == "question" else "deny it with a reason"
+        replying = f" Reply to {how}." if self.service.has_senders else ""
+        if first.kind == "question" and not self.service.has_senders:
+            replying = f" For another answer, use the web page or tareas {how_to_answer(first)}"
+        yield Block(f"Expires {moment(first.expires_at, self.timezone)}.{replying}")
+
+    def _buttons(self, pending: list[int], whole: set[int]) -> tuple[tuple[Button, ...], ...]:
+        if not pending:
+            return ()
+        if (first := self.batch[pending[0]]).kind == "question":
+            choices = first.choices[: self.service.most_buttons] if whole else ()
+            labels = [one_line(self.mask(choice))[:60] for choice in choices]
+            return tuple((Button(label, self.sign("choose", n)),) for n, label in enumerate(labels))
+        rows = [self._row(number, whole=number in whole) for number in pending]
+        if len(pending) > 1 and whole.issuperset(pending):
+            rows.insert(0, {"together": Button(f"Approve all {len(pending)}", self.sign("together", 0))})
+        if sum(map(len, rows)) > min(self.service.most_buttons, _MOST_BUTTONS):
+            rows = rows[: 2 if "together" in rows[0] else 1]
+        if sum(map(len, rows)) > self.service.most_buttons:
+            rows[-1].pop("always", None)
+        return tuple(tuple(row.values()) for row in rows)
+
+    def _row(self, number: int, *, whole: bool) -> dict[Action, Button]:
+        approval, which = self.batch[number], f" {number + 1}" if len(self.batch) > 1 else ""
+        labels: dict[Action, str] = {}
+        if whole and self._can_approve(approval):
+            labels["approve"] = f"Approve{which}"
+            if _grants(approval):
+                named = visible(self.mask(approval.host or approval.command))
+                labels["always"] = f"Always{which}" + (f": {named}" if len(named) <= _LONGEST_LABEL else "")
+        labels["deny"] = f"Deny{which}"
+        return {action: Button(label, self.sign(action, number)) for action, label in labels.items()}
+
+    def _can_approve(self, approval: Approval) -> bool:
+        return self.service.has_senders or approval.kind not in FOR_DEFINITION
+
+    def _shown(self, text: str) -> str:
+        return visible(self.mask(text), lines=True)
+
+    def _prose(self, text: str) -> str:
+        return self.mask(prose(self.mask(text)))
+
+
+def _grants(approval: Approval) -> str | None:
+    if approval.once_only or approval.run_id is None:
+        return None
+    return f"fetching from {approval.host}" if approval.host else "exactly this text"
+
+
+def _verdict(approval: Approval) -> str:
+    if approval.status in ("expired", "cancelled"):
+        ending = "Expired" if approval.status == "expired" else "Withdrawn"
+        return (
+            f"{ending}, and not run." if ending == "Expired" and approval.kind != "question" else f"{ending}."
+        )
+    said = approval.answer or approval.denial
+    verb = "Answered" if approval.answer else approval.status.capitalize()
+    granted = f" Granted: {visible(', '.join(approval.granted_rules))}" if approval.granted_rules else ""
+    granted += " Granted from now on." if approval.always else ""
+    return f"{verb} by {approval.decided_by}{f': {said}' if said else '.'}{granted}"

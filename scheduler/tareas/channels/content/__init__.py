@@ -1,0 +1,1 @@
+"""A message and its layout, apart from any service."""

@@ -1,1 +1,0 @@
-"""What a post looks like in each service's requests."""

@@ -1,5 +1,0 @@
-"""Slack: the Web API to send, and Socket Mode to receive."""
-
-from tareas.chat.services.slack.table import Table
-
-__all__ = ["Table"]

@@ -1,0 +1,224 @@
+"""Listing the pending approvals, and deciding on one."""
+
+import shlex
+from functools import partial
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from tareas.cli.output.tables import foot
+from tareas.cli.session import SEE_APPROVALS, ConfigOption, JsonOption, LimitOption, not_a_task, opened
+from tareas.console.output import out, print_json, print_json_array, quote, say, warn
+from tareas.errors import InputError
+from tareas.operations.paging import each
+from tareas.text import counted, quoted, short, visible
+from tareas.text.permits import asks, coverage, how_it_ended
+from tareas.text.times import relative
+
+if TYPE_CHECKING:
+    from tareas.records import Approval, Grant
+
+_PAGE = 20
+_ApprovalArgument = Annotated[str, typer.Argument(metavar="ID", help="An approval's id or id prefix.")]
+
+
+def register(app: typer.Typer) -> None:
+    app.command("approvals")(list_approvals)
+    for command in (approve, deny, answer):
+        app.command()(command)
+
+
+def list_approvals(
+    limit: LimitOption = None, as_json: JsonOption = False, config: ConfigOption = None
+) -> None:
+    """List the pending approvals, oldest first."""
+    from tareas.operations.approvals import approvals
+
+    with opened(config) as ctx:
+        if as_json:
+            print_json_array(each(partial(approvals.pending, ctx), limit))
+            return
+        page = approvals.pending(ctx, limit=limit or _PAGE)
+    if not page.items:
+        say("Nothing waits for approval.")
+        return
+    firsts: dict[object, Approval] = {}
+    for approval in page.items:
+        say(f'{short(approval.id)}  "{approval.task_name}" {asks(approval)}:', "bold")
+        show_asked(approval)
+        show_suggestion(approval)
+        first = firsts.setdefault((approval.run_id or approval.id, approval.created_at), approval)
+        if first is approval:
+            show_last_output(approval)
+            say(f"  Asked {relative(approval.created_at)}; expires {relative(approval.expires_at)}.", "dim")
+        else:
+            say(f"  Asked with {short(first.id)}, and runs after it. --together approves them all.", "dim")
+        say()
+    foot(page)
+    say("Answer with `tareas review`, `tareas approve ID` or `tareas deny ID`.", "dim")
+    if any(approval.kind == "question" for approval in page.items):
+        say("For a question, use `tareas answer ID TEXT`.", "dim")
+
+
+def approve(
+    approval: _ApprovalArgument,
+    always: Annotated[
+        bool,
+        typer.Option("--always", help="Also grant this exact command, or for fetch its host, to this task."),
+    ] = False,
+    rules: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--rule", metavar="RULE", help='Also grant a rule, such as "git show <hash>". Repeatable.'
+        ),
+    ] = None,
+    lasting: Annotated[
+        str | None,
+        typer.Option("--for", metavar="DURATION", help="End the grant after so long, such as 30d."),
+    ] = None,
+    rest_of_run: Annotated[
+        bool, typer.Option("--rest-of-run", help="Also approve this run's later commands.")
+    ] = False,
+    together: Annotated[
+        bool, typer.Option("--together", help="Also approve the requests that were made with this one.")
+    ] = False,
+    as_json: JsonOption = False,
+    config: ConfigOption = None,
+) -> None:
+    """Approve a request."""
+    from tareas.operations.approvals import approvals
+    from tareas.operations.health import status
+
+    if lasting is not None and not (always or rules):
+        raise InputError("--for says how long a grant lasts, so it needs --always or --rule.")
+    with opened(config) as ctx, not_a_task(ctx, approval, SEE_APPROVALS):
+        decision = approvals.approve(
+            ctx,
+            approval,
+            always=always,
+            rules=rules or (),
+            lasting=lasting,
+            rest_of_run=rest_of_run,
+            together=together,
+        )
+        approved = decision.approval
+        if as_json:
+            print_json(approved)
+        else:
+            say(verdict(approved, lasting=lasting))
+            for each_one in (approved, *decision.others):
+                show_asked(each_one)
+            show_undo(decision.grants)
+        warn(*decision.warnings, *status.absences(ctx, approved.run_id) if approved.run_id else ())
+
+
+def deny(
+    approval: _ApprovalArgument,
+    reason: Annotated[str | None, typer.Option(metavar="TEXT", help="Tell the agent why.")] = None,
+    as_json: JsonOption = False,
+    config: ConfigOption = None,
+) -> None:
+    """Deny a request. The agent is told."""
+    from tareas.operations.approvals import approvals
+
+    with opened(config) as ctx, not_a_task(ctx, approval, SEE_APPROVALS):
+        denied = approvals.deny(ctx, approval, reason)
+    if as_json:
+        print_json(denied)
+    else:
+        say(verdict(denied))
+        show_asked(denied)
+
+
+def answer(
+    question: _ApprovalArgument,
+    text: Annotated[str, typer.Argument(metavar="TEXT", help="One of its choices, or anything else.")],
+    as_json: JsonOption = False,
+    config: ConfigOption = None,
+) -> None:
+    """Answer a run's question."""
+    from tareas.operations.approvals import questions
+    from tareas.operations.health import status
+
+    with opened(config) as ctx, not_a_task(ctx, question, SEE_APPROVALS):
+        answered = questions.answer(ctx, question, text)
+        if as_json:
+            print_json(answered)
+        else:
+            say(verdict(answered))
+        warn(*status.absences(ctx, answered.run_id or ""))
+
+
+def verdict(approval: "Approval", *, lasting: str | None = None) -> str:
+    task = f'"{approval.task_name}"'
+    if approval.kind == "question":
+        return f"Answered. {task} goes on." if approval.answer else f"Declined. {task} is told so."
+    if approval.status == "denied":
+        effect = {
+            "trust": "stays untrusted",
+            "rules": "goes without them",
+            "resume": "stays paused",
+            "run": "is not run",
+        }
+        return f"Denied. {task} {effect.get(approval.kind, 'is told not to run this')}."
+    if approval.run_id is None:
+        effect = {
+            "rules": "now has these rules, hosts and paths",
+            "trust": "is now trusted",
+            "resume": "is resumed",
+            "run": "runs once, and stays paused",
+        }
+        return f"Approved. {task} {effect[approval.kind]}."
+    term, effects = f"for {lasting}" if lasting else "until revoked", []
+    if approval.always:
+        deed = f"fetch from {approval.host}" if approval.host else "repeat this"
+        effects.append(f"{task} may {deed} without asking, {term}.")
+    if rules := ", ".join(map(quoted, approval.granted_rules)):
+        effects.append(f"{task} may run what matches {rules} without asking, {term}.")
+    if approval.rest_of_run:
+        effects.append(f"This run of {task} asks again only for always_ask, outside_sandbox and other hosts.")
+    return f"Approved. {' '.join(effects)}" if effects else f"Approved once for {task}."
+
+
+def show_undo(grants: list["Grant"]) -> None:
+    for grant in grants:
+        rule = f" the rule {quoted(grant.command)}" if grant.kind == "rule" else " the grant"
+        say(f"To undo{rule}: tareas revoke {short(grant.id)}", "dim")
+
+
+def show_last_output(approval: "Approval") -> None:
+    if approval.last_command is not None:
+        say(f"  Its last command {how_it_ended(approval)}: {visible(approval.last_command)}", "dim")
+        if approval.last_output:
+            quote(approval.last_output)
+
+
+def show_suggestion(approval: "Approval") -> None:
+    for choice in approval.choices:
+        say(f"  - {choice}")
+    if approval.origin:
+        say(f"  {approval.origin}", "yellow")
+    if approval.why:
+        say(f"  {approval.why}", "yellow" if approval.run_id is None or approval.once_only else "dim")
+    if approval.suggested_rules:
+        flags = " ".join(f"--rule {shlex.quote(rule)}" for rule in approval.suggested_rules)
+        say(f"  Suggested: {visible(flags)}", "cyan")
+        say(f"  {coverage(approval)}", "dim")
+
+
+def show_asked(approval: "Approval") -> None:
+    """A question as it was written. A command whole, and then whatever about it is easy to miss."""
+    command = approval.command
+    if approval.kind == "question":
+        quote(command, "bold cyan")
+        return
+    quote(command, "bold cyan", exact=True)
+    if approval.variables:
+        say("  With the variables:", "dim")
+        quote("\n".join(approval.variables), exact=True)
+    lines = command.split("\n")
+    if any(visible(line) != line for line in lines):
+        say("  It holds invisible characters, spelled out above with a backslash.", "yellow")
+    if len(lines) + len(command) // out.width > 12:
+        size = f"{counted(len(lines), 'line')} and {counted(len(command), 'character')}"
+        say(f"  It has {size}: read it from its start.", "yellow")

@@ -1,0 +1,128 @@
+"""What has been allowed, and by whom."""
+
+from functools import partial
+from typing import Annotated
+
+import typer
+
+from tareas.cli.output.tables import foot, table
+from tareas.cli.session import ConfigOption, JsonOption, LimitOption, TaskArgument, TaskFilter, opened
+from tareas.console.output import out, print_json, print_json_array, quote, say
+from tareas.operations.paging import each
+from tareas.text import counted, short, visible
+from tareas.text.permits import GRANTS
+from tareas.text.times import relative, stamp
+
+_PAGE = 50
+
+
+def register(app: typer.Typer) -> None:
+    for command in (permits, grants, revoke, audit):
+        app.command()(command)
+
+
+def permits(
+    task: TaskArgument,
+    command: Annotated[str, typer.Argument(metavar="COMMAND", help="The whole command, in quotes.")],
+    as_json: JsonOption = False,
+    config: ConfigOption = None,
+) -> None:
+    """Say whether a task's command would run or ask, and why."""
+    from tareas.operations.approvals import trying_commands
+
+    with opened(config) as ctx:
+        verdict = trying_commands.verdict(ctx, task, command)
+    if as_json:
+        print_json(verdict)
+        return
+    outside = ", and then run outside the sandbox" if verdict.outside_sandbox else ""
+    say(f"It would ask{outside}." if verdict.asks else "It would run.", "bold")
+    say(verdict.why)
+    if verdict.suggested_rules:
+        say("These rules would cover it:", "dim")
+        quote("\n".join(verdict.suggested_rules), "cyan", exact=True)
+
+
+def grants(
+    task: TaskFilter = None,
+    limit: LimitOption = None,
+    as_json: JsonOption = False,
+    config: ConfigOption = None,
+) -> None:
+    """List the commands that tasks may run without asking."""
+    from tareas.operations.approvals import granting
+
+    with opened(config) as ctx:
+        listing = partial(granting.listing, ctx, task=task)
+        if as_json:
+            print_json_array(each(listing, limit))
+            return
+        page = listing(limit=limit or _PAGE)
+    if not page.items:
+        say("No grants. `tareas approve ID` makes one with --always or --rule.")
+        return
+    for grant in page.items:
+        say(f'{short(grant.id)}  "{grant.task_name}" {GRANTS[grant.kind]}:', "bold")
+        quote(grant.command, "cyan", exact=True)
+        given = f"Granted {relative(grant.created_at)} by {grant.created_by}"
+        ends = f"expires {relative(grant.expires_at)}" if grant.expires_at else "never expires"
+        say(f"  {given}; {counted(grant.uses, 'use')}; {ends}.", "dim")
+        say()
+    foot(page)
+    say("End one with `tareas revoke ID`.", "dim")
+
+
+def revoke(
+    grant: Annotated[str, typer.Argument(metavar="ID", help="A grant's id or id prefix.")],
+    as_json: JsonOption = False,
+    config: ConfigOption = None,
+) -> None:
+    """End a grant at once."""
+    from tareas.operations.approvals import granting
+
+    with opened(config) as ctx:
+        revoked = granting.revoke(ctx, grant)
+    if as_json:
+        print_json(revoked)
+    else:
+        say(f'Revoked. "{revoked.task_name}" has to ask again for:')
+        quote(revoked.command, "cyan", exact=True)
+
+
+def audit(
+    task: TaskFilter = None,
+    limit: LimitOption = None,
+    as_json: JsonOption = False,
+    config: ConfigOption = None,
+) -> None:
+    """List who asked, decided and changed what, newest first."""
+    from tareas.operations.approvals import approvals
+
+    with opened(config) as ctx:
+        listing = partial(approvals.audit_trail, ctx, task=task)
+        if as_json:
+            print_json_array(each(listing, limit))
+            return
+        page, zone = listing(limit=limit or _PAGE), ctx.settings.timezone
+    if not page.items:
+        say("Nothing has happened yet.")
+        return
+    rows = [
+        (
+            stamp(event.at, zone),
+            f"{event.actor} ({event.door})",
+            event.action,
+            event.task_name,
+            (event.detail or "") if out.is_terminal else visible(event.detail or ""),
+        )
+        for event in page.items
+    ]
+    if out.is_terminal:
+        # A detail is often a whole command, which a column would squeeze to a few words a line.
+        for when, who, action, name, detail in rows:
+            say(f'{when}  "{name}": {action} by {who}' if name else f"{when}  {action} by {who}")
+            if detail:
+                quote(detail, "dim", exact=True)
+    else:
+        table(("When", "Who", "Action", "Task", "Detail"), rows)
+    foot(page, zone)
