@@ -14,8 +14,8 @@ from celery import Celery
 from pydantic_ai import Agent, Tool
 
 from benchmarks.agent_tools import finish, read_output, remember, terminal
-from tareas_workers.runs.instructions import RULES
-from tareas_workers.runs.tools import FINISH, READ_OUTPUT, REMEMBER, TERMINAL
+from tareas_workers.engines.builtin.instructions import RULES
+from tareas_workers.tools import FINISH, READ_OUTPUT, REMEMBER, TERMINAL
 
 agent = Agent(
     os.environ["TAREAS_MODEL"],

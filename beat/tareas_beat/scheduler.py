@@ -17,19 +17,20 @@ from tareas.operations.health import health
 from tareas.service.logs import ErrorLog, Event
 from tareas.store.engine.database import lock_wait
 from tareas.store.upkeep import agenda
-from tareas_beat import deadlines, recovery, startup
-from tareas_beat.chat_listeners import ChatListeners
-from tareas_beat.chat_services import ChatServices
-from tareas_beat.config_follower import ConfigFollower
-from tareas_beat.delivery_sender import DeliverySender
-from tareas_beat.firing import Firer
-from tareas_beat.heartbeat import Heartbeat
-from tareas_beat.jobs import Job
-from tareas_beat.model_lines import ModelLines
-from tareas_beat.pruner import Pruner
-from tareas_beat.publisher import Publisher
-from tareas_beat.republisher import Republisher
-from tareas_beat.trouble_watch import TroubleWatch
+from tareas_beat import startup
+from tareas_beat.delivery.chat_listeners import ChatListeners
+from tareas_beat.delivery.chat_services import ChatServices
+from tareas_beat.delivery.delivery_sender import DeliverySender
+from tareas_beat.jobs import deadlines, recovery
+from tareas_beat.jobs.config_follower import ConfigFollower
+from tareas_beat.jobs.firing import Firer
+from tareas_beat.jobs.heartbeat import Heartbeat
+from tareas_beat.jobs.job import Job
+from tareas_beat.jobs.pruner import Pruner
+from tareas_beat.jobs.trouble_watch import TroubleWatch
+from tareas_beat.publishing.model_lines import ModelLines
+from tareas_beat.publishing.publisher import Publisher
+from tareas_beat.publishing.republisher import Republisher
 
 log = logging.getLogger(__name__)
 

@@ -9,8 +9,8 @@ from benchmarks import seeding, usage
 from benchmarks.peers import installing
 from benchmarks.rig import DATABASES, QUIET
 from benchmarks.sides import SLOTS, Side
-from tareas_workers.runs.instructions import RULES
-from tareas_workers.runs.tools import FINISH, READ_OUTPUT, REMEMBER, TERMINAL
+from tareas_workers.engines.builtin.instructions import RULES
+from tareas_workers.tools import FINISH, READ_OUTPUT, REMEMBER, TERMINAL
 from tests.support.servers import free_port
 
 _WORDING = {

@@ -10,7 +10,7 @@ from tareas.operations import tasks
 from tareas.operations.config.sync import sync
 from tareas.operations.runs.why import why
 from tareas.operations.tasks import forecast
-from tareas_beat.firing import Firer
+from tareas_beat.jobs.firing import Firer
 from tests.support.bench import Outbox
 from tests.support.site import now
 

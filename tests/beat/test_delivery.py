@@ -6,8 +6,8 @@ import pytest
 
 from tareas import InputError
 from tareas.operations.notices import notices
-from tareas_beat.chat_services import ChatServices
-from tareas_beat.delivery_sender import DeliverySender
+from tareas_beat.delivery.chat_services import ChatServices
+from tareas_beat.delivery.delivery_sender import DeliverySender
 from tests.support.model_server import text
 from tests.support.receivers import HttpReceiver, SmtpReceiver
 from tests.support.servers import wait_for

@@ -5,7 +5,7 @@ from datetime import timedelta
 from tareas.operations.health import health, status
 from tareas.store.runs import outbox
 from tareas.store.upkeep import processes
-from tareas_beat.trouble_watch import TroubleWatch
+from tareas_beat.jobs.trouble_watch import TroubleWatch
 from tests.support.model_server import text
 from tests.support.site import now
 

@@ -10,7 +10,7 @@ from tareas.broker.settings import Broker
 from tareas.config.live import LiveSettings
 from tareas.operations.config.sync import sync
 from tareas.operations.health import health
-from tareas_beat import jobs
+from tareas_beat.jobs import job as jobs
 from tareas_beat.scheduler import SqlScheduler
 from tests.support.servers import wait_for
 from tests.support.site import now

@@ -5,8 +5,8 @@ from datetime import timedelta
 from tareas.operations.notices import notices
 from tareas.store.deliveries import deliveries
 from tareas.store.upkeep import agenda
-from tareas_beat.chat_services import ChatServices
-from tareas_beat.delivery_sender import DeliverySender
+from tareas_beat.delivery.chat_services import ChatServices
+from tareas_beat.delivery.delivery_sender import DeliverySender
 from tests.beat.test_delivery import send_due
 from tests.support.receivers import SmtpReceiver
 from tests.support.site import now

@@ -7,8 +7,8 @@ import pytest
 
 from tareas.broker.settings import RUN_TASK, Broker
 from tareas.store.runs.outbox import Outgoing
-from tareas_beat.celery_messages import STAMP
-from tareas_beat.publisher import Publisher
+from tareas_beat.publishing.celery_messages import STAMP
+from tareas_beat.publishing.publisher import Publisher
 from tests.support.servers import wait_for
 from tests.support.site import now
 

@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from tareas.operations.config.sync import sync
-from tareas_beat import pruner
+from tareas_beat.jobs import pruner
 from tests.support.site import now
 
 ONESHOT = '[[scheduler.tasks]]\nname = "once"\nschedule = "in 1h"\nprompt = "Hello"\nmodel = "script"\n'

@@ -6,7 +6,7 @@ from tareas.broker.settings import Broker
 from tareas.config import load_settings
 from tareas.config.redis_url import read_redis_url
 from tareas.errors import ConfigError, UnavailableError
-from tareas_beat.publisher import Publisher
+from tareas_beat.publishing.publisher import Publisher
 from tests.support.servers import RedisServer
 
 

@@ -6,7 +6,7 @@ from kombu import Exchange, Queue
 from tareas.broker.settings import Broker
 from tareas.errors import UnavailableError
 from tareas.store.runs.outbox import Outgoing
-from tareas_beat.publisher import Publisher
+from tareas_beat.publishing.publisher import Publisher
 from tests.support.servers import free_port, wait_for
 from tests.support.site import now
 

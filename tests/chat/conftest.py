@@ -7,9 +7,9 @@ from contextlib import ExitStack
 import pytest
 
 from tareas.operations.people import people
-from tareas_beat.chat_listeners import ChatListeners
-from tareas_beat.chat_services import ChatServices
-from tareas_beat.delivery_sender import DeliverySender
+from tareas_beat.delivery.chat_listeners import ChatListeners
+from tareas_beat.delivery.chat_services import ChatServices
+from tareas_beat.delivery.delivery_sender import DeliverySender
 from tests.support.ntfy_server import NtfyServer
 from tests.support.servers import wait_for
 from tests.support.slack_server import SlackServer

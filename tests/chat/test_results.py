@@ -5,8 +5,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from tareas_beat.chat_listeners import ChatListeners
-from tareas_beat.chat_services import ChatServices
+from tareas_beat.delivery.chat_listeners import ChatListeners
+from tareas_beat.delivery.chat_services import ChatServices
 from tests.support.model_server import text
 from tests.support.reports import REPORT, TABLE
 from tests.support.servers import wait_for

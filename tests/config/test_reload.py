@@ -18,14 +18,15 @@ from tareas.operations.transfer import backups
 from tareas.service.known_secrets import mask_for
 from tareas.task.definition import define
 from tareas.task.guards import taken_off
-from tareas_beat import config_follower, startup
-from tareas_beat.chat_services import ChatServices
-from tareas_beat.config_follower import ConfigFollower
-from tareas_beat.delivery_sender import DeliverySender
+from tareas_beat import startup
+from tareas_beat.delivery.chat_services import ChatServices
+from tareas_beat.delivery.delivery_sender import DeliverySender
+from tareas_beat.jobs import config_follower
+from tareas_beat.jobs.config_follower import ConfigFollower
+from tareas_workers.claim import claim
 from tareas_workers.drain import Drain
-from tareas_workers.runs.claim import claim
-from tareas_workers.runs.mcp_tools import McpTools
-from tareas_workers.slots import Slots
+from tareas_workers.runs.slots import Slots
+from tareas_workers.tools.mcp_tools import McpTools
 from tests.config.test_sync import entry, synced
 from tests.support.receivers import HttpReceiver
 from tests.support.servers import wait_for

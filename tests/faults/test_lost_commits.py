@@ -8,7 +8,7 @@ import pytest
 from tareas.errors import UnavailableError
 from tareas.service.known_secrets import mask_for
 from tareas.store.engine.transaction import Transaction
-from tareas_workers.runs.work import work
+from tareas_workers.work import work
 from tests.support.model_server import call, terminal, text
 
 COUNTED = (

@@ -3,7 +3,7 @@ import threading
 import pytest
 
 from tareas.store.runs.runs import RunTakenError
-from tareas_beat.recovery import recover_lapsed
+from tareas_beat.jobs.recovery import recover_lapsed
 from tareas_workers.runs.attempt import Place
 from tests.faults.scenes import MODEL, SHORT_LEASE, column, commands_of, lines, other_config
 from tests.support.model_server import terminal, text

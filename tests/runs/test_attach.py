@@ -6,8 +6,8 @@ from datetime import timedelta
 import pytest
 
 from tareas.store.upkeep import pruning
-from tareas_workers.runs.tools import attach, folder_files
-from tareas_workers.runs.tools.built_in import BadCallError
+from tareas_workers.tools import attach, folder_files
+from tareas_workers.tools.built_in import BadCallError
 from tests.support.model_server import call, terminal, text
 from tests.support.site import now
 

@@ -18,7 +18,7 @@ from tareas.store.runs import inputs, runs
 from tareas.store.tasks import tasks as stored_tasks
 from tareas.task import chains as shapes
 from tareas.task.definition import define
-from tareas_beat.recovery import recover_lapsed
+from tareas_beat.jobs.recovery import recover_lapsed
 from tests.support.model_server import call, text
 from tests.support.servers import wait_for
 from tests.support.site import now

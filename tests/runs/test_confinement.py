@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tareas_workers.runs import confinement
+from tareas_workers.effects import confinement
 from tests.support.model_server import terminal, text
 from tests.support.servers import need
 

@@ -9,10 +9,10 @@ import pytest
 from tareas.config import live
 from tareas.config.live import LiveSettings
 from tareas.operations.health import health
-from tareas_beat import model_lines
-from tareas_beat.model_lines import ModelLines
-from tareas_workers.runs import next_reply
-from tareas_workers.slots import Share, exceeded
+from tareas_beat.publishing import model_lines
+from tareas_beat.publishing.model_lines import ModelLines
+from tareas_workers.engines.builtin import next_reply
+from tareas_workers.runs.slots import Share, exceeded
 from tests.support.bench import Outbox
 from tests.support.model_server import error, terminal, text
 from tests.support.servers import wait_for

@@ -8,7 +8,7 @@ from sqlalchemy import event
 from tareas.cli.output.live_output import LiveOutput
 from tareas.store.runs import steps
 from tareas.text.masking import Mask
-from tareas_workers.runs import live_output
+from tareas_workers.effects import live_output
 from tareas_workers.terminal import command
 from tareas_workers.terminal.output import Output
 from tests.support.servers import wait_for

@@ -7,7 +7,7 @@ import pytest
 
 from tareas.store.runs import steps
 from tareas.text.masking import HIDDEN, Mask
-from tareas_workers.runs.mcp_tools import McpTools
+from tareas_workers.tools.mcp_tools import McpTools
 from tests.support.model_server import call, text
 from tests.support.odd_schemas import ADAPTED, NUMBER, TEXT, assert_providers_take, having
 from tests.support.plain_mcp_server import Http, PlainMcpServer

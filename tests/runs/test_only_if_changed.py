@@ -6,8 +6,8 @@ import pytest
 
 from tareas.errors import InputError
 from tareas.store.upkeep import pruning
-from tareas_workers.runs import text_diff
-from tareas_workers.runs.text_diff import diff
+from tareas_workers.effects import text_diff
+from tareas_workers.effects.text_diff import diff
 from tests.support.model_server import call, text
 
 

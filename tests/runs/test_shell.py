@@ -7,8 +7,8 @@ import pytest
 
 from tareas.service.known_secrets import mask_for
 from tareas.store.runs import steps
+from tareas_workers.effects.commands import Commands
 from tareas_workers.runs.attempt import Place
-from tareas_workers.runs.commands import Commands
 from tareas_workers.runs.early_exits import Ended
 from tareas_workers.terminal import variables
 

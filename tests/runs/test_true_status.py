@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tareas.operations.runs import spending
-from tareas_workers.runs.non_answers import is_call
+from tareas_workers.engines.builtin.non_answers import is_call
 from tests.support.model_server import call, error, terminal, text
 from tests.support.servers import wait_for
 

@@ -5,11 +5,11 @@ from functools import cached_property
 
 from tareas.service.known_secrets import mask_for
 from tareas.service.logs import ErrorLog
-from tareas_beat import deadlines
-from tareas_beat.firing import Firer
+from tareas_beat.jobs import deadlines
+from tareas_beat.jobs.firing import Firer
+from tareas_workers import claim, work
 from tareas_workers.drain import Drain
-from tareas_workers.runs import claim, work
-from tareas_workers.slots import Slots
+from tareas_workers.runs.slots import Slots
 from tests.support.site import Site, now
 
 

@@ -12,7 +12,7 @@ from tareas.operations.context import Context
 from tareas.service.logs import ErrorLog
 from tareas.store.runs import outbox
 from tareas.store.runs.outbox import SLOT_LINE, Outgoing
-from tareas_workers.slots import Share, Slots
+from tareas_workers.runs.slots import Share, Slots
 
 log = logging.getLogger(__name__)
 

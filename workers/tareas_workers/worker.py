@@ -16,12 +16,11 @@ from tareas.operations.context import Actor, Context
 from tareas.service.known_secrets import mask_for
 from tareas.service.logs import current_run
 from tareas.store.upkeep import processes
-from tareas_workers import model
+from tareas_workers import claim, model, work
 from tareas_workers.drain import Drain
 from tareas_workers.lease_renewer import ANNOUNCE_SECS, LeaseRenewer
 from tareas_workers.line_caller import LineCaller, Send
-from tareas_workers.runs import claim, work
-from tareas_workers.slots import Slots
+from tareas_workers.runs.slots import Slots
 from tareas_workers.terminal import given_files
 
 log = logging.getLogger(__name__)

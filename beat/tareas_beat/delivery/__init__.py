@@ -1,0 +1,1 @@
+"""Sends messages to channels, and listens to the two-way ones."""

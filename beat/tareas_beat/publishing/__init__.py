@@ -1,0 +1,1 @@
+"""Puts runs on the broker."""

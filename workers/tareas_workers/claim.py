@@ -1,0 +1,118 @@
+"""Takes a queued run. Messages may repeat, but only one claim can win."""
+
+import threading
+from datetime import timedelta
+
+from tareas.operations.context import Context
+from tareas.operations.definitions.timing import duration, too_late
+from tareas.operations.notices.alert_policy import Cause
+from tareas.operations.runs import endings, webhook_text
+from tareas.operations.runs.endings import Ending
+from tareas.store.engine.database import Transaction
+from tareas.store.runs import runs, steps
+from tareas.store.runs.outbox import model_line
+from tareas.store.runs.runs import StoredRun
+from tareas.store.tasks import tasks
+from tareas.store.tasks.tasks import StoredTask
+from tareas.task.stored_options import read_options
+from tareas_workers.drain import Drain
+from tareas_workers.engines.builtin.next_reply import fallbacks_of
+from tareas_workers.runs import clearance, lines
+from tareas_workers.runs.attempt import Attempt, likely_call
+from tareas_workers.runs.clearance import Clearance
+from tareas_workers.runs.slots import Share, Slots
+from tareas_workers.terminal import clock
+
+# A short wait for a free worker is neither late nor too late.
+_LATE_AFTER = timedelta(seconds=60)
+_CATCH_UP_SLACK = timedelta(seconds=5)
+# A run that this worker does not understand goes back in the queue, where a newer one may find it.
+_OFFER_AGAIN = timedelta(seconds=15)
+
+
+def claim(ctx: Context, run_id: str, slots: Slots, drain: Drain) -> Attempt | None:
+    """The attempt's thread has a slot, or must wait for one if `slots.is_held` is false."""
+    asked_at, settings, thread = clock(), ctx.settings, threading.get_ident()
+    with ctx.db.write() as tx:
+        task, run = runs.lock(tx, run_id)
+        if run is None or run.status != "queued" or run.held or (run.ready_at and run.ready_at > tx.now):
+            return None
+        if task is None:
+            endings.finish(ctx, tx, None, run, Ending("cancelled", "The task was deleted."))
+            return None
+        if (stored := read_options(run.options_json)).unknown:
+            runs.move(tx, run, "queued", reason=f"The task {stored.obstacle}", ready_at=tx.now + _OFFER_AGAIN)
+            return None
+        if ending := _too_late(tx, task, run):
+            endings.finish(ctx, tx, task, run, ending)
+            return None
+        # Fixed by the first claim, so that a worker with another default cannot change the model halfway.
+        model = run.model or run.options.model or settings.agent.model
+        if isinstance(passed := slots.take(tx, run.id, Share.of(run.queue, model, task.id), thread), Share):
+            lines.join(tx, run, passed.line, passed.reason)
+            return None
+        cleared = None
+        if (run.attempt or not run.options.precheck) and (called := likely_call(model)):
+            cleared = clearance.ask_for(tx, settings, run, called, None)
+            if cleared.obstacle == "down" and not run.attempt and not fallbacks_of(settings, run.options):
+                reason = lines.until_it_answers(lines.outage(cleared.load.known))
+                lines.join(tx, run, model_line([called]), reason)
+                return None
+        resumed = run.attempt > 0
+        run = _begin(ctx, tx, run, slots.worker, model, cleared)
+        if resumed:
+            journal, replies = steps.of_run(tx, run.id), steps.replies(tx, run.id)
+        else:
+            journal, replies = [], {}
+            tasks.change(tx, task.id, last_run_at=tx.now)
+        return Attempt(ctx, task, run, journal, replies, asked_at, drain, cleared)
+
+
+def give_up(ctx: Context, run_id: str, fault: Exception) -> None:
+    """For a run that cannot be claimed, and would otherwise be offered for ever."""
+    with ctx.db.write() as tx:
+        task, run = runs.lock(tx, run_id)
+        if run and run.status == "queued":
+            reason = f"Its stored row is damaged, or Tareas has a fault: {type(fault).__name__}: {fault}"
+            endings.finish(ctx, tx, task, run, Ending("failed", reason[:500]))
+
+
+def _begin(
+    ctx: Context, tx: Transaction, run: StoredRun, worker: str, model: str | None, cleared: Clearance | None
+) -> StoredRun:
+    # Judged again, since only a worker knows its default model, and a person can stop vouching for a sender.
+    loses_trust = run.trusted and run.from_webhook and not webhook_text.keeps_trust(run.options, model)
+    return runs.move(
+        tx,
+        run,
+        "running",
+        attempt=run.attempt + 1,
+        worker=worker,
+        reason=None,
+        late=run.late or _lateness(tx, run) > _LATE_AFTER,
+        model=model,
+        # An unreadable time is no reason to lose the run.
+        due_at=run.due_at or tx.now,
+        started_at=run.started_at or tx.now,
+        claimed_at=tx.now,
+        renewed_at=tx.now,
+        lease_until=tx.now + timedelta(seconds=ctx.settings.worker.lease_secs),
+        worked_secs=run.worked_secs + lines.secs_waited_for_model(tx, run),
+        **({"trusted": False, "lost_trust": True} if loses_trust else {}),
+        **(cleared.reservation if cleared else {}),
+    )
+
+
+def _too_late(tx: Transaction, task: StoredTask, run: StoredRun) -> Ending | None:
+    options, waited = run.options, lines.secs_waited_for_model(tx, run)
+    if waited and run.worked_secs + waited >= duration(options.timeout).total_seconds():
+        return Ending("failed", lines.gave_up(run))
+    lateness = _lateness(tx, run)
+    if options.catch_up and lateness > duration(options.catch_up) + _CATCH_UP_SLACK:
+        cause: Cause | None = "too late" if task.oneshot else None
+        return Ending("skipped", too_late(lateness, options.catch_up), cause=cause)
+    return None
+
+
+def _lateness(tx: Transaction, run: StoredRun) -> timedelta:
+    return timedelta(0) if run.manual or run.started_at else tx.now - (run.due_at or tx.now)

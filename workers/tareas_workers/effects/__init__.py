@@ -1,0 +1,1 @@
+"""Everything that a run does outside itself passes the gate here."""

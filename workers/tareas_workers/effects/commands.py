@@ -1,0 +1,197 @@
+"""Runs a run's commands: where, with what environment, and each at most once."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from tareas.operations.approvals.permits import Deed
+from tareas.operations.context import RUN_VARIABLE, TASK_VARIABLE
+from tareas.records import Step, StepKind, StepStatus
+from tareas.schedules.zones import zone_named
+from tareas.service.known_secrets import secrets_of_task
+from tareas.store.runs.runs import RunTakenError
+from tareas.task.agent_rules import root_of
+from tareas.task.fields import SCRIPT_MODEL
+from tareas.text import clip
+from tareas.text.masking import Mask
+from tareas_workers import terminal
+from tareas_workers.effects import gate
+from tareas_workers.effects.confinement import Confinement
+from tareas_workers.effects.given import Given
+from tareas_workers.effects.live_output import LiveOutput
+from tareas_workers.effects.watching import Recording
+from tareas_workers.runs.attempt import Attempt, Place
+from tareas_workers.runs.early_exits import failed
+from tareas_workers.terminal.given_files import given_files, sweep
+
+PRECHECK = Place(0, 1)
+
+_STATUSES: dict[str, StepStatus] = {
+    "exited": "done",
+    "timeout": "timeout",
+    "stopped": "interrupted",
+    "lease": "interrupted",
+}
+
+
+class Commands:
+    """Made before anything is asked or paid for, so that a run that cannot work fails at once."""
+
+    def __init__(self, attempt: Attempt, mask: Mask) -> None:
+        self._attempt, options, run = attempt, attempt.options, attempt.run
+        if missing := [name for name in options.env if name not in os.environ]:
+            raise failed(f"The task's env names {', '.join(missing)}, which its worker {run.worker} lacks.")
+        secrets = secrets_of_task(options)
+        self.mask = mask.plus(secrets) if secrets else mask
+        self._env = terminal.environment(options.env, os.environ, zone_named(run.timezone).key)
+        self._env |= {RUN_VARIABLE: run.id, TASK_VARIABLE: run.task_id}
+        self.workdir = self._find_workdir()
+        # Fixed before any command can put a link in the folder's place.
+        own = self.workdir.parent.resolve() / self.workdir.name
+        self.real_workdir = self.workdir.resolve() if options.workdir else own
+        self._confinement = Confinement(attempt.ctx, options)
+        self.given = Given(attempt, self.mask)
+        # The journal does not hold this, so it is known only to the attempt that ran the precheck.
+        self.precheck_error: str | None = "was interrupted before it could be checked for errors"
+        if run.crashes:
+            sweep(attempt.ctx.settings.home)
+
+    def proposal(self, place: Place, kind: StepKind, command: str, reason: str | None) -> gate.Proposal:
+        # Found again, since an earlier command may have swapped the folder for a link.
+        return gate.Proposal(place, kind, Deed("command", command), reason, str(self._find_workdir()))
+
+    def run(
+        self,
+        place: Place,
+        kind: StepKind,
+        command: str,
+        reason: str | None = None,
+        *,
+        run_as: str | None = None,
+    ) -> Step:
+        """The step of one of the task's own commands once it is over, from the journal if it is there.
+
+        `run_as` is the same command, written so that its exit status is true.
+        """
+        step = self._attempt.steps.get(place)
+        if step is None:
+            step = gate.admit(self._attempt, self.proposal(place, kind, command, reason), self.mask)
+            if step.status == "started":
+                step = self._start(step, run_as or command, None, own=True)
+        return self._in_time(step)
+
+    def run_for_agent(
+        self, proposal: gate.Proposal, later: Sequence[gate.Proposal], timeout_secs: float | None
+    ) -> Step:
+        """Passing `timeout_secs` ends only the command. Passing the run's timeout fails the run."""
+        step = gate.admit(self._attempt, proposal, self.mask, later)
+        if timeout_secs is not None and timeout_secs >= self._attempt.seconds_left:
+            timeout_secs = None
+        if step.status == "started":
+            step = self._start(step, proposal.deed.text, timeout_secs, own=False)
+        return step if timeout_secs else self._in_time(step)
+
+    def _in_time(self, step: Step) -> Step:
+        if step.status == "timeout":
+            timeout = self._attempt.options.timeout
+            raise failed(f"It reached its timeout of {timeout} while running: {brief(step)}", printed(step))
+        return step
+
+    def _start(self, step: Step, command: str, timeout_secs: float | None, *, own: bool) -> Step:
+        """`own`: the command is the task's, and no agent will judge what it prints."""
+        attempt, texts = self._attempt, self.given.for_commands()
+        watched = step.kind == "precheck" and attempt.options.only_if_changed
+        recording = Recording(attempt, self.mask) if watched else None
+        try:
+            if not attempt.options.workdir:
+                self.workdir.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with (
+                LiveOutput(attempt, step) as live,
+                given_files(attempt.ctx.settings.home, texts) as files,
+                self._confinement.of(
+                    self.workdir, self._env, files, outside=step.outside_sandbox, own=own
+                ) as bounds,
+            ):
+                result = terminal.run(
+                    command,
+                    workdir=self.workdir,
+                    env=bounds.env,
+                    timeout=attempt.seconds_left if timeout_secs is None else timeout_secs,
+                    lease=attempt.lease,
+                    mask=self.mask,
+                    sandbox=bounds.sandbox,
+                    pipefail=own,
+                    await_background=own,
+                    notice_errors=step.kind == "precheck",
+                    max_memory=bounds.max_memory,
+                    max_processes=bounds.max_processes,
+                    on_output=live.notice,
+                    on_bytes=recording.add if recording else None,
+                )
+        except (terminal.TerminalError, OSError) as error:
+            attempt.close(step, "refused", self.mask(str(error)))
+            raise failed(f"A command could not start: {error}.") from None
+        # Only an agent can read it, and a frequent script would fill the database.
+        whole = result.whole_output if attempt.run.model != SCRIPT_MODEL and step.kind != "verify" else None
+        proxy = bounds.sandbox.proxy if bounds.sandbox else None
+        if step.kind == "precheck":
+            self.precheck_error = result.error
+        try:
+            if recording and result.exit_code == 0:
+                recording.store()
+            return attempt.close(
+                step,
+                _STATUSES[result.ending],
+                result.output,
+                result.exit_code,
+                whole,
+                left_running=result.left_running,
+                limit_passed=result.limit,
+                hosts_reached=tuple(map(self.mask, proxy.reached)) if proxy else (),
+                hosts_refused=tuple(map(self.mask, proxy.refused)) if proxy else (),
+            )
+        except RunTakenError:
+            live.store(result.output)
+            raise
+
+    def _find_workdir(self) -> Path:
+        run, chosen = self._attempt.run, self._attempt.options.workdir
+        if chosen is None:
+            return default_workdir(self._attempt)
+        # Not made here: a typo or an unmounted disk would send the task's files to the wrong place.
+        folder = Path(os.path.expanduser(chosen))  # noqa: PTH111
+        if not os.path.isdir(folder):  # noqa: PTH112
+            raise failed(f"The workdir {chosen} is not a folder on its worker {run.worker}. Create it there.")
+        root = root_of(chosen, self._attempt.ctx.settings.scheduler.agents.workdirs)
+        if root and not folder.resolve().is_relative_to(Path(root).expanduser().resolve()):
+            raise failed(
+                f"The workdir {chosen} is a link that leads out of {root}, the folder open to agents."
+            )
+        return folder
+
+
+def default_workdir(attempt: Attempt) -> Path:
+    return attempt.ctx.settings.home / "work" / attempt.run.task_id
+
+
+def brief(step: Step) -> str:
+    return clip(step.text, 300)
+
+
+def fault_in(step: Step) -> str | None:
+    """What went wrong with a command, to follow a word such as "The command"."""
+    if step.status == "denied":
+        return f"was denied ({step.output}): {brief(step)}" if step.output else f"was denied: {brief(step)}"
+    if step.status == "refused":
+        return f"was not run. {step.output}"
+    if step.status != "done":
+        return f"was interrupted, and its outcome is unknown: {brief(step)}"
+    if step.limit_passed:
+        return f"was ended, since it {step.limit_passed}: {brief(step)}"
+    if step.left_running and not step.exit_code:
+        return f"left work in the background, which was cut short: {brief(step)}"
+    return f"exited with status {step.exit_code}: {brief(step)}" if step.exit_code else None
+
+
+def printed(step: Step) -> str:
+    return "" if step.status in ("denied", "refused") else (step.output or "").rstrip()

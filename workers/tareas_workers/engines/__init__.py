@@ -1,0 +1,1 @@
+"""What takes a run from its prompt to its ending."""

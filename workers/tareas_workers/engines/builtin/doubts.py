@@ -1,0 +1,90 @@
+"""When an agent's success is in doubt, it is asked outright. Small models then admit what they left out."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from tareas.operations.runs.endings import Ending
+from tareas.records import Step
+from tareas_workers.engines.builtin import non_answers
+from tareas_workers.engines.builtin.verdict import only_errors, stopped_step
+from tareas_workers.model import Reply, Turn
+from tareas_workers.tools.finish import outcome_in, verdict_in
+
+
+@dataclass(frozen=True)
+class Doubt:
+    question: str
+    cause: str
+    words_suffice: bool = False
+    """Nothing went wrong, so a model that never calls a tool can still write a poem."""
+
+
+NOTHING_RUN = Doubt(
+    """\
+Before your answer is sent: you ran nothing, so you have read nothing and changed nothing.
+If the task needs a file, a command or a tool, use the tool now. If you cannot, call finish with failed.
+Only if the task asks for words alone, such as a reminder or a poem, call finish with done.""",
+    "The agent ran nothing",
+    words_suffice=True,
+)
+NOTHING_WORKED = Doubt(
+    """\
+Before your answer is sent: nothing that you ran or called has worked.
+If the task was not carried out, call finish with failed.
+Only if that error is itself what the task asked you to find out, call finish with done.""",
+    "Nothing that the agent tried worked",
+)
+STEP_STOPPED = Doubt(
+    """\
+Before your answer is sent: one of your steps was stopped. Do not try it again.
+If the task needed that step, call finish with failed.
+Only if the whole task was carried out without it, call finish with done.""",
+    "One of the agent's steps was stopped",
+)
+
+
+def doubt_about(
+    acts: Sequence[Step], tries: Sequence[Step], turns: Sequence[Turn], *, was_given_text: bool
+) -> Doubt | None:
+    if stopped_step(acts):
+        # The run fails whatever the agent would say.
+        return None
+    if only_errors(tries) or (
+        not tries and any(turn.remark == non_answers.CALL_AS_TEXT.correction for turn in turns)
+    ):
+        return NOTHING_WORKED
+    if not acts:
+        return None if was_given_text else NOTHING_RUN
+    if acts[-1].status in ("refused", "interrupted") or any(step.status == "denied" for step in acts):
+        return STEP_STOPPED
+    return None
+
+
+@dataclass(frozen=True)
+class Claim:
+    """A success that holds only once the agent has answered the doubt's question."""
+
+    ending: Ending
+    doubt: Doubt
+
+    def settled_by(self, reply: Reply) -> Ending | None:
+        """None if the agent has gone back to work instead."""
+        outcome, verdict = outcome_in(reply), verdict_in(reply, last_call=False)
+        if verdict and verdict.status == "failed":
+            return replace(verdict, output=self.ending.output)
+        if outcome == "done" or (verdict and self.ending.quiet):
+            return self.ending
+        if reply.calls and not verdict:
+            return None
+        if re.match(r'(?is)\W*failed\b|.*"outcome"\W+failed"', reply.text):
+            return Ending("failed", "The agent reported a failure.", self.ending.output)
+        if self.doubt.words_suffice and not reply.cut_off and not non_answers.mistake_in(reply, ()):
+            return self.ending
+        reason = f"{self.doubt.cause}, and when asked it did not confirm that the task was done."
+        return Ending("failed", reason, self.ending.output)
+
+    def unasked(self, obstacle: Ending) -> Ending:
+        reason = f"{self.doubt.cause}, and it could not be asked whether the task was done."
+        failure = Ending("failed", obstacle.reason, self.ending.output, cause=obstacle.cause)
+        return failure.remarking(reason)

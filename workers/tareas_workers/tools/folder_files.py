@@ -1,0 +1,78 @@
+"""Reads a file of the working folder, in which a command may have made any link, and may still."""
+
+import os
+import stat
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from tareas_workers.tools.built_in import BadCallError
+
+_A_FOLDER = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY | os.O_NOFOLLOW
+# Opening a named pipe would wait for its writer.
+_A_FILE = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
+
+
+@dataclass(frozen=True)
+class FolderFile:
+    # Within the folder, with every link followed.
+    path: Path
+    content: bytes
+    changed_at: datetime
+
+
+def read(folder: Path, given: str, *, hidden: Sequence[Path], most: int) -> FolderFile:
+    """Up to `most` bytes. `folder` holds no link. Nothing is read from what is `hidden` in it."""
+    try:
+        target = Path(os.path.realpath(folder / os.path.expanduser(given)))  # noqa: PTH111
+        if not target.is_relative_to(folder):
+            raise BadCallError(
+                f"That leads out of the working folder, {folder}. Only its files can be attached."
+            )
+        with ExitStack() as stack:
+            fd = _open(stack, folder, target, _identities(hidden))
+            about = os.fstat(fd)
+            _check(about)
+            with os.fdopen(fd, "rb", closefd=False) as file:
+                content = file.read(most)
+        return FolderFile(target.relative_to(folder), content, datetime.fromtimestamp(about.st_mtime, UTC))
+    except OSError as error:
+        raise BadCallError(f"It cannot be read in the working folder: {error.strerror}.") from None
+    except (ValueError, OverflowError, RecursionError):
+        raise BadCallError("That is not the path of a file that can be read.") from None
+
+
+def _open(stack: ExitStack, folder: Path, target: Path, hidden: set[tuple[int, int]]) -> int:
+    """A name at a time and through no link, so that one made since the path was checked leads nowhere."""
+    fd = os.open("/", _A_FOLDER)
+    stack.callback(os.close, fd)
+    for depth, name in enumerate(target.parts[1:], 2):
+        is_last = depth == len(target.parts)
+        if is_last:
+            # Merely opening a device can act on it.
+            _check(os.stat(name, dir_fd=fd, follow_symlinks=False))
+        fd = os.open(name, _A_FILE if is_last else _A_FOLDER, dir_fd=fd)
+        stack.callback(os.close, fd)
+        about = os.fstat(fd)
+        if depth >= len(folder.parts) and (about.st_dev, about.st_ino) in hidden:
+            raise BadCallError("That belongs to Tareas itself or to the system, and is never attached.")
+    return fd
+
+
+def _check(about: os.stat_result) -> None:
+    if not stat.S_ISREG(about.st_mode):
+        raise BadCallError("That is not an ordinary file. To attach a folder, make an archive of it.")
+    if about.st_nlink > 1:
+        raise BadCallError("That file has another hard link, which may be outside the working folder.")
+
+
+def _identities(paths: Sequence[Path]) -> set[tuple[int, int]]:
+    """Names would not do: a file system may ignore their case."""
+    found = set()
+    for path in paths:
+        with suppress(OSError):
+            about = path.stat()
+            found.add((about.st_dev, about.st_ino))
+    return found

@@ -1,0 +1,172 @@
+"""The MCP servers that a task lists in `tools`. They are connected when first needed."""
+
+import json
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import count
+from typing import Any
+
+from tareas.operations.approvals.permits import Deed
+from tareas.records import Step, StepStatus
+from tareas.task.fields import OPTIONAL_TOOLS
+from tareas.text import clip, quoted, short
+from tareas.text.masking import Mask
+from tareas_workers.effects import gate
+from tareas_workers.mcp_client import Connection, ListedTool, McpError, Server
+from tareas_workers.mcp_client.schemas import Adapted, adapt, free_name
+from tareas_workers.mcp_client.subschemas import UnusableSchemaError
+from tareas_workers.model import Stopped, Tool
+from tareas_workers.runs.attempt import Attempt, Place
+from tareas_workers.runs.early_exits import failed
+from tareas_workers.terminal.output import Output
+
+log = logging.getLogger(__name__)
+
+RESULT_LIMIT = 16_384
+INSTRUCTIONS_LIMIT = 4096
+# OpenAI takes 128, and the built-in tools count too.
+MOST_TOOLS = 120
+_MOST_NAMES_SHOWN = 40
+_CONNECT_SECS = 60
+
+
+@dataclass(frozen=True, eq=False)
+class _Offer:
+    server: str
+    connection: Connection
+    real_name: str
+    adapted: Adapted
+    allowed: bool
+    rank: int
+    """Its place among its server's tools."""
+
+
+class McpTools:
+    def __init__(self, attempt: Attempt, mask: Mask) -> None:
+        self._attempt, self._mask = attempt, mask
+        # Kept, so that a reload takes no server from a run under way.
+        self._settings = attempt.ctx.settings
+        # A configured server keeps its name against a built-in tool that came later.
+        configured = self._settings.mcp
+        self.names = [
+            name for name in attempt.options.tools if name in configured or name not in OPTIONAL_TOOLS
+        ]
+        self._open = ExitStack()
+        self._warnings: list[str] = []
+
+    def close(self) -> None:
+        self._open.close()
+
+    def tools(self) -> list[Tool]:
+        return [offer.adapted.tool for offer in self._offers.values()]
+
+    def instructions(self) -> dict[str, str]:
+        """What each server says about using its tools, by the server's name."""
+        said = {offer.server: offer.connection.instructions.strip() for offer in self._offers.values()}
+        return {server: clip(self._mask(text), INSTRUCTIONS_LIMIT) for server, text in said.items() if text}
+
+    def warnings(self) -> list[str]:
+        """Sentences about tools that were left out. There are none until the servers are connected."""
+        return list(self._warnings)
+
+    def may_offer(self, name: str) -> bool:
+        """Judged by the name alone, which needs no connection."""
+        return any(name.startswith(free_name(f"{server}_", set())[:32]) for server in self.names)
+
+    def offers(self, name: str) -> bool:
+        return self.may_offer(name) and name in self._offers
+
+    def proposal(self, place: Place, name: str, arguments: dict[str, Any]) -> gate.Proposal:
+        offer = self._offers[name]
+        real = json.dumps(offer.adapted.real_arguments(arguments), ensure_ascii=False, sort_keys=True)
+        deed = Deed("tool", f"{offer.server}.{offer.real_name} {real}", allowed_by_config=offer.allowed)
+        return gate.Proposal(place, "tool", deed)
+
+    def call(
+        self, place: Place, name: str, arguments: dict[str, Any], later: Sequence[gate.Proposal]
+    ) -> Step:
+        attempt, offer = self._attempt, self._offers[name]
+        step = gate.admit(attempt, self.proposal(place, name, arguments), self._mask, later)
+        arguments = offer.adapted.real_arguments(arguments)
+        if step.status != "started":
+            return step
+        try:
+            result = offer.connection.call(
+                offer.real_name, arguments, timeout=max(0.001, attempt.seconds_left)
+            )
+        except (McpError, Stopped) as error:
+            status: StepStatus = "timeout" if attempt.seconds_left <= 0 else "interrupted"
+            return attempt.close(step, status, self._mask(str(error)))
+        output = Output(self._mask)
+        output.add(result.text.encode(errors="replace"))
+        shown, whole = output.texts()
+        return attempt.close(step, "done", shown, 1 if result.failed else None, whole)
+
+    @cached_property
+    def _offers(self) -> dict[str, _Offer]:
+        names: set[str] = set()
+        servers = self.names
+        offers = [offer for server in servers for offer in self._offers_of(server, names)]
+        # By rank, so that a large server does not crowd out a small one.
+        extra = sorted(offers, key=lambda offer: offer.rank)[MOST_TOOLS:]
+        for server in servers:
+            if left_out := [offer.real_name for offer in extra if offer.server == server]:
+                self._warn(
+                    f"A run takes {MOST_TOOLS} MCP tools, so these of {quoted(server)} were left out: "
+                    f"{self._listed(left_out)}. Choose some with tools in [mcp.{server}]."
+                )
+        return {offer.adapted.tool.name: offer for offer in offers if offer not in extra}
+
+    def _offers_of(self, server: str, names: set[str]) -> Iterator[_Offer]:
+        connection, listed = self._connect(server)
+        table = self._settings.mcp[server]
+        has = [tool.name for tool in listed]
+        if missing := [name for name in table.tools or () if name not in has]:
+            self._warn(
+                f"tools in [mcp.{server}] names {self._listed(missing)}, which the server lacks. "
+                f"It has: {self._listed(has)}."
+            )
+        ranks = count()
+        for tool in listed:
+            # Even a tool that is left out takes its name, so that a waiting run's call never means another.
+            names.add(name := free_name(f"{server}_{tool.name}", names))
+            if table.tools is not None and tool.name not in table.tools:
+                continue
+            try:
+                adapted = adapt(name, self._mask(tool.description), tool.input_schema)
+            except UnusableSchemaError as error:
+                which = f"{self._listed([tool.name])} of MCP server {quoted(server)}"
+                self._warn(f"The tool {which} was left out: its schema {error}.")
+            else:
+                yield _Offer(server, connection, tool.name, adapted, tool.name in table.allow, next(ranks))
+
+    def _warn(self, warning: str) -> None:
+        log.warning("Run %s: %s", short(self._attempt.run.id), warning)
+        self._warnings.append(warning)
+
+    def _listed(self, names: Sequence[str]) -> str:
+        shown = ", ".join(quoted(self._mask(name)) for name in names[:_MOST_NAMES_SHOWN]) or "none"
+        more = len(names) - _MOST_NAMES_SHOWN
+        return f"{shown} and {more:,} more" if more > 0 else shown
+
+    def _connect(self, name: str) -> tuple[Connection, list[ListedTool]]:
+        attempt, settings = self._attempt, self._settings
+        table = settings.mcp.get(name)
+        if table is None:
+            raise failed(f"The task's tools name {quoted(name)}, but its worker has no [mcp.{name}] table.")
+        folder = settings.config_path.parent
+        server = Server(name, table.command, table.args, table.env, table.url, table.headers, folder)
+        timeout = max(0.001, min(_CONNECT_SECS, attempt.seconds_left))
+        try:
+            connection = self._open.enter_context(
+                Connection(server, timeout=timeout, stop=attempt.lease.stopped)
+            )
+            return connection, connection.tools()
+        except Stopped:
+            attempt.before_a_step()
+            raise
+        except McpError as error:
+            raise failed(str(error)) from None

@@ -1,0 +1,185 @@
+"""Takes an attempt through precheck, model and verify, and stores what came of it."""
+
+import logging
+from contextlib import suppress
+from dataclasses import replace
+from datetime import timedelta
+
+from tareas.config import idle_guards
+from tareas.errors import UnavailableError
+from tareas.operations.definitions import pausing
+from tareas.operations.runs.endings import Ending
+from tareas.service.logs import Event
+from tareas.store.engine.database import Transaction
+from tareas.store.runs import runs, snapshots, steps
+from tareas.store.runs.runs import RunTakenError, StoredRun
+from tareas.store.tasks.tasks import StoredTask
+from tareas.task.fields import SCRIPT_MODEL
+from tareas.task.lost_settings import lost_setting
+from tareas.task.stored_options import read_options
+from tareas.text import clip, counted
+from tareas.text.masking import Mask
+from tareas_workers.effects import watching
+from tareas_workers.effects.commands import PRECHECK, Commands, brief, default_workdir, fault_in, printed
+from tareas_workers.engines import script
+from tareas_workers.engines.builtin import agent, messages
+from tareas_workers.runs import lines
+from tareas_workers.runs.attempt import Attempt, Place
+from tareas_workers.runs.early_exits import Ended, Parked, Postponed, failed
+from tareas_workers.runs.slots import Share, Slots
+from tareas_workers.terminal import clock
+
+log = logging.getLogger(__name__)
+
+OUTPUT_LIMIT = 300_000
+_HOW_TO_SKIP = (
+    "To skip on purpose, exit with 1 and no error: nothing on standard error, "
+    "and no status above 1 in a pipeline."
+)
+
+
+def work(attempt: Attempt, mask: Mask, slots: Slots) -> str:
+    """Returns the status that the run was left in."""
+    name = attempt.run.task_name
+    try:
+        try:
+            _await_slot(attempt, slots)
+            ending = _ending(attempt, mask)
+        except Parked:
+            log.info("%s: waiting for approval", name)
+            return "waiting"
+        except Postponed as postponed:
+            _postpone(attempt, postponed)
+            log.info("%s: %s", name, postponed.reason)
+            return "queued"
+        _finish(attempt, ending)
+    except RunTakenError:
+        log.info("%s: dropped here, since the run was cancelled or handed on", name)
+        return "cancelled or handed on"
+    except UnavailableError as error:
+        log.error("%s: left for another worker to resume. %s", name, error)
+        return "left for another worker"
+    log.info(
+        "%s: %s%s",
+        name,
+        ending.status,
+        f". {ending.reason}" if ending.reason else "",
+        extra={"event": Event.RUN_ENDED},
+    )
+    return ending.status
+
+
+def _await_slot(attempt: Attempt, slots: Slots) -> None:
+    if not slots.is_held:
+        run, began = attempt.run, clock()
+        passed = slots.wait(Share.of(run.queue, run.model, run.task_id))
+        attempt.excuse(clock() - began)
+        if passed:
+            raise Postponed(passed.reason, line=passed.line)
+
+
+def _ending(attempt: Attempt, mask: Mask) -> Ending:
+    try:
+        commands = Commands(attempt, mask)
+        mask = commands.mask
+        ending = _run(attempt, commands)
+    except Ended as ended:
+        ending = ended.ending
+    except (Parked, Postponed, RunTakenError, UnavailableError):
+        raise
+    except Exception as error:
+        log.exception("%s: a fault in Tareas", attempt.run.task_name)
+        ending = Ending("failed", f"A fault in Tareas ended the run: {type(error).__name__}: {error}")
+    if count := sum(bool(step.left_running) for step in attempt.steps.values()):
+        ending = ending.remarking(
+            f"{counted(count, 'command')} left processes in the background, which were ended."
+        )
+    if refused := sorted({host for step in attempt.steps.values() for host in step.hosts_refused}):
+        ending = ending.remarking(f"Refused to reach {clip(', '.join(refused), 300)}.")
+    reason = ending.reason and clip(mask(ending.reason), 2000)
+    return replace(ending, reason=reason, output=ending.output and clip(mask(ending.output), OUTPUT_LIMIT))
+
+
+def _run(attempt: Attempt, commands: Commands) -> Ending:
+    run, options = attempt.run, attempt.options
+    if obstacle := read_options(run.options_json).obstacle:
+        raise failed(f"The task {obstacle}")
+    if run.model is None:
+        raise failed(
+            'No model is set. Set TAREAS_MODEL or [agent] model, or give the task the model "script".'
+        )
+    # Only a worker is sure of its model. A run that has begun may finish.
+    idle = idle_guards.faults(attempt.ctx.settings, options, trusted=run.trusted, default_model=run.model)
+    if idle and run.attempt == 1:
+        raise failed(" ".join(idle.values()))
+    if run.message:
+        return messages.answer(attempt, commands)
+    if run.model == SCRIPT_MODEL and (fault := lost_setting(run.prompt, options.verify)):
+        raise failed(f"Nothing was run. Edit the prompt: {fault}")
+    found = _precheck(attempt, commands, options.precheck) if options.precheck else None
+    if options.only_if_changed:
+        _compare(attempt, commands)
+    if run.model == SCRIPT_MODEL:
+        ending, last = script.follow(run.prompt, options.variables, commands)
+    else:
+        ending, last = agent.converse(attempt, commands, found)
+    if options.verify and ending.status == "succeeded":
+        step = commands.run(Place(last + 1, 1), "verify", options.verify, "The task's verify command.")
+        if fault := fault_in(step):
+            raise failed(
+                f"The verify command {fault}", "\n\n".join(filter(None, [printed(step), ending.output]))
+            )
+    return ending
+
+
+def _precheck(attempt: Attempt, commands: Commands, command: str) -> str:
+    step = commands.run(PRECHECK, "precheck", command, "The task's precheck.")
+    if step.hosts_refused:
+        hosts = clip(", ".join(step.hosts_refused), 300)
+        raise failed(f"The precheck was kept from {hosts}. Add it to the task's hosts.", printed(step))
+    if step.status == "done" and step.exit_code == 1:
+        if error := commands.precheck_error:
+            raise failed(
+                f"The precheck {error}, and exited with status 1: {brief(step)}\n{_HOW_TO_SKIP}",
+                printed(step),
+            )
+        if attempt.options.only_if_changed:
+            watching.saw_nothing(attempt)
+        reason = "The precheck found nothing to do (exit status 1)."
+        raise Ended(Ending("skipped", reason, printed(step) or None, cause="precheck"))
+    if fault := fault_in(step):
+        raise failed(f"The precheck {fault}", printed(step))
+    return printed(step)
+
+
+def _compare(attempt: Attempt, commands: Commands) -> None:
+    found = commands.given.comparison = attempt.read(lambda tx: snapshots.comparison(tx, attempt.run.id))
+    if found.verdict == "unchanged":
+        reason = "Nothing has changed: the precheck printed the same as at the last success."
+        raise Ended(Ending("skipped", reason, cause="precheck"))
+
+
+def _postpone(attempt: Attempt, why: Postponed) -> None:
+    def requeue(tx: Transaction, task: StoredTask, run: StoredRun) -> None:
+        steps.interrupt(tx, run.id)
+        # A delay counts against the timeout, which is what bounds a long outage.
+        counts = {"retries": run.retries + why.after_failure, "worked_secs": run.worked_secs + why.delay_secs}
+        run = runs.move(tx, run, "running", **counts)
+        if why.line:
+            lines.join(tx, run, why.line, why.reason)
+        else:
+            runs.move(
+                tx, run, "queued", reason=why.reason, ready_at=tx.now + timedelta(seconds=why.delay_secs)
+            )
+        if task.paused_at:
+            pausing.stop_queued(tx, task)
+
+    attempt.write(requeue)
+
+
+def _finish(attempt: Attempt, ending: Ending) -> None:
+    attempt.finish(ending)
+    if attempt.task.oneshot and attempt.options.overlap != "allow":
+        # Only if it is empty: what a task made is its user's.
+        with suppress(OSError):
+            default_workdir(attempt).rmdir()
