@@ -11,7 +11,21 @@ import pytest
 
 _FIXTURES = {"postgres", "redis", "service", "_browser"}
 # These are about shells, servers and services.
-_PATHS = ("terminal/", "up/", "deploy/", "chaos/", "faults/", "chat/", "model/", "runs/", "web/", "network/")
+_PATHS = (
+    "terminal/",
+    "up/",
+    "deploy/",
+    "chaos/",
+    "faults/",
+    "channels/",
+    "model/",
+    "web/",
+    "network/",
+    "runs/",
+    "approvals/",
+    "engines/",
+    "tools/",
+)
 _STARTS = {"subprocess.Popen", "os.fork", "os.forkpty", "os.posix_spawn", "os.system"}
 _REASON = "It starts a process."
 _attempts = []

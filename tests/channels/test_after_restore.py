@@ -7,7 +7,7 @@ import pytest
 
 from tareas.operations.notices import chatting
 from tareas.operations.transfer import backups
-from tests.chat.conftest import Chat
+from tests.channels.conftest import Chat
 from tests.support.bench import Bench
 from tests.support.servers import wait_for
 
