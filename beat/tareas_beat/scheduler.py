@@ -28,7 +28,7 @@ from tareas_beat.jobs.heartbeat import Heartbeat
 from tareas_beat.jobs.job import Job
 from tareas_beat.jobs.pruner import Pruner
 from tareas_beat.jobs.trouble_watch import TroubleWatch
-from tareas_beat.publishing.model_lines import ModelLines
+from tareas_beat.publishing.model_wait_queues import ModelWaitQueues
 from tareas_beat.publishing.publisher import Publisher
 from tareas_beat.publishing.republisher import Republisher
 
@@ -71,7 +71,7 @@ class SqlScheduler(beat.Scheduler):  # type: ignore[misc]
         self._watch = TroubleWatch(ctx, self._sender)
         self._chores: dict[str, Chore] = {
             "search for lost runs": self._republisher,
-            "release of runs that wait for a model": ModelLines(ctx, self._publisher),
+            "release of runs that wait for a model": ModelWaitQueues(ctx, self._publisher),
             "watch for trouble": self._watch,
             "pruning": Pruner(ctx),
         }

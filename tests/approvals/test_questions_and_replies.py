@@ -136,7 +136,7 @@ def test_an_agent_cannot_silence_a_persons_task_and_its_changes_are_told(bench):
     assert all(
         done["ok"] for done in (does("edit", expect_success_every="1h"), does("pause"), does("delete"))
     )
-    assert bench.titles() == [f"task: {deed} by an agent" for deed in ("edited", "paused", "deleted")]
+    assert bench.titles() == [f"task: {action} by an agent" for action in ("edited", "paused", "deleted")]
 
 
 @pytest.mark.parametrize("database", ["sqlite"])

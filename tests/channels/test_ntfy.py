@@ -10,7 +10,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from tareas.channels.chat.interface import Block, Button, ChatError, Place, Post, Press
+from tareas.channels.chat.interface import Block, Button, ChatError, ChatLocation, Post, Press
 from tareas.channels.services import read_table
 from tests.support.ntfy_server import NtfyServer
 from tests.support.servers import wait_for
@@ -145,7 +145,7 @@ def test_a_press_arrives_and_an_edit_quietly_replaces_the_request(server, caplog
     service, inbox = table.open(), RecordingInbox()
     place = service.send(REQUEST)
     [message] = server.messages
-    assert place == Place(table.own_chat, message.id)
+    assert place == ChatLocation(table.own_chat, message.id)
     assert message.text == "Tidy up\nIt wants to run:\n\nrm -r build"
     assert list(message.buttons) == ["Approve", "Always", "Deny"]
 
@@ -156,7 +156,7 @@ def test_a_press_arrives_and_an_edit_quietly_replaces_the_request(server, caplog
     wait_for(lambda: all(each.name != "ntfy-stream" for each in threading.enumerate()), timeout=10)
 
     service.edit(place, Post("Denied"))
-    service.edit(Place("an earlier topic", place.message), Post("Not here"))
+    service.edit(ChatLocation("an earlier topic", place.message), Post("Not here"))
     [edited] = server.messages
     assert (edited.id, edited.text, edited.buttons, edited.raw["priority"]) == (message.id, "Denied", {}, 2)
     assert server.topic not in caplog.text

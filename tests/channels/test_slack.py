@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tareas.channels.chat.interface import Block, Button, ChatError, Place, Post, Press, Said
+from tareas.channels.chat.interface import Block, Button, ChatError, ChatLocation, Post, Press, Said
 from tareas.channels.services import read_table
 from tareas.channels.services.slack import sockets, web_api
 from tests.support import servers
@@ -144,7 +144,7 @@ def test_token_in_a_variable_is_needed_only_when_it_is_used(slack, monkeypatch):
 def test_post_is_sent_whole_and_an_edit_takes_its_buttons_away(slack, service):
     place = service.send(REQUEST)
     [message] = slack.messages
-    assert place == Place(slack.chat, message.id, message.id)
+    assert place == ChatLocation(slack.chat, message.id, message.id)
     assert message.text == "Backup asks\nIt wants to run:\nrm -r old && ls\nhttps://tareas.example/runs/1"
     assert message.buttons == {"Approve": "a:1", "Deny": "d:1", "Always": "g:1"}
     service.edit(place, Post("", (Block(""), Block("Approved by Ana"))))
@@ -194,7 +194,7 @@ def test_what_does_not_fit_is_not_sent(slack, service):
 def test_after_a_burst_messages_are_paced_in_that_channel_alone(service, monkeypatch, pauses):
     monkeypatch.setitem(web_api.PACES, "chat.postMessage", (100, 2))
     for chat in ("D0ANA", "D0ANA", "D0BEA", "D0ANA"):
-        service.send(Post("hello"), Place(chat))
+        service.send(Post("hello"), ChatLocation(chat))
     assert pauses == [pytest.approx(100, abs=10)]
 
 
@@ -272,7 +272,7 @@ def test_mention_has_one_id_however_often_it_comes(slack, inbox, listen):
     ts = slack.say(text, ANA)
     slack.repeat_last_update()
     wait_for(lambda: len(slack.acknowledged) == 4)
-    assert set(inbox.heard) == {Said(f"{slack.chat}:{ts}", ANA, text, Place(slack.chat, ts, ts))}
+    assert set(inbox.heard) == {Said(f"{slack.chat}:{ts}", ANA, text, ChatLocation(slack.chat, ts, ts))}
 
 
 def test_reply_is_addressed_only_by_a_mention_or_in_a_direct_chat(slack, service, inbox, listen):

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from tareas.channels.chat.interface import Block, Button, ChatError, Place, Post, Press
+from tareas.channels.chat.interface import Block, Button, ChatError, ChatLocation, Post, Press
 from tareas.channels.services import read_table
 from tests.support.servers import free_port, wait_for
 from tests.support.telegram_server import USERNAME, TelegramServer
@@ -227,7 +227,7 @@ def test_only_a_persons_own_words_are_passed_on(server, service):
 
 def test_a_group_is_heard_only_when_it_addresses_the_bot(server, service):
     chatter = server.say("lunch?", ANA, GROUP)
-    place = service.send(REQUEST, Place(str(GROUP)))
+    place = service.send(REQUEST, ChatLocation(str(GROUP)))
     server.say("yes", ANA, GROUP, reply_to=chatter)
     server.say(f"@{USERNAME}2 not you", ANA, GROUP)
     server.say("in a topic", ANA, GROUP, topic=900)

@@ -133,9 +133,12 @@ def test_a_broken_or_missing_file_changes_nothing(bench, broken):
 
 def test_a_config_task_is_edited_only_in_its_file(bench):
     synced(bench, entry("kept"))
-    for deed in (lambda: bench.scheduler.edit("kept", prompt="Bye"), lambda: bench.scheduler.delete("kept")):
+    for action in (
+        lambda: bench.scheduler.edit("kept", prompt="Bye"),
+        lambda: bench.scheduler.delete("kept"),
+    ):
         with pytest.raises(InputError, match=str(bench.config_path)):
-            deed()
+            action()
     assert bench.scheduler.pause("kept").status == "paused"
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from tareas.store.runs.runs import RunTakenError
 from tareas_beat.jobs.recovery import recover_lapsed
-from tareas_workers.runs.attempt import Place
+from tareas_workers.runs.attempt import StepKey
 from tests.faults.scenes import MODEL, SHORT_LEASE, column, commands_of, lines, other_config
 from tests.support.model_server import terminal, text
 from tests.support.servers import wait_for
@@ -74,7 +74,7 @@ def test_an_earlier_attempt_cannot_write_while_a_later_one_runs(bench):
     later = bench.claim(run)
 
     with pytest.raises(RunTakenError):
-        earlier.record(Place(1, 1), "note", "done", "stale", "")
+        earlier.record(StepKey(1, 1), "note", "done", "stale", "")
     assert bench.carry_on(earlier).status == "running"
     ended = bench.carry_on(later)
     assert (ended.status, ended.steps) == ("succeeded", [])

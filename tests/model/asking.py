@@ -8,7 +8,7 @@ import pytest
 
 from tareas.config.settings import ModelTable
 from tareas_workers import model
-from tareas_workers.model import ModelError, Reply, Request, Tool, Turn
+from tareas_workers.model import ModelCall, ModelError, Reply, Tool, Turn
 
 CHAT = "openai-chat:gpt-4o"
 RESPONSES = "openai:gpt-5.4"
@@ -41,7 +41,7 @@ def ask(
 ) -> Reply:
     return model.ask(
         name,
-        Request("Nobody is watching.", prompt, turns, tools),
+        ModelCall("Nobody is watching.", prompt, turns, tools),
         prices=prices or ModelTable(),
         charge=(charged if charged is not None else []).append,
         timeout=timeout,

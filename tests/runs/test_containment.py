@@ -9,8 +9,8 @@ import pytest
 from tareas.config import live
 from tareas.config.live import LiveSettings
 from tareas.operations.health import health
-from tareas_beat.publishing import model_lines
-from tareas_beat.publishing.model_lines import ModelLines
+from tareas_beat.publishing import model_wait_queues
+from tareas_beat.publishing.model_wait_queues import ModelWaitQueues
 from tareas_workers.engines.builtin import next_reply
 from tareas_workers.runs.slots import Share, exceeded
 from tests.support.bench import Outbox
@@ -78,7 +78,7 @@ def test_max_concurrent_counts_the_calls_of_every_worker(bench, model):
     bench.configure(f'[models."{MODEL}"]\nmax_concurrent = 2\n')
     model.respond_with(lambda _: text("done"))
     first, second, third = (bench.claim(bench.scheduler.run(bench.create().id)) for _ in range(3))
-    assert [attempt.cleared.obstacle for attempt in (first, second, third)] == [None, None, "concurrency"]
+    assert [attempt.call_check.obstacle for attempt in (first, second, third)] == [None, None, "concurrency"]
     assert bench.carry_on(first).status == bench.carry_on(third).status == "succeeded"
 
 
@@ -87,14 +87,14 @@ def test_calls_under_way_count_against_a_cap(bench, model):
     task = bench.create(overlap="allow", max_daily_cost=1, trusted=True, verify="true")
     assert bench.work(task).cost == 0.27
     attempts = [bench.claim(bench.scheduler.run(task.id)) for _ in range(6)]
-    assert [attempt.cleared.obstacle for attempt in attempts] == [None] * 3 + ["budget"] * 3
+    assert [attempt.call_check.obstacle for attempt in attempts] == [None] * 3 + ["budget"] * 3
     assert [bench.carry_on(attempt).status for attempt in attempts] == ["succeeded"] * 3 + ["skipped"] * 3
     assert sum(run.cost for run in bench.scheduler.runs()) == pytest.approx(1.08)
 
 
 def test_an_outage_is_probed_by_one_run_and_the_rest_follow_its_recovery(bench, model):
     def called():
-        ModelLines(bench.ctx, outbox := Outbox()).run()
+        ModelWaitQueues(bench.ctx, outbox := Outbox()).run()
         return [bench.scheduler.get_run(run.run_id) for run in outbox]
 
     def probe_at(secs):
@@ -130,10 +130,10 @@ def test_an_outage_is_probed_by_one_run_and_the_rest_follow_its_recovery(bench, 
 
 def test_after_an_outage_only_a_few_at_a_time_stand_ahead_of_other_work(bench, model, monkeypatch):
     def called():
-        ModelLines(bench.ctx, outbox := Outbox()).run()
+        ModelWaitQueues(bench.ctx, outbox := Outbox()).run()
         return [bench.scheduler.get_run(run.run_id) for run in outbox]
 
-    monkeypatch.setattr(model_lines, "_MOST_ON_THEIR_WAY", 3)
+    monkeypatch.setattr(model_wait_queues, "_MOST_ON_THEIR_WAY", 3)
     model.replies(*[error(503, retry_after=60)] * 5, text("back"))
     task = bench.create(overlap="allow")
     for _ in range(12):
@@ -157,14 +157,18 @@ def test_all_go_on_when_a_fallback_comes_back_before_their_own_model(bench, mode
     model.respond_with(lambda request: text("back") if request.wire == "anthropic" else error(503))
     bench.sql("UPDATE models SET probe_at = :at WHERE name = :name", at=now(), name=FALLBACK)
     for waiting in (1, 3):
-        ModelLines(bench.ctx, outbox := Outbox()).run()
+        ModelWaitQueues(bench.ctx, outbox := Outbox()).run()
         assert [bench.resume(bench.scheduler.get_run(run.run_id)).output for run in outbox] == [
             "back"
         ] * waiting
 
 
 def test_a_fallback_that_is_added_to_the_file_serves_the_runs_that_wait(bench, model, monkeypatch):
-    for module, name in ((live, "_LOOK_SECS"), (live, "_SETTLE_SECS"), (model_lines, "_WORKERS_FOLLOW_SECS")):
+    for module, name in (
+        (live, "_LOOK_SECS"),
+        (live, "_SETTLE_SECS"),
+        (model_wait_queues, "_WORKERS_FOLLOW_SECS"),
+    ):
         monkeypatch.setattr(module, name, 0)
     model.respond_with(
         lambda request: text("ok") if request.wire == "anthropic" else error(503, retry_after=60)
@@ -172,7 +176,7 @@ def test_a_fallback_that_is_added_to_the_file_serves_the_runs_that_wait(bench, m
     task = bench.create(overlap="allow")
     runs = [bench.work(task) for _ in range(8)]
     following = replace(bench.ctx, config=LiveSettings(bench.ctx.settings, "beat", bench.env))
-    beat = ModelLines(following, outbox := Outbox())
+    beat = ModelWaitQueues(following, outbox := Outbox())
     bench.config_path.write_text(f'[agent]\nfallback_models = ["{FALLBACK}"]')
     beat.run()
     assert [run.run_id for run in outbox] == [run.id for run in runs[4:]]

@@ -8,11 +8,11 @@ import pytest
 from tareas.service.known_secrets import mask_for
 from tareas.store.runs import steps
 from tareas_workers.effects.commands import Commands
-from tareas_workers.runs.attempt import Place
+from tareas_workers.runs.attempt import StepKey
 from tareas_workers.runs.early_exits import Ended
 from tareas_workers.terminal import variables
 
-FIRST = Place(1, 1)
+FIRST = StepKey(1, 1)
 needs_sandbox = pytest.mark.skipif(
     not shutil.which("bwrap"), reason="needs bubblewrap: apt install bubblewrap"
 )
@@ -38,7 +38,7 @@ def test_a_commands_own_timeout_ends_it_and_not_the_run(bench):
     commands = commands_of(bench)
     step = for_agent(commands, "echo begun; sleep 60", 0.5)
     assert (step.status, step.output) == ("timeout", "begun\n")
-    assert commands.run(Place(2, 1), "command", "echo next").output == "next\n"
+    assert commands.run(StepKey(2, 1), "command", "echo next").output == "next\n"
 
 
 def test_a_commands_own_timeout_cannot_outlast_the_runs(bench):

@@ -8,7 +8,7 @@ import pytest
 
 from tareas.cli.commands.review import show_request
 from tareas.config import load_settings
-from tareas.operations.approvals import briefings
+from tareas.operations.approvals import request_details
 from tareas.service.logs import Event, LogLine, set_up_logging
 from tareas.supervisor.screen import Screen
 from tests.cli.driving import ask
@@ -53,5 +53,5 @@ def test_other_output_is_no_log_record(line):
 @pytest.mark.parametrize(("model", "said"), [("script", False), ("ollama:qwen3", True)])
 def test_only_an_agent_is_said_to_give_no_reason(sqlite_site, capsys, model, said):
     approval = ask(sqlite_site, sqlite_site.create(model=model), "ls")
-    show_request(briefings.briefing(sqlite_site.ctx, approval.id))
+    show_request(request_details.find(sqlite_site.ctx, approval.id))
     assert ("The agent gave no reason" in capsys.readouterr().out) is said

@@ -10,16 +10,16 @@ from tareas.operations.runs import endings, webhook_text
 from tareas.operations.runs.endings import Ending
 from tareas.store.engine.database import Transaction
 from tareas.store.runs import runs, steps
-from tareas.store.runs.outbox import model_line
+from tareas.store.runs.outbox import model_wait_queue
 from tareas.store.runs.runs import StoredRun
 from tareas.store.tasks import tasks
 from tareas.store.tasks.tasks import StoredTask
 from tareas.task.stored_options import read_options
 from tareas_workers.drain import Drain
 from tareas_workers.engines.builtin.next_reply import fallbacks_of
-from tareas_workers.runs import clearance, lines
+from tareas_workers.runs import call_limits, wait_queues
 from tareas_workers.runs.attempt import Attempt, likely_call
-from tareas_workers.runs.clearance import Clearance
+from tareas_workers.runs.call_limits import CallCheck
 from tareas_workers.runs.slots import Share, Slots
 from tareas_workers.terminal import clock
 
@@ -49,23 +49,23 @@ def claim(ctx: Context, run_id: str, slots: Slots, drain: Drain) -> Attempt | No
         # Fixed by the first claim, so that a worker with another default cannot change the model halfway.
         model = run.model or run.options.model or settings.agent.model
         if isinstance(passed := slots.take(tx, run.id, Share.of(run.queue, model, task.id), thread), Share):
-            lines.join(tx, run, passed.line, passed.reason)
+            wait_queues.join(tx, run, passed.wait_queue, passed.reason)
             return None
-        cleared = None
+        call_check = None
         if (run.attempt or not run.options.precheck) and (called := likely_call(model)):
-            cleared = clearance.ask_for(tx, settings, run, called, None)
-            if cleared.obstacle == "down" and not run.attempt and not fallbacks_of(settings, run.options):
-                reason = lines.until_it_answers(lines.outage(cleared.load.known))
-                lines.join(tx, run, model_line([called]), reason)
+            call_check = call_limits.check_call(tx, settings, run, called, None)
+            if call_check.obstacle == "down" and not run.attempt and not fallbacks_of(settings, run.options):
+                reason = wait_queues.until_it_answers(wait_queues.outage(call_check.load.known))
+                wait_queues.join(tx, run, model_wait_queue([called]), reason)
                 return None
         resumed = run.attempt > 0
-        run = _begin(ctx, tx, run, slots.worker, model, cleared)
+        run = _begin(ctx, tx, run, slots.worker, model, call_check)
         if resumed:
             journal, replies = steps.of_run(tx, run.id), steps.replies(tx, run.id)
         else:
             journal, replies = [], {}
             tasks.change(tx, task.id, last_run_at=tx.now)
-        return Attempt(ctx, task, run, journal, replies, asked_at, drain, cleared)
+        return Attempt(ctx, task, run, journal, replies, asked_at, drain, call_check)
 
 
 def give_up(ctx: Context, run_id: str, fault: Exception) -> None:
@@ -78,7 +78,12 @@ def give_up(ctx: Context, run_id: str, fault: Exception) -> None:
 
 
 def _begin(
-    ctx: Context, tx: Transaction, run: StoredRun, worker: str, model: str | None, cleared: Clearance | None
+    ctx: Context,
+    tx: Transaction,
+    run: StoredRun,
+    worker: str,
+    model: str | None,
+    call_check: CallCheck | None,
 ) -> StoredRun:
     # Judged again, since only a worker knows its default model, and a person can stop vouching for a sender.
     loses_trust = run.trusted and run.from_webhook and not webhook_text.keeps_trust(run.options, model)
@@ -97,16 +102,16 @@ def _begin(
         claimed_at=tx.now,
         renewed_at=tx.now,
         lease_until=tx.now + timedelta(seconds=ctx.settings.worker.lease_secs),
-        worked_secs=run.worked_secs + lines.secs_waited_for_model(tx, run),
+        worked_secs=run.worked_secs + wait_queues.secs_waited_for_model(tx, run),
         **({"trusted": False, "lost_trust": True} if loses_trust else {}),
-        **(cleared.reservation if cleared else {}),
+        **(call_check.reservation if call_check else {}),
     )
 
 
 def _too_late(tx: Transaction, task: StoredTask, run: StoredRun) -> Ending | None:
-    options, waited = run.options, lines.secs_waited_for_model(tx, run)
+    options, waited = run.options, wait_queues.secs_waited_for_model(tx, run)
     if waited and run.worked_secs + waited >= duration(options.timeout).total_seconds():
-        return Ending("failed", lines.gave_up(run))
+        return Ending("failed", wait_queues.gave_up(run))
     lateness = _lateness(tx, run)
     if options.catch_up and lateness > duration(options.catch_up) + _CATCH_UP_SLACK:
         cause: Cause | None = "too late" if task.oneshot else None

@@ -13,9 +13,9 @@ from tareas.service.logs import ErrorLog
 from tareas.store.runs import runs
 from tareas.store.upkeep import processes
 from tareas_workers.drain import Drain
-from tareas_workers.line_caller import LineCaller
 from tareas_workers.runs.attempt import Attempt
 from tareas_workers.terminal import clock
+from tareas_workers.wait_queue_poller import WaitQueuePoller
 
 log = logging.getLogger(__name__)
 
@@ -25,8 +25,10 @@ _LOOK_SECS = 0.5
 
 
 class LeaseRenewer:
-    def __init__(self, ctx: Context, presence: processes.Presence, drain: Drain, caller: LineCaller) -> None:
-        self.ctx, self._presence, self._drain, self._caller = ctx, presence, drain, caller
+    def __init__(
+        self, ctx: Context, presence: processes.Presence, drain: Drain, poller: WaitQueuePoller
+    ) -> None:
+        self.ctx, self._presence, self._drain, self._poller = ctx, presence, drain, poller
         self.errors = ErrorLog(log)
         self._attempts: dict[runs.Attempt, Attempt] = {}
         self._migrated = False
@@ -92,7 +94,7 @@ class LeaseRenewer:
                 settings = latest
                 self.announce()
                 if self._migrated and not self._drain.begun:
-                    self._caller.look_soon()
+                    self._poller.look_soon()
 
     def _renew(self, attempts: dict[runs.Attempt, Attempt], lease_secs: float) -> None:
         # Read before the database's clock, so that the local lease always lapses before the stored one.

@@ -23,8 +23,8 @@ from tareas_workers.effects import watching
 from tareas_workers.effects.commands import PRECHECK, Commands, brief, default_workdir, fault_in, printed
 from tareas_workers.engines import script
 from tareas_workers.engines.builtin import agent, messages
-from tareas_workers.runs import lines
-from tareas_workers.runs.attempt import Attempt, Place
+from tareas_workers.runs import wait_queues
+from tareas_workers.runs.attempt import Attempt, StepKey
 from tareas_workers.runs.early_exits import Ended, Parked, Postponed, failed
 from tareas_workers.runs.slots import Share, Slots
 from tareas_workers.terminal import clock
@@ -75,7 +75,7 @@ def _await_slot(attempt: Attempt, slots: Slots) -> None:
         passed = slots.wait(Share.of(run.queue, run.model, run.task_id))
         attempt.excuse(clock() - began)
         if passed:
-            raise Postponed(passed.reason, line=passed.line)
+            raise Postponed(passed.reason, wait_queue=passed.wait_queue)
 
 
 def _ending(attempt: Attempt, mask: Mask) -> Ending:
@@ -124,7 +124,7 @@ def _run(attempt: Attempt, commands: Commands) -> Ending:
     else:
         ending, last = agent.converse(attempt, commands, found)
     if options.verify and ending.status == "succeeded":
-        step = commands.run(Place(last + 1, 1), "verify", options.verify, "The task's verify command.")
+        step = commands.run(StepKey(last + 1, 1), "verify", options.verify, "The task's verify command.")
         if fault := fault_in(step):
             raise failed(
                 f"The verify command {fault}", "\n\n".join(filter(None, [printed(step), ending.output]))
@@ -165,8 +165,8 @@ def _postpone(attempt: Attempt, why: Postponed) -> None:
         # A delay counts against the timeout, which is what bounds a long outage.
         counts = {"retries": run.retries + why.after_failure, "worked_secs": run.worked_secs + why.delay_secs}
         run = runs.move(tx, run, "running", **counts)
-        if why.line:
-            lines.join(tx, run, why.line, why.reason)
+        if why.wait_queue:
+            wait_queues.join(tx, run, why.wait_queue, why.reason)
         else:
             runs.move(
                 tx, run, "queued", reason=why.reason, ready_at=tx.now + timedelta(seconds=why.delay_secs)

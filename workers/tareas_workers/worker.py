@@ -19,9 +19,9 @@ from tareas.store.upkeep import processes
 from tareas_workers import claim, model, work
 from tareas_workers.drain import Drain
 from tareas_workers.lease_renewer import ANNOUNCE_SECS, LeaseRenewer
-from tareas_workers.line_caller import LineCaller, Send
 from tareas_workers.runs.slots import Slots
 from tareas_workers.terminal import given_files
+from tareas_workers.wait_queue_poller import Send, WaitQueuePoller
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +35,7 @@ class Worker:
         self._mask = mask_for(config)
         self._drain = Drain()
         self._slots = Slots(self._name, self._settings.worker.concurrency)
-        self._parts: tuple[LeaseRenewer, LineCaller] | None = None
+        self._parts: tuple[LeaseRenewer, WaitQueuePoller] | None = None
         self._starting = threading.Lock()
 
     def prepare(self, queues: tuple[str, ...], slots: int, *, forks: bool) -> None:
@@ -65,13 +65,13 @@ class Worker:
 
     def run(self, run_id: str) -> str:
         """Returns what became of the run, for Flower."""
-        (renewer, caller), logged_as = self._started(), current_run.set(run_id)
+        (renewer, poller), logged_as = self._started(), current_run.set(run_id)
         try:
             return self._run(renewer, run_id)
         finally:
             self._slots.give_back()
             if not self._drain.begun:
-                (caller.look if self._slots.forks else caller.call)()
+                (poller.look if self._slots.forks else poller.call)()
             current_run.reset(logged_as)
 
     def _run(self, renewer: LeaseRenewer, run_id: str) -> str:
@@ -95,12 +95,12 @@ class Worker:
                 return work.work(attempt, self._mask, self._slots)
         return "left for another worker"
 
-    def _started(self) -> tuple[LeaseRenewer, LineCaller]:
+    def _started(self) -> tuple[LeaseRenewer, WaitQueuePoller]:
         with self._starting:
             if self._parts is None:
                 ctx = self._connect()
-                caller = LineCaller(ctx, self._slots, self._presence.queues, self._send)
-                self._parts = LeaseRenewer(ctx, self._presence, self._drain, caller), caller
+                poller = WaitQueuePoller(ctx, self._slots, self._presence.queues, self._send)
+                self._parts = LeaseRenewer(ctx, self._presence, self._drain, poller), poller
             return self._parts
 
     def _connect(self) -> Context:

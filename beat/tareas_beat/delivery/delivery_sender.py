@@ -11,7 +11,7 @@ from typing import Any
 
 from tareas.channels.apprise.sending import RejectedError
 from tareas.channels.chat import sending
-from tareas.channels.chat.interface import ChannelTable, ChatError, Place, RefusedError
+from tareas.channels.chat.interface import ChannelTable, ChatError, ChatLocation, RefusedError
 from tareas.channels.content.message import UPLOAD_SECS, Content, Progress
 from tareas.errors import StatementError, TareasError, UnavailableError
 from tareas.operations.context import Context
@@ -136,7 +136,7 @@ class _Attempt:
         self._lease = _LEASE
         self._requests: ChatSender | None = None
         self._sent: dict[str, Any] = {}
-        self._unsaved_parts: list[Place] = []
+        self._unsaved_parts: list[ChatLocation] = []
         self._retry_after: float | None = None
         self._rejected = False
         self.fault: str | None = None
@@ -205,9 +205,9 @@ def _send(
     services: ChatServices,
     channel: str | ChannelTable,
     content: Content,
-    to: Place | None,
+    to: ChatLocation | None,
     progress: Progress,
-    sent: Callable[[Place], None],
+    sent: Callable[[ChatLocation], None],
 ) -> None:
     if isinstance(channel, str):
         services.one_way(channel).send(content, progress)

@@ -10,7 +10,7 @@ from tareas.errors import StatementError
 from tareas.operations.context import Context
 from tareas.operations.definitions.refusals import Refusals
 from tareas.operations.definitions.timing import jitter_of
-from tareas.operations.runs.starting import Request, Trigger, start_runs
+from tareas.operations.runs.starting import RunToStart, Trigger, start_runs
 from tareas.service.logs import ErrorLog
 from tareas.store.runs import firing, run_counts
 from tareas.store.runs.firing import DueTask, NewRun
@@ -29,7 +29,7 @@ _LARGEST_BATCH = 16_000
 _AFTER_REFUSAL_SECS = 2
 
 
-def _limited(requests: Sequence[Request], new_runs: Sequence[NewRun]) -> list[Counted]:
+def _limited(requests: Sequence[RunToStart], new_runs: Sequence[NewRun]) -> list[Counted]:
     return [
         Counted(task.id, run.run_id, slot.due_at - jitter_of(task.id, options.jitter), options.max_runs)
         for (task, options, slot), run in zip(requests, new_runs, strict=True)
@@ -93,8 +93,8 @@ class Firer:
             self._put_aside(due[0], f"waits: {error}")
             self.retry_at = time.monotonic() + _AFTER_REFUSAL_SECS
 
-    def _read(self, due: Sequence[DueTask], now: datetime, refusals: Refusals) -> list[Request]:
-        read: list[Request] = []
+    def _read(self, due: Sequence[DueTask], now: datetime, refusals: Refusals) -> list[RunToStart]:
+        read: list[RunToStart] = []
         slots: dict[tuple[object, ...], Trigger] = {}
         for task in due:
             try:

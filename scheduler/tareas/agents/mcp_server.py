@@ -47,7 +47,7 @@ def create_server(ctx: Context) -> Server[Any]:
     return Server("tareas", version=VERSION, on_list_tools=list_tools, on_call_tool=call_tool)
 
 
-def _answer(ctx: Context, arguments: dict[str, Any]) -> tool.Reply:
+def _answer(ctx: Context, arguments: dict[str, Any]) -> tool.ToolResult:
     # Here and not at the start: a client shows a failed call, but often hides why a server ended.
     try:
         ctx.migrate()

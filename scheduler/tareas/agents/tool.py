@@ -20,7 +20,7 @@ from tareas.text import clip, quoted
 from tareas.text.causes import why_untrusted
 from tareas.text.times import moment
 
-Reply = dict[str, Any]
+ToolResult = dict[str, Any]
 _ALWAYS_SHOWN = {*Task.model_fields.keys() - Definition.model_fields.keys(), "oneshot", "trusted", "timezone"}
 # Characters of prompts or of output in one reply. The fewer the items, the more of each is shown.
 _TEXT_BUDGET = 20_000
@@ -32,7 +32,7 @@ _ASKED = {
 }
 
 
-def call(ctx: Context, arguments: object) -> Reply:
+def call(ctx: Context, arguments: object) -> ToolResult:
     """Acts for an agent, whoever the context's actor is. Faults are returned, not raised."""
     ctx = ctx.acting_as(replace(ctx.actor, agent=True))
     try:
@@ -82,26 +82,26 @@ def _paging(given: dict[str, Any], default: int) -> dict[str, Any]:
     return {"limit": min(int(limit) or default, 100), "cursor": str(given.get("cursor", "")) or None}
 
 
-def _more(page: Page[Any], action: str) -> Reply:
+def _more(page: Page[Any], action: str) -> ToolResult:
     hint = f'There are more. Call again with action "{action}" and cursor "{page.next_cursor}".'
     return {"next_cursor": page.next_cursor} | ({"message": hint} if page.next_cursor else {})
 
 
-def _clipped(shown: Reply, room: int) -> Reply:
+def _clipped(shown: ToolResult, room: int) -> ToolResult:
     return {key: clip(value, room) if isinstance(value, str) else value for key, value in shown.items()}
 
 
-def _task(task: Task, room: int = 2000) -> Reply:
+def _task(task: Task, room: int = 2000) -> ToolResult:
     shown = {"id": task.id} | task.written() | task.model_dump(mode="json", include=_ALWAYS_SHOWN)
     next_run = task.next_run_at and moment(task.next_run_at, task.timezone)
     return _clipped(shown, room) | {"next_run_local": next_run}
 
 
-def _run(run: Run, room: int = 2000) -> Reply:
+def _run(run: Run, room: int = 2000) -> ToolResult:
     return _clipped(run.model_dump(mode="json"), room)
 
 
-def _summary(summary: tasks.Summary) -> Reply:
+def _summary(summary: tasks.Summary) -> ToolResult:
     task = summary.task
     notes = [] if summary.new else ["An identical task already exists; this is it."]
     notes += [_ASKED[summary.request.kind]] if summary.request else []
@@ -114,7 +114,7 @@ def _summary(summary: tasks.Summary) -> Reply:
     } | ({"message": " ".join(notes)} if notes else {})
 
 
-def _edit(ctx: Context, read: Arguments) -> Reply:
+def _edit(ctx: Context, read: Arguments) -> ToolResult:
     before = _target(ctx, read.given)
     # A limit goes back to what an agent's new task has, which the rules may set below the default.
     limits = ctx.settings.scheduler.agents.starting_options(None)
@@ -136,7 +136,7 @@ def _left_on(names: list[str]) -> str:
     return f"Among blank fields, false counts as blank. To turn off {', '.join(names)}, name it in reset."
 
 
-def _list(ctx: Context, given: dict[str, Any]) -> Reply:
+def _list(ctx: Context, given: dict[str, Any]) -> ToolResult:
     page = tasks.listing(ctx, **_paging(given, 50))
     return {
         "tasks": [_task(task, _TEXT_BUDGET // len(page.items)) for task in page.items],
@@ -144,13 +144,13 @@ def _list(ctx: Context, given: dict[str, Any]) -> Reply:
     }
 
 
-def _runs(ctx: Context, given: dict[str, Any]) -> Reply:
+def _runs(ctx: Context, given: dict[str, Any]) -> ToolResult:
     task = _reference(given) if given.keys() & {"id", "name"} else None
     page = runs.listing(ctx, task=task, **_paging(given, 10))
     return {"runs": [_run(run, _TEXT_BUDGET // len(page.items)) for run in page.items], **_more(page, "runs")}
 
 
-def _start(ctx: Context, given: dict[str, Any]) -> Reply:
+def _start(ctx: Context, given: dict[str, Any]) -> ToolResult:
     warnings = [] if status.beat_is_alive(ctx) else [NO_BEAT]
     text = given.get("input")
     if not isinstance(text, str | None):
@@ -161,7 +161,7 @@ def _start(ctx: Context, given: dict[str, Any]) -> Reply:
     return {"run": _run(run), "warnings": warnings, "message": message}
 
 
-def _preview(ctx: Context, given: dict[str, Any]) -> Reply:
+def _preview(ctx: Context, given: dict[str, Any]) -> ToolResult:
     if "schedule" not in given:
         raise InputError('schedule is missing. Give one such as "weekdays at 9am".')
     zone = str(given.get("timezone", ctx.settings.timezone))
@@ -175,7 +175,7 @@ def _preview(ctx: Context, given: dict[str, Any]) -> Reply:
     }
 
 
-_HANDLERS: dict[str, Callable[[Context, dict[str, Any]], Reply]] = {
+_HANDLERS: dict[str, Callable[[Context, dict[str, Any]], ToolResult]] = {
     "create": lambda ctx, given: _summary(tasks.create(ctx, _definition(given))),
     "list": _list,
     "delete": lambda ctx, given: {"task": _task(tasks.delete(ctx, _target(ctx, given).id), 200)},

@@ -5,7 +5,7 @@ from pathlib import PurePosixPath
 
 from tareas.importing import json_schedules, shell_words
 from tareas.importing.jobs import Destination, Job, NoEquivalentError, Reading
-from tareas.importing.json_jobs import Part, deliver, model_name, needed, read_jobs, report_unread
+from tareas.importing.json_jobs import JsonObject, deliver, model_name, needed, read_jobs, report_unread
 from tareas.schedules import zone_named
 from tareas.task.fields import SCRIPT_MODEL
 from tareas.text import quoted
@@ -21,19 +21,19 @@ _GATE = (
 )
 
 
-class _Schedule(Part):
+class _Schedule(JsonObject):
     kind: str
     run_at: str | None = None
     minutes: float | None = None
     expr: str | None = None
 
 
-class _Repeat(Part):
+class _Repeat(JsonObject):
     times: int = 0
     completed: int = 0
 
 
-class _Job(Part):
+class _Job(JsonObject):
     schedule: _Schedule
     prompt: str | None = None
     model: str | None = None

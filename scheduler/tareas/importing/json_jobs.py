@@ -16,7 +16,7 @@ _SAME_PROVIDERS = ("anthropic", "openai", "ollama", "openrouter", "deepseek")
 _MOST_KEYS_NAMED = 20
 
 
-class Part(BaseModel):
+class JsonObject(BaseModel):
     """An object of the file. A key that it does not declare is reported."""
 
     model_config = ConfigDict(
@@ -32,7 +32,7 @@ class Part(BaseModel):
         return [key for key, value in (self.model_extra or {}).items() if value and key not in bookkeeping]
 
 
-Shape = TypeVar("Shape", bound=Part)
+Shape = TypeVar("Shape", bound=JsonObject)
 
 
 def read_jobs(text: str, shape: type[Shape], fill: Callable[[Job, Shape], None]) -> Reading:

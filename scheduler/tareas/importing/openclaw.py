@@ -6,7 +6,7 @@ from pydantic import Field
 
 from tareas.importing import json_schedules
 from tareas.importing.jobs import NO_TIMEOUT, Destination, Job, NoEquivalentError, Reading
-from tareas.importing.json_jobs import Part, deliver, model_name, needed, read_jobs, report_unread
+from tareas.importing.json_jobs import JsonObject, deliver, model_name, needed, read_jobs, report_unread
 from tareas.importing.shell_words import fed, word
 from tareas.schedules import format_duration, zone_named
 from tareas.task import variables
@@ -22,7 +22,7 @@ _BOOKKEEPING = (
 )
 
 
-class _Schedule(Part):
+class _Schedule(JsonObject):
     kind: str
     at: str | None = None
     at_ms: int | None = Field(None, alias="atMs")
@@ -33,7 +33,7 @@ class _Schedule(Part):
     stagger_ms: float = Field(0, alias="staggerMs")
 
 
-class _Payload(Part):
+class _Payload(JsonObject):
     kind: str
     message: str | None = None
     text: str | None = None
@@ -47,12 +47,12 @@ class _Payload(Part):
     input: str = ""
 
 
-class _Delivery(Part):
+class _Delivery(JsonObject):
     mode: str = "announce"
     channel: str = "last"
 
 
-class _Job(Part):
+class _Job(JsonObject):
     schedule: _Schedule
     payload: _Payload
     delivery: _Delivery | None = None

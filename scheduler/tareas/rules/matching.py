@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from tareas.rules.plain_commands import NotPlainError, Part, parts_of
+from tareas.rules.plain_commands import NotPlainError, PlainCommand, parts_of
 from tareas.rules.rule import read_rule
 from tareas.text import quoted
 
@@ -27,7 +27,7 @@ def match(rules: Iterable[str], command: str) -> Match:
     return Match(tuple(dict.fromkeys(filter(None, found))))
 
 
-def uncovered(rules: Iterable[str], command: str) -> list[Part]:
+def uncovered(rules: Iterable[str], command: str) -> list[PlainCommand]:
     """The parts that need a further rule. There are none where no rule could help."""
     try:
         parts = parts_of(command)
@@ -36,7 +36,7 @@ def uncovered(rules: Iterable[str], command: str) -> list[Part]:
     return [part for part, rule in zip(parts, covering(rules, parts), strict=True) if rule is None]
 
 
-def covering(rules: Iterable[str], parts: Iterable[Part]) -> list[str | None]:
+def covering(rules: Iterable[str], parts: Iterable[PlainCommand]) -> list[str | None]:
     """For each part, the first rule that covers it."""
     read = [read_rule(text) for text in rules]
     return [

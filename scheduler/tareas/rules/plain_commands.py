@@ -11,7 +11,7 @@ from functools import lru_cache
 from tareas.rules import bash
 from tareas.rules.words import Word, read_word
 
-Part = tuple[Word, ...]
+PlainCommand = tuple[Word, ...]
 
 LONGEST_COMMAND = 20_000
 
@@ -55,7 +55,7 @@ class NotPlainError(Exception):
 
 
 @lru_cache(maxsize=256)
-def parts_of(command: str) -> tuple[Part, ...]:
+def parts_of(command: str) -> tuple[PlainCommand, ...]:
     if len(command) > LONGEST_COMMAND:
         raise NotPlainError(f"more than {LONGEST_COMMAND:,} characters")
     if _CONTROL.search(command):
@@ -93,7 +93,7 @@ def _tokens(source: bytes) -> Iterator[tuple[str, str, str]]:
         raise NotPlainError(_UNPARSED)
 
 
-def _part(tokens: list[tuple[str, str, str]]) -> Part:
+def _part(tokens: list[tuple[str, str, str]]) -> PlainCommand:
     words: list[Word] = []
     redirect, closed = "", False
     for index, (kind, gap, text) in enumerate(tokens):

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from tareas.rules import programs
 from tareas.rules.matching import covering, uncovered
-from tareas.rules.plain_commands import Part
+from tareas.rules.plain_commands import PlainCommand
 from tareas.rules.rule import read_rule
 from tareas.rules.words import Word
 
@@ -38,7 +38,7 @@ def suggest(command: str, held: Sequence[str], *, sandboxed: bool = False) -> li
     return rules
 
 
-def _rule_for(part: Part, sandboxed: bool) -> str | None:
+def _rule_for(part: PlainCommand, sandboxed: bool) -> str | None:
     texts = [word.text for word in part]
     action = programs.action_in(texts)
     if action is None or programs.runs_others(texts):

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 from tareas.console.output import quote, quote_markdown
 from tareas.errors import NotFoundError, TareasError
-from tareas.operations.approvals import briefings, pending_approvals
+from tareas.operations.approvals import pending_approvals, request_details
 from tareas.operations.context import Context
 from tareas.operations.runs import runs
 from tareas.records import Approval, Run
@@ -21,15 +21,15 @@ _LOOK_BACK = timedelta(seconds=30)
 _LONGEST_RESULT = 4000
 _COLOURS = {"succeeded": "green", "failed": "red"}
 
-ShowBriefing = Callable[[briefings.Briefing], None]
+ShowRequest = Callable[[request_details.RequestDetails], None]
 
 
 class ActivityPrinter:
     """Has a thread of its own, so that a slow database never delays a restart or Ctrl-C."""
 
-    def __init__(self, ctx: Context, screen: Screen, tareas: str, show_briefing: ShowBriefing) -> None:
+    def __init__(self, ctx: Context, screen: Screen, tareas: str, show_request: ShowRequest) -> None:
         self._ctx, self._screen, self._tareas = ctx, screen, tareas
-        self._show_briefing = show_briefing
+        self._print_details = show_request
         self._since = datetime.now(UTC)
         self._runs_shown: set[str] = set()
         self._requests_shown: set[str] = set()
@@ -113,13 +113,13 @@ class ActivityPrinter:
             self._screen.say(f"{approval.task_name}: approval needed", "warning", **fields)
             return
         try:
-            briefing = briefings.briefing(self._ctx, approval.id)
+            request = request_details.find(self._ctx, approval.id)
         except NotFoundError:
             return
         # The first of those that were made at once shows them all.
-        if next((a.id for a in briefing.batch if a.status == "pending"), approval.id) != approval.id:
+        if next((a.id for a in request.batch if a.status == "pending"), approval.id) != approval.id:
             return
         with self._screen.block():
             self._screen.line()
-            self._show_briefing(briefing)
+            self._print_details(request)
             self.after_request(approval)

@@ -14,7 +14,7 @@ from tareas.config.tasks import read_tasks
 from tareas.operations.context import Context, local_actor
 from tareas.operations.permissions import Permission
 from tareas.supervisor import banner, commands, embedded_broker, ports
-from tareas.supervisor.activity_printer import ActivityPrinter, ShowBriefing
+from tareas.supervisor.activity_printer import ActivityPrinter, ShowRequest
 from tareas.supervisor.child import Child
 from tareas.supervisor.cleanup_process import CleanupProcess
 from tareas.supervisor.demo import Tour, throwaway
@@ -27,14 +27,14 @@ from tareas.text.private_files import make_output_private
 _STOP_MARGIN_SECS = 10
 
 
-def serve(settings: Settings, show_briefing: ShowBriefing, *, demo: bool) -> None:
+def serve(settings: Settings, show_request: ShowRequest, *, demo: bool) -> None:
     make_output_private()
     screen = Screen(settings.timezone, as_json=settings.log.format == "json")
     with suppress(StopAsked), ExitStack() as stack:
         cleared: list[str] = []
         if demo:
             settings, cleared = stack.enter_context(throwaway(settings, screen))
-        _run(stack, settings, screen, commands.as_typed(settings, cleared), show_briefing, demo=demo)
+        _run(stack, settings, screen, commands.as_typed(settings, cleared), show_request, demo=demo)
     screen.say("Tareas has stopped.")
 
 
@@ -43,7 +43,7 @@ def _run(
     settings: Settings,
     screen: Screen,
     tareas: str,
-    show_briefing: ShowBriefing,
+    show_request: ShowRequest,
     *,
     demo: bool,
 ) -> None:
@@ -66,7 +66,7 @@ def _run(
     private = None if settings.redis.url else embedded_broker.prepare(settings.home)
     folders = [*([private.folder] if private else []), *([settings.home] if demo else [])]
     cleanup = stack.enter_context(closing(CleanupProcess(lock, folders)))
-    activity = stack.enter_context(closing(ActivityPrinter(ctx, screen, tareas, show_briefing)))
+    activity = stack.enter_context(closing(ActivityPrinter(ctx, screen, tareas, show_request)))
     stack.callback((settings.home / EMBEDDED_URL).unlink, missing_ok=True)
     if private and not private.command:
         stack.enter_context(closing(MemoryBroker(private.socket_path)))

@@ -75,8 +75,8 @@ class AgentRules(_LikeTheOptions):
         # Such a server can have tools that need no approval, and a new prompt would command them.
         servers = sorted({*after.tools} - {"scheduler", "ask", *self.tools})
         if servers and (after.prompt, after.name) != (before.prompt, before.name):
-            deed = f"rewrite a task that has the tools of {quoted(servers[0])}"
-            raise ForbiddenError(f"An agent may not {deed}. Ask a person to.")
+            action = f"rewrite a task that has the tools of {quoted(servers[0])}"
+            raise ForbiddenError(f"An agent may not {action}. Ask a person to.")
         raised = [name for name in _CAPPED if _size(getattr(after, name)) > _size(getattr(before, name))]
         raised += _extended(before, after)
         if raised and own_task:

@@ -10,7 +10,7 @@ from pydantic_core import ErrorDetails
 
 from tareas.text import clip, counted, quoted
 
-Place = tuple[int | str, ...]
+KeyPath = tuple[int | str, ...]
 
 MOST_FAULTS = 50
 _MOST_ALIKE = 5
@@ -41,9 +41,9 @@ def faults_in(error: ValidationError, model: type[BaseModel]) -> list[str]:
     return [fault for _, fault in located_faults(error, model)]
 
 
-def located_faults(error: ValidationError, model: type[BaseModel]) -> list[tuple[Place, str]]:
+def located_faults(error: ValidationError, model: type[BaseModel]) -> list[tuple[KeyPath, str]]:
     """The first few of each list or table, so that one long list hides no other field's fault."""
-    shown: list[tuple[Place, str]] = []
+    shown: list[tuple[KeyPath, str]] = []
     seen: Counter[object] = Counter()
     for detail in error.errors(include_url=False):
         place, unknown = detail["loc"], detail["type"] == "extra_forbidden"

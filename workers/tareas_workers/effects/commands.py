@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from tareas.operations.approvals.permits import Deed
+from tareas.operations.approvals.permits import Action
 from tareas.operations.context import RUN_VARIABLE, TASK_VARIABLE
 from tareas.records import Step, StepKind, StepStatus
 from tareas.schedules.zones import zone_named
@@ -20,11 +20,11 @@ from tareas_workers.effects.confinement import Confinement
 from tareas_workers.effects.given import Given
 from tareas_workers.effects.live_output import LiveOutput
 from tareas_workers.effects.watching import Recording
-from tareas_workers.runs.attempt import Attempt, Place
+from tareas_workers.runs.attempt import Attempt, StepKey
 from tareas_workers.runs.early_exits import failed
 from tareas_workers.terminal.given_files import given_files, sweep
 
-PRECHECK = Place(0, 1)
+PRECHECK = StepKey(0, 1)
 
 _STATUSES: dict[str, StepStatus] = {
     "exited": "done",
@@ -56,13 +56,13 @@ class Commands:
         if run.crashes:
             sweep(attempt.ctx.settings.home)
 
-    def proposal(self, place: Place, kind: StepKind, command: str, reason: str | None) -> gate.Proposal:
+    def proposal(self, place: StepKey, kind: StepKind, command: str, reason: str | None) -> gate.Proposal:
         # Found again, since an earlier command may have swapped the folder for a link.
-        return gate.Proposal(place, kind, Deed("command", command), reason, str(self._find_workdir()))
+        return gate.Proposal(place, kind, Action("command", command), reason, str(self._find_workdir()))
 
     def run(
         self,
-        place: Place,
+        place: StepKey,
         kind: StepKind,
         command: str,
         reason: str | None = None,
@@ -88,7 +88,7 @@ class Commands:
         if timeout_secs is not None and timeout_secs >= self._attempt.seconds_left:
             timeout_secs = None
         if step.status == "started":
-            step = self._start(step, proposal.deed.text, timeout_secs, own=False)
+            step = self._start(step, proposal.action.text, timeout_secs, own=False)
         return step if timeout_secs else self._in_time(step)
 
     def _in_time(self, step: Step) -> Step:

@@ -7,7 +7,7 @@ from typing import cast
 
 from tareas.operations.approvals import approval_requests
 from tareas.operations.approvals.approval_requests import Request
-from tareas.operations.approvals.permits import Deed, Permits, Ruling
+from tareas.operations.approvals.permits import Action, Permits, Ruling
 from tareas.operations.context import Actor
 from tareas.operations.permissions import Role
 from tareas.records import Approval, Step, StepKind
@@ -21,7 +21,7 @@ from tareas.store.tasks.tasks import StoredTask
 from tareas.task import hosts
 from tareas.text import short
 from tareas.text.masking import HIDDEN, Mask
-from tareas_workers.runs.attempt import Attempt, Place, new_step
+from tareas_workers.runs.attempt import Attempt, StepKey, new_step
 from tareas_workers.runs.early_exits import Parked, failed
 
 # The most requests that a person is shown at once.
@@ -31,14 +31,14 @@ _WITHDRAWN = "It was withdrawn, since a person denied an earlier call of the sam
 
 @dataclass(frozen=True)
 class Proposal:
-    place: Place
+    place: StepKey
     kind: StepKind
-    deed: Deed
+    action: Action
     reason: str | None = None
     workdir: str | None = None
 
     def request(self, ruling: Ruling) -> Request:
-        return Request(*self.place, self.deed, ruling, self.reason, self.workdir)
+        return Request(*self.place, self.action, ruling, self.reason, self.workdir)
 
 
 def actor_of(run: StoredRun) -> Actor:
@@ -59,8 +59,8 @@ def admit(attempt: Attempt, proposal: Proposal, mask: Mask, later: Sequence[Prop
     `later` are the reply's other calls. If this one asks, so do those of them that would have to.
     """
     attempt.before_a_step()
-    if refusal := _refusal(attempt, proposal.deed.text, mask):
-        return attempt.record(proposal.place, proposal.kind, "refused", mask(proposal.deed.text), refusal)
+    if refusal := _refusal(attempt, proposal.action.text, mask):
+        return attempt.record(proposal.place, proposal.kind, "refused", mask(proposal.action.text), refusal)
     step = attempt.journal(proposal.place, partial(_decide, attempt, proposal, later, mask))
     if step is None:
         raise Parked
@@ -88,9 +88,9 @@ def _decide(
     task: StoredTask,
     run: StoredRun,
 ) -> Step | None:
-    deed, permits = proposal.deed, Permits(tx, task, run)
+    action, permits = proposal.action, Permits(tx, task, run)
     step = partial(
-        new_step, tx.now, proposal.place, proposal.kind, text=mask(deed.text), reason=proposal.reason
+        new_step, tx.now, proposal.place, proposal.kind, text=mask(action.text), reason=proposal.reason
     )
     # Asking parks a run, so its first attempt cannot have an approval yet.
     approval = approvals.at(tx, run.id, *proposal.place) if run.attempt > 1 else None
@@ -101,22 +101,24 @@ def _decide(
     elif any(s.number == proposal.place.number and s.kind == "question" for s in attempt.steps.values()):
         decided = step("refused", output="It came with a question. Send it again if the answer calls for it.")
     elif approval and approval.status != "pending":
-        _check_approved(run, approval, deed)
+        _check_approved(run, approval, action)
         decided = step("started", permit="approval", outside_sandbox=approval.outside_sandbox)
         if approval.kind == "question":
             decided = step("done", output=mask(approval.answer or ""))
-    elif (ruling := permits.ruling_on(deed)).permit or ruling.refusal:
+    elif (ruling := permits.ruling_on(action)).permit or ruling.refusal:
         if approval:
             approvals.close(tx, approval, "cancelled")
-        permits.count_use(deed, ruling)
+        permits.count_use(action, ruling)
         decided = step("started", permit=ruling.permit, rules=ruling.rules)
-        if ruling.refusal and deed.reaches:
-            decided = step("refused", output=ruling.refusal, hosts_refused=(hosts.entry_for(*deed.reaches),))
+        if ruling.refusal and action.reaches:
+            decided = step(
+                "refused", output=ruling.refusal, hosts_refused=(hosts.entry_for(*action.reaches),)
+            )
     else:
         requests = [proposal.request(ruling)]
         for other in later:
-            verdict = permits.ruling_on(other.deed)
-            if not (verdict.permit or verdict.refusal or _refusal(attempt, other.deed.text, mask)):
+            verdict = permits.ruling_on(other.action)
+            if not (verdict.permit or verdict.refusal or _refusal(attempt, other.action.text, mask)):
                 requests.append(other.request(verdict))
         ctx = attempt.ctx.acting_as(actor_of(run))
         batch = requests[: 1 if approval else _LARGEST_BATCH]
@@ -126,16 +128,16 @@ def _decide(
     return decided
 
 
-def _follows_a_denial(attempt: Attempt, place: Place, approval: Approval | None) -> bool:
+def _follows_a_denial(attempt: Attempt, place: StepKey, approval: Approval | None) -> bool:
     denials = [s for s in attempt.steps.values() if s.number == place.number and s.status == "denied"]
     # A run that the first release parked can have been asked about after the denial, and that answer stands.
     return any(approval is None or approval.created_at < step.started_at for step in denials)
 
 
-def _check_approved(run: StoredRun, approval: Approval, deed: Deed) -> None:
+def _check_approved(run: StoredRun, approval: Approval, action: Action) -> None:
     if approval.status == "expired":
         raise failed(approval_requests.expiry_reason(run, approval), cause="expiry")
-    if approval.status != "approved" or (approval.kind, approval.command) != (deed.kind, deed.text):
+    if approval.status != "approved" or (approval.kind, approval.command) != (action.kind, action.text):
         raise failed(f"Approval {short(approval.id)} does not cover what was about to run, so it did not.")
 
 

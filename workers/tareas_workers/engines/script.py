@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from tareas.importing.crontab_status import with_true_status
 from tareas.operations.runs.endings import Ending
 from tareas_workers.effects.commands import Commands, fault_in, printed
-from tareas_workers.runs.attempt import Place
+from tareas_workers.runs.attempt import StepKey
 from tareas_workers.runs.early_exits import failed
 
 
@@ -18,7 +18,7 @@ def follow(prompt: str, variables: Mapping[str, str], commands: Commands) -> tup
             report.append(line)
         elif command := line[2:].strip():
             number += 1
-            step = commands.run(Place(number, 1), "command", command, run_as=cron_job)
+            step = commands.run(StepKey(number, 1), "command", command, run_as=cron_job)
             report += filter(None, [printed(step)])
             if fault := fault_in(step):
                 raise failed(f"The command {fault}", _joined(report))

@@ -4,10 +4,10 @@ from tareas_workers.event_loop import Stopped
 from tareas_workers.model.asking import ask, is_hosted, warm
 from tareas_workers.model.conversation import (
     Call,
+    ModelCall,
     ModelError,
     RefusalError,
     Reply,
-    Request,
     Tool,
     TooLongError,
     Turn,
@@ -16,10 +16,10 @@ from tareas_workers.model.conversation import (
 
 __all__ = [
     "Call",
+    "ModelCall",
     "ModelError",
     "RefusalError",
     "Reply",
-    "Request",
     "Stopped",
     "TooLongError",
     "Tool",

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from tareas.config.settings import ModelTable
 from tareas_workers import event_loop
-from tareas_workers.model.conversation import ModelError, Reply, Request, Usage
+from tareas_workers.model.conversation import ModelCall, ModelError, Reply, Usage
 
 if TYPE_CHECKING:
     from pydantic_ai.models import Model
@@ -22,7 +22,7 @@ _loading: dict[int, threading.Lock] = {}
 
 def ask(
     name: str,
-    request: Request,
+    request: ModelCall,
     *,
     prices: ModelTable,
     timeout: float,

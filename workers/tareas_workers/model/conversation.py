@@ -57,7 +57,7 @@ class Turn:
 
 
 @dataclass(frozen=True)
-class Request:
+class ModelCall:
     instructions: str
     prompt: str
     turns: Sequence[Turn]

@@ -4,10 +4,10 @@ from typing import Literal
 
 from pydantic_ai.messages import ModelResponse
 
-Ending = Literal["whole", "length", "no room", "refused", "broken"]
+FinishReason = Literal["whole", "length", "no room", "refused", "broken"]
 
 # Pydantic AI maps a reason that it does not know to None, so these are the providers' own words.
-_WORDS: dict[Ending, str] = {
+_WORDS: dict[FinishReason, str] = {
     "whole": "stop stop_sequence stopped end end_turn eos eos_token eot complete completed done finished "
     "normal tool_call tool_calls tool_use function_call",
     "length": "length max_tokens max_output_tokens max_length model_length",
@@ -27,7 +27,7 @@ def reason_of(response: ModelResponse) -> str:
     return str(own or response.finish_reason or "stop")
 
 
-def ending_of(response: ModelResponse) -> Ending:
+def ending_of(response: ModelResponse) -> FinishReason:
     """A reason that nobody knows counts as broken, since half an answer must not pass for a result."""
     if response.finish_reason == "content_filter":
         return "refused"

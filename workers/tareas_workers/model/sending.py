@@ -21,7 +21,7 @@ from pydantic_ai.models import Model, ModelRequestParameters
 from pydantic_ai.settings import ModelSettings
 
 from tareas_workers.model import native
-from tareas_workers.model.conversation import Reply, Request
+from tareas_workers.model.conversation import ModelCall, Reply
 from tareas_workers.model.http_body import HttpBody, receiving
 from tareas_workers.model.providers import PUBLIC_URLS, is_chat
 
@@ -38,7 +38,7 @@ _SERVED_BY_OPENAI = re.compile(r"(openai/|ft:)?(gpt-(?!oss)|chatgpt|o\d)")
 warnings.filterwarnings("ignore", r".* rejected a replayed thinking block")
 
 
-async def send(model: Model, request: Request, body: HttpBody) -> ModelResponse:
+async def send(model: Model, request: ModelCall, body: HttpBody) -> ModelResponse:
     # Strict mode rewrites a schema, and providers refuse many that MCP servers publish.
     tools = [
         ToolDefinition(
@@ -76,7 +76,7 @@ def _takes_store(model: Model) -> bool:
     return at_openai or (model.system == "openai" and bool(_SERVED_BY_OPENAI.match(model.model_name)))
 
 
-def _history(request: Request) -> list[ModelMessage]:
+def _history(request: ModelCall) -> list[ModelMessage]:
     messages: list[ModelMessage] = [ModelRequest([UserPromptPart(request.prompt)])]
     ids: set[str] = set()
     for number, turn in enumerate(request.turns):

@@ -22,9 +22,9 @@ from tareas.store.tasks.tasks import StoredTask
 from tareas.task.fields import SCRIPT_MODEL
 from tareas_workers.drain import Drain
 from tareas_workers.model import Reply, Usage
-from tareas_workers.runs import clearance, model_history
+from tareas_workers.runs import call_limits, model_history
+from tareas_workers.runs.call_limits import CallCheck
 from tareas_workers.runs.call_turns import turns
-from tareas_workers.runs.clearance import Clearance
 from tareas_workers.runs.early_exits import Postponed, failed
 from tareas_workers.terminal import LocalLease, clock
 
@@ -36,7 +36,7 @@ _PATIENCE_SECS = 600
 _errors = ErrorLog(logging.getLogger(__name__))
 
 
-class Place(NamedTuple):
+class StepKey(NamedTuple):
     number: int
     position: int
 
@@ -45,7 +45,7 @@ class _Unsaved(NamedTuple):
     step: Step
     stored: str
     usage: Usage
-    cleared: Clearance | None
+    call_check: CallCheck | None
     secs: float
 
 
@@ -59,18 +59,18 @@ class Attempt:
         replies: dict[int, str],
         claimed_at: float,
         drain: Drain,
-        cleared: Clearance | None,
+        call_check: CallCheck | None,
     ) -> None:
         self.ctx, self.task, self.run, self.replies = ctx, task, run, replies
         self.options = run.options
-        self.steps = {Place(step.number, step.position): step for step in journal}
+        self.steps = {StepKey(step.number, step.position): step for step in journal}
         self._lease_secs = ctx.settings.worker.lease_secs
         self.lease = LocalLease(claimed_at + self._lease_secs)
         self._deadline = claimed_at + duration(self.options.timeout).total_seconds() - run.worked_secs
         self._drain = drain
         self._unsaved: _Unsaved | None = None
         # What the last transaction said of the next model call, which then needs no transaction of its own.
-        self.cleared, self._cleared_at = cleared, claimed_at
+        self.call_check, self._checked_at = call_check, claimed_at
         self._last_usage: Usage | None = None
         self._excused_secs = 0.0
 
@@ -109,11 +109,11 @@ class Attempt:
 
         self.write(finish)
 
-    def clearance_for(self, model: str, *, afresh: bool = False) -> Clearance:
-        if afresh or self.cleared is None or self.cleared.model != model:
+    def check_call(self, model: str, *, afresh: bool = False) -> CallCheck:
+        if afresh or self.call_check is None or self.call_check.model != model:
             self.write(lambda *_: None, then_call=model)
-        assert self.cleared
-        return self.cleared
+        assert self.call_check
+        return self.call_check
 
     @property
     def _likely_call(self) -> str | None:
@@ -123,10 +123,10 @@ class Attempt:
         self, number: int, reply: Reply, stored: str, model: str | None, reason: str | None
     ) -> None:
         """Stored by the next transaction. Every act begins with one, so the reply still comes first."""
-        place, usage = Place(number, 0), reply.usage
+        place, usage = StepKey(number, 0), reply.usage
         about = {"model": model, "reason": reason, "tokens": usage.tokens, "cost": usage.cost}
         step = self.steps[place] = new_step(datetime.now(UTC), place, "reply", "done", reply.text, **about)
-        self._unsaved = _Unsaved(step, stored, usage, self.cleared, clock() - self._cleared_at)
+        self._unsaved = _Unsaved(step, stored, usage, self.call_check, clock() - self._checked_at)
         self.replies[number], self._last_usage = stored, usage
         self._count(usage)
 
@@ -150,7 +150,7 @@ class Attempt:
         cost = None if self.run.cost is None or usage.cost is None else self.run.cost + usage.cost
         self.run = self.run._replace(tokens=self.run.tokens + usage.tokens, cost=cost)
 
-    def journal(self, place: Place, work: Work[Step | None]) -> Step | None:
+    def journal(self, place: StepKey, work: Work[Step | None]) -> Step | None:
         """Like `write`, for work that may add the step at `place`."""
 
         def once(again: bool) -> Step | None:
@@ -164,12 +164,12 @@ class Attempt:
         return step
 
     def spent_today(self) -> daily_totals.Spent:
-        if self.cleared:
-            return self.cleared.load.spent
+        if self.call_check:
+            return self.call_check.load.spent
         return self.read(lambda tx: daily_totals.spent_today(tx, self.run.task_id))
 
     def record(
-        self, place: Place, kind: StepKind, status: StepStatus, text: str, output: str, **noticed: Any
+        self, place: StepKey, kind: StepKind, status: StepStatus, text: str, output: str, **noticed: Any
     ) -> Step:
         """Journal a step that has no effect outside the run."""
 
@@ -196,13 +196,13 @@ class Attempt:
             steps.close(tx, run.id, step := started.model_copy(update=result | noticed), whole_output)
             return step
 
-        step = self.steps[Place(started.number, started.position)] = self.write(
+        step = self.steps[StepKey(started.number, started.position)] = self.write(
             close, then_call=self._likely_call
         )
         return step
 
     def _write(self, work: Work[Answer], again: bool, then_call: str | None = None) -> Answer:
-        asked_at, unsaved, cleared = clock(), self._unsaved, None
+        asked_at, unsaved, call_check = clock(), self._unsaved, None
         with self.ctx.db.write() as tx:
             task = runs.lock_task(tx, self.run.id)
             if task is None:
@@ -229,12 +229,14 @@ class Attempt:
             if unsaved:
                 _count_call(tx, run, unsaved)
             if then_call:
-                cleared = clearance.ask_for(tx, self.ctx.settings, run, then_call, self._last_usage)
-                run = runs.move(tx, run, "running", **cleared.reservation) if cleared.reservation else run
-        if self.cleared and not self.cleared.obstacle:
+                call_check = call_limits.check_call(tx, self.ctx.settings, run, then_call, self._last_usage)
+                run = (
+                    runs.move(tx, run, "running", **call_check.reservation) if call_check.reservation else run
+                )
+        if self.call_check and not self.call_check.obstacle:
             turns.call_ended()
         self.task, self.run, self._unsaved, self._excused_secs = task, run, None, 0.0
-        self.cleared, self._cleared_at = cleared, asked_at
+        self.call_check, self._checked_at = call_check, asked_at
         self.lease.extend(asked_at + self._lease_secs)
         return answer
 
@@ -260,14 +262,16 @@ class Attempt:
 
 
 def likely_call(model: str | None) -> str | None:
-    """The model to ask clearance for in advance, unless that would pass runs which are waiting for it."""
+    """The model to check a call to in advance, unless that would pass runs which are waiting for it."""
     return None if model == SCRIPT_MODEL or turns.is_awaited(model) else model
 
 
 def _count_call(tx: Transaction, run: StoredRun, call: _Unsaved) -> None:
     _add_to_day(tx, run, call.usage)
-    if call.cleared:
-        model_history.note_answer(tx, call.cleared.model, call.cleared.load.known, call.usage, call.secs)
+    if call.call_check:
+        model_history.note_answer(
+            tx, call.call_check.model, call.call_check.load.known, call.usage, call.secs
+        )
 
 
 def _add_to_day(tx: Transaction, run: StoredRun, usage: Usage) -> None:
@@ -276,7 +280,9 @@ def _add_to_day(tx: Transaction, run: StoredRun, usage: Usage) -> None:
     )
 
 
-def new_step(now: datetime, place: Place, kind: StepKind, status: StepStatus, text: str, **rest: Any) -> Step:
+def new_step(
+    now: datetime, place: StepKey, kind: StepKind, status: StepStatus, text: str, **rest: Any
+) -> Step:
     finished_at = None if status == "started" else now
     blank: dict[str, Any] = dict.fromkeys(("reason", "output", "exit_code", "permit"))
     times: dict[str, Any] = {"started_at": now, "finished_at": finished_at}

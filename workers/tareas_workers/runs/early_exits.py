@@ -21,9 +21,9 @@ class Parked(Exception):
 
 @dataclass
 class Postponed(Exception):
-    """The run goes back in the queue, after a delay or through a line."""
+    """The run goes back in the queue, after a delay or through a wait queue."""
 
     reason: str
     delay_secs: float = 0
-    line: str | None = None
+    wait_queue: str | None = None
     after_failure: bool = False

@@ -1,6 +1,6 @@
 """Shares out a worker's slots, so that no task and no provider can take them all.
 
-A run that is over its share goes into a line. Whichever worker next has room calls it from there.
+A run that is over its share goes into a wait queue. Whichever worker next has room calls it from there.
 """
 
 import threading
@@ -10,19 +10,19 @@ from typing import Literal, NamedTuple
 
 from tareas.store.engine.database import Purpose, Transaction
 from tareas.store.runs import runs
-from tareas.store.runs.outbox import SLOT_LINE, Outgoing
+from tareas.store.runs.outbox import FOR_SLOT, Outgoing
 from tareas.task.fields import SCRIPT_MODEL
 from tareas_workers.runs.call_turns import turns
 from tareas_workers.terminal import clock
 
 _MOST_KEPT_FROM_A_PROVIDER = 4
-# While slots change hands this quickly, waiting for one is cheaper than going through a line.
+# While slots change hands this quickly, waiting for one is cheaper than going through a wait queue.
 _BRISK_SECS = 2.0
 _CALLED_RUN_ARRIVES_SECS = 3.0
 
 
 class Share(NamedTuple):
-    """Whose slots a run counts among. A line for a provider has no task."""
+    """Whose slots a run counts among. A wait queue for a provider has no task."""
 
     queue: str
     provider: str
@@ -33,12 +33,12 @@ class Share(NamedTuple):
         return cls(queue, "" if model in (None, SCRIPT_MODEL) else str(model).partition(":")[0], task_id)
 
     @classmethod
-    def of_line(cls, line: str) -> "Share":
-        return cls(*line.removeprefix(SLOT_LINE).split(" "))
+    def of_wait_queue(cls, wait_queue: str) -> "Share":
+        return cls(*wait_queue.removeprefix(FOR_SLOT).split(" "))
 
     @property
-    def line(self) -> str:
-        return SLOT_LINE + " ".join(self)
+    def wait_queue(self) -> str:
+        return FOR_SLOT + " ".join(self)
 
     @property
     def reason(self) -> str:
@@ -70,12 +70,12 @@ class Slots:
         self._held: dict[int, _Hold] = {}
         self._called: dict[str, _Hold] = {}
         self._changed = threading.Condition()
-        self.lines: Sequence[str] = ()
+        self.wait_queues: Sequence[str] = ()
 
     def take(
         self, tx: Transaction, run_id: str, share: Share, thread: int
     ) -> Share | Literal["taken", "soon"]:
-        """A slot for `thread`, or the prospect of one, or else the share whose line the run is to join."""
+        """Gives `thread` a slot, now or soon. Otherwise returns the share that the run must wait for."""
         self.look(tx)
         with self._changed:
             self._called.pop(run_id, None)
@@ -85,7 +85,7 @@ class Slots:
                 return "taken"
             if self._brisk_for() > 0:
                 return "soon"
-            self.lines = list(dict.fromkeys([*self.lines, passed.line]))
+            self.wait_queues = list(dict.fromkeys([*self.wait_queues, passed.wait_queue]))
             return passed
 
     def wait(self, share: Share) -> Share | None:
@@ -94,7 +94,7 @@ class Slots:
             while (passed := self._take(share, threading.get_ident())) and (secs := self._brisk_for()) > 0:
                 self._changed.wait(secs)
             if passed:
-                self.lines = list(dict.fromkeys([*self.lines, passed.line]))
+                self.wait_queues = list(dict.fromkeys([*self.wait_queues, passed.wait_queue]))
             return passed
 
     @property
@@ -141,6 +141,6 @@ class Slots:
         return [hold.share for hold in (*self._called.values(), *self._held.values())]
 
     def _brisk_for(self) -> float:
-        if self.forks or self.lines or turns.anyone_waits or not self._held:
+        if self.forks or self.wait_queues or turns.anyone_waits or not self._held:
             return 0
         return median(hold.since for hold in self._held.values()) + _BRISK_SECS - clock()

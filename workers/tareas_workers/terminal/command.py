@@ -22,7 +22,7 @@ from tareas_workers.terminal.sandbox import Sandbox, bubblewrap, unavailable
 from tareas_workers.terminal.watchdog import GRACE_SECS, LONGEST_WAIT_SECS, TAG_VARIABLE, clock, signal_group
 from tareas_workers.terminal.watchdog_client import watchdog_client
 
-Ending = Literal["exited", "timeout", "stopped", "lease"]
+StopCause = Literal["exited", "timeout", "stopped", "lease"]
 
 # Most commands end sooner, and nobody needs to watch them.
 _BRIEF_SECS = 0.5
@@ -35,7 +35,7 @@ class Result:
 
     exit_code: int | None
     output: str
-    ending: Ending
+    ending: StopCause
     # Set only where `output` is cut.
     whole_output: str | None = None
     # Its shell exited with processes in the background, which were then ended.
@@ -156,7 +156,7 @@ def _follow(
     limits: Limits,
     output: Output,
     on_output: Callable[[Output], None] | None,
-) -> Ending:
+) -> StopCause:
     told_length, tell_from = 0, clock() + _BRIEF_SECS
     # Read once in each round, since another thread sets it.
     while not (exited := process.exited) or (background and background.lives()):
@@ -193,7 +193,7 @@ def _left_running(process: Process, *, sandboxed: bool) -> bool:
     return lives
 
 
-def _reason_to_end(lease: LocalLease, lost: bool, deadline: float) -> Ending | None:
+def _reason_to_end(lease: LocalLease, lost: bool, deadline: float) -> StopCause | None:
     if lease.stopped.is_set():
         return "stopped"
     if lost:

@@ -1,6 +1,6 @@
 """`ask`: puts a question to a person, and parks the run until they answer."""
 
-from tareas.operations.approvals.permits import Deed
+from tareas.operations.approvals.permits import Action
 from tareas.records import Step
 from tareas.store.schema.columns import UNSTORABLE
 from tareas_workers.effects import gate
@@ -22,8 +22,8 @@ def _ask(use: Use) -> Step:
         raise BadCallError(
             f"choices must list up to {_MOST_CHOICES} texts of up to {_LONGEST_CHOICE} characters."
         )
-    deed = Deed("question", question.strip(), choices=tuple(dict.fromkeys(texts)))
-    return gate.admit(use.attempt, gate.Proposal(use.place, "question", deed), use.commands.mask)
+    action = Action("question", question.strip(), choices=tuple(dict.fromkeys(texts)))
+    return gate.admit(use.attempt, gate.Proposal(use.place, "question", action), use.commands.mask)
 
 
 ASK = BuiltIn(

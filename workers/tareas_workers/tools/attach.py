@@ -4,7 +4,7 @@ import re
 from datetime import timedelta
 from pathlib import Path, PurePath
 
-from tareas.operations.approvals.permits import Deed
+from tareas.operations.approvals.permits import Action
 from tareas.operations.context import Context
 from tareas.records import Step
 from tareas.store.engine.database import Transaction
@@ -44,8 +44,8 @@ def _attach(use: Use) -> Step:
 
     started = None
     if not _is_the_tasks_own(attempt, file):
-        deed, folder = Deed("tool", _CALL + path), str(use.commands.workdir)
-        started = gate.admit(attempt, gate.Proposal(use.place, "tool", deed, workdir=folder), mask)
+        action, folder = Action("tool", _CALL + path), str(use.commands.workdir)
+        started = gate.admit(attempt, gate.Proposal(use.place, "tool", action, workdir=folder), mask)
         if started.status != "started":
             return started
 

@@ -8,7 +8,7 @@ from tareas.records import Step
 from tareas_workers.effects.commands import Commands
 from tareas_workers.effects.gate import Proposal
 from tareas_workers.model import Tool
-from tareas_workers.runs.attempt import Attempt, Place
+from tareas_workers.runs.attempt import Attempt, StepKey
 
 
 class BadCallError(Exception):
@@ -21,7 +21,7 @@ class Use:
 
     attempt: Attempt
     commands: Commands
-    place: Place
+    place: StepKey
     arguments: dict[str, Any]
     later: Sequence[Proposal] = ()
     """What the reply's other calls will put to the gate."""

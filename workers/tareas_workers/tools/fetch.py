@@ -1,6 +1,6 @@
 """`fetch`: reads a page or a feed, with no shell."""
 
-from tareas.operations.approvals.permits import Deed, Permits
+from tareas.operations.approvals.permits import Action, Permits
 from tareas.records import Step
 from tareas.task import hosts
 from tareas.text.masking import Mask
@@ -20,8 +20,8 @@ def _target(use: Use) -> fetching.Target:
         raise BadCallError(str(error)) from None
 
 
-def _deed(target: fetching.Target) -> Deed:
-    return Deed("tool", f"fetch {target.url}", reaches=(target.host, target.port))
+def _action(target: fetching.Target) -> Action:
+    return Action("tool", f"fetch {target.url}", reaches=(target.host, target.port))
 
 
 def _why_unreachable(attempt: Attempt, target: fetching.Target) -> str | None:
@@ -37,7 +37,7 @@ def _why_unreachable(attempt: Attempt, target: fetching.Target) -> str | None:
 def _propose(use: Use) -> gate.Proposal:
     if refusal := _why_unreachable(use.attempt, target := _target(use)):
         raise BadCallError(refusal)
-    return gate.Proposal(use.place, "tool", _deed(target))
+    return gate.Proposal(use.place, "tool", _action(target))
 
 
 def _fetch(use: Use) -> Step:
@@ -45,7 +45,7 @@ def _fetch(use: Use) -> Step:
     if refusal := _why_unreachable(attempt, target):
         refused = (hosts.entry_for(target.host, target.port),)
         return attempt.record(
-            use.place, "tool", "refused", mask(_deed(target).text), refusal, hosts_refused=refused
+            use.place, "tool", "refused", mask(_action(target).text), refusal, hosts_refused=refused
         )
     step = gate.admit(attempt, _propose(use), mask, use.later)
     if step.status != "started":
@@ -54,7 +54,7 @@ def _fetch(use: Use) -> Step:
     def may_follow(to: fetching.Target) -> bool:
         if hosts.entry_for(to.host, to.port) == hosts.entry_for(target.host, target.port):
             return True
-        return attempt.write(lambda tx, task, run: bool(Permits(tx, task, run).ruling_on(_deed(to)).permit))
+        return attempt.write(lambda tx, task, run: bool(Permits(tx, task, run).ruling_on(_action(to)).permit))
 
     page = fetching.fetch(
         target,

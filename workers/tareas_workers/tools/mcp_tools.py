@@ -9,7 +9,7 @@ from functools import cached_property
 from itertools import count
 from typing import Any
 
-from tareas.operations.approvals.permits import Deed
+from tareas.operations.approvals.permits import Action
 from tareas.records import Step, StepStatus
 from tareas.task.fields import OPTIONAL_TOOLS
 from tareas.text import clip, quoted, short
@@ -19,7 +19,7 @@ from tareas_workers.mcp_client import Connection, ListedTool, McpError, Server
 from tareas_workers.mcp_client.schemas import Adapted, adapt, free_name
 from tareas_workers.mcp_client.subschemas import UnusableSchemaError
 from tareas_workers.model import Stopped, Tool
-from tareas_workers.runs.attempt import Attempt, Place
+from tareas_workers.runs.attempt import Attempt, StepKey
 from tareas_workers.runs.early_exits import failed
 from tareas_workers.terminal.output import Output
 
@@ -79,14 +79,14 @@ class McpTools:
     def offers(self, name: str) -> bool:
         return self.may_offer(name) and name in self._offers
 
-    def proposal(self, place: Place, name: str, arguments: dict[str, Any]) -> gate.Proposal:
+    def proposal(self, place: StepKey, name: str, arguments: dict[str, Any]) -> gate.Proposal:
         offer = self._offers[name]
         real = json.dumps(offer.adapted.real_arguments(arguments), ensure_ascii=False, sort_keys=True)
-        deed = Deed("tool", f"{offer.server}.{offer.real_name} {real}", allowed_by_config=offer.allowed)
-        return gate.Proposal(place, "tool", deed)
+        action = Action("tool", f"{offer.server}.{offer.real_name} {real}", allowed_by_config=offer.allowed)
+        return gate.Proposal(place, "tool", action)
 
     def call(
-        self, place: Place, name: str, arguments: dict[str, Any], later: Sequence[gate.Proposal]
+        self, place: StepKey, name: str, arguments: dict[str, Any], later: Sequence[gate.Proposal]
     ) -> Step:
         attempt, offer = self._attempt, self._offers[name]
         step = gate.admit(attempt, self.proposal(place, name, arguments), self._mask, later)

@@ -4,24 +4,24 @@ import re
 
 from tareas.records import Step
 from tareas.store.runs import steps
-from tareas_workers.runs.attempt import Place
+from tareas_workers.runs.attempt import StepKey
 from tareas_workers.tools.built_in import BadCallError, BuiltIn, Use, schema
 
 LONGEST_PART = 16_000
 
 
-def pointer_to(source: Place | str) -> str:
+def pointer_to(source: StepKey | str) -> str:
     return f'{READ_OUTPUT.name} with step "{_name_of(source)}" gives any part of it.'
 
 
-def _name_of(source: Place | str) -> str:
+def _name_of(source: StepKey | str) -> str:
     return source if isinstance(source, str) else f"{source.number}-{source.position}"
 
 
-def _find(use: Use) -> tuple[Place | str, str | None]:
+def _find(use: Use) -> tuple[StepKey | str, str | None]:
     attempt, name = use.attempt, str(use.arguments.get("step"))
     if named := re.fullmatch(r"(\d{1,9})(?:[-.](\d{1,9}))?", name):
-        place = Place(int(named[1]), int(named[2] or 1))
+        place = StepKey(int(named[1]), int(named[2] or 1))
         return place, attempt.read(lambda tx: steps.whole_output(tx, attempt.run.id, *place))
     return name, use.commands.given.for_model().get(name)
 

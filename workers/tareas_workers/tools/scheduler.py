@@ -4,7 +4,7 @@ import json
 
 from tareas.agents import tool
 from tareas.agents.tool_schema import TOOL_SCHEMA
-from tareas.operations.approvals.permits import Deed
+from tareas.operations.approvals.permits import Action
 from tareas.records import Step
 from tareas.text import clip
 from tareas_workers.effects import gate
@@ -16,7 +16,7 @@ def _call(use: Use) -> Step:
     attempt, mask = use.attempt, use.commands.mask
     text = f"scheduler {json.dumps(use.arguments, ensure_ascii=False, sort_keys=True)}"
     step = gate.admit(
-        attempt, gate.Proposal(use.place, "tool", Deed("tool", text, allowed_by_config=True)), mask
+        attempt, gate.Proposal(use.place, "tool", Action("tool", text, allowed_by_config=True)), mask
     )
     if step.status != "started":
         return step

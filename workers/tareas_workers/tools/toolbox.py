@@ -10,7 +10,7 @@ from tareas.text.times import moment
 from tareas_workers.effects.commands import Commands
 from tareas_workers.effects.gate import Proposal
 from tareas_workers.model import Call, Reply, Tool
-from tareas_workers.runs.attempt import Attempt, Place
+from tareas_workers.runs.attempt import Attempt, StepKey
 from tareas_workers.terminal.output import is_cut
 from tareas_workers.tools import BUILT_IN, FINISH, REMEMBER, SCHEDULER
 from tareas_workers.tools.ask import ASK
@@ -43,7 +43,7 @@ class Toolbox:
     def tools(self) -> list[Tool]:
         return [*(self._own | {tool.name: tool for tool in self.servers.tools()}).values()]
 
-    def answer(self, place: Place, reply: Reply) -> str:
+    def answer(self, place: StepKey, reply: Reply) -> str:
         call, step = reply.calls[place.position - 1], self._attempt.steps.get(place)
         if step is None:
             try:
@@ -62,7 +62,7 @@ class Toolbox:
             self._attempt.check_time()
         return _told(step, self._attempt.run.timezone)
 
-    def _act(self, place: Place, call: Call, reply: Reply) -> Step:
+    def _act(self, place: StepKey, call: Call, reply: Reply) -> Step:
         if reply.cut_off:
             raise BadCallError("Your reply was cut off before its end. Send a shorter one.")
         if call.arguments is None:
@@ -75,10 +75,10 @@ class Toolbox:
             return own.handle(Use(self._attempt, self._commands, place, call.arguments, later))
         raise BadCallError(f"There is no such tool. You have: {', '.join(t.name for t in self.tools())}.")
 
-    def _proposals_after(self, place: Place, reply: Reply) -> list[Proposal]:
+    def _proposals_after(self, place: StepKey, reply: Reply) -> list[Proposal]:
         found = []
         for position, call in enumerate(reply.calls[place.position :][:_LOOK_AHEAD], place.position + 1):
-            there, own = Place(place.number, position), self._own.get(call.tool)
+            there, own = StepKey(place.number, position), self._own.get(call.tool)
             if own is ASK:
                 # The gate refuses what follows a question.
                 break
@@ -124,5 +124,5 @@ def _told(step: Step, timezone: str) -> str:
     if step.left_running:
         lines.append("It left processes in the background, which were ended. None outlives its command.")
     if is_cut(output):
-        lines.append(f"The output is cut. {pointer_to(Place(step.number, step.position))}")
+        lines.append(f"The output is cut. {pointer_to(StepKey(step.number, step.position))}")
     return "\n".join([*lines, output]).strip()

@@ -6,7 +6,7 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 
 from tareas.broker.memory.keys import Keys
-from tareas.broker.memory.protocol import CommandError, Reply, encode, read_command
+from tareas.broker.memory.protocol import CommandError, RedisValue, encode, read_command
 
 # A subscriber that stopped reading is dropped past this, as Redis does, or its events would fill the memory.
 MOST_UNREAD = 8 * 1024 * 1024
@@ -19,7 +19,7 @@ class Client:
         self._keys, self._everyone, self._reader, self._writer = keys, everyone, reader, writer
         self._patterns: set[bytes] = set()
         self._transaction: list[list[bytes]] | None = None
-        self._commands: dict[bytes, Callable[..., Reply]] = {
+        self._commands: dict[bytes, Callable[..., RedisValue]] = {
             b"LPUSH": keys.lpush,
             b"RPUSH": keys.rpush,
             b"LPUSHX": keys.lpushx,
@@ -50,7 +50,7 @@ class Client:
             self._everyone.remove(self)
             self._writer.close()
 
-    async def _replies(self, name: bytes, arguments: list[bytes]) -> list[Reply]:
+    async def _replies(self, name: bytes, arguments: list[bytes]) -> list[RedisValue]:
         if self._transaction is not None:
             if name != b"EXEC":
                 self._transaction.append([name, *arguments])
@@ -69,7 +69,7 @@ class Client:
                 return [self._unsubscribe(pattern) for pattern in patterns or list(self._patterns)]
         return [self._run(name, *arguments)]
 
-    def _run(self, name: bytes, *arguments: bytes) -> Reply:
+    def _run(self, name: bytes, *arguments: bytes) -> RedisValue:
         if name not in self._commands:
             return CommandError(f"unknown command {repr(name[:40])[1:]}")
         try:
@@ -77,7 +77,7 @@ class Client:
         except (TypeError, ValueError):
             return CommandError(f"wrong arguments for {name.decode()}")
 
-    async def _wait_and_pop(self, keys: list[bytes], timeout: float) -> Reply:
+    async def _wait_and_pop(self, keys: list[bytes], timeout: float) -> RedisValue:
         with suppress(TimeoutError):
             async with asyncio.timeout(timeout or None):
                 # A worker that died while it waited must not take a message with it.
@@ -88,14 +88,14 @@ class Client:
                     await self._keys.pushed.wait()
         return None
 
-    def _ping(self, echo: bytes = b"") -> Reply:
+    def _ping(self, echo: bytes = b"") -> RedisValue:
         return [b"pong", echo] if self._patterns else echo or "PONG"
 
-    def _subscribe(self, pattern: bytes) -> Reply:
+    def _subscribe(self, pattern: bytes) -> RedisValue:
         self._patterns.add(pattern)
         return [b"psubscribe", pattern, len(self._patterns)]
 
-    def _unsubscribe(self, pattern: bytes) -> Reply:
+    def _unsubscribe(self, pattern: bytes) -> RedisValue:
         self._patterns.discard(pattern)
         return [b"punsubscribe", pattern, len(self._patterns)]
 

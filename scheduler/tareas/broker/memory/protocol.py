@@ -12,7 +12,7 @@ class CommandError(Exception):
 
 
 # A `str` is a status, such as OK.
-Reply = bytes | str | int | CommandError | Sequence["Reply"] | None
+RedisValue = bytes | str | int | CommandError | Sequence["RedisValue"] | None
 
 
 async def read_command(reader: StreamReader) -> list[bytes]:
@@ -35,7 +35,7 @@ async def _read_size(reader: StreamReader, mark: bytes, limit: int) -> int:
     return size
 
 
-def encode(reply: Reply) -> bytes:
+def encode(reply: RedisValue) -> bytes:
     if reply is None:
         return b"$-1\r\n"
     if isinstance(reply, bytes):

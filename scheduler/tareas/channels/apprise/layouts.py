@@ -12,7 +12,7 @@ from tareas.channels.content.blocks import Block, Piece, bold, plain, utf16_leng
 from tareas.channels.content.links import leads_elsewhere
 from tareas.channels.content.markup import GAP, escape_html, fenced, without_mentions
 from tareas.channels.content.message import Content
-from tareas.channels.content.splitting import CUT_MARK, MOST_PARTS, Part, split
+from tareas.channels.content.splitting import CUT_MARK, MOST_PARTS, MessagePart, split
 from tareas.text import prose
 from tareas.text.markdown import to_html
 
@@ -62,7 +62,7 @@ def lay_out(plugin: Any, content: Content) -> list[list[Form]]:
     title = re.sub(r"\s*[\n\t]\s*", " ", content.title).strip().replace("=?", f"={GAP}?")
     text = content.as_written() or title or "(no text)"
     if goes_whole(plugin):
-        forms = [_literal(plugin, Part(title, (Block(text),), content.link))]
+        forms = [_literal(plugin, MessagePart(title, (Block(text),), content.link))]
         if service in _MAIL and content.format:
             text = plain([*content.blocks(), Block(content.link or "")])
             forms.insert(0, Form(forms[0].title, _mail(content), "html", styled=True, plain_part=text))
@@ -72,15 +72,15 @@ def lay_out(plugin: Any, content: Content) -> list[list[Form]]:
     # Matrix's webhook modes each have a format of their own.
     styled = own_markup and content.format and not (service == "Matrix" and plugin.mode != "off")
 
-    def forms_of(part: Part) -> list[Form]:
+    def forms_of(part: MessagePart) -> list[Form]:
         if styled:
             return [_styled(plugin, part), _literal(plugin, part, bare=True)]
         return [_literal(plugin, part)]
 
-    def fits(part: Part) -> bool:
+    def fits(part: MessagePart) -> bool:
         return all(_fits(plugin, form) for form in forms_of(part))
 
-    whole = Part(title, content.blocks() if content.format else (Block(text),), content.link)
+    whole = MessagePart(title, content.blocks() if content.format else (Block(text),), content.link)
     if plugin.body_maxlen >= _LEAST_ROOM_TO_SPLIT and plugin.body_max_line_count <= 0:
         return list(map(forms_of, split(whole, fits, MOST_PARTS, content.if_cut)))
     return list(map(forms_of, split(whole, fits, 1)))
@@ -105,7 +105,7 @@ def _title(plugin: Any, title: str) -> str:
     return title.encode("utf-16-le")[: 2 * room].decode("utf-16-le", "ignore") + CUT_MARK
 
 
-def _styled(plugin: Any, part: Part) -> Form:
+def _styled(plugin: Any, part: MessagePart) -> Form:
     written_as, body_format = _MARKUPS[service_of(plugin)]
     heading = [] if _has_title(plugin) else [bold(part.title)]
     link = [Block.of([Piece(part.link, url=part.link)])] if part.link else []
@@ -113,7 +113,7 @@ def _styled(plugin: Any, part: Part) -> Form:
     return Form(title, written_as.write([*heading, *part.blocks, *link]), body_format, styled=True)
 
 
-def _literal(plugin: Any, part: Part, *, bare: bool = False) -> Form:
+def _literal(plugin: Any, part: MessagePart, *, bare: bool = False) -> Form:
     """Text that the service shows as it is. `bare` is for one that has refused its own markup."""
     from apprise import NotifyFormat
     from apprise.conversion import convert_between

@@ -45,7 +45,7 @@ class Post:
 
 
 @dataclass(frozen=True)
-class Place:
+class ChatLocation:
     chat: str
     message: str | None = None
     thread: str | None = None
@@ -68,7 +68,7 @@ class Said:
     sender: str
     text: str
     """As it was typed, without the bot's mention."""
-    place: Place
+    place: ChatLocation
     replies_to: str | None = None
     addressed: bool = True
     """False for a reply in a thread that may not be the bot's."""
@@ -105,15 +105,15 @@ class Service(ABC):
         """Whether it can be sent whole, as one message."""
 
     @abstractmethod
-    def send(self, post: Post, to: Place | None = None) -> Place:
+    def send(self, post: Post, to: ChatLocation | None = None) -> ChatLocation:
         """To the channel's own chat, or to that of `to`, and as a reply if it names a message."""
 
     @abstractmethod
-    def send_file(self, name: str, data: bytes, to: Place | None = None) -> Place | None:
+    def send_file(self, name: str, data: bytes, to: ChatLocation | None = None) -> ChatLocation | None:
         """Returns its message, if a reply can name that."""
 
     @abstractmethod
-    def edit(self, place: Place, post: Post) -> None:
+    def edit(self, place: ChatLocation, post: Post) -> None:
         """Replaces text and buttons. A message that is unchanged or deleted is no error."""
 
     @abstractmethod
@@ -135,7 +135,7 @@ class ChannelTable(BaseModel, ABC):
     @property
     @abstractmethod
     def own_chat(self) -> str:
-        """As `Place.chat` names it."""
+        """As `ChatLocation.chat` names it."""
 
     @abstractmethod
     def receiver(self) -> str:

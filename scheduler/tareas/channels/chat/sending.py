@@ -3,22 +3,26 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from tareas.channels.chat.interface import Place, Post, RefusedError, Service
+from tareas.channels.chat.interface import ChatLocation, Post, RefusedError, Service
 from tareas.channels.content.blocks import Block
 from tareas.channels.content.message import Content, Progress
-from tareas.channels.content.splitting import Part, split
+from tareas.channels.content.splitting import MessagePart, split
 
 
 def send(
-    service: Service, content: Content, to: Place | None, progress: Progress, sent: Callable[[Place], None]
+    service: Service,
+    content: Content,
+    to: ChatLocation | None,
+    progress: Progress,
+    sent: Callable[[ChatLocation], None],
 ) -> None:
     """`sent` is told of each message that a person could reply to."""
 
-    def forms_of(part: Part) -> tuple[Post, Post]:
+    def forms_of(part: MessagePart) -> tuple[Post, Post]:
         post = Post(part.title, part.blocks, link=part.link, form="styled" if content.format else "literal")
         return post, replace(post, form="bare")
 
-    whole = Part(content.title, content.blocks() or (Block("(no text)"),), content.link)
+    whole = MessagePart(content.title, content.blocks() or (Block("(no text)"),), content.link)
     parts = split(whole, lambda part: all(map(service.fits, forms_of(part))), if_cut=content.if_cut)
     for number, part in enumerate(parts):
         if (name := f"part {number}") in progress.marks:

@@ -12,13 +12,15 @@ CUT_MARK = "… [cut]"
 MOST_PARTS = 50
 
 
-class Part(NamedTuple):
+class MessagePart(NamedTuple):
     title: str
     blocks: tuple[Block, ...]
     link: str | None
 
 
-def split(whole: Part, fits: Callable[[Part], bool], most: int = MOST_PARTS, if_cut: str = "") -> list[Part]:
+def split(
+    whole: MessagePart, fits: Callable[[MessagePart], bool], most: int = MOST_PARTS, if_cut: str = ""
+) -> list[MessagePart]:
     """What `most` parts cannot hold is cut, and `if_cut` says where to read it."""
     text = _Text(whole.blocks)
     if fits(whole) or not text.length:
@@ -28,7 +30,7 @@ def split(whole: Part, fits: Callable[[Part], bool], most: int = MOST_PARTS, if_
         return f"{whole.title} ({number}/{count})".lstrip() if count > 1 else whole.title
 
     def holds(blocks: tuple[Block, ...]) -> bool:
-        return fits(Part(titled(most, most), blocks, whole.link))
+        return fits(MessagePart(titled(most, most), blocks, whole.link))
 
     parts: list[tuple[Block, ...]] = []
     start = 0
@@ -41,7 +43,7 @@ def split(whole: Part, fits: Callable[[Part], bool], most: int = MOST_PARTS, if_
             parts.append(blocks)
         start = end
     return [
-        Part(titled(number, len(parts)), blocks, whole.link if number == len(parts) else None)
+        MessagePart(titled(number, len(parts)), blocks, whole.link if number == len(parts) else None)
         for number, blocks in enumerate(parts, 1)
     ]
 

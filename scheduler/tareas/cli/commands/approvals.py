@@ -171,8 +171,8 @@ def verdict(approval: "Approval", *, lasting: str | None = None) -> str:
         return f"Approved. {task} {effect[approval.kind]}."
     term, effects = f"for {lasting}" if lasting else "until revoked", []
     if approval.always:
-        deed = f"fetch from {approval.host}" if approval.host else "repeat this"
-        effects.append(f"{task} may {deed} without asking, {term}.")
+        action = f"fetch from {approval.host}" if approval.host else "repeat this"
+        effects.append(f"{task} may {action} without asking, {term}.")
     if rules := ", ".join(map(quoted, approval.granted_rules)):
         effects.append(f"{task} may run what matches {rules} without asking, {term}.")
     if approval.rest_of_run:

@@ -20,7 +20,7 @@ from tareas.text.permits import asks
 from tareas.text.times import relative
 
 if TYPE_CHECKING:
-    from tareas.operations.approvals.briefings import Briefing
+    from tareas.operations.approvals.request_details import RequestDetails
     from tareas.operations.context import Context
     from tareas.records import Approval
 
@@ -46,7 +46,7 @@ def register(app: typer.Typer) -> None:
 
 def review(config: ConfigOption = None) -> None:
     """Go through the pending approvals, one key each."""
-    from tareas.operations.approvals import approvals, briefings, pending_approvals
+    from tareas.operations.approvals import approvals, pending_approvals, request_details
 
     seen: set[str] = set()
     with opened(config) as ctx:
@@ -57,11 +57,11 @@ def review(config: ConfigOption = None) -> None:
                     "Reviewing needs a terminal. Use `tareas approvals` and `tareas approve ID`."
                 )
             for number, approval_id in enumerate(fresh, start=len(seen) + 1):
-                briefing = briefings.briefing(ctx, approval_id)
-                if briefing.approval.status == "pending":
+                request = request_details.find(ctx, approval_id)
+                if request.approval.status == "pending":
                     say(f"Request {number} of {len(seen) + len(fresh)}", "dim")
-                    show_request(briefing)
-                    if not _decide(ctx, briefing):
+                    show_request(request)
+                    if not _decide(ctx, request):
                         return
                     say()
             seen.update(fresh)
@@ -69,39 +69,39 @@ def review(config: ConfigOption = None) -> None:
     say(f"Done, with {left:,} still pending." if left else "Nothing waits for approval.")
 
 
-def show_request(briefing: "Briefing") -> None:
+def show_request(request: "RequestDetails") -> None:
     """The command comes last, next to the question."""
-    approval = briefing.approval
+    approval = request.approval
     say(f'Task "{approval.task_name}"', "bold")
     # A request without a run holds the whole definition already.
     if approval.run_id:
         say("Prompt", "dim")
-        quote(clip(briefing.prompt, _PROMPT_SHOWN))
-        done = [step for step in briefing.steps if step.text.strip()]
+        quote(clip(request.prompt, _PROMPT_SHOWN))
+        done = [step for step in request.steps if step.text.strip()]
         say("The run so far:" if done else "The run has done nothing yet.", "bold" if done else "dim")
         for step in done:
             show_start(step, _STEP_SHOWN)
             show_end(step, _STEP_SHOWN)
         if approval.reason:
-            say("Reason" if briefing.scripted else "The agent's reason", "dim")
+            say("Reason" if request.scripted else "The agent's reason", "dim")
             quote(approval.reason)
-        elif not briefing.scripted and approval.kind != "question":
+        elif not request.scripted and approval.kind != "question":
             say("The agent gave no reason.", "dim")
     details(
         [
             ("Approval", short(approval.id)),
             ("Asked", f"{relative(approval.created_at)}; expires {relative(approval.expires_at)}"),
-            ("Schedule", briefing.schedule),
+            ("Schedule", request.schedule),
             ("Folder", approval.workdir and visible(approval.workdir)),
-            ("Sandbox", ("yes" if briefing.sandbox else "no") if approval.kind == "command" else None),
-            ("Hosts", (", ".join(briefing.hosts) or None) if briefing.sandbox and approval.run_id else None),
-            ("Worker's variables", ", ".join(briefing.env) or None),
+            ("Sandbox", ("yes" if request.sandbox else "no") if approval.kind == "command" else None),
+            ("Hosts", (", ".join(request.hosts) or None) if request.sandbox and approval.run_id else None),
+            ("Worker's variables", ", ".join(request.env) or None),
         ]
     )
     say(f"It {asks(approval)}:", "bold")
     show_asked(approval)
     show_suggestion(approval)
-    for other in _others(briefing):
+    for other in _others(request):
         when = "After" if (other.position or 0) > (approval.position or 0) else "Before"
         say(f"{when} that, it {asks(other)}:", "bold")
         show_asked(other)
@@ -109,16 +109,16 @@ def show_request(briefing: "Briefing") -> None:
         say("A trusted task runs any command without asking.", "yellow")
 
 
-def _others(briefing: "Briefing") -> list["Approval"]:
-    return [a for a in briefing.batch if a.status == "pending" and a.id != briefing.approval.id]
+def _others(request: "RequestDetails") -> list["Approval"]:
+    return [a for a in request.batch if a.status == "pending" and a.id != request.approval.id]
 
 
-def _keys(briefing: "Briefing") -> str:
-    approval = briefing.approval
+def _keys(request: "RequestDetails") -> str:
+    approval = request.approval
     if approval.run_id is None:
         return "ynsq"
     offered = {
-        "t": bool(_others(briefing)),
+        "t": bool(_others(request)),
         "a": not approval.once_only,
         "u": bool(approval.suggested_rules),
         "e": approval.kind == "command" and not approval.once_only,
@@ -126,12 +126,12 @@ def _keys(briefing: "Briefing") -> str:
     return "".join(key for key in _CHOICES if offered.get(key, True))
 
 
-def _decide(ctx: "Context", briefing: "Briefing") -> bool:
+def _decide(ctx: "Context", request: "RequestDetails") -> bool:
     """False when the person wants to stop."""
-    from tareas.operations.approvals import approvals, briefings
+    from tareas.operations.approvals import approvals, request_details
     from tareas.operations.health import status
 
-    approval, keys = briefing.approval, _keys(briefing)
+    approval, keys = request.approval, _keys(request)
     if approval.kind == "question":
         return _answer(ctx, approval)
     labels = _CHOICES | ({"a": f"always fetch from {visible(approval.host)}"} if approval.host else {})
@@ -162,12 +162,12 @@ def _decide(ctx: "Context", briefing: "Briefing") -> bool:
         except ConflictError as error:
             warn(str(error))
             # Where only a grant was ruled out, the other answers still stand.
-            if key in ("a", "u", "e") and briefings.briefing(ctx, approval.id).approval.status == "pending":
+            if key in ("a", "u", "e") and request_details.find(ctx, approval.id).approval.status == "pending":
                 keys = "".join(key for key in keys if key not in "aue")
                 continue
             return True
         say(verdict(decided), "green" if decided.status == "approved" else "red")
-        show_undo(briefings.briefing(ctx, decided.id).grants)
+        show_undo(request_details.find(ctx, decided.id).grants)
         warn(*status.absences(ctx, decided.run_id) if decided.run_id else ())
         return True
     return False

@@ -8,14 +8,14 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from tareas.errors import ConflictError
-from tareas.operations.approvals.permits import Deed, Permits, Ruling
+from tareas.operations.approvals.permits import Action, Permits, Ruling
 from tareas.operations.context import Context
 from tareas.operations.definitions.timing import duration, jitter_of, schedule_of
 from tareas.operations.notices import notices
 from tareas.records import Approval, Step
 from tareas.records.approval import FOR_DEFINITION, ApprovalKind
 from tareas.rules.matching import covering, uncovered
-from tareas.rules.plain_commands import Part
+from tareas.rules.plain_commands import PlainCommand
 from tareas.rules.suggestions import suggest
 from tareas.rules.warnings import too_wide
 from tareas.schedules import format_duration
@@ -44,7 +44,7 @@ _LAST_CHARACTERS = 600
 class Request:
     step: int
     position: int
-    deed: Deed
+    action: Action
     ruling: Ruling
     reason: str | None
     workdir: str | None
@@ -62,7 +62,7 @@ def ask_for_run(
 
     Those that were made with an earlier one are already known to people, and only get the newer output.
     """
-    question = requests[0].deed.kind == "question"
+    question = requests[0].action.kind == "question"
     runs.move(tx, run, "waiting", reason="Waiting for an answer." if question else "Waiting for approval.")
     known = {(a.step or 0, a.position or 0): a for a in approvals.of_run(tx, run.id)}
     seen = _what_it_printed(last)
@@ -98,24 +98,24 @@ def _what_it_printed(step: Step | None) -> dict[str, Any]:
 
 
 def _described(request: Request, variables: tuple[str, ...]) -> dict[str, Any]:
-    deed, ruling = request.deed, request.ruling
+    action, ruling = request.action, request.ruling
     return {
         **{name: getattr(request, name) for name in ("step", "position", "reason", "workdir")},
         **{name: getattr(ruling, name) for name in ("why", "once_only", "outside_sandbox")},
-        "kind": deed.kind,
-        "command": deed.text,
-        "variables": variables if deed.kind == "command" else (),
-        "choices": deed.choices,
-        "host": hosts.entry_for(*deed.reaches) if deed.reaches else None,
+        "kind": action.kind,
+        "command": action.text,
+        "variables": variables if action.kind == "command" else (),
+        "choices": action.choices,
+        "host": hosts.entry_for(*action.reaches) if action.reaches else None,
     }
 
 
 def _suggestion(
-    request: Request, rules: list[str], past: list[list[Part]], sandboxed: bool
+    request: Request, rules: list[str], past: list[list[PlainCommand]], sandboxed: bool
 ) -> dict[str, Any]:
     """`past` holds, for each earlier request, the parts that the task's rules leave uncovered."""
-    open_to_rules = request.deed.kind == "command" and not request.ruling.once_only
-    if not (open_to_rules and (suggested := suggest(request.deed.text, rules, sandboxed=sandboxed))):
+    open_to_rules = request.action.kind == "command" and not request.ruling.once_only
+    if not (open_to_rules and (suggested := suggest(request.action.text, rules, sandboxed=sandboxed))):
         return {}
     covered = sum(bool(parts) and all(covering(suggested, parts)) for parts in past)
     return {"suggested_rules": tuple(suggested), "past_requests": len(past), "past_covered": covered}

@@ -9,7 +9,7 @@ from tareas.operations import tasks as task_operations
 from tareas.operations.approvals import granting
 from tareas.operations.approvals.approval_requests import audit_detail
 from tareas.operations.approvals.deciding import decider, lock_pending, place_of, resume_if_decided
-from tareas.operations.approvals.permits import Deed, Permits
+from tareas.operations.approvals.permits import Action, Permits
 from tareas.operations.context import Context
 from tareas.operations.definitions import definitions, pausing
 from tareas.operations.definitions.refusals import Refusals
@@ -130,8 +130,8 @@ def _approve_past_pause(ctx: Context, tx: Transaction, task: StoredTask, approva
     return approval
 
 
-def _deed_of(approval: Approval) -> Deed:
-    return Deed("command" if approval.kind == "command" else "tool", approval.command)
+def _deed_of(approval: Approval) -> Action:
+    return Action("command" if approval.kind == "command" else "tool", approval.command)
 
 
 def _in_rest_of_run(run: StoredRun, other: Approval) -> bool:

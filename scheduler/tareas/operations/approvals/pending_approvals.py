@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from tareas.operations.approvals.briefings import Briefing, briefings_on
+from tareas.operations.approvals.request_details import RequestDetails, details_of
 from tareas.operations.context import Context
 from tareas.operations.permissions import Permission
 from tareas.records import Approval
@@ -14,7 +14,7 @@ _STEPS = 5
 
 @dataclass(frozen=True)
 class Waiting:
-    briefings: list[Briefing]
+    details: list[RequestDetails]
     total: int
 
 
@@ -28,7 +28,7 @@ def waiting(ctx: Context, *, limit: int, task_id: str | None = None, run_id: str
         else:
             found, total = approvals.pending(tx, limit=limit, cursor=None).items, approvals.count_pending(tx)
         oldest = sorted(found, key=lambda approval: approval.created_at)[:limit]
-        return Waiting(briefings_on(tx, oldest, last_steps=_STEPS), total)
+        return Waiting(details_of(tx, oldest, last_steps=_STEPS), total)
 
 
 def newest(ctx: Context, *, limit: int) -> list[Approval]:

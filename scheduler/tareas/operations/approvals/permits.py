@@ -18,7 +18,7 @@ _NOT_CONFINED = "The run was given a webhook's text, and the sandbox does not co
 
 
 @dataclass(frozen=True)
-class Deed:
+class Action:
     """What a run wants to do."""
 
     kind: Literal["command", "tool", "question"]
@@ -85,25 +85,25 @@ class Permits:
     def rules(self) -> list[str]:
         return list(dict.fromkeys([*self.allow, *self.granted("rule")]))
 
-    def ruling_on(self, deed: Deed) -> Ruling:
-        if deed.kind == "question":
+    def ruling_on(self, action: Action) -> Ruling:
+        if action.kind == "question":
             return Ruling(once_only=True)
-        if deed.reaches:
-            ruling = self._on_host(*deed.reaches)
+        if action.reaches:
+            ruling = self._on_host(*action.reaches)
             # What `hosts` leaves out takes a decision of its own.
             if self._options.hosts:
                 return ruling
         else:
-            ruling = self._on_command(deed.text) if deed.kind == "command" else self._on_call(deed)
+            ruling = self._on_command(action.text) if action.kind == "command" else self._on_call(action)
         run = self._run
         # Asking parks a run, so its first attempt has no approval yet.
         if ruling.permit or ruling.once_only or run is None or run.attempt <= 1:
             return ruling
         return Ruling("rest_of_run") if approvals.rest_of_run_is_approved(self._tx, run.id) else ruling
 
-    def count_use(self, deed: Deed, ruling: Ruling) -> None:
+    def count_use(self, action: Action, ruling: Ruling) -> None:
         if ruling.grant:
-            grants.count_use(self._tx, self._task.id, self.scope, ruling.grant, ruling.rules or [deed.text])
+            grants.count_use(self._tx, self._task.id, self.scope, ruling.grant, ruling.rules or [action.text])
 
     def _on_command(self, command: str) -> Ruling:
         options = self._options
@@ -127,10 +127,10 @@ class Permits:
         found, why_not = match(rules, command)
         return Ruling("grant", f"Granted: {_listed(found)}.", found, "rule") if found else Ruling(why=why_not)
 
-    def _on_call(self, deed: Deed) -> Ruling:
-        if self._trusts_calls or deed.allowed_by_config:
+    def _on_call(self, action: Action) -> Ruling:
+        if self._trusts_calls or action.allowed_by_config:
             return Ruling("trust" if self._trusts_calls else "config")
-        held = grants.holds(self._tx, self._task.id, self.scope, "tool", deed.text)
+        held = grants.holds(self._tx, self._task.id, self.scope, "tool", action.text)
         return Ruling("grant", grant="tool") if held else Ruling(why=self._why_calls_ask)
 
     def _on_host(self, host: str, port: int) -> Ruling:

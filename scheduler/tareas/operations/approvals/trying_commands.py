@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from tareas.errors import InputError
 from tareas.operations import tasks as task_operations
-from tareas.operations.approvals.permits import Deed, Permits
+from tareas.operations.approvals.permits import Action, Permits
 from tareas.operations.context import Context
 from tareas.operations.permissions import Permission
 from tareas.operations.runs import webhook_text
@@ -31,7 +31,7 @@ def verdict(ctx: Context, reference: str, command: str) -> Verdict:
                 f"are trusted. {how_to_keep_trust(short(source.id))}"
             )
         permits = Permits(tx, task)
-        ruling = permits.ruling_on(Deed("command", command))
+        ruling = permits.ruling_on(Action("command", command))
         open_to_rules = not (ruling.permit or ruling.once_only)
         suggested = suggest(command, permits.rules(), sandboxed=permits.sandboxed) if open_to_rules else []
         return Verdict(

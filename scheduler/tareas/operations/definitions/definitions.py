@@ -188,9 +188,9 @@ def same_words(schedule: str, other: str) -> bool:
     return schedule.lower().split() == other.lower().split()
 
 
-def refuse_if_from_config(task: StoredTask, deed: str) -> None:
+def refuse_if_from_config(task: StoredTask, verb: str) -> None:
     if task.config_path:
         raise ConfigTaskError(
-            f"Task {quoted(task.name)} comes from {task.config_path}. {deed} it there and run `tareas sync`. "
+            f"Task {quoted(task.name)} comes from {task.config_path}. {verb} it there and run `tareas sync`. "
             "It can be paused from anywhere."
         )

@@ -9,7 +9,7 @@ from tareas.operations.context import Context
 from tareas.store.engine.database import Transaction
 from tareas.store.ledger import daily_totals, models
 from tareas.store.runs import outbox
-from tareas.store.runs.outbox import MODEL_LINE
+from tareas.store.runs.outbox import FOR_MODEL
 from tareas.store.upkeep import processes
 from tareas.store.upkeep.processes import Presence
 from tareas.task.definition import DEFAULT_QUEUE
@@ -147,7 +147,7 @@ def _of_budget(ctx: Context, tx: Transaction, workers: list[Presence]) -> Iterat
 
 
 def _of_models(tx: Transaction) -> Iterator[Trouble]:
-    for name in dict.fromkeys(outbox.models_of(line)[0] for line in outbox.lines(tx, MODEL_LINE)):
+    for name in dict.fromkeys(outbox.models_of(queue)[0] for queue in outbox.wait_queues(tx, FOR_MODEL)):
         known = models.get(tx, name)
         if known.is_down(tx.now) and known.failing_since and tx.now - known.failing_since >= _OUTAGE:
             detail = f"Runs are waiting for a model that has failed for {span(tx.now - known.failing_since)}."

@@ -96,12 +96,15 @@ def answer_to_message(ctx: Context, tx: Transaction, task: StoredTask, run: Stor
         _send(ctx, tx, task, message)
 
 
-def changed_by_agent(ctx: Context, tx: Transaction, task: StoredTask, deed: str, detail: str = "") -> None:
+def changed_by_agent(ctx: Context, tx: Transaction, task: StoredTask, action: str, detail: str = "") -> None:
     """`task` is as it was before, so that the change cannot keep its own news from anyone."""
     if ctx.actor.agent and task.source != "agent":
-        body = f"It was {deed} by {visible(ctx.actor.name)} ({ctx.actor.interface}). {detail}".strip()
+        body = f"It was {action} by {visible(ctx.actor.name)} ({ctx.actor.interface}). {detail}".strip()
         _send(
-            ctx, tx, task, _task_alert(task, f"{deed} by an agent", body, "warning", linked=deed != "deleted")
+            ctx,
+            tx,
+            task,
+            _task_alert(task, f"{action} by an agent", body, "warning", linked=action != "deleted"),
         )
 
 

@@ -61,10 +61,10 @@ class BacklogError(ConflictError):
     pass
 
 
-Request = tuple[DueTask | StoredTask, Options, Trigger]
+RunToStart = tuple[DueTask | StoredTask, Options, Trigger]
 
 
-def start_runs(ctx: Context, tx: Transaction, requests: Sequence[Request]) -> list[NewRun]:
+def start_runs(ctx: Context, tx: Transaction, requests: Sequence[RunToStart]) -> list[NewRun]:
     """Store one run for each request. The tasks must be locked, and all different.
 
     Once the transaction has committed, the caller publishes the runs that have a `published_at`.
@@ -144,7 +144,7 @@ def as_it_is_now(tx: Transaction, answer: str) -> Run:
     return files.added_to(tx, [present.public()])[0] if (present := runs.get(tx, first.id)) else first
 
 
-def _plan(tx: Transaction, request: Request, ahead: Ahead | None) -> NewRun:
+def _plan(tx: Transaction, request: RunToStart, ahead: Ahead | None) -> NewRun:
     task, options, trigger = request
     kept, reason = True, None
     if trigger.too_late:
@@ -171,7 +171,7 @@ def _plan(tx: Transaction, request: Request, ahead: Ahead | None) -> NewRun:
     )
 
 
-def _overlap(request: Request, ahead: Ahead) -> tuple[bool, str]:
+def _overlap(request: RunToStart, ahead: Ahead) -> tuple[bool, str]:
     """Whether a run waits behind its task's unfinished ones (or else is skipped), and the reason."""
     task, options, trigger = request
     name, state = f"run {short(ahead.id)}", _STATES[ahead.status]

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
-from tareas.channels.chat.interface import Place
+from tareas.channels.chat.interface import ChatLocation
 from tareas.config.tasks import unknown_names
 from tareas.errors import ConflictError, InputError
 from tareas.operations.approvals import approval_requests
@@ -71,7 +71,7 @@ def insert(
     if actor.task_id and parent is None:
         raise ConflictError("The task of this run has been removed.")
     owner = parent.owner if parent else actor.owner
-    chat = actor.chat and Address(actor.chat.channel, Place(actor.chat.place.chat)).dump()
+    chat = actor.chat and Address(actor.chat.channel, ChatLocation(actor.chat.place.chat)).dump()
     rules, limited = ctx.settings.scheduler.agents, agent_rules.apply_to(ctx)
     start = rules.starting_options(parent.options if parent else None) if limited else {}
     inherited: dict[str, Any] = {"timezone": parent.timezone if parent else ctx.settings.timezone}

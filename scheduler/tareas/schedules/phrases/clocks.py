@@ -7,18 +7,18 @@ from typing import NamedTuple
 
 from tareas.errors import ScheduleError
 from tareas.schedules.phrases.phrase import Clock, Phrase
-from tareas.schedules.phrases.words import Part
+from tareas.schedules.phrases.words import PartOfDay
 
-_HOURS: dict[Part, Sequence[int]] = {
-    Part.AM: range(12),
-    Part.PM: range(12, 24),
-    Part.DAWN: range(8),
-    Part.MORNING: range(12),
-    Part.MORNING_TO_NOON: range(1, 13),
-    Part.MIDDAY: range(11, 16),
-    Part.AFTERNOON: range(12, 22),
-    Part.EVENING: range(16, 24),
-    Part.NIGHT: (*range(18, 24), *range(6)),
+_HOURS: dict[PartOfDay, Sequence[int]] = {
+    PartOfDay.AM: range(12),
+    PartOfDay.PM: range(12, 24),
+    PartOfDay.DAWN: range(8),
+    PartOfDay.MORNING: range(12),
+    PartOfDay.MORNING_TO_NOON: range(1, 13),
+    PartOfDay.MIDDAY: range(11, 16),
+    PartOfDay.AFTERNOON: range(12, 22),
+    PartOfDay.EVENING: range(16, 24),
+    PartOfDay.NIGHT: (*range(18, 24), *range(6)),
 }
 
 
@@ -79,8 +79,8 @@ def small_hours_warnings(phrase: Phrase) -> tuple[str, ...]:
 def window_ends(first: Clock, last: Clock) -> tuple[Reading, Reading]:
     start, end = _in_order((first, last), None)
     # "9 to 5" ends in the afternoon.
-    if _is_open(last) and end.at <= start.at < _time(last, Part.PM):
-        end = _reading(last, Part.PM)
+    if _is_open(last) and end.at <= start.at < _time(last, PartOfDay.PM):
+        end = _reading(last, PartOfDay.PM)
     return start, end
 
 
@@ -88,10 +88,10 @@ def _is_open(clock: Clock) -> bool:
     return clock.part is None and not clock.fixed and 1 <= clock.hour <= 12
 
 
-def _in_order(clocks: Sequence[Clock], whole: Part | None) -> list[Reading]:
+def _in_order(clocks: Sequence[Clock], whole: PartOfDay | None) -> list[Reading]:
     """In "2 and 4pm" the first time borrows "pm"; in "9 and 5pm" that would put it after the second."""
     found: list[Reading] = []
-    lent: Part | None = None
+    lent: PartOfDay | None = None
     for clock in reversed(clocks):
         value = _reading(clock, whole)
         if whole and value.at.hour not in _HOURS[whole] and clock.minute >= 0:
@@ -104,22 +104,22 @@ def _in_order(clocks: Sequence[Clock], whole: Part | None) -> list[Reading]:
     return found[::-1]
 
 
-def _reading(clock: Clock, around: Part | None) -> Reading:
+def _reading(clock: Clock, around: PartOfDay | None) -> Reading:
     at = _time(clock, clock.part or around)
-    past_midnight = clock.hour == 24 or Part.NIGHT in (clock.part, around)
+    past_midnight = clock.hour == 24 or PartOfDay.NIGHT in (clock.part, around)
     return Reading(past_midnight and at < time(6), at)
 
 
-def _hour_in(clock: Clock, part: Part) -> int | None:
-    if part in (Part.AM, Part.PM) and not 1 <= clock.hour <= 12:
-        return 0 if clock.hour == 0 and part is Part.AM else None
+def _hour_in(clock: Clock, part: PartOfDay) -> int | None:
+    if part in (PartOfDay.AM, PartOfDay.PM) and not 1 <= clock.hour <= 12:
+        return 0 if clock.hour == 0 and part is PartOfDay.AM else None
     hours = (clock.hour, (clock.hour + 12) % 24) if 1 <= clock.hour <= 12 else (clock.hour % 24,)
     if clock.fixed and clock.part is None:
         hours = (clock.hour,)
     return next((hour for hour in hours if hour in _HOURS[part]), None)
 
 
-def _time(clock: Clock, part: Part | None) -> time:
+def _time(clock: Clock, part: PartOfDay | None) -> time:
     if clock.hour == 24 and (clock.minute > 0 or clock.second):
         raise ScheduleError(f'a day ends at 24:00. Write "0:{clock.minute:02}" for the time after midnight.')
     if clock.hour > 24:

@@ -4,7 +4,7 @@ from tareas.errors import ScheduleError
 from tareas.schedules.phrases.dates import days_after_month, month_names
 from tareas.schedules.phrases.phrase import Amount, Phrase
 from tareas.schedules.phrases.reader import Reader
-from tareas.schedules.phrases.words import DAY, USE_SKIP_DATES, Kind, Part
+from tareas.schedules.phrases.words import DAY, USE_SKIP_DATES, Kind, PartOfDay
 from tareas.schedules.text import quoted
 
 _DAY_NAMES = (Kind.WEEKDAY, Kind.WEEKDAYS, Kind.DAY_SET)
@@ -77,7 +77,7 @@ def relative_week(reader: Reader) -> Phrase | None:
 def nights(reader: Reader) -> Phrase | None:
     reader.skip(Kind.ON, Kind.EVERY)
     mask = reader.take(Kind.NIGHT_SET)
-    return Phrase(weekdays=_days_in(mask), part=Part.NIGHT, repeats=True) if mask else None
+    return Phrase(weekdays=_days_in(mask), part=PartOfDay.NIGHT, repeats=True) if mask else None
 
 
 def exception(reader: Reader) -> Phrase | None:
@@ -101,7 +101,7 @@ def relative_day(reader: Reader) -> Phrase | None:
     if reader.sees(*_TIME_ENDS, ahead=-1):
         reader.skip(Kind.OF)
     if (night := reader.take(Kind.RELATIVE_NIGHT)) is not None:
-        return Phrase(relative_day=night, part=Part.NIGHT)
+        return Phrase(relative_day=night, part=PartOfDay.NIGHT)
     day = reader.take(Kind.RELATIVE_DAY)
     return None if day is None else Phrase(relative_day=day)
 

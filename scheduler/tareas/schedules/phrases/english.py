@@ -1,7 +1,7 @@
 """English vocabulary."""
 
 from tareas.schedules.phrases import words
-from tareas.schedules.phrases.words import Entry, Kind, Part, counted, plain
+from tareas.schedules.phrases.words import Entry, Kind, PartOfDay, counted, plain
 
 _ONES = "one,two,three,four,five,six,seven,eight,nine"
 _TEENS = "ten,eleven,twelve,thirteen,fourteen,fifteen,sixteen,seventeen,eighteen,nineteen"
@@ -79,14 +79,14 @@ VOCABULARY: list[Entry] = [
     *counted(Kind.RELATIVE_MONTH, 0, "this month,next month"),
     ("midnight", Kind.NAMED_HOUR, 0),
     ("noon|midday", Kind.NAMED_HOUR, 12),
-    ("morning|in the morning", Kind.DAY_PART, Part.MORNING),
-    ("afternoon|in the afternoon", Kind.DAY_PART, Part.AFTERNOON),
-    ("evening|in the evening", Kind.DAY_PART, Part.EVENING),
-    ("night|at night", Kind.DAY_PART, Part.NIGHT),
-    ("mornings", Kind.EACH_DAY_PART, Part.MORNING),
-    ("afternoons", Kind.EACH_DAY_PART, Part.AFTERNOON),
-    ("evenings", Kind.EACH_DAY_PART, Part.EVENING),
-    ("nights|nightly", Kind.EACH_DAY_PART, Part.NIGHT),
+    ("morning|in the morning", Kind.DAY_PART, PartOfDay.MORNING),
+    ("afternoon|in the afternoon", Kind.DAY_PART, PartOfDay.AFTERNOON),
+    ("evening|in the evening", Kind.DAY_PART, PartOfDay.EVENING),
+    ("night|at night", Kind.DAY_PART, PartOfDay.NIGHT),
+    ("mornings", Kind.EACH_DAY_PART, PartOfDay.MORNING),
+    ("afternoons", Kind.EACH_DAY_PART, PartOfDay.AFTERNOON),
+    ("evenings", Kind.EACH_DAY_PART, PartOfDay.EVENING),
+    ("nights|nightly", Kind.EACH_DAY_PART, PartOfDay.NIGHT),
     plain(Kind.EVERY, "every|each|every single"),
     plain(Kind.OTHER, "other|alternate"),
     plain(Kind.PER, "a|an|per"),

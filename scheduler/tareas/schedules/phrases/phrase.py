@@ -5,7 +5,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from tareas.errors import ScheduleError
-from tareas.schedules.phrases.words import Kind, Part
+from tareas.schedules.phrases.words import Kind, PartOfDay
 
 
 class Amount(NamedTuple):
@@ -22,7 +22,7 @@ class Clock(NamedTuple):
     hour: int
     minute: int = 0  # negative in "ten to nine"
     second: int = 0
-    part: Part | None = None
+    part: PartOfDay | None = None
     fixed: bool = False  # no part of the day can move it, as in "noon" or "09:00"
     bare: bool = False  # nothing but figures, so only "at" makes it a time
     lone: bool = False  # one number, with no minutes
@@ -40,7 +40,7 @@ class Phrase(NamedTuple):
     times: tuple[Clock, ...] = ()
     minutes: tuple[int, ...] = ()
     window: tuple[Clock, Clock] | None = None
-    part: Part | None = None
+    part: PartOfDay | None = None
     weekdays: frozenset[int] = frozenset()
     which: Kind | None = None  # THIS, NEXT, PREVIOUS or THE: one such weekday
     month_days: tuple[int, ...] = ()

@@ -1,7 +1,7 @@
 """Spanish vocabulary, without accents: they are removed before a word is looked up."""
 
 from tareas.schedules.phrases import words
-from tareas.schedules.phrases.words import Entry, Kind, Part, counted, plain
+from tareas.schedules.phrases.words import Entry, Kind, PartOfDay, counted, plain
 
 _ONES = "uno|un|una,dos,tres,cuatro,cinco,seis,siete,ocho,nueve"
 _TEENS = "diez,once,doce,trece,catorce,quince,dieciseis,diecisiete,dieciocho,diecinueve"
@@ -89,15 +89,15 @@ VOCABULARY: list[Entry] = [
     *counted(Kind.RELATIVE_MONTH, 0, "este mes,proximo mes|mes proximo|mes que viene"),
     ("medianoche|media noche", Kind.NAMED_HOUR, 0),
     ("mediodia", Kind.NAMED_HOUR, 12),
-    ("madrugada|de la madrugada|de madrugada", Kind.DAY_PART, Part.DAWN),
-    ("manana|de la manana|por la manana|en la manana", Kind.DAY_PART, Part.MORNING_TO_NOON),
-    ("del mediodia", Kind.DAY_PART, Part.MIDDAY),
-    ("tarde|de la tarde|por la tarde|en la tarde", Kind.DAY_PART, Part.AFTERNOON),
-    ("noche|de la noche|por la noche|en la noche", Kind.DAY_PART, Part.NIGHT),
-    ("todas las madrugadas", Kind.EACH_DAY_PART, Part.DAWN),
-    ("todas las mananas|por las mananas", Kind.EACH_DAY_PART, Part.MORNING_TO_NOON),
-    ("todas las tardes|por las tardes", Kind.EACH_DAY_PART, Part.AFTERNOON),
-    ("todas las noches|por las noches", Kind.EACH_DAY_PART, Part.NIGHT),
+    ("madrugada|de la madrugada|de madrugada", Kind.DAY_PART, PartOfDay.DAWN),
+    ("manana|de la manana|por la manana|en la manana", Kind.DAY_PART, PartOfDay.MORNING_TO_NOON),
+    ("del mediodia", Kind.DAY_PART, PartOfDay.MIDDAY),
+    ("tarde|de la tarde|por la tarde|en la tarde", Kind.DAY_PART, PartOfDay.AFTERNOON),
+    ("noche|de la noche|por la noche|en la noche", Kind.DAY_PART, PartOfDay.NIGHT),
+    ("todas las madrugadas", Kind.EACH_DAY_PART, PartOfDay.DAWN),
+    ("todas las mananas|por las mananas", Kind.EACH_DAY_PART, PartOfDay.MORNING_TO_NOON),
+    ("todas las tardes|por las tardes", Kind.EACH_DAY_PART, PartOfDay.AFTERNOON),
+    ("todas las noches|por las noches", Kind.EACH_DAY_PART, PartOfDay.NIGHT),
     plain(Kind.EVERY, "cada|todos los|todas las"),
     plain(Kind.ALL_THE, "todos los"),
     plain(Kind.PER, "al|a la|por"),

@@ -6,7 +6,7 @@ from functools import partial
 from tareas.errors import ScheduleError
 from tareas.schedules.phrases.phrase import Amount, Clock, Phrase
 from tareas.schedules.phrases.reader import Reader
-from tareas.schedules.phrases.words import DAY, HOUR, MINUTE, Kind, Part
+from tareas.schedules.phrases.words import DAY, HOUR, MINUTE, Kind, PartOfDay
 
 _YEAR = re.compile(r"20\d\d")
 
@@ -55,7 +55,7 @@ def times(reader: Reader) -> Phrase | None:
 def every_time(reader: Reader) -> Phrase | None:
     """As in "every 7am" or "every noon". "every 1:30" and "every 15m after 9am" are intervals."""
     clocks = reader.series(partial(_clock, in_range=True), Kind.EVERY) if reader.skip(Kind.EVERY) else []
-    if not clocks or not (clocks[-1].named or clocks[-1].part in (Part.AM, Part.PM)):
+    if not clocks or not (clocks[-1].named or clocks[-1].part in (PartOfDay.AM, PartOfDay.PM)):
         return None
     return Phrase(times=tuple(clocks), every=Amount(days=1), period=DAY)
 
@@ -117,15 +117,15 @@ def minutes(reader: Reader) -> Phrase | None:
 
 def day_part(reader: Reader) -> Phrase | None:
     if part := reader.take(Kind.EACH_DAY_PART):
-        return Phrase(part=Part(part), repeats=True)
+        return Phrase(part=PartOfDay(part), repeats=True)
     if reader.position and reader.sees(Kind.THIS, ahead=1):
         reader.skip(Kind.OF)
     today = reader.skip(Kind.THIS)
     every = not today and reader.skip(Kind.EVERY)
     part = reader.take(Kind.DAY_PART)
-    if part is None or part in (Part.AM, Part.PM):
+    if part is None or part in (PartOfDay.AM, PartOfDay.PM):
         return None
-    return Phrase(part=Part(part), relative_day=0 if today else None, repeats=every or None)
+    return Phrase(part=PartOfDay(part), relative_day=0 if today else None, repeats=every or None)
 
 
 def _refuse_minutes_or_list(reader: Reader, start: int, clocks: list[Clock]) -> None:
@@ -195,7 +195,7 @@ def _clock(reader: Reader, *, in_range: bool = False) -> Clock | None:
     # A bare "mañana" after a time is tomorrow, not the morning.
     part = None if reader.sees(Kind.RELATIVE_DAY) else reader.take(Kind.DAY_PART)
     if part is not None:
-        clock = clock._replace(part=Part(part), bare=False)
+        clock = clock._replace(part=PartOfDay(part), bare=False)
     elif clock.hour == 12 and not clock.minute and (named := reader.take(Kind.NAMED_HOUR)) is not None:
         clock = Clock(named, fixed=True, named=True)
     return clock._replace(bare=False) if reader.skip(Kind.SHARP) or sharp else clock

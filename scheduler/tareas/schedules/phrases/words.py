@@ -81,7 +81,7 @@ class Kind(Enum):
     __hash__ = object.__hash__
 
 
-class Part(IntEnum):
+class PartOfDay(IntEnum):
     AM = auto()
     PM = auto()
     DAWN = auto()
@@ -125,8 +125,8 @@ SHARED: list[Entry] = [
     ("m|min|mins", Kind.UNIT, MINUTE),
     ("h|hr|hrs|hs", Kind.UNIT, HOUR),
     ("d", Kind.UNIT, DAY),
-    ("am|a.m|a. m", Kind.DAY_PART, Part.AM),
-    ("pm|p.m|p. m", Kind.DAY_PART, Part.PM),
+    ("am|a.m|a. m", Kind.DAY_PART, PartOfDay.AM),
+    ("pm|p.m|p. m", Kind.DAY_PART, PartOfDay.PM),
     plain(Kind.AT, "@"),
     plain(Kind.AND, "&|+"),
     plain(Kind.COMMA, ",|/|;"),

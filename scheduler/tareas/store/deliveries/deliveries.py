@@ -10,7 +10,7 @@ from typing import Any, Self
 
 from sqlalchemy import ColumnElement, func, insert, select, update
 
-from tareas.channels.chat.interface import Place
+from tareas.channels.chat.interface import ChatLocation
 from tareas.records import Approval, Delivery, Level
 from tareas.records.delivery import OutputFormat
 from tareas.store.deliveries.delivery_order import PATIENCE, has_its_turn
@@ -42,7 +42,7 @@ class Address:
     """A chat of a two-way channel, or a message in it."""
 
     channel: str
-    place: Place
+    place: ChatLocation
 
     def dump(self) -> str:
         return json.dumps({"channel": self.channel, **asdict(self.place)})
@@ -50,7 +50,7 @@ class Address:
     @classmethod
     def load(cls, stored: str | None) -> Self | None:
         values = json.loads(stored or "{}")
-        return cls(values.pop("channel"), Place(**values)) if values else None
+        return cls(values.pop("channel"), ChatLocation(**values)) if values else None
 
 
 @dataclass(frozen=True)
@@ -63,8 +63,8 @@ class StoredDelivery:
     progress: dict[str, str]
     is_open_summary: bool
     # The rest are for two-way channels.
-    to: Place | None
-    sent_as: Place | None
+    to: ChatLocation | None
+    sent_as: ChatLocation | None
     secret: str | None
     shown: str | None
 
@@ -73,7 +73,7 @@ def _stored(row: AnyRow, **changes: Any) -> StoredDelivery:
     message = Message(**{field.name: getattr(row, field.name) for field in fields(Message)})
     address, sent_as = (
         Address.load(row.address),
-        Place(row.chat, row.message_id, row.thread) if row.chat else None,
+        ChatLocation(row.chat, row.message_id, row.thread) if row.chat else None,
     )
     kept = {
         name: getattr(row, name) for name in ("id", "channel", "attempts", "created_at", "secret", "shown")
@@ -145,7 +145,7 @@ def address_of_result(tx: Transaction, run_id: str) -> Address | None:
         deliveries.c.thread.is_not(None),
     )
     row = tx.execute(select(deliveries).where(*sent).limit(1)).first()
-    return Address(row.channel, Place(row.chat, row.message_id, row.thread)) if row else None
+    return Address(row.channel, ChatLocation(row.chat, row.message_id, row.thread)) if row else None
 
 
 def outdate(tx: Transaction, approval: Approval) -> None:
@@ -192,14 +192,14 @@ def settle(tx: Transaction, delivery: StoredDelivery, **values: Any) -> bool:
     return True
 
 
-def add_part(tx: Transaction, delivery: StoredDelivery, place: Place) -> None:
+def add_part(tx: Transaction, delivery: StoredDelivery, place: ChatLocation) -> None:
     """So that a reply to any part of a result finds its run."""
     what = {"title": "", "body": "", "level": delivery.message.level, "run_id": delivery.message.run_id}
     row = {"id": str(uuid.uuid4()), "channel": delivery.channel, "status": "sent", "created_at": tx.now}
     tx.execute(insert(deliveries).values(**row, **what, **columns_of(place), part_of=delivery.id))
 
 
-def columns_of(place: Place) -> dict[str, str | None]:
+def columns_of(place: ChatLocation) -> dict[str, str | None]:
     return {"chat": place.chat, "message_id": place.message, "thread": place.thread}
 
 

@@ -9,11 +9,11 @@ from sqlalchemy import ColumnElement, exists, func, select, update
 from tareas.store.engine.database import Transaction
 from tareas.store.schema import runs
 
-# What the names of lines start with.
-SLOT_LINE = "slot "
-MODEL_LINE = "model "
+# What the names of wait queues start with.
+FOR_SLOT = "slot "
+FOR_MODEL = "model "
 # More could outgrow an entry of PostgreSQL's index.
-_MOST_MODELS_OF_A_LINE = 8
+_MOST_MODELS_IN_A_NAME = 8
 
 
 class Outgoing(NamedTuple):
@@ -27,26 +27,26 @@ class Outgoing(NamedTuple):
         return repr((self.run_id, self.task_name))
 
 
-def model_line(models: Sequence[str]) -> str:
-    """The line of the runs that can go on once any of these models answers."""
-    return MODEL_LINE + " ".join(models[:_MOST_MODELS_OF_A_LINE])
+def model_wait_queue(models: Sequence[str]) -> str:
+    """The wait queue of the runs that can go on once any of these models answers."""
+    return FOR_MODEL + " ".join(models[:_MOST_MODELS_IN_A_NAME])
 
 
-def models_of(line: str) -> list[str]:
-    return line.removeprefix(MODEL_LINE).split(" ")
+def models_of(wait_queue: str) -> list[str]:
+    return wait_queue.removeprefix(FOR_MODEL).split(" ")
 
 
 def take_ready(tx: Transaction, limit: int) -> list[Outgoing]:
     return _stamp(tx, [runs.c.ready_at <= tx.now], runs.c.ready_at, limit)
 
 
-def take_from_line(tx: Transaction, line: str, limit: int) -> list[Outgoing]:
-    return _stamp(tx, [runs.c.line == line, runs.c.published_at.is_(None)], runs.c.seq, limit)
+def take_waiting(tx: Transaction, wait_queue: str, limit: int) -> list[Outgoing]:
+    return _stamp(tx, [runs.c.wait_queue == wait_queue, runs.c.published_at.is_(None)], runs.c.seq, limit)
 
 
-def on_their_way(tx: Transaction, line: str, since: datetime) -> int:
-    """How many have been taken from the line since then, and have not reached a worker."""
-    query = select(func.count()).where(runs.c.line == line, runs.c.published_at > since)
+def on_their_way(tx: Transaction, wait_queue: str, since: datetime) -> int:
+    """How many have been taken from the wait queue since then, and have not reached a worker."""
+    query = select(func.count()).where(runs.c.wait_queue == wait_queue, runs.c.published_at > since)
     count: int = tx.execute(query).scalar_one()
     return count
 
@@ -80,21 +80,25 @@ def oldest_published(tx: Transaction) -> dict[str, datetime]:
     return oldest
 
 
-def lines(tx: Transaction, prefix: str) -> list[str]:
-    """The lines of one kind that have a run in them, with the oldest run's first. One index probe a line."""
+def wait_queues(tx: Transaction, prefix: str) -> list[str]:
+    """The wait queues of one kind that hold a run, oldest first. Each costs one look at the index."""
     heads: list[tuple[int, str]] = []
     query = (
-        select(runs.c.seq, runs.c.line).where(runs.c.line < f"{prefix}~").order_by(runs.c.line, runs.c.seq)
+        select(runs.c.seq, runs.c.wait_queue)
+        .where(runs.c.wait_queue < f"{prefix}~")
+        .order_by(runs.c.wait_queue, runs.c.seq)
     )
-    while head := tx.execute(query.where(runs.c.line > (heads[-1][1] if heads else prefix)).limit(1)).first():
-        heads.append((head.seq, head.line))
-    return [line for _, line in sorted(heads)]
+    while head := tx.execute(
+        query.where(runs.c.wait_queue > (heads[-1][1] if heads else prefix)).limit(1)
+    ).first():
+        heads.append((head.seq, head.wait_queue))
+    return [wait_queue for _, wait_queue in sorted(heads)]
 
 
 def longest_waits(tx: Transaction) -> dict[str, datetime]:
     """For each queue, since when its longest-waiting run has been ready for a worker."""
     waits = oldest_published(tx)
-    for_a_worker = runs.c.published_at.is_not(None) | runs.c.line.startswith(SLOT_LINE)
+    for_a_worker = runs.c.published_at.is_not(None) | runs.c.wait_queue.startswith(FOR_SLOT)
     query = select(runs.c.queue, runs.c.waiting_since).where(runs.c.waiting_since.is_not(None), for_a_worker)
     # One row shows that there is trouble. Counting the rest would make every page slow in a backlog.
     for queue, since in tx.execute(query.order_by(runs.c.waiting_since).limit(1)):

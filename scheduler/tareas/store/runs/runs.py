@@ -32,7 +32,7 @@ _PASSING = dict.fromkeys(
         "ready_at",
         "published_at",
         "held",
-        "line",
+        "wait_queue",
         "waiting_since",
         "calling",
         "reserved_tokens",
@@ -69,7 +69,7 @@ class StoredRun(NamedTuple):
     ready_at: datetime | None
     published_at: datetime | None
     held: Held | None
-    line: str | None
+    wait_queue: str | None
     waiting_since: datetime | None
     calling: str | None
     reserved_tokens: int | None

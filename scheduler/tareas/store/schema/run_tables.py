@@ -45,7 +45,7 @@ runs = Table(
     Column("published_at", Instant),
     Column("held", Text),
     # What it waits for with others: a share of a worker's slots, or a model that is down.
-    Column("line", Id),
+    Column("line", Id, key="wait_queue"),
     # Set once its wait is older than published_at can tell.
     Column("waiting_since", Instant),
     # The model call that a running run has under way, and what is set aside for it.
@@ -102,7 +102,7 @@ runs = Table(
     index("runs_results_of_task", "task_id", "finished_at", "seq", where=IS_RESULT),
     sparse("runs_ready", "ready_at"),
     index("runs_published", "queue", "published_at", where="published_at IS NOT NULL"),
-    sparse("runs_line", "line", "seq"),
+    index("runs_line", "wait_queue", "seq", where="line IS NOT NULL"),
     sparse("runs_waiting_since", "waiting_since"),
     sparse("runs_lease", "lease_until"),
     sparse("runs_finished_at", "finished_at"),

@@ -3,7 +3,7 @@
 from fastapi import APIRouter
 from pydantic import BaseModel, ConfigDict, Field
 
-from tareas.operations.approvals import approvals, briefings, granting, questions
+from tareas.operations.approvals import approvals, granting, questions, request_details
 from tareas.operations.permissions import Permission
 from tareas.records import Approval, Grant, Page
 from tareas.web.api.inputs import Body, Ctx, Cursor, Id, Limit, Message, TaskFilter, checked, needs, takes
@@ -39,7 +39,7 @@ def list_approvals(ctx: Ctx, limit: Limit = 100, cursor: Cursor = None) -> Page[
 
 @router.get("/approvals/{id}")
 def get_approval(ctx: Ctx, id: Id) -> Approval:
-    return briefings.briefing(ctx, id).approval
+    return request_details.find(ctx, id).approval
 
 
 @router.post("/approvals/{id}/approve", openapi_extra=takes(Consent.model_json_schema(), required=False))

@@ -3,7 +3,7 @@
 from starlette.responses import Response
 
 from tareas.errors import ConflictError, InputError, NotFoundError
-from tareas.operations.approvals import approvals, briefings, granting, pending_approvals, questions
+from tareas.operations.approvals import approvals, granting, pending_approvals, questions, request_details
 from tareas.operations.health.status import absences
 from tareas.operations.runs import reports, runs
 from tareas.web.pages.visit import PAGE_SIZE, Visit, status_of
@@ -15,14 +15,14 @@ def listing(visit: Visit) -> Response:
 
 def show(visit: Visit, *, status: int = 200, error: str | None = None) -> Response:
     """With the requests that were made at once with it, its run, and what that asks for now."""
-    own = briefings.briefing(visit.ctx, visit.id)
+    own = request_details.find(visit.ctx, visit.id)
     run = runs.transcript(visit.ctx, own.approval.run_id) if own.approval.run_id else None
     pending = [approval for approval in run.approvals if approval.status == "pending"] if run else []
     shown = dict.fromkeys(approval.id for approval in (*own.batch, *pending))
     return visit.page(
         "approval.html",
         status,
-        briefings=[briefings.briefing(visit.ctx, approval_id) for approval_id in shown],
+        details=[request_details.find(visit.ctx, approval_id) for approval_id in shown],
         run=run,
         report=reports.report_in(run) if run else None,
         missing=absences(visit.ctx, run.id) if run and not run.finished else [],
@@ -67,7 +67,7 @@ def _answer(visit: Visit) -> str:
     if "choice" not in visit.form:
         return visit.form.get("text", "")
     # A button sends its number, since the page spells out a choice's hidden characters.
-    for number, choice in enumerate(briefings.briefing(visit.ctx, visit.id).approval.choices):
+    for number, choice in enumerate(request_details.find(visit.ctx, visit.id).approval.choices):
         if str(number) == visit.form["choice"]:
             return choice
     raise InputError("That is not one of the question's choices.")

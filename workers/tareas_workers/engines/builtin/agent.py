@@ -14,8 +14,8 @@ from tareas_workers.engines.builtin.next_reply import next_reply
 from tareas_workers.engines.builtin.shortening import size_of
 from tareas_workers.engines.builtin.stored_reply import Asked, Preamble
 from tareas_workers.engines.builtin.verdict import judged
-from tareas_workers.model import Reply, Request, Turn
-from tareas_workers.runs.attempt import Attempt, Place
+from tareas_workers.model import ModelCall, Reply, Turn
+from tareas_workers.runs.attempt import Attempt, StepKey
 from tareas_workers.runs.early_exits import Ended
 from tareas_workers.tools.finish import FINISH, verdict_in
 from tareas_workers.tools.remember import REMEMBER
@@ -58,7 +58,7 @@ class _Agent:
             ending = self._cut_short(limit, reply)
         tries = len(self._toolbox.tries)
         results = [
-            self._toolbox.answer(Place(number, position), reply)
+            self._toolbox.answer(StepKey(number, position), reply)
             if ending is None or call.tool == REMEMBER.name
             else "Noted."
             for position, call in enumerate(reply.calls, 1)
@@ -86,7 +86,7 @@ class _Agent:
     def _reply(self, adjust: Callable[[Question], Question]) -> Reply:
         attempt, number = self._attempt, len(self._turns) + 1
         if stored := attempt.replies.get(number):
-            reply, self._asked = stored_reply.load(stored, attempt.steps[Place(number, 0)].text)
+            reply, self._asked = stored_reply.load(stored, attempt.steps[StepKey(number, 0)].text)
         else:
             reply, self._asked = self._ask(number, adjust)
         return reply
@@ -135,7 +135,7 @@ class _Agent:
             attempt, self._commands, self._precheck, servers.instructions()
         )
         prompt = mask(attempt.run.message or attempt.run.prompt)
-        whole = Request(preamble.instructions, prompt, self._turns, self._toolbox.tools())
+        whole = ModelCall(preamble.instructions, prompt, self._turns, self._toolbox.tools())
         question = adjust(Question(whole, preamble.background, self._asked))
         try:
             reply, asked, remarks = next_reply(attempt, question, mask)

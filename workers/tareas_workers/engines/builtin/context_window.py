@@ -10,7 +10,7 @@ from tareas_workers.engines.builtin import shortening, token_counts
 from tareas_workers.engines.builtin.shortening import Cuts, size_of
 from tareas_workers.engines.builtin.stored_reply import Asked
 from tareas_workers.engines.builtin.token_counts import Count
-from tareas_workers.model import Reply, Request, TooLongError, ask, is_hosted
+from tareas_workers.model import ModelCall, Reply, TooLongError, ask, is_hosted
 from tareas_workers.runs.attempt import Attempt
 
 _NOT_CONFIGURED = ModelTable()
@@ -25,7 +25,7 @@ class Patience(NamedTuple):
 
 @dataclass(frozen=True)
 class Question:
-    whole: Request
+    whole: ModelCall
     """Before any shortening, and with the task alone as its prompt."""
     background: str
     last: Asked
@@ -38,7 +38,7 @@ class Question:
         whole = replace(self.whole, turns=[*earlier, replace(newest, remark=remark)])
         return replace(self, whole=whole, is_closing=True)
 
-    def request(self, cuts: Cuts) -> Request:
+    def request(self, cuts: Cuts) -> ModelCall:
         return shortening.shortened(self.whole, self.background, cuts)
 
     def count_by(self, model: str | None) -> Count | None:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from tareas.config import Settings, prices
 from tareas.store.engine.database import Transaction
-from tareas.store.runs.outbox import model_line
+from tareas.store.runs.outbox import model_wait_queue
 from tareas.store.runs.runs import StoredRun
 from tareas.store.tasks.tasks import StoredTask
 from tareas.task.definition import Options
@@ -18,10 +18,10 @@ from tareas_workers.engines.builtin.context_window import Patience, Question, as
 from tareas_workers.engines.builtin.shortening import size_of
 from tareas_workers.engines.builtin.stored_reply import Asked
 from tareas_workers.model import ModelError, RefusalError, Reply, Stopped
-from tareas_workers.runs import lines, model_history
+from tareas_workers.runs import model_history, wait_queues
 from tareas_workers.runs.attempt import Attempt
+from tareas_workers.runs.call_limits import CallCheck
 from tareas_workers.runs.call_turns import turns
-from tareas_workers.runs.clearance import Clearance
 from tareas_workers.runs.early_exits import Postponed, failed
 from tareas_workers.runs.model_history import Finding
 from tareas_workers.terminal import clock
@@ -45,12 +45,14 @@ def next_reply(attempt: Attempt, question: Question, mask: Mask) -> tuple[Reply,
     models, failures = _models(attempt), list[_Failure]()
     for model in models:
         attempt.before_a_step()
-        cleared = _await_clearance(attempt, model)
-        if cleared.obstacle:
-            failures.append(_Failure(model, ModelError(lines.outage(cleared.load.known)), "down", False))
+        call_check = _await_turn(attempt, model)
+        if call_check.obstacle:
+            failures.append(
+                _Failure(model, ModelError(wait_queues.outage(call_check.load.known)), "down", False)
+            )
             continue
         # A model that hangs must leave time for the next.
-        patience = partial(_patience, attempt, cleared, 1 if model == models[-1] else 0.5)
+        patience = partial(_patience, attempt, call_check, 1 if model == models[-1] else 0.5)
         try:
             reply, asked = ask_within_window(attempt, model, question, mask, patience)
         except Stopped:
@@ -72,15 +74,15 @@ def _note(model: str, error: ModelError, tx: Transaction, _: StoredTask, run: St
     return model_history.note_failure(tx, run, model, error)
 
 
-def _await_clearance(attempt: Attempt, model: str) -> Clearance:
+def _await_turn(attempt: Attempt, model: str) -> CallCheck:
     """Waits while other calls are in the way. What it returns has no obstacle but an outage."""
-    cleared = attempt.cleared
-    if not turns.is_awaited(model) or (cleared and cleared.model == model):
-        cleared = attempt.clearance_for(model)
-        if _is_final(attempt, cleared):
-            return cleared
+    call_check = attempt.call_check
+    if not turns.is_awaited(model) or (call_check and call_check.model == model):
+        call_check = attempt.check_call(model)
+        if _is_final(attempt, call_check):
+            return call_check
     # A task's own budget must not hold up the tasks behind it.
-    for_budget = cleared is not None and cleared.obstacle == "budget"
+    for_budget = call_check is not None and call_check.obstacle == "budget"
     began = since = clock()
     with turns.waiting_for(attempt.run.task_id if for_budget else model) as turn:
         while since - began < _LONGEST_WAIT_IN_A_SLOT_SECS:
@@ -89,10 +91,10 @@ def _await_clearance(attempt: Attempt, model: str) -> Clearance:
             since = now
             attempt.before_a_step()
             if has_come:
-                cleared = attempt.clearance_for(model, afresh=True)
-                if _is_final(attempt, cleared):
-                    return cleared
-                if (cleared.obstacle == "budget") != for_budget:
+                call_check = attempt.check_call(model, afresh=True)
+                if _is_final(attempt, call_check):
+                    return call_check
+                if (call_check.obstacle == "budget") != for_budget:
                     break
         else:
             what = (
@@ -101,13 +103,13 @@ def _await_clearance(attempt: Attempt, model: str) -> Clearance:
                 else f"{model} has room"
             )
             raise Postponed(f"It waits until {what}.")
-    return _await_clearance(attempt, model)
+    return _await_turn(attempt, model)
 
 
-def _is_final(attempt: Attempt, cleared: Clearance) -> bool:
+def _is_final(attempt: Attempt, call_check: CallCheck) -> bool:
     if limit := caps.of_day(attempt):
         raise caps.LimitReached(limit)
-    return cleared.obstacle in (None, "down")
+    return call_check.obstacle in (None, "down")
 
 
 def _models(attempt: Attempt) -> list[str]:
@@ -122,9 +124,11 @@ def fallbacks_of(settings: Settings, options: Options) -> tuple[str, ...]:
     return settings.agent.fallback_models if options.fallback_models is None else options.fallback_models
 
 
-def _patience(attempt: Attempt, cleared: Clearance, share: float) -> Patience:
+def _patience(attempt: Attempt, call_check: CallCheck, share: float) -> Patience:
     """Most providers send nothing until the reply is whole, so a slow model gets longer at each try."""
-    silence = max(_FIRST_SILENCE_SECS, 3 * (cleared.load.known.secs or 0)) * 2 ** min(attempt.run.retries, 3)
+    silence = max(_FIRST_SILENCE_SECS, 3 * (call_check.load.known.secs or 0)) * 2 ** min(
+        attempt.run.retries, 3
+    )
     return Patience(max(0.001, min(share * attempt.seconds_left, _LONGEST_REQUEST_SECS)), round(silence))
 
 
@@ -153,8 +157,8 @@ def _after(attempt: Attempt, failures: list[_Failure]) -> Exception:
         return failed(causes)
     if all(failure.finding == "down" for failure in passing):
         tried = any(failure.was_asked for failure in passing)
-        line = model_line([failure.model for failure in passing])
-        return Postponed(lines.until_it_answers(causes), line=line, after_failure=tried)
+        wait_queue = model_wait_queue([failure.model for failure in passing])
+        return Postponed(wait_queues.until_it_answers(causes), wait_queue=wait_queue, after_failure=tried)
     # A provider that is busy with our other calls is working, so being turned away by it is no failure.
     crowded = any(failure.finding == "crowded" for failure in passing)
     if retries >= MOST_RETRIES and not crowded:

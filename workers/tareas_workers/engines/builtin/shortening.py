@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
 from tareas.text import clip
-from tareas_workers.model import Call, Request, Turn
+from tareas_workers.model import Call, ModelCall, Turn
 from tareas_workers.runs import wrappers
-from tareas_workers.runs.attempt import Place
+from tareas_workers.runs.attempt import StepKey
 from tareas_workers.tools.read_output import pointer_to
 
 Cuts = Mapping[int, int]
@@ -18,7 +18,7 @@ _LENGTHS = (16_000, 8000, 4000, 2000, 1000, 500)
 _SHORT = 200
 
 
-def shortened(whole: Request, background: str, cuts: Cuts) -> Request:
+def shortened(whole: ModelCall, background: str, cuts: Cuts) -> ModelCall:
     if 0 in cuts:
         background = wrappers.clip_inside(background, cuts[0])
     turns = [
@@ -28,7 +28,7 @@ def shortened(whole: Request, background: str, cuts: Cuts) -> Request:
     return replace(whole, prompt="\n\n".join(filter(None, [whole.prompt, background])), turns=turns)
 
 
-def cuts_for(whole: Request, background: str, cuts: Cuts, share_of_window: Callable[[int], float]) -> Cuts:
+def cuts_for(whole: ModelCall, background: str, cuts: Cuts, share_of_window: Callable[[int], float]) -> Cuts:
     """Blanks old results, oldest first. Only if that is not enough, clips the background and the newest."""
     cuts, newest = dict(cuts), len(whole.turns)
     while newest and not whole.turns[newest - 1].results:
@@ -47,11 +47,11 @@ def cuts_for(whole: Request, background: str, cuts: Cuts, share_of_window: Calla
     return cuts
 
 
-def size_of(request: Request) -> int:
+def size_of(request: ModelCall) -> int:
     return _bytes(texts_of(request))
 
 
-def texts_of(request: Request) -> Iterator[str]:
+def texts_of(request: ModelCall) -> Iterator[str]:
     yield request.instructions
     for tool in request.tools:
         yield from (tool.name, tool.description, json.dumps(tool.parameters, ensure_ascii=False))
@@ -71,14 +71,14 @@ def _bytes(texts: Iterator[str]) -> int:
 
 
 def _cut_turn(turn: Turn, number: int, length: int) -> Turn:
-    results = tuple(_cut(text, length, Place(number, at)) for at, text in enumerate(turn.results, 1))
+    results = tuple(_cut(text, length, StepKey(number, at)) for at, text in enumerate(turn.results, 1))
     reply = turn.reply
     if not length and (calls := tuple(map(_cut_call, reply.calls))) != reply.calls:
         reply = replace(reply, calls=calls, native="")
     return replace(turn, reply=reply, results=results)
 
 
-def _cut(result: str, length: int, place: Place) -> str:
+def _cut(result: str, length: int, place: StepKey) -> str:
     if len(result) <= length + _SHORT:
         return result
     if length:

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, replace
 
 from tareas_workers.engines.builtin.shortening import size_of, texts_of
-from tareas_workers.model import Request, Usage
+from tareas_workers.model import ModelCall, Usage
 
 _BYTES_A_TOKEN = 4
 _SMALLEST_WINDOW = 2048
@@ -37,20 +37,20 @@ def estimate(size: int, last: Count | None) -> int:
     return size // 3
 
 
-def cannot_fit(request: Request, window: int) -> bool:
+def cannot_fit(request: ModelCall, window: int) -> bool:
     return size_of(request) > window * _BYTES_A_TOKEN and _SLACK * _fewest(request) > window
 
 
-def counts_only_the_new(request: Request, usage: Usage, last: Count | None) -> bool:
+def counts_only_the_new(request: ModelCall, usage: Usage, last: Count | None) -> bool:
     """Shown by the second request. A cut one would count the instructions and tools besides."""
     if last is None or len(request.turns) != 1:
         return False
-    new = Request("", "", request.turns, ())
+    new = ModelCall("", "", request.turns, ())
     most = (size_of(new) + size_of(_frame(request)) / 2) / _BYTES_A_TOKEN
     return usage.input_tokens < most and _SLACK * _fewest(new) <= usage.input_tokens
 
 
-def was_cut(request: Request, usage: Usage, last: Count | None, window: int | None) -> bool:
+def was_cut(request: ModelCall, usage: Usage, last: Count | None, window: int | None) -> bool:
     """Ollama drops the oldest messages, or the oldest tokens, and answers the rest without a word."""
     if usage.is_estimate:
         return False
@@ -87,14 +87,14 @@ def _is_a_window(tokens: int, known: int | None) -> bool:
     return tokens >= _SMALLEST_WINDOW - 1 and any(size == known or size.bit_count() == 1 for size in sizes)
 
 
-def _frame(request: Request) -> Request:
+def _frame(request: ModelCall) -> ModelCall:
     return replace(request, prompt="", turns=())
 
 
-def _most(request: Request) -> int:
+def _most(request: ModelCall) -> int:
     """Many tokenizers take each digit by itself."""
     return sum(len(_SMALL_PIECE.findall(text)) for text in texts_of(request))
 
 
-def _fewest(request: Request) -> float:
+def _fewest(request: ModelCall) -> float:
     return sum(min(len(_PIECE.findall(text)), len(text) / _BYTES_A_TOKEN) for text in texts_of(request))

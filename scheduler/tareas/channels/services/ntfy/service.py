@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from tareas.channels.chat.interface import ChatError, Inbox, Place, Post, Press, RefusedError, Service
+from tareas.channels.chat.interface import ChatError, ChatLocation, Inbox, Post, Press, RefusedError, Service
 from tareas.channels.chat.pacing import Pacer
 from tareas.channels.content import markup
 from tareas.channels.content.blocks import plain
@@ -79,15 +79,15 @@ class Ntfy(Service):
             and not (fields["actions"] and self._table.is_public and push_size(fields) > MOST_PUSH_BYTES)
         )
 
-    def send(self, post: Post, to: Place | None = None) -> Place:
-        return Place(self._table.own_chat, self._publish(post))
+    def send(self, post: Post, to: ChatLocation | None = None) -> ChatLocation:
+        return ChatLocation(self._table.own_chat, self._publish(post))
 
-    def send_file(self, name: str, data: bytes, to: Place | None = None) -> None:
+    def send_file(self, name: str, data: bytes, to: ChatLocation | None = None) -> None:
         url, named = f"{self._table.api_url}/{self._table.topic}", {"filename": header_text(name)}
         options = {"params": named | {"priority": _LOW_PRIORITY}, "timeout": _UPLOAD_TIMEOUT}
         self._call("PUT", url, _NO_PUBLISHING, headers=self._login, content=data, **options)
 
-    def edit(self, place: Place, post: Post) -> None:
+    def edit(self, place: ChatLocation, post: Post) -> None:
         # A server without sequence ids ignores the field, and the edit arrives as a quiet second message.
         if place.message and place.chat == self._table.own_chat:
             self._publish(post, replaces=place.message)

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from tareas.channels.chat.interface import Place, Press, Said
+from tareas.channels.chat.interface import ChatLocation, Press, Said
 
 Json = dict[str, Any]
 
@@ -32,7 +32,9 @@ def said_in(event: Json, bot: str) -> Said | None:
     if not addressed and not replies_to:
         return None
     at = float(ts) if re.fullmatch(r"[0-9]+\.[0-9]+", ts) else None
-    return Said(f"{chat}:{ts}", sender, _as_typed(text), Place(chat, ts, thread), replies_to, addressed, at)
+    return Said(
+        f"{chat}:{ts}", sender, _as_typed(text), ChatLocation(chat, ts, thread), replies_to, addressed, at
+    )
 
 
 def _as_typed(text: str) -> str:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Self
 
-from tareas.channels.chat.interface import Block, ChatError, Inbox, Place, Post, Service
+from tareas.channels.chat.interface import Block, ChatError, ChatLocation, Inbox, Post, Service
 from tareas.channels.services.slack.formatting import content
 from tareas.channels.services.slack.payloads import Json, part_in, press_in, said_in, text_in
 from tareas.channels.services.slack.sockets import POLL_SECONDS, Sockets, in_background
@@ -45,24 +45,24 @@ class Slack(Service):
             and all(len(button.label) <= MOST_LABEL for button in buttons)
         )
 
-    def send(self, post: Post, to: Place | None = None) -> Place:
-        to = to or Place(self._chat)
+    def send(self, post: Post, to: ChatLocation | None = None) -> ChatLocation:
+        to = to or ChatLocation(self._chat)
         thread = to.thread or to.message
         body = self._content(post) | {"mrkdwn": False, "unfurl_links": False, "unfurl_media": False}
         if thread:
             body["thread_ts"] = thread
         reply = self._api.call("chat.postMessage", to.chat, body)
         ts = required(reply, "ts")
-        return Place(reply.get("channel") or to.chat, ts, thread or ts)
+        return ChatLocation(reply.get("channel") or to.chat, ts, thread or ts)
 
-    def send_file(self, name: str, data: bytes, to: Place | None = None) -> None:
-        to = to or Place(self._chat)
+    def send_file(self, name: str, data: bytes, to: ChatLocation | None = None) -> None:
+        to = to or ChatLocation(self._chat)
         offer = self._api.call("files.getUploadURLExternal", body={"filename": name, "length": len(data)})
         self._api.upload(required(offer, "upload_url"), data)
         shared = {"files": json.dumps([{"id": required(offer, "file_id")}]), "channel_id": to.chat}
         self._api.call("files.completeUploadExternal", body=shared | {"thread_ts": to.thread or to.message})
 
-    def edit(self, place: Place, post: Post) -> None:
+    def edit(self, place: ChatLocation, post: Post) -> None:
         body = self._content(post) | {"ts": place.message}
         self._api.call("chat.update", place.chat, body, harmless="message_not_found")
 

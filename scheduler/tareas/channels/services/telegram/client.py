@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, TypeVar
 
-from tareas.channels.chat.interface import ChatError, Place, Post, RefusedError
+from tareas.channels.chat.interface import ChatError, ChatLocation, Post, RefusedError
 from tareas.channels.chat.pacing import Pace, Pacer
 from tareas.channels.services.telegram.formatting import content
 from tareas.channels.services.telegram.updates import Json, place_of
@@ -102,10 +102,10 @@ class Client:
             raise ChatError(OUTAGE)
         return result
 
-    async def send(self, post: Post, to: Place) -> Place:
+    async def send(self, post: Post, to: ChatLocation) -> ChatLocation:
         return await self.publish("sendMessage", content(post), to)
 
-    async def publish(self, method: str, fields: Json, to: Place) -> Place:
+    async def publish(self, method: str, fields: Json, to: ChatLocation) -> ChatLocation:
         values = fields | {"chat_id": to.chat}
         message, _, topic = (to.message or "").partition("/")
         if message:
@@ -122,7 +122,7 @@ class Client:
             to.chat, sent["message_id"], sent.get("is_topic_message") and sent.get("message_thread_id")
         )
 
-    async def edit(self, place: Place, post: Post) -> None:
+    async def edit(self, place: ChatLocation, post: Post) -> None:
         message = (place.message or "").partition("/")[0]
         try:
             await self.call("editMessageText", **content(post), chat_id=place.chat, message_id=message)

@@ -8,7 +8,7 @@ import time
 from collections.abc import Coroutine
 from typing import TYPE_CHECKING, Any
 
-from tareas.channels.chat.interface import ChatError, Inbox, Place, Post, Press
+from tareas.channels.chat.interface import ChatError, ChatLocation, Inbox, Post, Press
 from tareas.channels.services.telegram.client import OUTAGE, SECOND_POLLER, Client, paces_of
 from tareas.channels.services.telegram.formatting import sendable
 from tareas.channels.services.telegram.updates import event_in, update_id_in
@@ -121,7 +121,7 @@ class Listener:
         if (handled := update_id_in(update)) is not None:
             self._offset = handled + 1
 
-    async def _send_after(self, delay: float, post: Post, to: Place) -> None:
+    async def _send_after(self, delay: float, post: Post, to: ChatLocation) -> None:
         await asyncio.sleep(delay)
         await self._client.send(post, to)
 

@@ -3,7 +3,7 @@
 import threading
 from contextlib import closing, suppress
 
-from tareas.channels.chat.interface import ChatError, Inbox, Place, Post, Service
+from tareas.channels.chat.interface import ChatError, ChatLocation, Inbox, Post, Service
 from tareas.channels.content.blocks import utf16_length
 from tareas.channels.services.telegram.client import WEBHOOK, Account, Client, paces_of
 from tareas.channels.services.telegram.formatting import MOST_ENTITIES, content
@@ -31,21 +31,21 @@ class Telegram(Service):
             and all(len(button.data.encode()) <= _MOST_DATA_BYTES for button in buttons)
         )
 
-    def send(self, post: Post, to: Place | None = None) -> Place:
-        to = to or Place(self._chat)
+    def send(self, post: Post, to: ChatLocation | None = None) -> ChatLocation:
+        to = to or ChatLocation(self._chat)
         self._take_turn(post, to.chat)
         with closing(Client(self._account)) as client:
             return client.run(client.send(post, to))
 
-    def send_file(self, name: str, data: bytes, to: Place | None = None) -> Place:
+    def send_file(self, name: str, data: bytes, to: ChatLocation | None = None) -> ChatLocation:
         from telegram import InputFile
 
-        to = to or Place(self._chat)
+        to = to or ChatLocation(self._chat)
         self._account.pacer.wait_for_turn(paces_of(to.chat))
         with closing(Client(self._account)) as client:
             return client.run(client.publish("sendDocument", {"document": InputFile(data, name)}, to))
 
-    def edit(self, place: Place, post: Post) -> None:
+    def edit(self, place: ChatLocation, post: Post) -> None:
         self._take_turn(post, place.chat)
         with closing(Client(self._account)) as client:
             client.run(client.edit(place, post))

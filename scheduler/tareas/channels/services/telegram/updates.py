@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from tareas.channels.chat.interface import Place, Press, Said
+from tareas.channels.chat.interface import ChatLocation, Press, Said
 
 if TYPE_CHECKING:
     from telegram import Message, User
@@ -65,6 +65,6 @@ def _without_mention(message: "Message", me: "User") -> tuple[str, bool]:
     return text.decode("utf-16-le", "replace").strip(), text != whole
 
 
-def place_of(chat: str, message: int, topic: int | None = None) -> Place:
+def place_of(chat: str, message: int, topic: int | None = None) -> ChatLocation:
     # A reply needs the topic in case its target is gone. Message ids are unique only within a chat.
-    return Place(chat, f"{message}/{topic}" if topic else str(message), f"{chat}:{message}")
+    return ChatLocation(chat, f"{message}/{topic}" if topic else str(message), f"{chat}:{message}")

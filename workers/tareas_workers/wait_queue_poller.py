@@ -1,4 +1,4 @@
-"""Calls runs out of their lines when this worker has room for them.
+"""Calls runs out of their wait queues when this worker has room for them.
 
 They come through a queue that only this worker reads. Any other worker may be full, and would send them
 back. A message that is lost is replaced by beat, like any other.
@@ -11,7 +11,7 @@ from collections.abc import Callable, Collection
 from tareas.operations.context import Context
 from tareas.service.logs import ErrorLog
 from tareas.store.runs import outbox
-from tareas.store.runs.outbox import SLOT_LINE, Outgoing
+from tareas.store.runs.outbox import FOR_SLOT, Outgoing
 from tareas_workers.runs.slots import Share, Slots
 
 log = logging.getLogger(__name__)
@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 Send = Callable[[Outgoing], None]
 
 
-class LineCaller:
+class WaitQueuePoller:
     def __init__(self, ctx: Context, slots: Slots, queues: Collection[str], send: Send) -> None:
         self._ctx, self._slots, self._queues, self._send = ctx, slots, queues, send
         self._calling = threading.Lock()
@@ -29,22 +29,24 @@ class LineCaller:
     def look_soon(self) -> None:
         """On a thread of its own, since a frozen broker must not hold up the caller's leases."""
         if not (self._looking and self._looking.is_alive()):
-            self._looking = threading.Thread(target=self.look, name="line-caller", daemon=True)
+            self._looking = threading.Thread(target=self.look, name="wait-queue-poller", daemon=True)
             self._looking.start()
 
     def look(self) -> None:
-        """Also finds the lines that other workers have begun."""
+        """Also finds the wait queues that other workers have begun."""
         try:
             with self._ctx.db.read() as tx:
-                lines = outbox.lines(tx, SLOT_LINE)
+                wait_queues = outbox.wait_queues(tx, FOR_SLOT)
         except Exception as error:
             self._errors.report(error)
             return
-        self._slots.lines = [line for line in lines if Share.of_line(line).queue in self._queues]
+        self._slots.wait_queues = [
+            wait_queue for wait_queue in wait_queues if Share.of_wait_queue(wait_queue).queue in self._queues
+        ]
         self.call()
 
     def call(self) -> None:
-        if not self._slots.lines:
+        if not self._slots.wait_queues:
             return
         try:
             with self._calling:
@@ -56,16 +58,19 @@ class LineCaller:
 
     def _take(self) -> list[Outgoing]:
         slots, called = self._slots, list[Outgoing]()
-        if not (slots.forks or any(slots.room_for(Share.of_line(line)) for line in slots.lines)):
+        if not (
+            slots.forks
+            or any(slots.room_for(Share.of_wait_queue(wait_queue)) for wait_queue in slots.wait_queues)
+        ):
             return called
         with self._ctx.db.write() as tx:
             slots.look(tx)
-            for line in slots.lines:
-                if room := slots.room_for(share := Share.of_line(line)):
-                    taken = outbox.take_from_line(tx, line, room)
+            for wait_queue in slots.wait_queues:
+                if room := slots.room_for(share := Share.of_wait_queue(wait_queue)):
+                    taken = outbox.take_waiting(tx, wait_queue, room)
                     slots.expect(taken, share)
                     called += taken
-                    # To the back, so that lines take turns, or away if it is empty.
-                    others = [other for other in slots.lines if other != line]
-                    slots.lines = [*others, line] if len(taken) == room else others
+                    # To the back, so that wait queues take turns, or away if it is empty.
+                    others = [other for other in slots.wait_queues if other != wait_queue]
+                    slots.wait_queues = [*others, wait_queue] if len(taken) == room else others
         return called

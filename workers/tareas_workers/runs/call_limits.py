@@ -23,7 +23,7 @@ Obstacle = Literal["down", "concurrency", "budget"]
 
 
 @dataclass(frozen=True)
-class Clearance:
+class CallCheck:
     model: str
     load: Load
     obstacle: Obstacle | None
@@ -37,14 +37,16 @@ class Clearance:
         return {} if self.obstacle else reserved
 
 
-def ask_for(tx: Transaction, settings: Settings, run: StoredRun, model: str, last: Usage | None) -> Clearance:
+def check_call(
+    tx: Transaction, settings: Settings, run: StoredRun, model: str, last: Usage | None
+) -> CallCheck:
     """The caller holds the task's lock, stores the reservation, and takes no lock after this."""
     load = models.load(tx, model, run.id)
     known = load.known
     if known.is_down(tx.now):
         due = known.may_be_probed(tx.now) and load.calls < _MOST_PROBES
         if not (due and models.take_probe(tx, model, known, model_history.next_probe(known, tx.now))):
-            return Clearance(model, load, "down")
+            return CallCheck(model, load, "down")
     tokens, cost = _expected(settings, run, known, last)
     most = _most_calls(settings, model, known, tx.now)
     margin = (_MOST_AT_ONCE * tokens, _MOST_AT_ONCE * cost)
@@ -52,8 +54,8 @@ def ask_for(tx: Transaction, settings: Settings, run: StoredRun, model: str, las
         tx.lock_all(Purpose.SHARING)
         load = models.load(tx, model, run.id)
     if any(map(_reaches, (run.options, settings.agent), load.spent, load.reserved)):
-        return Clearance(model, load, "budget")
-    return Clearance(model, load, "concurrency" if most and load.calls >= most else None, tokens, cost)
+        return CallCheck(model, load, "budget")
+    return CallCheck(model, load, "concurrency" if most and load.calls >= most else None, tokens, cost)
 
 
 def _reaches(caps: Any, *amounts: tuple[int, float]) -> bool:

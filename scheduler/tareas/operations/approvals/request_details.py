@@ -18,7 +18,7 @@ from tareas.task.fields import SCRIPT_MODEL
 
 
 @dataclass(frozen=True)
-class Briefing:
+class RequestDetails:
     """What a person needs in order to decide."""
 
     approval: Approval
@@ -38,38 +38,38 @@ class Briefing:
     grants: list[Grant]
 
 
-def briefing(ctx: Context, reference: str) -> Briefing:
+def find(ctx: Context, reference: str) -> RequestDetails:
     ctx.require(Permission.SEE_APPROVALS)
     with ctx.db.read() as tx:
-        return briefings_on(tx, [approvals.find(tx, reference)])[0]
+        return details_of(tx, [approvals.find(tx, reference)])[0]
 
 
-def briefings_on(
+def details_of(
     tx: Transaction, requests: Sequence[Approval], *, last_steps: int | None = None
-) -> list[Briefing]:
+) -> list[RequestDetails]:
     if not requests:
         return []
     their_tasks = tasks.by_id(tx, {each.task_id for each in requests})
     their_runs = runs.by_id(tx, {each.run_id for each in requests if each.run_id})
     done = steps.of_runs(tx, list(their_runs), last=last_steps)
-    briefings = []
+    found = []
     for each, batch in zip(requests, approvals.asked_with_each(tx, requests), strict=True):
         task, run = their_tasks.get(each.task_id), their_runs.get(each.run_id or "")
-        briefings.append(_briefing(tx, each, batch, task, run, done[run.id] if run else []))
-    return briefings
+        found.append(_details(tx, each, batch, task, run, done[run.id] if run else []))
+    return found
 
 
-def _briefing(
+def _details(
     tx: Transaction,
     approval: Approval,
     batch: list[Approval],
     task: StoredTask | None,
     run: StoredRun | None,
     done: list[Step],
-) -> Briefing:
+) -> RequestDetails:
     # A run does what its own copy of the task says.
     source = run or task
-    return Briefing(
+    return RequestDetails(
         approval=approval,
         prompt=_what_was_asked(source) if source else "",
         schedule=task.schedule if task else None,

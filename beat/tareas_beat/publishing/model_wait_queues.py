@@ -8,21 +8,21 @@ from tareas.operations.context import Context
 from tareas.store.engine.database import Transaction
 from tareas.store.ledger import models
 from tareas.store.runs import outbox
-from tareas.store.runs.outbox import MODEL_LINE
+from tareas.store.runs.outbox import FOR_MODEL
 from tareas_beat.publishing.publisher import Publisher
 
 _BUSY_LOOK_SECS, _LOOK_SECS, _IDLE_LOOK_SECS = 0.1, 0.5, 2.0
 # A queue is first in, first out, so whatever else falls due waits behind these.
 _MOST_ON_THEIR_WAY = 50
-# Runs for a queue that nobody serves must not hold up the rest of their line.
+# Runs for a queue that nobody serves must not hold up the rest of their wait queue.
 _STUCK_AFTER = timedelta(seconds=10)
 # Workers read the config file for themselves.
 _WORKERS_FOLLOW_SECS = 3.0
 # As many as one statement can name.
-_WHOLE_LINE = 30_000
+_ALL = 30_000
 
 
-class ModelLines:
+class ModelWaitQueues:
     def __init__(self, ctx: Context, publisher: Publisher) -> None:
         self._ctx, self._publisher = ctx, publisher
         self.next_at = 0.0
@@ -37,13 +37,13 @@ class ModelLines:
         release = time.monotonic() >= self._release_at
         with self._ctx.db.read() as tx:
             counts = {
-                line: _WHOLE_LINE if release else _to_publish(tx, line)
-                for line in outbox.lines(tx, MODEL_LINE)
+                wait_queue: _ALL if release else _to_publish(tx, wait_queue)
+                for wait_queue in outbox.wait_queues(tx, FOR_MODEL)
             }
-        for line, count in counts.items():
+        for wait_queue, count in counts.items():
             if count > 0:
                 with self._ctx.db.write() as tx:
-                    outgoing = outbox.take_from_line(tx, line, count)
+                    outgoing = outbox.take_waiting(tx, wait_queue, count)
                 self._publisher.publish(outgoing, tx.now)
         if release:
             self._release_at = math.inf
@@ -55,8 +55,8 @@ class ModelLines:
         return agent.model, *agent.fallback_models
 
 
-def _to_publish(tx: Transaction, line: str) -> int:
-    known = [models.get(tx, name) for name in outbox.models_of(line)]
+def _to_publish(tx: Transaction, wait_queue: str) -> int:
+    known = [models.get(tx, name) for name in outbox.models_of(wait_queue)]
     if all(model.is_down(tx.now) for model in known):
         return int(any(model.may_be_probed(tx.now) for model in known))
-    return _MOST_ON_THEIR_WAY - outbox.on_their_way(tx, line, tx.now - _STUCK_AFTER)
+    return _MOST_ON_THEIR_WAY - outbox.on_their_way(tx, wait_queue, tx.now - _STUCK_AFTER)
