@@ -26,7 +26,8 @@ def open_for_work(ctx: Context) -> None:
 def sync_tasks(ctx: Context, *, reload: bool = False) -> str | None:
     """Returns a sentence if the file's faults prevented it."""
     try:
-        report = sync.sync(ctx, reload=reload)
+        # A saved file with a refused setting never comes into force, so only the first file can have one.
+        report = sync.sync(ctx, reload=reload, at_start=True)
     except ConfigError as error:
         # A typo in one task must not stop the tasks that are already stored.
         for fault in error.faults:

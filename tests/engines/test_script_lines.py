@@ -1,14 +1,22 @@
 """A line that only sets up its own shell guards nothing."""
 
+from datetime import timedelta
+
 import pytest
 
-from tareas.errors import InputError
+from tareas.config import load_settings
+from tareas.config.tasks import refused_in
+from tareas.errors import ConflictError, InputError
+from tareas.operations.transfer.importing import import_tasks
 from tareas.task.definition import define
 from tests.support.web import serving
 
 
 def written(prompt, **options):
-    return define({"name": "Tidy", "schedule": "daily", "model": "script", "prompt": prompt} | options)
+    task = define({"name": "Tidy", "schedule": "daily", "model": "script", "prompt": prompt} | options)
+    if faults := refused_in(task, load_settings()):
+        raise InputError(faults[0])
+    return task
 
 
 @pytest.mark.parametrize(
@@ -52,13 +60,34 @@ def test_a_stored_one_opens_runs_nothing_and_can_be_mended(bench, tmp_path):
     (folder / "cache").mkdir(parents=True)
     (kept := folder / "notes.txt").touch()
     task = bench.create("$ true", model="script", trusted=True, workdir=str(folder))
-    bench.sql("UPDATE scheduled_tasks SET prompt = '$ cd cache\n$ rm -f *.txt'")
-    run = bench.work(bench.scheduler.get(task.id))
+    queued = bench.scheduler.run(task)
+    for table in ("scheduled_tasks", "runs"):
+        bench.sql(f"UPDATE {table} SET prompt = '$ cd cache\n$ rm -f *.txt'")
+    run = bench.resume(queued)
     assert (run.status, bench.transcript(run).steps) == ("failed", [])
     assert "$ cd cache && COMMAND" in run.reason
     assert "new shell" in bench.scheduler.get(task.id).troubles[0].model_dump_json()
+    assert bench.fire(task.next_run_at + timedelta(seconds=1)) == []
+    with pytest.raises(ConflictError, match="new shell"):
+        bench.scheduler.run(task)
     assert "$ cd cache" in bench.scheduler.export_tasks().toml
     with serving(bench) as served, served.client(served.token) as client:
         assert "$ cd cache" in client.get(f"/api/tasks/{task.id}").json()["prompt"]
     assert bench.work(bench.scheduler.edit(task, prompt="$ cd cache && rm -f *.txt")).status == "succeeded"
     assert kept.exists()
+
+
+@pytest.mark.parametrize("rest", ['prompt = "$ cd x\\n$ ls"', 'prompt = "$ cd x"\nverify = "ls"'])
+def test_a_released_export_loads_and_only_that_task_waits(site, rest):
+    table = '[[scheduler.tasks]]\nschedule = "daily"\nmodel = "script"\n'
+    export = f'{table}name = "Tidy"\n{rest}\n{table}name = "Fine"\nprompt = "$ ls\\n$ ls"'
+    report = import_tasks(site.ctx, "tareas", export, trusted=True)
+    assert (len(report.added), "new shell" in " ".join(report.warnings)) == (2, True)
+    [waiting] = site.scheduler.list(state="attention")
+    assert (waiting.name, [each.kind for each in waiting.troubles]) == ("Tidy", ["refused"])
+
+
+def test_it_is_refused_where_script_is_only_the_default_model(sqlite_site):
+    sqlite_site.configure('[agent]\nmodel = "script"')
+    with pytest.raises(InputError, match="new shell"):
+        sqlite_site.scheduler.create(name="Tidy", schedule="daily", prompt="$ cd x\n$ ls")

@@ -17,6 +17,7 @@ NEW = {"name": "a", "schedule": "daily", "prompt": "Go"}
 IDLE = [
     ("hosts", {"hosts": ["a.test"], "tools": ["fetch"], "trusted": True}),
     ("hosts", {"hosts": ["a.test"]}),
+    ("prompt", {"model": "script", "prompt": "$ cd cache\n$ rm -f *.txt"}),
     ("readable", {"readable": ["~/a"]}),
     ("readable", {"readable": ["~/a"], "sandbox": True}),
     ("outside_sandbox", {"outside_sandbox": ["git push"]}),

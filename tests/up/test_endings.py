@@ -31,3 +31,19 @@ def test_a_child_that_cannot_start_stops_up_with_its_own_words(tmp_path):
     assert done.returncode == 1
     assert "broker no room for a socket" in done.stdout
     assert done.stderr == "Broker could not start (exit status 3). The lines above say why.\n"
+
+
+def test_a_config_task_that_is_now_refused_waits_and_does_not_end_up(tmp_path):
+    table = '[[scheduler.tasks]]\nschedule = "daily"\nmodel = "script"\ntrusted = true\n'
+    config = (
+        '[agent]\nmodel = "ollama:own"\nmax_daily_cost = 20\n'
+        f'{table}name = "Tidy"\nprompt = "$ cd x\\n$ ls"\n'
+        f'{table}name = "Reach"\nprompt = "$ ls"\nhosts = ["a.test"]\n'
+        f'{table}name = "Fine"\nprompt = "$ echo fine"\n'
+    )
+    with Cluster(tmp_path, config=config, env=running.own_ports()) as cluster:
+        running.start_up(cluster).wait_for_log('Task "Tidy" waits until it is changed')
+        tasks = {task.name: task for task in wait_for(cluster.scheduler.list)}
+        troubles = {name: [each.kind for each in task.troubles] for name, task in tasks.items()}
+        assert troubles == {"Tidy": ["refused"], "Reach": ["refused"], "Fine": []}
+        assert cluster.finish(tasks["Fine"]).output == "fine"

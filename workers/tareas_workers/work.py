@@ -15,7 +15,6 @@ from tareas.store.runs import runs, snapshots, steps
 from tareas.store.runs.runs import RunTakenError, StoredRun
 from tareas.store.tasks.tasks import StoredTask
 from tareas.task.fields import SCRIPT_MODEL
-from tareas.task.lost_settings import lost_setting
 from tareas.task.stored_options import read_options
 from tareas.text import clip, counted
 from tareas.text.masking import Mask
@@ -108,14 +107,19 @@ def _run(attempt: Attempt, commands: Commands) -> Ending:
         raise failed(
             'No model is set. Set TAREAS_MODEL or [agent] model, or give the task the model "script".'
         )
-    # Only a worker is sure of its model. A run that has begun may finish.
-    idle = idle_guards.faults(attempt.ctx.settings, options, trusted=run.trusted, default_model=run.model)
-    if idle and run.attempt == 1:
+    # Only a worker is sure of its model.
+    # A run that has begun may finish, unless its next line would go astray.
+    idle = idle_guards.faults(
+        attempt.ctx.settings,
+        options,
+        "" if run.message else run.prompt,
+        trusted=run.trusted,
+        default_model=run.model,
+    )
+    if idle and (run.attempt == 1 or "prompt" in idle):
         raise failed(" ".join(idle.values()))
     if run.message:
         return messages.answer(attempt, commands)
-    if run.model == SCRIPT_MODEL and (fault := lost_setting(run.prompt, options.verify)):
-        raise failed(f"Nothing was run. Edit the prompt: {fault}")
     found = _precheck(attempt, commands, options.precheck) if options.precheck else None
     if options.only_if_changed:
         _compare(attempt, commands)

@@ -99,7 +99,9 @@ class Firer:
         for task in due:
             try:
                 stored = read_options(task.options_json)
-                if obstacle := stored.obstacle or refusals.why_it_waits(stored.options, task.trusted):
+                if obstacle := stored.obstacle or refusals.why_it_waits(
+                    stored.options, task.prompt, task.trusted
+                ):
                     self._put_aside(task, obstacle)
                     continue
                 options = stored.options

@@ -6,8 +6,9 @@ from tareas.config import prices
 from tareas.config.settings import Settings
 from tareas.task.definition import Options
 from tareas.task.fields import SCRIPT_MODEL
+from tareas.task.lost_settings import lost_setting
 
-# The options that `faults` looks at.
+# The options that `faults` looks at, for a task that is no script of several commands.
 OPTIONS = {
     "model",
     "fallback_models",
@@ -21,17 +22,19 @@ OPTIONS = {
 
 
 def faults(
-    settings: Settings, options: Options, *, trusted: bool, default_model: str | None
+    settings: Settings, options: Options, prompt: str, *, trusted: bool, default_model: str | None
 ) -> dict[str, str]:
     """By option. `default_model` is for a task that names none."""
     found = dict(_without_a_sandbox(options, trusted))
     if prices.cap_was_set(settings, options) and (model := _unpriced(settings, options, default_model)):
         found["max_daily_cost"] = prices.no_price(model)
+    if (options.model or default_model) == SCRIPT_MODEL and (fault := lost_setting(prompt, options.verify)):
+        found["prompt"] = f"prompt: {fault}"
     return found
 
 
 def fault_in_agent_table(settings: Settings) -> str | None:
-    found = faults(settings, Options(), trusted=False, default_model=settings.agent.model)
+    found = faults(settings, Options(), "", trusted=False, default_model=settings.agent.model)
     return f"[agent] {found['max_daily_cost']}" if found else None
 
 

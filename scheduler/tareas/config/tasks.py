@@ -36,9 +36,12 @@ class ConfigTask:
     paused: bool = False
 
 
-def read_tasks(settings: Settings, now: datetime) -> list[ConfigTask]:
-    """Every task of the file, or a ConfigError that lists every fault."""
-    if fault := idle_guards.fault_in_agent_table(settings):
+def read_tasks(settings: Settings, now: datetime, *, at_start: bool = False) -> list[ConfigTask]:
+    """Every task of the file, or a ConfigError that lists every fault.
+
+    `at_start`, a refused setting is no fault: its task will wait, and an upgrade must not stop the others.
+    """
+    if not at_start and (fault := idle_guards.fault_in_agent_table(settings)):
         raise ConfigError([f"{settings.config_path}: {fault}"])
     entries = settings.scheduler.tasks
     if not isinstance(entries, list | tuple) or not all(isinstance(entry, dict) for entry in entries):
@@ -46,6 +49,8 @@ def read_tasks(settings: Settings, now: datetime) -> list[ConfigTask]:
     tasks, faults, names = [], [], set()
     for number, entry in enumerate(entries, start=1):
         task, causes = _read(entry, settings, now)
+        if task and not at_start:
+            causes += refused_in(task.definition, settings)
         name = entry["name"].strip() if isinstance(entry.get("name"), str) else ""
         if name in names:
             causes.append("another task has this name; tasks in the file are told apart by name.")
@@ -100,8 +105,6 @@ def _read(entry: dict[str, Any], settings: Settings, now: datetime) -> tuple[Con
     try:
         definition = Definition.model_validate(values)
         causes += unknown_names(definition, settings)
-        trusted, model = definition.trusted, settings.agent.model
-        causes += idle_guards.faults(settings, definition, trusted=trusted, default_model=model).values()
     except ValidationError as error:
         causes += faults_in(error, Definition)
     if isinstance(text := values.get("schedule", MANUAL), str) and text.strip():
@@ -113,6 +116,13 @@ def _read(entry: dict[str, Any], settings: Settings, now: datetime) -> tuple[Con
         except ScheduleError as error:
             causes.append(str(error))
     return (ConfigTask(definition, schedule, paused) if definition else None), causes
+
+
+def refused_in(task: Definition, settings: Settings) -> list[str]:
+    model = settings.agent.model
+    return [
+        *idle_guards.faults(settings, task, task.prompt, trusted=task.trusted, default_model=model).values()
+    ]
 
 
 def take_paused(values: dict[str, Any]) -> tuple[bool, list[str]]:

@@ -10,7 +10,7 @@ from tareas.broker.settings import EMBEDDED_URL, Broker
 from tareas.config import Settings
 from tareas.config.home import make_home, person_token
 from tareas.config.live import LiveSettings
-from tareas.config.tasks import read_tasks
+from tareas.config.tasks import read_tasks, refused_in
 from tareas.operations.context import Context, local_actor
 from tareas.operations.permissions import Permission
 from tareas.supervisor import banner, commands, embedded_broker, ports
@@ -21,6 +21,7 @@ from tareas.supervisor.demo import Tour, throwaway
 from tareas.supervisor.lock import home_lock
 from tareas.supervisor.screen import Screen
 from tareas.supervisor.supervisor import StopAsked, Supervisor
+from tareas.text import quoted
 from tareas.text.private_files import make_output_private
 
 # On top of the worker's own grace period, for handing its runs on.
@@ -48,7 +49,7 @@ def _run(
     demo: bool,
 ) -> None:
     # Beat would only log the faults, and go on with the tasks of the last good file.
-    read_tasks(settings, datetime.now(UTC))
+    entries = read_tasks(settings, datetime.now(UTC), at_start=True)
     given = settings.config_path if settings.config_path != settings.home / "config.toml" else None
     lock = stack.enter_context(home_lock(make_home(settings), given))
     ports.require_all_free(settings)
@@ -60,6 +61,9 @@ def _run(
     person_token(settings)
 
     screen.say("Starting…")
+    for task in (entry.definition for entry in entries):
+        if faults := refused_in(task, settings):
+            screen.warn(f"Task {quoted(task.name)} waits until it is changed: {' '.join(faults)}")
     if not demo and (overlooked := banner.overlooked_config(settings)):
         screen.warn(overlooked)
     supervisor = Supervisor(screen, settings.worker.grace_secs + _STOP_MARGIN_SECS)

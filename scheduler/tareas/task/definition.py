@@ -10,7 +10,6 @@ from pydantic import AfterValidator, ConfigDict, ValidationError, model_validato
 from tareas.errors import InputError
 from tareas.schedules import MANUAL, Calendar
 from tareas.task import calendar_fields, chains, fields
-from tareas.task.lost_settings import without_lost_settings
 from tareas.task.options import Kind, Written, option, options_of
 from tareas.task.variables import FrozenTable, Table, masked
 from tareas.task.watching import OnlyIfChanged
@@ -230,9 +229,7 @@ class Definition(Options):
     schedule: fields.Text = option(
         ..., 'Five-field cron, a phrase such as "weekdays at 9am", or "manual".', None, agents="open"
     )
-    prompt: Annotated[LongText, AfterValidator(without_lost_settings)] = option(
-        ..., "What the agent is to do.", None, agents="open"
-    )
+    prompt: LongText = option(..., "What the agent is to do.", None, agents="open")
     oneshot: bool = option(False, "Run once, then remove the task.", None, agents="open")
     # From an agent it is only a request.
     trusted: bool = option(

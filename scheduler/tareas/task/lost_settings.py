@@ -2,11 +2,9 @@
 
 import re
 
-from pydantic import ValidationInfo
 from tree_sitter import Node
 
 from tareas.rules import bash
-from tareas.task.fields import SCRIPT_MODEL
 from tareas.text import clip, quoted
 
 _ENTERED = frozenset(
@@ -25,12 +23,6 @@ _SETS = re.compile(
 _RESTORES = re.compile(r"""cd\s+(-|[./]+|"?\$OLDPWD"?)|set\s+\+.*|unset\s.*|trap\s+-\s.*""")
 _IDLE = re.compile(r"(exit|return)\b.*|true|false|:|pwd|(echo|printf)\b([^$`*?]|\$PWD)*")
 _NO_FILE = re.compile(r".*(/dev/null|>&\s*\d)")
-
-
-def without_lost_settings(prompt: str, info: ValidationInfo) -> str:
-    if info.data.get("model") == SCRIPT_MODEL and (fault := lost_setting(prompt, info.data.get("verify"))):
-        raise ValueError(fault)
-    return prompt
 
 
 def lost_setting(prompt: str, verify: str | None) -> str | None:

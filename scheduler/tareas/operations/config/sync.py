@@ -37,7 +37,7 @@ class SyncReport(Record):
     warnings: list[str]
 
 
-def sync(ctx: Context, *, reload: bool = False) -> SyncReport:
+def sync(ctx: Context, *, reload: bool = False, at_start: bool = False) -> SyncReport:
     """All or nothing. A broken or missing file raises ConfigError and changes nothing.
 
     Nobody has said that the file of a `reload` is whole, so it removes no task and takes no guard off.
@@ -49,7 +49,8 @@ def sync(ctx: Context, *, reload: bool = False) -> SyncReport:
     if ctx.settings.config_digest is None:
         raise ConfigError([f"There is no config file at {path}, so nothing was changed."])
     # Done before the transaction, which holds locks: this is the slow part for a long file.
-    wanted = [(entry, entry.definition.digest()) for entry in read_tasks(ctx.settings, datetime.now(UTC))]
+    entries = read_tasks(ctx.settings, datetime.now(UTC), at_start=at_start)
+    wanted = [(entry, entry.definition.digest()) for entry in entries]
     with ctx.db.write() as tx:
         tx.lock_all(Purpose.SYNC)
         returning.lock(tx)

@@ -23,25 +23,26 @@ class Refusals:
         workers = processes.alive(self._tx, "worker")
         return {queue: worker.model for worker in workers if worker.model for queue in worker.queues}
 
-    def faults(self, options: Options, trusted: bool) -> dict[str, str]:
+    def faults(self, options: Options, prompt: str, trusted: bool) -> dict[str, str]:
         settings, model = self._settings, self._settings.agent.model
-        if not options.model and prices.cap_was_set(settings, options):
+        if not options.model and ("$ " in prompt or prices.cap_was_set(settings, options)):
             model = self._default_models.get(options.queue, model)
-        return idle_guards.faults(settings, options, trusted=trusted, default_model=model)
+        return idle_guards.faults(settings, options, prompt, trusted=trusted, default_model=model)
 
     def check(self, new: Definition, old: StoredTask | None = None) -> None:
         """Only a new fault counts, so that a stored task can be mended, or distrusted, a step at a time."""
-        known = self.faults(old.options, old.trusted).values() if old else ()
-        if added := [fault for fault in self.faults(new, new.trusted).values() if fault not in known]:
+        known = self.faults(old.options, old.prompt, old.trusted).values() if old else ()
+        found = self.faults(new, new.prompt, new.trusted).values()
+        if added := [fault for fault in found if fault not in known]:
             raise InputError(" ".join(added))
 
-    def why_it_waits(self, options: Options, trusted: bool) -> str | None:
+    def why_it_waits(self, options: Options, prompt: str, trusted: bool) -> str | None:
         """To follow the task's name."""
-        found = self.faults(options, trusted)
+        found = self.faults(options, prompt, trusted)
         return f"waits until it is changed: {' '.join(found.values())}" if found else None
 
     def obstacle(self, task: StoredTask) -> str | None:
-        cause = self.why_it_waits(task.options, task.trusted)
+        cause = self.why_it_waits(task.options, task.prompt, task.trusted)
         return cause and f"Task {quoted(task.name)} {cause}"
 
     def require_runnable(self, task: StoredTask) -> None:

@@ -71,7 +71,7 @@ def faults(ctx: Context, values: Mapping[str, Any], stored: Definition | None = 
                 found["after_on" if str(error).startswith("after_on") else "after"] = str(error)
     with ctx.db.read() as tx:
         now = tx.now
-        found = Refusals(ctx, tx).faults(rest, rest.trusted) | found
+        found = Refusals(ctx, tx).faults(rest, rest.prompt, rest.trusted) | found
     # Stored words, such as a date that has since passed, are not judged again.
     timed = rest if "schedule" in values else rest.model_copy(update={"schedule": MANUAL})
     return dict(_timing_faults(timed, now, is_new=stored is None)) | found

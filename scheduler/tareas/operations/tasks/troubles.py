@@ -91,7 +91,7 @@ class Troubles:
         return None
 
     def _refused(self, in_use: Mapping[str, _Needs], trusted: bool) -> list[str]:
-        return [text for text, needs in in_use.items() if self._refusals.faults(needs.guards, trusted)]
+        return [text for text, needs in in_use.items() if self._refusals.faults(needs.guards, "", trusted)]
 
     def of_all(self, *, thorough: bool) -> Troubled:
         """Only `attention` needs it thorough."""
@@ -107,6 +107,7 @@ class Troubles:
         restored = [task.id for task in restores.waiting_tasks(tx)]
         refused = {trusted: self._refused(in_use, trusted) for trusted in (False, True)}
         held = [*config_tasks.held(tx)]
+        held += [task.id for task in task_states.with_several_commands(tx) if self._refusals.obstacle(task)]
         return Troubled(
             self._late_before,
             overdue,

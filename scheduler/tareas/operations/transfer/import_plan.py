@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
-from tareas.config import Settings, idle_guards
-from tareas.config.tasks import unknown_names
+from tareas.config import Settings
+from tareas.config.tasks import refused_in, unknown_names
 from tareas.errors import ConfigError, InputError
 from tareas.importing import crontab, hermes, openclaw, tareas_file
 from tareas.importing.jobs import Destination, Job
@@ -81,11 +81,10 @@ def plan(
                 f"{source}: its tasks pass the limit of {_MOST_STORED // 1024**2} MiB. Split it."
             )
         job.losses += [*unknown_names(definition, settings), *(schedule.warnings if schedule else ())]
-        idle = idle_guards.faults(
-            settings, definition, trusted=definition.trusted, default_model=settings.agent.model
-        )
         # Not a fault of the file, since an earlier release may have exported it.
-        job.losses += [f"it cannot run until it is changed: {fault}" for fault in idle.values()]
+        job.losses += [
+            f"it cannot run until it is changed: {fault}" for fault in refused_in(definition, settings)
+        ]
         job.losses += task_warnings.about_definition(settings, definition.prompt, definition)
         identity = fingerprint([format, job.identity])
         # Two identical lines are two jobs.

@@ -25,6 +25,7 @@ class DueTask(NamedTuple):
     options_json: str
     next_run_at: datetime | None
     trusted: bool
+    prompt: str
 
 
 class Ahead(NamedTuple):

@@ -185,6 +185,13 @@ def options_in_use(tx: Transaction) -> list[str]:
     return [_NO_OPTIONS, *(options for some in found for options in some)]
 
 
+def with_several_commands(tx: Transaction) -> list[StoredTask]:
+    """At least those whose prompt has a "$ " line with another, or a `verify`, after it."""
+    verified = tasks.c.prompt.like("%$ %") & tasks.c.options_json.like('%"verify"%')
+    query = select(*COLUMNS).where(tasks.c.prompt.like("%$ %\n$ %") | verified)
+    return [stored(row) for row in tx.execute(query)]
+
+
 def alerted_with_deadline(tx: Transaction) -> list[tuple[str, datetime, datetime]]:
     """The id, `alerted_at` and `overdue_at` of each task that has both."""
     query = select(tasks.c.id, tasks.c.alerted_at, tasks.c.overdue_at)
