@@ -67,6 +67,11 @@ class Option(_Declared):
     default: Any
     kind: Kind
 
+    @property
+    def is_permission(self) -> bool:
+        """Whether it decides what a run may do without asking, as trust, rules and the sandbox do."""
+        return self.agents in ("forced", "proposed") or self.guard == "permits"
+
 
 def option(
     default: Any,

@@ -30,7 +30,9 @@ def verdict_in(reply: Reply, *, last_call: bool) -> Ending | None:
     if outcome == "nothing_to_report":
         return Ending("succeeded", "Nothing to report.", message, quiet=True)
     if outcome == "failed" and not last_call:
-        return Ending("failed", f"The agent reported a failure: {message or 'it gave no reason.'}")
+        return Ending(
+            "failed", f"The agent reported a failure: {message or 'it gave no reason.'}", cause="agent"
+        )
     if outcome == "done" and message:
         return Ending("succeeded", output=message)
     return None

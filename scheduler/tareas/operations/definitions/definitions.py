@@ -14,6 +14,7 @@ from tareas.records.approval import FOR_DEFINITION, PAST_PAUSE
 from tareas.schedules import OnCalendar, PastError, Schedule, load, parse, zone_named
 from tareas.store.approvals import grants
 from tareas.store.engine.database import Transaction
+from tareas.store.ledger import audit
 from tareas.store.runs import backlog, runs, snapshots
 from tareas.store.tasks import chains, tasks
 from tareas.store.tasks.tasks import StoredTask
@@ -124,7 +125,8 @@ def redefine(
     tx.wake_beat()
 
     changed = [name for name in Definition.model_fields if getattr(old, name) != getattr(new, name)]
-    ctx.audit(tx, "edited", task.id, new.name, ", ".join(changed) or ("after" if link else "schedule"))
+    changed = changed or ["after" if link else "schedule"]
+    audit.add_edit(tx, ctx.event(tx, "edited", task.id, new.name, ", ".join(changed)), changed)
     if new.queue != old.queue:
         backlog.move_to_queue(tx, task.id, new.queue)
     if old.only_if_changed and not new.only_if_changed:

@@ -15,11 +15,10 @@ from tareas.store.tasks import chains, tasks
 from tareas.store.tasks.tasks import StoredTask
 from tareas.text import clip, counted, short
 
-Cause = Literal["precheck", "expiry", "unanswered", "task budget", "installation budget", "too late"]
+# Why a run ended, where that changes who is told. "agent" is a failure that the agent itself reported.
+Cause = Literal["precheck", "agent", "expiry", "unanswered", "task budget", "installation budget", "too late"]
 
 _EXPIRED = {"expiry": "approval expired", "unanswered": "question expired"}
-
-_REPORTED_BY_AGENT = "The agent reported a failure"
 
 MEMORY_LIMIT = 4000
 REMINDER_GAP = timedelta(days=1)
@@ -39,7 +38,7 @@ def record(
     elif cause == "too late":
         notices.about_run(ctx, tx, task, run, "warning", "skipped")
     elif run.status == "failed":
-        _failed(ctx, tx, task, run, expired=_EXPIRED.get(cause or ""))
+        _failed(ctx, tx, task, run, cause)
     elif run.status == "succeeded" or (cause == "precheck" and not task.failed_past_precheck):
         _healthy(ctx, tx, task, run, note)
 
@@ -84,10 +83,11 @@ def _healthy(ctx: Context, tx: Transaction, task: StoredTask, run: StoredRun, no
         notices.about_run(ctx, tx, task, run, "success", "")
 
 
-def _failed(ctx: Context, tx: Transaction, task: StoredTask, run: StoredRun, *, expired: str | None) -> None:
+def _failed(ctx: Context, tx: Transaction, task: StoredTask, run: StoredRun, cause: Cause | None) -> None:
+    expired = _EXPIRED.get(cause or "")
     failures, limit = task.failures + 1, task.options.pause_after_failures
     streak = f"{counted(failures, 'failure')} in a row."
-    changes = {"failures": failures, "failed_past_precheck": _failed_past_precheck(tx, task, run)}
+    changes = {"failures": failures, "failed_past_precheck": _failed_past_precheck(tx, task, run, cause)}
     if task.oneshot and task.coming_run_at is None:
         news, lead = expired or "failed", f"It was to run once. Try again with: tareas retry {short(run.id)}"
     elif limit and failures >= limit and task.status == "active":
@@ -108,12 +108,12 @@ def _failed(ctx: Context, tx: Transaction, task: StoredTask, run: StoredRun, *, 
     notices.about_run(ctx, tx, task, run, "failure", news, lead)
 
 
-def _failed_past_precheck(tx: Transaction, task: StoredTask, run: StoredRun) -> bool:
+def _failed_past_precheck(tx: Transaction, task: StoredTask, run: StoredRun, cause: Cause | None) -> bool:
     """Whether something is broken that a run skipped by its precheck never gets to try."""
     if not run.options.precheck:
         return True
     # The agent works, and what it reported is what the precheck had found. A skip shows that this is gone.
-    if (run.reason or "").startswith(_REPORTED_BY_AGENT):
+    if cause == "agent":
         return False
     passed = any(step.kind == "precheck" and step.exit_code == 0 for step in steps.of_run(tx, run.id))
     return passed or task.failed_past_precheck

@@ -7,16 +7,17 @@ from tareas.operations.permissions import Permission
 from tareas.operations.runs.starting import Origin, as_it_is_now, start_extra
 from tareas.records import Run
 from tareas.store.engine.database import Transaction
-from tareas.store.runs import history, inputs, runs
+from tareas.store.ledger import audit
+from tareas.store.runs import inputs, runs
 from tareas.store.runs.runs import StoredRun
 from tareas.store.tasks import tasks
 from tareas.store.tasks.idempotency_keys import KeyedRequest
 from tareas.store.tasks.tasks import StoredTask
-from tareas.task.definition import OPTIONS, Options
+from tareas.task.definition import FIELDS, Options
 from tareas.task.stored_options import read_options
 from tareas.text import short
 
-_PERMISSIONS = {"trusted", *(name for name, option in OPTIONS.items() if option.group == "Permissions")}
+_PERMISSIONS = {name for name, field in FIELDS.items() if field.is_permission}
 
 
 def retry(ctx: Context, reference: str, *, key: str | None = None) -> Run:
@@ -101,9 +102,12 @@ def _differs(task: StoredTask, run: StoredRun) -> bool:
 
 
 def _still_allowed(tx: Transaction, run: StoredRun) -> tuple[Options, bool]:
-    """The options and the trust of a run whose task is gone. The trail names an edit's fields, not values."""
-    edited = history.fields_edited_since(tx, run.task_id, run.created_at)
-    # Giving trust takes nothing away.
+    """The options and the trust for retrying a run whose task is gone.
+
+    The audit trail holds which fields were edited but not their values, so any edit counts as narrowing.
+    """
+    edited = audit.fields_edited_since(tx, run.task_id, run.created_at)
+    # If the run was untrusted, an edit of `trusted` took nothing from it.
     narrowed = edited & (_PERMISSIONS if run.trusted else _PERMISSIONS - {"trusted"})
     if not narrowed:
         return run.options, run.trusted

@@ -1,5 +1,6 @@
 """Rows of `audit_events`."""
 
+import json
 from collections.abc import Sequence
 from datetime import datetime
 from functools import partial
@@ -10,6 +11,7 @@ from tareas.records import Event, Page
 from tareas.store.engine.database import Transaction
 from tareas.store.engine.lookup import columns_for, page, record
 from tareas.store.schema import events
+from tareas.task.definition import FIELDS
 
 _ALL = select(*columns_for(Event, events))
 _INSERT = insert(events)
@@ -18,6 +20,17 @@ _event = partial(record, Event)
 
 def add(tx: Transaction, entries: Sequence[Event]) -> None:
     tx.execute(_INSERT, [vars(entry) for entry in entries])
+
+
+def add_edit(tx: Transaction, entry: Event, fields: Sequence[str]) -> None:
+    tx.execute(_INSERT, vars(entry) | {"edited_fields": json.dumps(fields)})
+
+
+def fields_edited_since(tx: Transaction, task_id: str, since: datetime) -> set[str]:
+    """An edit that does not list its fields may have changed any of them."""
+    edits = (events.c.task_id == task_id, events.c.action == "edited", events.c.at >= since)
+    lists = tx.execute(select(events.c.edited_fields).where(*edits).distinct()).scalars()
+    return {name for listed in lists for name in (json.loads(listed) if listed else FIELDS)}
 
 
 def listing(tx: Transaction, *, task_id: str | None, limit: int, cursor: str | None) -> Page[Event]:

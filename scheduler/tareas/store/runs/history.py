@@ -13,7 +13,7 @@ from tareas.store.engine.database import Transaction
 from tareas.store.engine.lookup import Scope, columns_for, page, record, starts_with
 from tareas.store.runs import files
 from tareas.store.runs.runs import COLUMNS, StoredRun
-from tareas.store.schema import IS_RESULT, events, runs
+from tareas.store.schema import IS_RESULT, runs
 from tareas.text import quoted
 
 _PUBLIC = select(*columns_for(Run, runs))
@@ -112,12 +112,6 @@ def manual_between(tx: Transaction, task_id: str, start: datetime, end: datetime
     query = select(*COLUMNS).where(runs.c.task_id == task_id, runs.c.manual, *due)
     row = tx.execute(query.order_by(runs.c.seq.desc()).limit(1)).first()
     return StoredRun(*row) if row else None
-
-
-def fields_edited_since(tx: Transaction, task_id: str, since: datetime) -> set[str]:
-    edits = (events.c.task_id == task_id, events.c.action == "edited", events.c.at >= since)
-    details = tx.execute(select(events.c.detail).where(*edits).distinct()).scalars()
-    return {name for detail in details for name in (detail or "").split(", ")}
 
 
 def recent_lateness(tx: Transaction, limit: int) -> list[float]:

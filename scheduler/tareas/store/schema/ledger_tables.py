@@ -43,6 +43,8 @@ events = Table(
     required("task_name", Prose),
     Column("run_id", Id),
     Column("detail", Prose),
+    # For an edit of a task: the names of the fields that changed, as a JSON list.
+    Column("edited_fields", Text),
     index("events_of_task", "task_id", "seq"),
     index("events_at", "at"),
 )

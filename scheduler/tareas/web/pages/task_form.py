@@ -62,9 +62,7 @@ class Draft:
         theirs = [name for name in self.changed_by_others(stored) if not _holds(stored, name, values[name])]
         mine = self.changes(stored, zone).keys() & self.touched
         # Trust and rules are given to the task as it was read.
-        permits = any(name == "trusted" and values[name] for name in mine) or any(
-            FIELDS[name].group == "Permissions" for name in mine
-        )
+        permits = any(values[name] if name == "trusted" else FIELDS[name].is_permission for name in mine)
         return [name for name in theirs if permits or name in mine]
 
     def over(self, stored: Definition) -> "Draft":

@@ -78,7 +78,7 @@ class Claim:
         if reply.calls and not verdict:
             return None
         if re.match(r'(?is)\W*failed\b|.*"outcome"\W+failed"', reply.text):
-            return Ending("failed", "The agent reported a failure.", self.ending.output)
+            return Ending("failed", "The agent reported a failure.", self.ending.output, cause="agent")
         if self.doubt.words_suffice and not reply.cut_off and not non_answers.mistake_in(reply, ()):
             return self.ending
         reason = f"{self.doubt.cause}, and when asked it did not confirm that the task was done."
