@@ -127,11 +127,14 @@ def test_an_agent_that_went_on_after_a_denial_is_asked(bench, model, answer, sta
     assert (run.status, len(model.requests)) == (status, 4)
 
 
-@pytest.mark.parametrize(("first", "lead"), [(text(CLAIM), f"{NOTHING_RUN}\n\n"), (terminal("true"), "")])
-def test_a_follower_is_told_that_nothing_was_run(bench, model, first, lead):
+@pytest.mark.parametrize(("first", "told"), [(text(CLAIM), True), (terminal("true"), False)])
+def test_a_followers_agent_is_told_that_nothing_was_run_and_its_input_stays_whole(bench, model, first, told):
     model.replies(first, text(CLAIM))
     task = bench.create(trusted=True)
-    follower = bench.create(name="next", schedule="manual", after="task", model="script")
+    follower = bench.create(name="next", schedule="manual", after="task")
     bench.work(task)
     [started] = bench.scheduler.runs(follower.id)
-    assert bench.transcript(started).input == lead + CLAIM
+    assert bench.transcript(started).input == CLAIM
+    model.replies(text("Noted."))
+    assert bench.resume(started).status == "succeeded"
+    assert ("this input ran nothing" in str(model.requests[-1].body)) == told

@@ -10,17 +10,15 @@ from tareas.operations.context import Context
 from tareas.operations.definitions.timing import duration
 from tareas.operations.notices import alert_policy, notices
 from tareas.operations.runs import starting
-from tareas.operations.runs.reports import NOTHING_RUN, ran_nothing
 from tareas.schedules import MANUAL
 from tareas.store.engine import savepoints
 from tareas.store.engine.database import Transaction
 from tareas.store.ledger import daily_totals
-from tareas.store.runs import backlog, firing, runs, steps
+from tareas.store.runs import backlog, firing, runs
 from tareas.store.runs.firing import NewRun
 from tareas.store.runs.runs import StoredRun
 from tareas.store.tasks import chains, tasks
 from tareas.store.tasks.tasks import StoredTask
-from tareas.task.fields import SCRIPT_MODEL
 from tareas.text import clip, short
 
 log = logging.getLogger(__name__)
@@ -39,7 +37,7 @@ def start_followers(ctx: Context, tx: Transaction, first: StoredTask, ended: Sto
     """Each gets one run: a queued one, or a skipped one that says why. `first` is locked."""
     vouched = first.by_people and ended.vouched
     origin = starting.Origin(
-        "after", first.name, ended.id, _result(tx, ended), vouched, ended.sender_role, ended.from_webhook
+        "after", first.name, ended.id, _result(ended), vouched, ended.sender_role, ended.from_webhook
     )
     for task in chains.lock_followers(tx, first.id, "success" if ended.status == "succeeded" else "failure"):
         fault = savepoints.attempt(tx, partial(_start, ctx, tx, task, origin))
@@ -56,13 +54,9 @@ def start_followers(ctx: Context, tx: Transaction, first: StoredTask, ended: Sto
             log.error("%s: no alert was sent. %s", task.name, untold)
 
 
-def _result(tx: Transaction, run: StoredRun) -> str:
-    lead = None
-    if run.status == "failed":
-        lead = run.reason
-    elif run.model != SCRIPT_MODEL and ran_nothing(steps.of_run(tx, run.id)):
-        lead = NOTHING_RUN
-    text = "\n\n".join(filter(None, [lead, run.output]))
+def _result(run: StoredRun) -> str:
+    parts = [run.reason if run.status == "failed" else None, run.output]
+    text = "\n\n".join(filter(None, parts))
     room = starting.INPUT_LIMIT
     while (size := len((kept := clip(text, room)).encode(errors="replace"))) > starting.INPUT_LIMIT:
         room = min(room, len(text)) * starting.INPUT_LIMIT // size - 1
