@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from tareas.importing import hermes
 from tests.runs.test_shell import anywhere, needs_sandbox, script
 
 PYTHON = os.path.realpath(sys.executable)
@@ -47,6 +48,17 @@ def test_a_plain_no_skips(bench, sandbox):
         assert bench.work(script(bench, "Go", precheck=precheck, sandbox=sandbox)).status == "skipped", (
             precheck
         )
+
+
+def test_a_locale_that_the_host_lacks_is_no_error(bench, monkeypatch):
+    monkeypatch.setenv("LC_ALL", "xx_XX.UTF-8")
+    assert bench.work(script(bench, "Go", precheck="bash -c 'test -f x'")).status == "skipped"
+
+
+@pytest.mark.parametrize(("body", "status"), [("exit 0", "skipped"), ("exit 1", "failed")])
+def test_a_hermes_script_may_log_and_still_skip(bench, body, status):
+    precheck = hermes._GATE.format(f"sh -c 'echo Checking >&2; {body}'")
+    assert bench.work(script(bench, "Go", precheck=precheck)).status == status
 
 
 def test_errors_follow_the_output_and_do_not_stop_a_precheck_that_says_go(bench):

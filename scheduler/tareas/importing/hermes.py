@@ -15,8 +15,9 @@ _BOOKKEEPING = (
     *("last_delivery_error", "provider_snapshot", "model_snapshot", "run_claim", "fire_claim"),
 )
 # Hermes wakes the agent only for a script that prints something, and does not end by telling it not to.
+# What the script logs on standard error must not turn that skip into a failure.
 _GATE = (
-    "out=$({}) || exit 2; printf '%s\\n' \"$out\"; "
+    "exec 2>&1; out=$({}) || exit 2; printf '%s\\n' \"$out\"; "
     """[ -n "$out" ] && ! printf %s "$out" | tail -n 1 | grep -q '"wakeAgent": *false'"""
 )
 

@@ -6,8 +6,8 @@ from tareas_workers.terminal.output import Output
 from tareas_workers.terminal.pipelines import BROKEN_PIPE
 
 _MOST_HELD = 2**20
-# What a writer says when a reader such as `grep -q` has seen enough.
-_READER_LEFT = re.compile(BROKEN_PIPE.pattern + rb"|^curl: \(23\)")
+# What a writer says when a reader such as `grep -q` has seen enough, and bash when a locale is missing.
+_HARMLESS = re.compile(BROKEN_PIPE.pattern + rb"|^curl: \(23\)|: warning: setlocale: ")
 
 
 class ErrorOutput:
@@ -24,5 +24,5 @@ class ErrorOutput:
 
     def release(self) -> None:
         held, self._held = bytes(self._held), bytearray()
-        self.has_error |= any(line.strip() and not _READER_LEFT.search(line) for line in held.split(b"\n"))
+        self.has_error |= any(line.strip() and not _HARMLESS.search(line) for line in held.split(b"\n"))
         self._output.add(held)
