@@ -9,6 +9,7 @@ from tareas.config.tasks import refused_in
 from tareas.errors import ConflictError, InputError
 from tareas.operations.transfer.importing import import_tasks
 from tareas.task.definition import define
+from tests.support.servers import wait_for
 from tests.support.web import serving
 
 
@@ -91,3 +92,13 @@ def test_it_is_refused_where_script_is_only_the_default_model(sqlite_site):
     sqlite_site.configure('[agent]\nmodel = "script"')
     with pytest.raises(InputError, match="new shell"):
         sqlite_site.scheduler.create(name="Tidy", schedule="daily", prompt="$ cd x\n$ ls")
+
+
+def test_a_server_holds_its_run_unless_it_is_started_as_the_timeout_says(bench, tmp_path):
+    options = {"model": "script", "trusted": True, "workdir": str(tmp_path)}
+    server = "timeout 60 sh -c 'until [ -f stop ]; do sleep 0.05; done; echo Up; touch lived' >log 2>&1"
+    held = bench.work(bench.create(f"$ nohup {server} &", timeout="2s", **options))
+    assert (held.status, "setsid -f COMMAND >LOG 2>&1" in held.reason) == ("failed", True)
+    assert bench.work(bench.create(f"$ setsid -f {server}", **options)).status == "succeeded"
+    (tmp_path / "stop").touch()
+    wait_for((tmp_path / "lived").exists)

@@ -12,6 +12,7 @@ from tareas.errors import ForbiddenError, InputError
 from tareas.operations.config import sync
 from tareas.operations.people import people
 from tareas.operations.transfer.importing import import_tasks
+from tests.support.servers import wait_for
 from tests.support.site import Site
 from tests.support.web import serving
 
@@ -66,6 +67,19 @@ def test_a_crontab_job_finishes_its_work_and_fails_only_if_that_does(bench, tmp_
         run = bench.work(task)
         assert (run.status, run.quiet) == (("failed", False) if code else ("succeeded", True)), job
     assert (tmp_path / "done").read_text().split() == ["0", "1"] * len(forms)
+
+
+def test_a_crontab_job_can_leave_a_server_running_and_a_word_hides_no_failure(bench, tmp_path):
+    (tmp_path / "server").write_text(
+        "timeout 60 sh -c 'until [ -f stop ]; do sleep 0.05; done' && touch lived"
+    )
+    jobs = ["[ -f no ] || setsid sh server >log 2>&1 &", "sh -c false --wait &", "nohup true &"]
+    lines = [f"HOME={tmp_path}", *(f"@daily {job}" for job in jobs)]
+    report = import_tasks(bench.ctx, "crontab", "\n".join(lines), trusted=True)
+    assert [bench.work(task).status for task in report.added] == ["succeeded", "failed", "succeeded"]
+    assert "setsid -f" in " ".join(report.warnings)
+    (tmp_path / "stop").touch()
+    wait_for((tmp_path / "lived").exists)
 
 
 def test_an_import_is_whole_by_a_person_and_happens_once(site):

@@ -29,3 +29,5 @@ def losses(text: str) -> Iterator[str]:
     command, given = split(text)
     if given and re.search(r"""\+["']?[^\s"']{0,40}$""", command):
         yield r"as under cron, the command ends at its first %. For a date's format write \%."
+    if re.search(r"\s&(\s|$)|[^&\s]&$", command) and "setsid" not in command:
+        yield "its run lasts as long as what it puts in the background. Start a server with `setsid -f`."

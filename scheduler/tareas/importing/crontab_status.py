@@ -17,7 +17,10 @@ _TEST = re.compile(rb"(?:^|\|)\s*(?:/\S*/)?(%s)(?:\s[^|]*)?$" % _TESTS)
 _NO = {b"type": 127, b"command -v": 127, b"mountpoint": 32}
 _QUOTED = re.compile(rb"""\\.|'[^']*'|"(\\.|[^"\\])*"|\$\([^()]*\)|`[^`]*`""")
 _BACKGROUND = re.compile(r"(?<![&>])&(?!&)")
-_MINDS_ITS_JOBS = re.compile(r"\b(wait|kill|disown)\b")
+# As a command, and not in `backup --wait`. What `setsid` starts is meant to outlive the job.
+_MINDS_ITS_JOBS = re.compile(
+    r"(^|[;&|({]|\b(then|do|else|nohup|exec)\s)\s*(/\S*/)?(wait|kill|disown|setsid)([\s;)]|$)"
+)
 _AWAIT = '\n_tareas_status=$?; [ -z "$!" ] || wait $! || exit; exit $_tareas_status'
 
 

@@ -26,6 +26,10 @@ from tareas_workers.terminal.given_files import given_files, sweep
 
 PRECHECK = StepKey(0, 1)
 
+_HOW_TO_DETACH = (
+    "It was waiting for a background job. To leave a server running, "
+    "start it outside the sandbox with `setsid -f COMMAND >LOG 2>&1`."
+)
 _STATUSES: dict[str, StepStatus] = {
     "exited": "done",
     "timeout": "timeout",
@@ -94,7 +98,8 @@ class Commands:
     def _in_time(self, step: Step) -> Step:
         if step.status == "timeout":
             timeout = self._attempt.options.timeout
-            raise failed(f"It reached its timeout of {timeout} while running: {brief(step)}", printed(step))
+            reason = f"It reached its timeout of {timeout} while running: {brief(step)}"
+            raise failed(f"{reason}\n{_HOW_TO_DETACH}" if step.left_running else reason, printed(step))
         return step
 
     def _start(self, step: Step, command: str, timeout_secs: float | None, *, own: bool) -> Step:
