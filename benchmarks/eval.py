@@ -15,7 +15,8 @@ from pathlib import Path
 
 from tareas.records import Transcript
 from tareas.text.money import usage
-from tareas_workers import terminal
+from tareas_workers.errors import TerminalError
+from tareas_workers.sandbox.bubblewrap import check_sandbox
 from tests.support.cluster import Cluster
 from tests.support.servers import RedisServer
 
@@ -93,8 +94,8 @@ def main():
     if env.get("TAREAS_MODEL", "script") in ("", "script"):
         parser.error("Set TAREAS_MODEL to a model, such as ollama:qwen3, with its key or URL.")
     try:
-        terminal.check_sandbox()
-    except terminal.TerminalError as error:
+        check_sandbox()
+    except TerminalError as error:
         parser.error(f"Nothing was run: {error}.")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     results = []

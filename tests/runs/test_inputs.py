@@ -3,7 +3,7 @@
 import pytest
 
 from tareas.errors import ConflictError
-from tareas_workers.terminal.given_files import given_files, sweep
+from tareas_workers.workspace.given_files import given_files, sweep
 from tests.support.model_server import call, terminal, text
 from tests.support.servers import need
 

@@ -13,6 +13,9 @@ _FIXTURES = {"postgres", "redis", "service", "_browser"}
 # These are about shells, servers and services.
 _PATHS = (
     "terminal/",
+    "sandbox/",
+    "git_guard/",
+    "workspace/",
     "up/",
     "deploy/",
     "chaos/",

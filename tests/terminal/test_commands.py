@@ -8,7 +8,8 @@ import psutil
 import pytest
 
 from tareas.text.masking import Mask
-from tareas_workers.terminal import Result, TerminalError, environment, shell
+from tareas_workers.errors import TerminalError
+from tareas_workers.terminal import Result, environment, shell
 from tareas_workers.terminal.output import KEPT_AT_EACH_END, SHOWN_AT_EACH_END, Output
 
 

@@ -11,7 +11,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tareas_workers.terminal import Sandbox, clock, watchdog
+from tareas_workers.sandbox.bubblewrap import Sandbox
+from tareas_workers.terminal import clock, watchdog
 from tests.terminal.processes import ends, process_in, sleeper, wait_until, watchdogs_of
 
 pytestmark = pytest.mark.skipif(

@@ -7,7 +7,8 @@ import sys
 
 import pytest
 
-from tareas_workers.terminal import Sandbox, environment
+from tareas_workers.sandbox.bubblewrap import Sandbox
+from tareas_workers.terminal import environment
 
 pytestmark = pytest.mark.skipif(
     sys.platform != "linux" or not shutil.which("bash"), reason="needs Linux and bash"

@@ -8,7 +8,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tareas_workers.terminal import TerminalError, watchdog
+from tareas_workers.errors import TerminalError
+from tareas_workers.terminal import watchdog
 from tareas_workers.terminal.watchdog_client import WatchdogClient
 from tests.terminal.processes import ESCAPE, ends, is_over, process_in, sleeper, wait_until, watchdogs_of
 

@@ -8,7 +8,7 @@ import pytest
 
 from tareas.config.live import LiveSettings
 from tareas.supervisor import embedded_broker
-from tareas_workers.terminal.given_files import sweep
+from tareas_workers.workspace.given_files import sweep
 from tests.support.cluster import Cluster
 from tests.support.site import Site
 from tests.up import running

@@ -20,8 +20,8 @@ from tareas_workers import claim, model, work
 from tareas_workers.drain import Drain
 from tareas_workers.lease_renewer import ANNOUNCE_SECS, LeaseRenewer
 from tareas_workers.runs.slots import Slots
-from tareas_workers.terminal import given_files
 from tareas_workers.wait_queue_poller import Send, WaitQueuePoller
+from tareas_workers.workspace import given_files
 
 log = logging.getLogger(__name__)
 

@@ -16,13 +16,14 @@ from tareas.text import clip
 from tareas.text.masking import Mask
 from tareas_workers import terminal
 from tareas_workers.effects import gate
-from tareas_workers.effects.confinement import Confinement
 from tareas_workers.effects.given import Given
 from tareas_workers.effects.live_output import LiveOutput
 from tareas_workers.effects.watching import Recording
+from tareas_workers.errors import TerminalError
 from tareas_workers.runs.attempt import Attempt, StepKey
 from tareas_workers.runs.early_exits import failed
-from tareas_workers.terminal.given_files import given_files, sweep
+from tareas_workers.workspace.given_files import given_files, sweep
+from tareas_workers.workspace.workspace import Confinement
 
 PRECHECK = StepKey(0, 1)
 
@@ -133,7 +134,7 @@ class Commands:
                     on_output=live.notice,
                     on_bytes=recording.add if recording else None,
                 )
-        except (terminal.TerminalError, OSError) as error:
+        except (TerminalError, OSError) as error:
             attempt.close(step, "refused", self.mask(str(error)))
             raise failed(f"A command could not start: {error}.") from None
         # Only an agent can read it, and a frequent script would fill the database.

@@ -9,16 +9,16 @@ from pathlib import Path
 from typing import Literal
 
 from tareas.text.masking import Mask
+from tareas_workers.errors import TerminalError
+from tareas_workers.sandbox.bubblewrap import Sandbox, bubblewrap, unavailable
 from tareas_workers.terminal import pipelines, shell
 from tareas_workers.terminal.background import LINGER_SECS, Background, group_lives, sandbox_lookout
 from tareas_workers.terminal.error_output import ErrorOutput
-from tareas_workers.terminal.errors import TerminalError
 from tareas_workers.terminal.lease import Hold, LocalLease
 from tareas_workers.terminal.limits import Limits, sandbox_thread_limit
 from tareas_workers.terminal.output import Output
 from tareas_workers.terminal.process import Process
 from tareas_workers.terminal.process_tree import ProcessTree
-from tareas_workers.terminal.sandbox import Sandbox, bubblewrap, unavailable
 from tareas_workers.terminal.watchdog import GRACE_SECS, LONGEST_WAIT_SECS, TAG_VARIABLE, clock, signal_group
 from tareas_workers.terminal.watchdog_client import watchdog_client
 

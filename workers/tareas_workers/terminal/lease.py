@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from tareas_workers.terminal.errors import TerminalError
+from tareas_workers.errors import TerminalError
 from tareas_workers.terminal.watchdog import clock
 from tareas_workers.terminal.watchdog_client import watchdog_client
 

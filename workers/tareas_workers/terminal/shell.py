@@ -9,8 +9,8 @@ import os
 import shutil
 import sys
 
+from tareas_workers.errors import TerminalError
 from tareas_workers.open_files import limit_for_commands
-from tareas_workers.terminal.errors import TerminalError
 
 # The shell prints this just before the command, which tells a failed sandbox from a failed command.
 STARTING = b"\0"

@@ -6,16 +6,10 @@ import subprocess
 import sys
 import threading
 
+from tareas_workers.interpreter import interpreter_environment
 from tareas_workers.terminal import watchdog
 
 log = logging.getLogger(__name__)
-
-# Some builds of Python cannot start without these. The worker's keys stay behind.
-_INTERPRETER_VARIABLES = ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "PYTHONHOME")
-
-
-def interpreter_environment() -> dict[str, str]:
-    return {name: os.environ[name] for name in _INTERPRETER_VARIABLES if name in os.environ}
 
 
 class WatchdogClient:

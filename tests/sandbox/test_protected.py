@@ -3,8 +3,9 @@ from pathlib import Path
 
 import pytest
 
+from tareas_workers.errors import TerminalError
 from tareas_workers.network.proxy import Proxy
-from tareas_workers.terminal import Sandbox, TerminalError
+from tareas_workers.sandbox.bubblewrap import Sandbox
 
 pytestmark = pytest.mark.skipif(not shutil.which("bwrap"), reason="needs bubblewrap: apt install bubblewrap")
 

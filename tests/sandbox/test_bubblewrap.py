@@ -9,7 +9,9 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tareas_workers.terminal import Result, Sandbox, TerminalError, check_sandbox
+from tareas_workers.errors import TerminalError
+from tareas_workers.sandbox.bubblewrap import Sandbox, check_sandbox
+from tareas_workers.terminal import Result
 from tests.terminal.processes import ends, wait_until
 
 pytestmark = pytest.mark.skipif(not shutil.which("bwrap"), reason="needs bubblewrap: apt install bubblewrap")

@@ -4,8 +4,8 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tareas_workers.terminal.git_config import require_small_file
-from tareas_workers.terminal.links import destination
+from tareas_workers.git_guard.config import require_small_file
+from tareas_workers.sandbox.links import destination
 
 
 @dataclass

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from tareas_workers.terminal.errors import TerminalError
+from tareas_workers.errors import TerminalError
 
 
 @contextmanager

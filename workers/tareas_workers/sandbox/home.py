@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from tareas_workers.terminal.errors import TerminalError
+from tareas_workers.errors import TerminalError
 
 # For an account with no home that could be emptied.
 _SPARE_HOME = "/tmp/home"

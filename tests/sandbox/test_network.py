@@ -12,9 +12,12 @@ import pip
 import psutil
 import pytest
 
+from tareas_workers.errors import TerminalError
 from tareas_workers.network import addresses
 from tareas_workers.network.proxy import Proxy
-from tareas_workers.terminal import Result, Sandbox, TerminalError, bridge, environment
+from tareas_workers.sandbox import bridge
+from tareas_workers.sandbox.bubblewrap import Sandbox
+from tareas_workers.terminal import Result, environment
 from tests.support.origin import certify, origin
 from tests.support.servers import need
 from tests.terminal.processes import wait_until

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from tareas_workers.terminal.git_check import check_repositories
-from tareas_workers.terminal.git_config import refusal
-from tareas_workers.terminal.links import passes_through
+from tareas_workers.git_guard.check import check_repositories
+from tareas_workers.git_guard.config import refusal
+from tareas_workers.sandbox.links import passes_through
 
 # Each costs three mounts at every command. The rest are still checked before a command leaves.
 _MOST_PROTECTED = 16

@@ -7,8 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from tareas_workers.terminal import TerminalError, environment, outside_environment, protected
-from tareas_workers.terminal.git_keys import is_inert
+from tareas_workers.errors import TerminalError
+from tareas_workers.git_guard.guard import outside_environment
+from tareas_workers.git_guard.keys import is_inert
+from tareas_workers.sandbox import protected
+from tareas_workers.terminal import environment
 
 COMMIT = "echo more >> file && git add file && git commit -qm more"
 PUSH = "git push -q origin main"

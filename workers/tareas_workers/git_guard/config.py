@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from tareas_workers.terminal.errors import TerminalError
+from tareas_workers.errors import TerminalError
 
 _TIMEOUT_SECS = 10
 _LARGEST_FILE = 1024**2

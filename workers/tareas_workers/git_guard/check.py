@@ -5,11 +5,11 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from tareas_workers.terminal import git_config
-from tareas_workers.terminal.git_config import Setting, refusal
-from tareas_workers.terminal.git_keys import is_inert
-from tareas_workers.terminal.git_search import common_dir, search
-from tareas_workers.terminal.links import destination, passes_through
+from tareas_workers.git_guard import config
+from tareas_workers.git_guard.config import Setting, refusal
+from tareas_workers.git_guard.keys import is_inert
+from tareas_workers.git_guard.search import common_dir, search
+from tareas_workers.sandbox.links import destination, passes_through
 
 # Git drops the variables that turn hooks off when it pushes to a folder. Any folder can be the one:
 # with no remote of that name, `git push origin` takes "origin" for a path.
@@ -24,15 +24,15 @@ def check_repositories(top: Path, env: Mapping[str, str]) -> None:
     found = search(top)
     if not found.git_dirs:
         return
-    of_user = git_config.of_user(env)
+    of_user = config.of_user(env)
     _check_user(of_user, top)
     commons = {git_dir: common_dir(git_dir) for git_dir in sorted(found.git_dirs)}
     _check_links(found.links, {*commons, *commons.values()})
     for git_dir, common in commons.items():
         if common != git_dir and os.path.lexists(git_dir / "config"):
             raise refusal(f'"{git_dir / "commondir"}" replaces the config beside it', "Remove that file")
-        settings = git_config.of_file(common / "config", env)
-        settings += git_config.of_file(git_dir / "config.worktree", env)
+        settings = config.of_file(common / "config", env)
+        settings += config.of_file(git_dir / "config.worktree", env)
         for setting in settings:
             _check_setting(setting, git_dir, top)
         for folder in [common / "hooks", *_hook_folders(git_dir, [*of_user, *settings], env)]:
@@ -100,11 +100,11 @@ def _check_hooks(folder: Path, top: Path) -> None:
 def _check_rebase(state: Path) -> None:
     steps = state / "git-rebase-todo"
     if os.path.lexists(steps):
-        git_config.require_small_file(steps)
+        config.require_small_file(steps)
         if _EXEC_STEP.search(steps.read_bytes()) or os.path.lexists(state / "strategy"):
             raise refusal(f'the unfinished rebase in "{state}" names a program', "Finish or abort it")
 
 
 def _check_cherry_pick(state: Path, env: Mapping[str, str]) -> None:
-    if any(setting.key == "options.strategy" for setting in git_config.of_file(state / "opts", env)):
+    if any(setting.key == "options.strategy" for setting in config.of_file(state / "opts", env)):
         raise refusal(f'the unfinished cherry-pick in "{state}" names a program', "Finish or abort it")

@@ -1,4 +1,4 @@
-"""The terminal's one error."""
+"""The error of the terminal, the sandbox and the git guard."""
 
 from tareas.errors import TareasError
 

@@ -9,12 +9,12 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from tareas_workers.errors import TerminalError
 from tareas_workers.network.proxy import Proxy
-from tareas_workers.terminal import seccomp
-from tareas_workers.terminal.bridge import GUARD, bridge
-from tareas_workers.terminal.errors import TerminalError
-from tareas_workers.terminal.home import HiddenHome
-from tareas_workers.terminal.protected import protected
+from tareas_workers.sandbox import seccomp
+from tareas_workers.sandbox.bridge import GUARD, bridge
+from tareas_workers.sandbox.home import HiddenHome
+from tareas_workers.sandbox.protected import protected
 
 _SYSTEM = (
     *("--unshare-all", "--die-with-parent", "--cap-drop", "ALL"),

@@ -13,8 +13,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from tareas_workers.interpreter import interpreter_environment
 from tareas_workers.network.proxy import Proxy
-from tareas_workers.terminal.watchdog_client import interpreter_environment
 
 # Each sandbox has its own ports. This one is above those that Linux hands out.
 PORT = 61080

@@ -10,20 +10,21 @@ from pathlib import Path
 from tareas.operations.context import Context
 from tareas.task.definition import Options
 from tareas.text.sizes import parse_size
-from tareas_workers import terminal
+from tareas_workers.errors import TerminalError
+from tareas_workers.git_guard import guard
 from tareas_workers.network.proxy import Proxy
 from tareas_workers.runs.early_exits import failed
-from tareas_workers.terminal import git_guard
+from tareas_workers.sandbox.bubblewrap import Sandbox, check_sandbox
 
 MOST_PROCESSES = 512
 
-_check_sandbox = cache(terminal.check_sandbox)
+_check_sandbox = cache(check_sandbox)
 
 
 @dataclass(frozen=True)
 class Bounds:
     env: Mapping[str, str]
-    sandbox: terminal.Sandbox | None
+    sandbox: Sandbox | None
     max_memory: int | None
     max_processes: int | None
 
@@ -35,7 +36,7 @@ class Confinement:
         if options.sandbox:
             try:
                 _check_sandbox()
-            except terminal.TerminalError as error:
+            except TerminalError as error:
                 raise failed(f"Commands cannot run here: {error}.") from None
 
     @contextmanager
@@ -48,12 +49,12 @@ class Confinement:
         limits = memory, MOST_PROCESSES if memory or options.sandbox else None
         if outside or not options.sandbox:
             env = {**env, **options.variables}
-            yield Bounds(git_guard.outside_environment(env, workdir) if outside else env, None, *limits)
+            yield Bounds(guard.outside_environment(env, workdir) if outside else env, None, *limits)
             return
-        read_only, pinned = git_guard.protected(workdir) if options.outside_sandbox else ((), ())
+        read_only, pinned = guard.protected(workdir) if options.outside_sandbox else ((), ())
         readable = tuple(Path(os.path.expanduser(path)) for path in options.readable)  # noqa: PTH111
         with Proxy(options.hosts, break_off=own) if options.hosts else nullcontext() as proxy:
-            sandbox = terminal.Sandbox(
+            sandbox = Sandbox(
                 self._hidden,
                 proxy=proxy,
                 readable=readable,

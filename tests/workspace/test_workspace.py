@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tareas_workers.effects import confinement
+from tareas_workers.workspace import workspace
 from tests.support.model_server import terminal, text
 from tests.support.servers import need
 
@@ -73,7 +73,7 @@ def test_the_sandbox_hides_the_home_and_the_network(bench, model, marker):
 
 
 def test_without_bubblewrap_a_sandboxed_run_fails_and_runs_nothing(bench, marker, monkeypatch, tmp_path):
-    confinement._check_sandbox.cache_clear()
+    workspace._check_sandbox.cache_clear()
     monkeypatch.setenv("PATH", str(tmp_path))
     run = bench.work(script(bench, f"$ echo > {marker}", sandbox=True))
     assert (run.status, run.steps) == ("failed", [])

@@ -6,8 +6,10 @@ from pathlib import Path
 
 import pytest
 
+from tareas_workers.errors import TerminalError
 from tareas_workers.network.proxy import Proxy
-from tareas_workers.terminal import Result, Sandbox, TerminalError, environment
+from tareas_workers.sandbox.bubblewrap import Sandbox
+from tareas_workers.terminal import Result, environment
 
 pytestmark = pytest.mark.skipif(not shutil.which("bwrap"), reason="needs bubblewrap: apt install bubblewrap")
 

@@ -1,0 +1,1 @@
+"""Keeps a sandbox from leaving code for git to run."""
