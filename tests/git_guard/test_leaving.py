@@ -8,9 +8,8 @@ from pathlib import Path
 import pytest
 
 from tareas_workers.errors import TerminalError
-from tareas_workers.git_guard.guard import outside_environment
+from tareas_workers.git_guard.guard import outside_environment, protected
 from tareas_workers.git_guard.keys import is_inert
-from tareas_workers.sandbox import protected
 from tareas_workers.terminal import environment
 
 COMMIT = "echo more >> file && git add file && git commit -qm more"

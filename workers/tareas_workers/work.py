@@ -19,7 +19,7 @@ from tareas.task.stored_options import read_options
 from tareas.text import clip, counted
 from tareas.text.masking import Mask
 from tareas_workers.effects import watching
-from tareas_workers.effects.commands import PRECHECK, Commands, brief, default_workdir, fault_in, printed
+from tareas_workers.effects.commands import PRECHECK, Commands, brief, fault_in, printed
 from tareas_workers.engines import script
 from tareas_workers.engines.builtin import agent, messages
 from tareas_workers.runs import wait_queues
@@ -27,6 +27,7 @@ from tareas_workers.runs.attempt import Attempt, StepKey
 from tareas_workers.runs.early_exits import Ended, Parked, Postponed, failed
 from tareas_workers.runs.slots import Share, Slots
 from tareas_workers.terminal import clock
+from tareas_workers.workspace.workspace import default_folder
 
 log = logging.getLogger(__name__)
 
@@ -186,4 +187,4 @@ def _finish(attempt: Attempt, ending: Ending) -> None:
     if attempt.task.oneshot and attempt.options.overlap != "allow":
         # Only if it is empty: what a task made is its user's.
         with suppress(OSError):
-            default_workdir(attempt).rmdir()
+            default_folder(attempt.ctx.settings.home, attempt.run.task_id).rmdir()

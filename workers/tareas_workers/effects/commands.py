@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from pathlib import Path
 
 from tareas.operations.approvals.permits import Action
 from tareas.operations.context import RUN_VARIABLE, TASK_VARIABLE
@@ -10,7 +9,6 @@ from tareas.records import Step, StepKind, StepStatus
 from tareas.schedules.zones import zone_named
 from tareas.service.known_secrets import secrets_of_task
 from tareas.store.runs.runs import RunTakenError
-from tareas.task.agent_rules import root_of
 from tareas.task.fields import SCRIPT_MODEL
 from tareas.text import clip
 from tareas.text.masking import Mask
@@ -22,8 +20,7 @@ from tareas_workers.effects.watching import Recording
 from tareas_workers.errors import TerminalError
 from tareas_workers.runs.attempt import Attempt, StepKey
 from tareas_workers.runs.early_exits import failed
-from tareas_workers.workspace.given_files import given_files, sweep
-from tareas_workers.workspace.workspace import Confinement
+from tareas_workers.workspace.workspace import Workspace
 
 PRECHECK = StepKey(0, 1)
 
@@ -50,20 +47,16 @@ class Commands:
         self.mask = mask.plus(secrets) if secrets else mask
         self._env = terminal.environment(options.env, os.environ, zone_named(run.timezone).key)
         self._env |= {RUN_VARIABLE: run.id, TASK_VARIABLE: run.task_id}
-        self.workdir = self._find_workdir()
-        # Fixed before any command can put a link in the folder's place.
-        own = self.workdir.parent.resolve() / self.workdir.name
-        self.real_workdir = self.workdir.resolve() if options.workdir else own
-        self._confinement = Confinement(attempt.ctx, options)
+        self.workspace = Workspace(attempt.ctx, run)
         self.given = Given(attempt, self.mask)
         # The journal does not hold this, so it is known only to the attempt that ran the precheck.
         self.precheck_error: str | None = "was interrupted before it could be checked for errors"
-        if run.crashes:
-            sweep(attempt.ctx.settings.home)
 
     def proposal(self, place: StepKey, kind: StepKind, command: str, reason: str | None) -> gate.Proposal:
         # Found again, since an earlier command may have swapped the folder for a link.
-        return gate.Proposal(place, kind, Action("command", command), reason, str(self._find_workdir()))
+        return gate.Proposal(
+            place, kind, Action("command", command), reason, str(self.workspace.find_folder())
+        )
 
     def run(
         self,
@@ -109,23 +102,19 @@ class Commands:
         watched = step.kind == "precheck" and attempt.options.only_if_changed
         recording = Recording(attempt, self.mask) if watched else None
         try:
-            if not attempt.options.workdir:
-                self.workdir.mkdir(mode=0o700, parents=True, exist_ok=True)
             with (
                 LiveOutput(attempt, step) as live,
-                given_files(attempt.ctx.settings.home, texts) as files,
-                self._confinement.of(
-                    self.workdir, self._env, files, outside=step.outside_sandbox, own=own
-                ) as bounds,
+                self.workspace.bounds(self._env, texts, outside=step.outside_sandbox, own=own) as bounds,
             ):
                 result = terminal.run(
                     command,
-                    workdir=self.workdir,
+                    workdir=self.workspace.folder,
                     env=bounds.env,
                     timeout=attempt.seconds_left if timeout_secs is None else timeout_secs,
                     lease=attempt.lease,
                     mask=self.mask,
                     sandbox=bounds.sandbox,
+                    prefix=bounds.prefix,
                     pipefail=own,
                     await_background=own,
                     notice_errors=step.kind == "precheck",
@@ -159,25 +148,6 @@ class Commands:
         except RunTakenError:
             live.store(result.output)
             raise
-
-    def _find_workdir(self) -> Path:
-        run, chosen = self._attempt.run, self._attempt.options.workdir
-        if chosen is None:
-            return default_workdir(self._attempt)
-        # Not made here: a typo or an unmounted disk would send the task's files to the wrong place.
-        folder = Path(os.path.expanduser(chosen))  # noqa: PTH111
-        if not os.path.isdir(folder):  # noqa: PTH112
-            raise failed(f"The workdir {chosen} is not a folder on its worker {run.worker}. Create it there.")
-        root = root_of(chosen, self._attempt.ctx.settings.scheduler.agents.workdirs)
-        if root and not folder.resolve().is_relative_to(Path(root).expanduser().resolve()):
-            raise failed(
-                f"The workdir {chosen} is a link that leads out of {root}, the folder open to agents."
-            )
-        return folder
-
-
-def default_workdir(attempt: Attempt) -> Path:
-    return attempt.ctx.settings.home / "work" / attempt.run.task_id
 
 
 def brief(step: Step) -> str:

@@ -21,20 +21,20 @@ QUEUE_SECS = 5.0
 
 
 class Proxy:
-    """Serves one command. `hosts` holds entries in their stored form.
+    """Serves a run's commands, each in a `with` block of its own. `hosts` holds entries in their stored form.
 
     With `break_off` its own answers lack their last byte, so that no client takes one for the page.
     """
 
     def __init__(self, hosts: Sequence[str], *, break_off: bool = False) -> None:
-        self._hosts, self._break_off = tuple(hosts), break_off
-        self._connections = Connections()
+        self._hosts, self.break_off = tuple(hosts), break_off
         self._room = threading.Semaphore(MOST_CONNECTIONS)
         self._lock = threading.Lock()
-        self._reached: dict[str, str] = {}
-        self._refused: dict[str, str] = {}
 
     def __enter__(self) -> Self:
+        self._connections = Connections()
+        self._reached: dict[str, str] = {}
+        self._refused: dict[str, str] = {}
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -72,7 +72,7 @@ class Proxy:
     def _turn_away(self, client: socket.socket) -> None:
         why = f"Too many connections: a command can have {MOST_CONNECTIONS} at once."
         with suppress(OSError), self._connections.holding(client):
-            Exchange(client, self._connections).decline(DeclinedError(503, why), break_off=self._break_off)
+            Exchange(client, self._connections).decline(DeclinedError(503, why), break_off=self.break_off)
 
     def _answer(self, client: socket.socket) -> None:
         try:
@@ -84,7 +84,7 @@ class Proxy:
                     with self._connections.holding(self._dial(target)) as server:
                         exchange.carry(server, target)
                 except DeclinedError as error:
-                    exchange.decline(error, break_off=self._break_off)
+                    exchange.decline(error, break_off=self.break_off)
         finally:
             self._room.release()
 

@@ -1,4 +1,4 @@
-"""Confines a command with bubblewrap."""
+"""Builds bubblewrap's command line."""
 
 import os
 import shutil
@@ -42,6 +42,8 @@ class Sandbox:
     # Resolved files that it can read although they lie in a hidden folder.
     given: tuple[Path, ...] = ()
     variables: Mapping[str, str] | None = None
+    # Bubblewrap's options that put something else in the working folder's place.
+    folder_mount: tuple[str, ...] = ()
 
 
 def check_sandbox() -> None:
@@ -92,7 +94,9 @@ def bubblewrap(sandbox: Sandbox, workdir: Path) -> Iterator[tuple[Sequence[str],
         if sandbox.proxy:
             parts.append(bridge(sandbox.proxy))
         if sandbox.variables:
-            parts.append(_setting(sandbox.variables))
+            # Every user can read a program's arguments, and its environment would steer bubblewrap itself.
+            settings = "".join(f"--setenv\0{name}\0{value}\0" for name, value in sandbox.variables.items())
+            parts.append(_in_memory("--args", settings.encode()))
         for options, inherited in map(stack.enter_context, parts):
             prefix += options
             fds += inherited
@@ -100,22 +104,23 @@ def bubblewrap(sandbox: Sandbox, workdir: Path) -> Iterator[tuple[Sequence[str],
 
 
 @contextmanager
-def _setting(variables: Mapping[str, str]) -> Iterator[tuple[list[str], list[int]]]:
-    """Every user can read a program's arguments, and its environment would steer bubblewrap itself."""
-    with os.fdopen(os.memfd_create("variables"), "w+b") as file:
-        file.write("".join(f"--setenv\0{name}\0{value}\0" for name, value in variables.items()).encode())
+def _in_memory(option: str, content: bytes) -> Iterator[tuple[list[str], list[int]]]:
+    with os.fdopen(os.memfd_create(option), "w+b") as file:
+        file.write(content)
         file.seek(0)
-        yield ["--args", str(file.fileno())], [file.fileno()]
+        yield [option, str(file.fileno())], [file.fileno()]
 
 
 def _mounts(sandbox: Sandbox, folder: Path) -> list[str]:
-    hidden = _with_companions([*sandbox.hidden, *_ALWAYS_HIDDEN])
+    named = [path.resolve() for path in (*sandbox.hidden, *_ALWAYS_HIDDEN)]
+    hidden = {Path(f"{path}{suffix}") for path in named for suffix in ("", *_COMPANION_SUFFIXES)}
+    present = {path for path in hidden if path.exists()}
     home = HiddenHome(sandbox.readable, folder, hidden) if sandbox.proxy else None
     _refuse_if_exposing(folder, [*sandbox.hidden, Path("/proc"), Path("/dev"), *_ALWAYS_HIDDEN])
     covers = home.options() if home else []
     seals: list[str] = []
-    for path in _to_cover(hidden):
-        if home and home.hides(path):
+    for path in sorted(present):
+        if not present.isdisjoint(path.parents) or (home and home.hides(path)):
             continue
         if path.is_dir():
             covers += ["--tmpfs", str(path)]
@@ -125,7 +130,8 @@ def _mounts(sandbox: Sandbox, folder: Path) -> list[str]:
     for path in sandbox.given:
         covers += ["--ro-bind", str(path), str(path)]
     # The working folder is usually inside a covered one, which must stay writable until it is mounted.
-    return [*covers, "--bind", str(folder), str(folder), *seals, "--chdir", str(folder)]
+    work = sandbox.folder_mount or ("--bind", str(folder), str(folder))
+    return [*covers, *work, *seals, "--chdir", str(folder)]
 
 
 @contextmanager
@@ -138,10 +144,8 @@ def _confined(mounts: Sequence[str]) -> Iterator[tuple[list[str], list[int]]]:
     machine = os.uname().machine
     if machine not in seccomp.MACHINES:
         raise unavailable(f"it supports {' and '.join(seccomp.MACHINES)}, and this machine is {machine}")
-    with os.fdopen(os.memfd_create("seccomp"), "w+b") as rules:
-        rules.write(seccomp.program(machine))
-        rules.seek(0)
-        yield [program, *_SYSTEM, *mounts, "--seccomp", str(rules.fileno())], [rules.fileno()]
+    with _in_memory("--seccomp", seccomp.program(machine)) as (rules, fds):
+        yield [program, *_SYSTEM, *mounts, *rules], fds
 
 
 def _refuse_if_exposing(folder: Path, hidden: Sequence[Path]) -> None:
@@ -153,13 +157,3 @@ def _refuse_if_exposing(folder: Path, hidden: Sequence[Path]) -> None:
                 f'the working folder "{folder}" contains "{path}", which the sandbox must hide. '
                 "Give the task a workdir of its own"
             )
-
-
-def _with_companions(hidden: Sequence[Path]) -> set[Path]:
-    named = {path.resolve() for path in hidden}
-    return named | {Path(f"{path}{suffix}") for path in named for suffix in _COMPANION_SUFFIXES}
-
-
-def _to_cover(hidden: set[Path]) -> list[Path]:
-    present = {path for path in hidden if path.exists()}
-    return sorted(path for path in present if present.isdisjoint(path.parents))

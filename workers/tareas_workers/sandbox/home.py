@@ -7,10 +7,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from tareas_workers.errors import TerminalError
+from tareas_workers.sandbox.links import trail
 
 # For an account with no home that could be emptied.
 _SPARE_HOME = "/tmp/home"
-_MOST_LINKS = 40
 
 
 class HiddenHome:
@@ -32,9 +32,10 @@ class HiddenHome:
         for path in readable:
             # A command can change what lies in the working folder, so no way through it is trusted.
             if found := _follow(path, avoiding=[folder, *hidden]):
-                self._links |= found[1]
-                if _within(found[0], self._homes):
-                    self._shown.add(found[0])
+                # With no "..", a link does not depend on folders that stay hidden.
+                self._links |= {link: link.resolve() for link in found if link.is_symlink()}
+                if _within(found[-1], self._homes):
+                    self._shown.add(found[-1])
 
     def hides(self, path: Path) -> bool:
         """Whether a resolved path is out of sight."""
@@ -62,22 +63,13 @@ def _named_homes() -> list[Path]:
     return [Path(name) for name in names if name.startswith("/")]
 
 
-def _follow(path: Path, avoiding: Sequence[Path]) -> tuple[Path, dict[Path, Path]] | None:
-    """Where a path leads, and each link on the way. None if it is missing or enters what is avoided."""
-    place, ahead = Path("/"), list(path.absolute().parts)
-    links: dict[Path, Path] = {}
-    followed = 0
-    while ahead:
-        name = ahead.pop(0)
-        place = place.parent if name == ".." else Path("/") if name.startswith("/") else place / name
-        if _within(place, avoiding) or not os.path.lexists(place) or followed > _MOST_LINKS:
-            return None
-        if place.is_symlink():
-            # With no "..", a link does not depend on folders that stay hidden.
-            links[place] = Path(os.path.realpath(place))
-            ahead[:0] = place.readlink().parts
-            place, followed = place.parent, followed + 1
-    return place, links
+def _follow(path: Path, avoiding: Sequence[Path]) -> list[Path]:
+    """The trail of a path. Nothing if it is missing or enters what is avoided."""
+    with suppress(OSError):
+        places = trail(path.absolute())
+        if all(os.path.lexists(place) and not _within(place, avoiding) for place in places):
+            return places
+    return []
 
 
 def _within(path: Path, places: Iterable[Path]) -> bool:

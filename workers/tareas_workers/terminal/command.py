@@ -2,7 +2,7 @@
 
 import os
 import signal
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -55,6 +55,7 @@ def run(
     lease: LocalLease,
     mask: Mask,
     sandbox: Sandbox | None = None,
+    prefix: Sequence[str] = (),
     pipefail: bool = True,
     await_background: bool = False,
     notice_errors: bool = False,
@@ -81,9 +82,9 @@ def run(
     max_threads = sandbox_thread_limit(max_processes) if sandbox else None
     arguments = shell.arguments(pipefail=pipefail, max_threads=max_threads)
     errors = ErrorOutput(output) if notice_errors else None
-    process = _start(
-        arguments, workdir, {**env, TAG_VARIABLE: tag}, sandbox, output, errors, await_background
-    )
+    if sandbox:
+        arguments = [*sandbox_lookout(waits=await_background), *arguments]
+    process = _start(prefix, arguments, workdir, {**env, TAG_VARIABLE: tag}, sandbox, output, errors)
     background = Background(process.pid) if await_background and not sandbox else None
     hold = Hold(process.pid, tag, process.wake)
     tree = ProcessTree(process.pid, tag)
@@ -117,30 +118,24 @@ def run(
     if ending == "exited" and not process.started:
         cause = shown.strip() or f"exit status {exit_code}"
         raise unavailable(cause) if sandbox else TerminalError(f"the shell did not start: {cause}")
-    error = _error_of(process, errors) if errors else None
+    error = "printed an error" if errors and errors.has_error else None
+    if errors and process.stage_failed:
+        error = "had a failing command in a pipeline"
     return Result(exit_code if ending == "exited" else None, shown, ending, whole, left_running, error=error)
 
 
-def _error_of(process: Process, errors: ErrorOutput) -> str | None:
-    if process.stage_failed:
-        return "had a failing command in a pipeline"
-    return "printed an error" if errors.has_error else None
-
-
 def _start(
+    prefix: Sequence[str],
     arguments: list[str],
     workdir: Path,
     env: Mapping[str, str],
     sandbox: Sandbox | None,
     output: Output,
     errors: ErrorOutput | None,
-    await_background: bool,
 ) -> Process:
-    if sandbox:
-        arguments = [*sandbox_lookout(waits=await_background), *arguments]
     try:
-        with bubblewrap(sandbox, workdir) if sandbox else nullcontext(((), ())) as (prefix, fds):
-            return Process([*prefix, *arguments], workdir, env, fds, output, errors)
+        with bubblewrap(sandbox, workdir) if sandbox else nullcontext(((), ())) as (wrapper, fds):
+            return Process([*prefix, *wrapper, *arguments], workdir, env, fds, output, errors)
     except (OSError, ValueError, RuntimeError) as error:
         if isinstance(error, OSError) and str(error.filename) == str(workdir):
             raise TerminalError(f'cannot use the working folder "{workdir}": {error.strerror}') from None

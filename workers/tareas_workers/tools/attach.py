@@ -34,7 +34,9 @@ def _attach(use: Use) -> Step:
     if not isinstance(given, str) or not 0 < len(given.strip()) <= _LONGEST_PATH:
         raise BadCallError("path must name a file in the working folder, such as report.csv.")
     hidden = _hidden(attempt.ctx)
-    file = folder_files.read(use.commands.real_workdir, given.strip(), hidden=hidden, most=LARGEST_FILE + 1)
+    file = folder_files.read(
+        use.commands.workspace.real_folder, given.strip(), hidden=hidden, most=LARGEST_FILE + 1
+    )
     if (path := mask(str(file.path))) != str(file.path) or one_line(path) != path:
         raise BadCallError("Its name holds a secret, or characters that cannot be shown. Rename it.")
     content, name = _masked(file.content, mask), _name_for(attempt, path)
@@ -44,7 +46,7 @@ def _attach(use: Use) -> Step:
 
     started = None
     if not _is_the_tasks_own(attempt, file):
-        action, folder = Action("tool", _CALL + path), str(use.commands.workdir)
+        action, folder = Action("tool", _CALL + path), str(use.commands.workspace.folder)
         started = gate.admit(attempt, gate.Proposal(use.place, "tool", action, workdir=folder), mask)
         if started.status != "started":
             return started

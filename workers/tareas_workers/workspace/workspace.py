@@ -1,66 +1,106 @@
-"""Turns a task's options into the sandbox, network and limits of one command."""
+"""A run's working folder, sandbox, proxy and limits."""
 
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from tareas.operations.context import Context
-from tareas.task.definition import Options
+from tareas.store.runs.runs import StoredRun
+from tareas.task.agent_rules import root_of
 from tareas.text.sizes import parse_size
 from tareas_workers.errors import TerminalError
 from tareas_workers.git_guard import guard
 from tareas_workers.network.proxy import Proxy
 from tareas_workers.runs.early_exits import failed
 from tareas_workers.sandbox.bubblewrap import Sandbox, check_sandbox
+from tareas_workers.workspace import run_folders
+from tareas_workers.workspace.given_files import given_files, sweep
 
+Variables = Mapping[str, str]
 MOST_PROCESSES = 512
-
 _check_sandbox = cache(check_sandbox)
 
 
-@dataclass(frozen=True)
-class Bounds:
+class Bounds(NamedTuple):
     env: Mapping[str, str]
     sandbox: Sandbox | None
     max_memory: int | None
     max_processes: int | None
+    # A program, with its arguments, under which the whole command line is started.
+    prefix: tuple[str, ...] = ()
 
 
-class Confinement:
-    def __init__(self, ctx: Context, options: Options) -> None:
-        self._options = options
-        self._hidden = (ctx.settings.home, ctx.settings.config_path, *filter(None, [ctx.db.file]))
-        if options.sandbox:
+class Workspace:
+    def __init__(self, ctx: Context, run: StoredRun) -> None:
+        self._ctx, self._run, self._options, self._home = ctx, run, run.options, ctx.settings.home
+        self.folder = self.find_folder()
+        # Fixed before any command can put a link in the folder's place.
+        own = self.folder.parent.resolve() / self.folder.name
+        self.real_folder = self.folder.resolve() if run.options.workdir else own
+        self.run_folder = run_folders.of(self._home, run.id)
+        self._proxy = Proxy(run.options.hosts) if run.options.hosts else None
+        if run.options.sandbox:
             try:
                 _check_sandbox()
             except TerminalError as error:
                 raise failed(f"Commands cannot run here: {error}.") from None
+        if run.crashes:
+            sweep(self._home)
+
+    def find_folder(self) -> Path:
+        run, chosen = self._run, self._options.workdir
+        if chosen is None:
+            return default_folder(self._home, run.task_id)
+        # Not made here: a typo or an unmounted disk would send the task's files to the wrong place.
+        folder = Path(os.path.expanduser(chosen))  # noqa: PTH111
+        if not os.path.isdir(folder):  # noqa: PTH112
+            raise failed(f"The workdir {chosen} is not a folder on its worker {run.worker}. Create it there.")
+        root = root_of(chosen, self._ctx.settings.scheduler.agents.workdirs)
+        if root and not folder.resolve().is_relative_to(Path(root).expanduser().resolve()):
+            raise failed(
+                f"The workdir {chosen} is a link that leads out of {root}, the folder open to agents."
+            )
+        return folder
 
     @contextmanager
-    def of(
-        self, workdir: Path, env: Mapping[str, str], files: Mapping[str, Path], *, outside: bool, own: bool
+    def bounds(
+        self, env: Variables, texts: Variables, *, outside: bool, own: bool, keeps_nothing: bool = False
     ) -> Iterator[Bounds]:
-        """`files` go by the variables that name them. `outside`: a person has let it leave the sandbox."""
-        options, env = self._options, {**env, **{name: str(path) for name, path in files.items()}}
+        """For one command. `texts` become files, named by variables. `outside`: it may leave the sandbox."""
+        options = self._options
+        sandboxed = options.sandbox or keeps_nothing
         memory = parse_size(options.max_memory) if options.max_memory else None
-        limits = memory, MOST_PROCESSES if memory or options.sandbox else None
-        if outside or not options.sandbox:
-            env = {**env, **options.variables}
-            yield Bounds(guard.outside_environment(env, workdir) if outside else env, None, *limits)
-            return
-        read_only, pinned = guard.protected(workdir) if options.outside_sandbox else ((), ())
-        readable = tuple(Path(os.path.expanduser(path)) for path in options.readable)  # noqa: PTH111
-        with Proxy(options.hosts, break_off=own) if options.hosts else nullcontext() as proxy:
+        limits = memory, MOST_PROCESSES if memory or sandboxed else None
+        if not options.workdir:
+            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with ExitStack() as stack:
+            files = stack.enter_context(given_files(self._home, texts))
+            env = {**env, **{name: str(path) for name, path in files.items()}}
+            if outside or not sandboxed:
+                env = {**env, **options.variables}
+                yield Bounds(guard.outside_environment(env, self.folder) if outside else env, None, *limits)
+                return
+            proxy = None if keeps_nothing else self._proxy
+            if proxy:
+                proxy.break_off = own
+                stack.enter_context(proxy)
+            read_only, pinned = guard.protected(self.folder) if options.outside_sandbox else ((), ())
+            folder = str(self.folder.resolve())
             sandbox = Sandbox(
-                self._hidden,
+                (self._home, self._ctx.settings.config_path, *filter(None, [self._ctx.db.file])),
                 proxy=proxy,
-                readable=readable,
+                readable=tuple(Path(os.path.expanduser(path)) for path in options.readable),  # noqa: PTH111
                 read_only=read_only,
-                pinned=pinned,
+                pinned=() if keeps_nothing else pinned,
                 given=(*files.values(),),
                 variables=options.variables,
+                folder_mount=("--ro-bind", folder, folder) if keeps_nothing else (),
             )
             yield Bounds(env, sandbox, *limits)
+
+
+def default_folder(home: Path, task_id: str) -> Path:
+    return home / "work" / task_id

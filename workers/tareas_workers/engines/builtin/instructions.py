@@ -146,8 +146,8 @@ def _follows_only_words(attempt: Attempt) -> bool:
 
 
 def _about_commands(attempt: Attempt, commands: Commands) -> list[str]:
-    options = attempt.options
-    parts = [f"Commands start in the task's folder, {commands.workdir}, each in a new shell, with no stdin."]
+    options, folder = attempt.options, commands.workspace.folder
+    parts = [f"Commands start in the task's folder, {folder}, each in a new shell, with no stdin."]
     if options.sandbox:
         parts.append(_SANDBOX_WITH_HOSTS if options.hosts else _SANDBOX)
     if options.hosts:
