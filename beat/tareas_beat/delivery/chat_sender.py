@@ -5,8 +5,8 @@ from typing import Any
 
 from tareas.channels.chat.buttons import Meaning
 from tareas.channels.chat.interface import Block, Post, Service
-from tareas.channels.chat.posts import Requests
 from tareas.operations.context import Context
+from tareas.operations.notices.request_posts import Requests
 from tareas.store.approvals import approvals
 from tareas.store.deliveries import deliveries
 from tareas.store.deliveries.deliveries import StoredDelivery

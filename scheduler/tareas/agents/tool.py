@@ -9,6 +9,7 @@ from tareas.agents.tool_arguments import Arguments, names_to_reset, read_argumen
 from tareas.agents.tool_schema import ACTIONS
 from tareas.errors import InputError, NotFoundError, TareasError
 from tareas.operations import tasks
+from tareas.operations.approvals.kinds import kind_of
 from tareas.operations.context import Context
 from tareas.operations.definitions.task_warnings import NO_BEAT
 from tareas.operations.health import status
@@ -25,11 +26,6 @@ _ALWAYS_SHOWN = {*Task.model_fields.keys() - Definition.model_fields.keys(), "on
 # Characters of prompts or of output in one reply. The fewer the items, the more of each is shown.
 _TEXT_BUDGET = 20_000
 _SHORTEST_PREFIX = 8
-_ASKED = {
-    "trust": "The task is stored untrusted. A person has been asked to trust it; until they do, "
-    "each of its commands waits for approval.",
-    "rules": "A person has been asked to approve the task's rules, hosts and paths, which hold once they do.",
-}
 
 
 def call(ctx: Context, arguments: object) -> ToolResult:
@@ -104,7 +100,7 @@ def _run(run: Run, room: int = 2000) -> ToolResult:
 def _summary(summary: tasks.Summary) -> ToolResult:
     task = summary.task
     notes = [] if summary.new else ["An identical task already exists; this is it."]
-    notes += [_ASKED[summary.request.kind]] if summary.request else []
+    notes += [kind_of(summary.request).for_agent] if summary.request else []
     return {
         "id": task.id,
         "task": _task(task),

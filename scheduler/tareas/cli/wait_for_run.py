@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 from tareas.console.output import err, quote, remark, warn
 from tareas.errors import UnavailableError
 from tareas.text import short
-from tareas.text.permits import how_to_answer
 
 if TYPE_CHECKING:
     from tareas.operations.context import Context
@@ -47,10 +46,11 @@ def wait_for_end(
 
 
 def _announce_requests(run: "Transcript", announced: set[str]) -> None:
+    from tareas.operations.approvals.kinds import kind_of
+
     for approval in run.approvals:
         if approval.status == "pending" and approval.id not in announced:
             announced.add(approval.id)
-            waits = "approval to leave the sandbox" if approval.outside_sandbox else "approval of"
-            remark(f"Waiting for {'an answer to' if approval.kind == 'question' else waits}:")
+            remark(f"Waiting for {kind_of(approval).awaited_before_text}:")
             quote(approval.command, "bold", exact=True, console=err)
-            remark(f"Answer elsewhere with `tareas {how_to_answer(approval)}` or `tareas review`.")
+            remark(f"Answer elsewhere with `tareas {kind_of(approval).how_to_answer()}` or `tareas review`.")

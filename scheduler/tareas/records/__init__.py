@@ -1,6 +1,6 @@
 """What Tareas returns. The fields of these objects are also its JSON."""
 
-from tareas.records.approval import Approval, ApprovalKind, ApprovalStatus, Grant, GrantKind, Verdict
+from tareas.records.approval import Approval, ApprovalStatus, Grant, GrantKind, Verdict
 from tareas.records.base import Dollars, Page, PersonRole, Record
 from tareas.records.delivery import Delivery, Level
 from tareas.records.installation import Day, Event, Process
@@ -13,7 +13,6 @@ from tareas.records.transcript import Transcript
 __all__ = [
     "UNFINISHED",
     "Approval",
-    "ApprovalKind",
     "ApprovalStatus",
     "Cause",
     "Day",

@@ -8,17 +8,16 @@ from pydantic import Field
 from tareas.records.base import Record
 from tareas.records.step import Permit
 
-ApprovalKind = Literal["command", "tool", "trust", "rules", "question", "resume", "run"]
 # These are an agent's requests about a task, and belong to no run.
-FOR_DEFINITION: tuple[ApprovalKind, ...] = ("trust", "rules")
-PAST_PAUSE: tuple[ApprovalKind, ...] = ("resume", "run")
+FOR_DEFINITION: tuple[str, ...] = ("trust", "rules")
+PAST_PAUSE: tuple[str, ...] = ("resume", "run")
 GrantKind = Literal["command", "tool", "rule", "host"]
 ApprovalStatus = Literal["pending", "approved", "denied", "expired", "cancelled"]
 
 
 class Approval(Record):
     id: str
-    kind: ApprovalKind
+    kind: str = Field(description="command, tool, question, trust, rules, resume or run.")
     status: ApprovalStatus
     task_id: str
     task_name: str

@@ -7,12 +7,12 @@ from datetime import UTC, datetime, timedelta
 from tareas.console.output import quote, quote_markdown
 from tareas.errors import NotFoundError, TareasError
 from tareas.operations.approvals import pending_approvals, request_details
+from tareas.operations.approvals.kinds import kind_of
 from tareas.operations.context import Context
 from tareas.operations.runs import runs
 from tareas.records import Approval, Run
 from tareas.supervisor.screen import Screen
 from tareas.text import clip, short, visible
-from tareas.text.permits import how_to_answer
 
 _PACE_SECS = 0.5
 _MOST = 50
@@ -50,7 +50,7 @@ class ActivityPrinter:
     def tell_how_to_answer(self, approval: Approval) -> None:
         short_id = short(approval.id)
         self._screen.line("\nAnswer on the web page, or in another terminal:")
-        self._screen.line(f"  {self._tareas} {how_to_answer(approval)}")
+        self._screen.line(f"  {self._tareas} {kind_of(approval).how_to_answer()}")
         self._screen.line(f"  {self._tareas} deny {short_id}")
         self._screen.line(f"  {self._tareas} review\n")
 

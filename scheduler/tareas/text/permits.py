@@ -1,21 +1,12 @@
-"""The words for requests and permits, which messages, commands and pages share."""
+"""The words for permits and grants, which messages, commands and pages share."""
 
 from typing import TYPE_CHECKING
 
-from tareas.text.display import counted, quoted, short
+from tareas.text.display import counted, quoted
 
 if TYPE_CHECKING:
     from tareas.records import Approval, Step
 
-_ASKS = {
-    "command": "wants to run",
-    "tool": "wants to call",
-    "trust": "asks to be trusted as",
-    "question": "asks",
-    "rules": "asks for the rules, hosts and paths in",
-    "resume": "is paused, and an agent asks to resume it as",
-    "run": "is paused, and an agent asks to run it once as",
-}
 GRANTS = {"command": "may run", "tool": "may call", "rule": "may run what matches", "host": "may fetch from"}
 _PERMITS = {
     "trust": "trusted task",
@@ -25,19 +16,6 @@ _PERMITS = {
     "rule": "allowed by the task",
     "rest_of_run": "approved with the rest of the run",
 }
-
-
-def asks(approval: "Approval") -> str:
-    return "wants to run OUTSIDE its sandbox" if approval.outside_sandbox else _ASKS[approval.kind]
-
-
-def how_to_answer(approval: "Approval") -> str:
-    """What to type after `tareas`."""
-    return (
-        f"answer {short(approval.id)} TEXT"
-        if approval.kind == "question"
-        else f"approve {short(approval.id)}"
-    )
 
 
 def how_it_ended(approval: "Approval") -> str:

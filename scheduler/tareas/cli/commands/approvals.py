@@ -12,10 +12,11 @@ from tareas.console.output import out, print_json, print_json_array, quote, say,
 from tareas.errors import InputError
 from tareas.operations.paging import each
 from tareas.text import counted, quoted, short, visible
-from tareas.text.permits import asks, coverage, how_it_ended
+from tareas.text.permits import coverage, how_it_ended
 from tareas.text.times import relative
 
 if TYPE_CHECKING:
+    from tareas.operations.approvals.kinds.kind import Kind
     from tareas.records import Approval, Grant
 
 _PAGE = 20
@@ -44,7 +45,7 @@ def list_approvals(
         return
     firsts: dict[object, Approval] = {}
     for approval in page.items:
-        say(f'{short(approval.id)}  "{approval.task_name}" {asks(approval)}:', "bold")
+        say(f'{short(approval.id)}  "{approval.task_name}" {kind_of(approval).asks}:', "bold")
         show_asked(approval)
         show_suggestion(approval)
         first = firsts.setdefault((approval.run_id or approval.id, approval.created_at), approval)
@@ -56,7 +57,7 @@ def list_approvals(
         say()
     foot(page)
     say("Answer with `tareas review`, `tareas approve ID` or `tareas deny ID`.", "dim")
-    if any(approval.kind == "question" for approval in page.items):
+    if any(kind_of(approval).takes_answer for approval in page.items):
         say("For a question, use `tareas answer ID TEXT`.", "dim")
 
 
@@ -105,7 +106,7 @@ def approve(
         if as_json:
             print_json(approved)
         else:
-            say(verdict(approved, lasting=lasting))
+            say(kind_of(approved).verdict(lasting))
             for each_one in (approved, *decision.others):
                 show_asked(each_one)
             show_undo(decision.grants)
@@ -126,7 +127,7 @@ def deny(
     if as_json:
         print_json(denied)
     else:
-        say(verdict(denied))
+        say(kind_of(denied).verdict())
         show_asked(denied)
 
 
@@ -145,39 +146,15 @@ def answer(
         if as_json:
             print_json(answered)
         else:
-            say(verdict(answered))
+            say(kind_of(answered).verdict())
         warn(*status.absences(ctx, answered.run_id or ""))
 
 
-def verdict(approval: "Approval", *, lasting: str | None = None) -> str:
-    task = f'"{approval.task_name}"'
-    if approval.kind == "question":
-        return f"Answered. {task} goes on." if approval.answer else f"Declined. {task} is told so."
-    if approval.status == "denied":
-        effect = {
-            "trust": "stays untrusted",
-            "rules": "goes without them",
-            "resume": "stays paused",
-            "run": "is not run",
-        }
-        return f"Denied. {task} {effect.get(approval.kind, 'is told not to run this')}."
-    if approval.run_id is None:
-        effect = {
-            "rules": "now has these rules, hosts and paths",
-            "trust": "is now trusted",
-            "resume": "is resumed",
-            "run": "runs once, and stays paused",
-        }
-        return f"Approved. {task} {effect[approval.kind]}."
-    term, effects = f"for {lasting}" if lasting else "until revoked", []
-    if approval.always:
-        action = f"fetch from {approval.host}" if approval.host else "repeat this"
-        effects.append(f"{task} may {action} without asking, {term}.")
-    if rules := ", ".join(map(quoted, approval.granted_rules)):
-        effects.append(f"{task} may run what matches {rules} without asking, {term}.")
-    if approval.rest_of_run:
-        effects.append(f"This run of {task} asks again only for always_ask, outside_sandbox and other hosts.")
-    return f"Approved. {' '.join(effects)}" if effects else f"Approved once for {task}."
+def kind_of(approval: "Approval") -> "Kind":
+    """Imported late, as all operations are, so that `--help` stays quick."""
+    from tareas.operations.approvals import kinds
+
+    return kinds.kind_of(approval)
 
 
 def show_undo(grants: list["Grant"]) -> None:
@@ -209,7 +186,7 @@ def show_suggestion(approval: "Approval") -> None:
 def show_asked(approval: "Approval") -> None:
     """A question as it was written. A command whole, and then whatever about it is easy to miss."""
     command = approval.command
-    if approval.kind == "question":
+    if kind_of(approval).takes_answer:
         quote(command, "bold cyan")
         return
     quote(command, "bold cyan", exact=True)

@@ -109,12 +109,13 @@ def _to_reset(word: str, changes: dict[str, Any]) -> str:
 
 
 def _report(done: str, summary: "Summary", as_json: bool) -> None:
+    from tareas.operations.approvals.kinds import kind_of
+
     if as_json:
         print_json(summary.task)
     else:
         say(f"{done} {title(summary.task)}.", "bold")
         details(overview(summary))
     if request := summary.request:
-        waits = "It stays untrusted" if request.kind == "trust" else "Its rules do not hold"
-        remark(f"{waits} until a person agrees: tareas approve {short(request.id)}")
+        remark(f"{kind_of(request).meanwhile} until a person agrees: tareas approve {short(request.id)}")
     warn(*summary.warnings)

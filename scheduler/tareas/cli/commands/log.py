@@ -103,6 +103,7 @@ def _show_head(run: "Transcript", zone: str) -> None:
 
 
 def _show_outcome(run: "Transcript", zone: str) -> None:
+    from tareas.operations.approvals.kinds import kind_of
     from tareas.operations.runs.reports import cost_of, report_in
 
     # A rule that was granted meanwhile withdraws a request, and lets its command run.
@@ -112,8 +113,8 @@ def _show_outcome(run: "Transcript", zone: str) -> None:
             approval.status in ("pending", "expired", "cancelled")
             and (approval.step, approval.position) not in ran
         ):
-            lead = "Not answered: question" if approval.kind == "question" else "Not run: approval"
-            say(f"{lead} {short(approval.id)} is {approval.status}", "yellow")
+            kind = kind_of(approval)
+            say(f"{kind.undone}: {kind.noun.lower()} {short(approval.id)} is {approval.status}", "yellow")
             quote(approval.command, "cyan", exact=True)
     # What a failed verify or precheck printed has been shown with its step.
     if (report := report_in(run)).words:

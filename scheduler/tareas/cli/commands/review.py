@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from tareas.cli.commands.approvals import show_asked, show_suggestion, show_undo, verdict
+from tareas.cli.commands.approvals import kind_of, show_asked, show_suggestion, show_undo
 from tareas.cli.output.steps import show_end, show_start
 from tareas.cli.output.tables import details
 from tareas.cli.session import ConfigOption, opened
@@ -16,7 +16,6 @@ from tareas.console.output import quote, say, warn
 from tareas.errors import ConflictError, InputError
 from tareas.operations.paging import each
 from tareas.text import clip, short, visible
-from tareas.text.permits import asks
 from tareas.text.times import relative
 
 if TYPE_CHECKING:
@@ -24,18 +23,7 @@ if TYPE_CHECKING:
     from tareas.operations.context import Context
     from tareas.records import Approval
 
-_CHOICES = {
-    "y": "approve",
-    "t": "approve all together",
-    "a": "always",
-    "u": "use the rules",
-    "e": "edit rules",
-    "w": "whole run",
-    "n": "deny",
-    "r": "deny with reason",
-    "s": "skip",
-    "q": "quit",
-}
+_GRANTS = ("always", "rules")
 _PROMPT_SHOWN = 4000
 _STEP_SHOWN = 600
 
@@ -71,7 +59,7 @@ def review(config: ConfigOption = None) -> None:
 
 def show_request(request: "RequestDetails") -> None:
     """The command comes last, next to the question."""
-    approval = request.approval
+    approval, kind = request.approval, kind_of(request.approval)
     say(f'Task "{approval.task_name}"', "bold")
     # A request without a run holds the whole definition already.
     if approval.run_id:
@@ -85,7 +73,7 @@ def show_request(request: "RequestDetails") -> None:
         if approval.reason:
             say("Reason" if request.scripted else "The agent's reason", "dim")
             quote(approval.reason)
-        elif not request.scripted and approval.kind != "question":
+        elif kind.expects_reason and not request.scripted:
             say("The agent gave no reason.", "dim")
     details(
         [
@@ -93,120 +81,80 @@ def show_request(request: "RequestDetails") -> None:
             ("Asked", f"{relative(approval.created_at)}; expires {relative(approval.expires_at)}"),
             ("Schedule", request.schedule),
             ("Folder", approval.workdir and visible(approval.workdir)),
-            ("Sandbox", ("yes" if request.sandbox else "no") if approval.kind == "command" else None),
+            (
+                "Sandbox",
+                ("yes" if request.sandbox else "no") if kind.shows_sandbox and approval.run_id else None,
+            ),
             ("Hosts", (", ".join(request.hosts) or None) if request.sandbox and approval.run_id else None),
             ("Worker's variables", ", ".join(request.env) or None),
         ]
     )
-    say(f"It {asks(approval)}:", "bold")
+    say(f"It {kind.asks}:", "bold")
     show_asked(approval)
     show_suggestion(approval)
     for other in _others(request):
         when = "After" if (other.position or 0) > (approval.position or 0) else "Before"
-        say(f"{when} that, it {asks(other)}:", "bold")
+        say(f"{when} that, it {kind_of(other).asks}:", "bold")
         show_asked(other)
-    if approval.kind == "trust":
-        say("A trusted task runs any command without asking.", "yellow")
+    if kind.warning:
+        say(kind.warning, "yellow")
 
 
 def _others(request: "RequestDetails") -> list["Approval"]:
     return [a for a in request.batch if a.status == "pending" and a.id != request.approval.id]
 
 
-def _keys(request: "RequestDetails") -> str:
-    approval = request.approval
-    if approval.run_id is None:
-        return "ynsq"
-    offered = {
-        "t": bool(_others(request)),
-        "a": not approval.once_only,
-        "u": bool(approval.suggested_rules),
-        "e": approval.kind == "command" and not approval.once_only,
-    }
-    return "".join(key for key in _CHOICES if offered.get(key, True))
-
-
 def _decide(ctx: "Context", request: "RequestDetails") -> bool:
     """False when the person wants to stop."""
     from tareas.operations.approvals import approvals, request_details
+    from tareas.operations.approvals.kinds.kind import Choice
     from tareas.operations.health import status
 
-    approval, keys = request.approval, _keys(request)
-    if approval.kind == "question":
-        return _answer(ctx, approval)
-    labels = _CHOICES | ({"a": f"always fetch from {visible(approval.host)}"} if approval.host else {})
-    while (key := read_key(keys, "  ".join(f"[{key}] {labels[key]}" for key in keys))) not in (None, "q"):
-        if key == "s":
+    approval = request.approval
+    choices = [*kind_of(approval).choices(), Choice("skip", "s", "skip"), Choice("quit", "q", "quit")]
+    if _others(request):
+        choices.insert(1, Choice("together", "t", "approve all together"))
+    while True:
+        keys = {choice.key: choice for choice in choices}
+        key = read_key("".join(keys), "  ".join(f"[{choice.key}] {choice.words}" for choice in choices))
+        chosen = keys[key or "q"]
+        name, text = chosen.name, chosen.text
+        if name == "skip":
             say("Skipped. It stays pending.")
-            return True
-        rules = _typed_rules(approval) if key == "e" else approval.suggested_rules if key == "u" else ()
-        if key == "e" and not rules:
+        if name in ("skip", "quit"):
+            return name == "skip"
+        if chosen.prompt:
+            text = _typed_rules(text) if name == "rules" else input(f"{chosen.prompt}: ")
+        if name == "rules" and not text:
             continue
         try:
-            if key in ("n", "r"):
-                decided = approvals.deny(ctx, approval.id, input("Reason: ") if key == "r" else None)
-            else:
-                decision = approvals.approve(
-                    ctx,
-                    approval.id,
-                    always=key == "a",
-                    rules=rules,
-                    rest_of_run=key == "w",
-                    together=key == "t",
-                )
-                decided = decision.approval
-                warn(*decision.warnings)
+            decision = approvals.choose(ctx, approval.id, name, text)
         except InputError as error:
             warn(str(error))
             continue
         except ConflictError as error:
             warn(str(error))
             # Where only a grant was ruled out, the other answers still stand.
-            if key in ("a", "u", "e") and request_details.find(ctx, approval.id).approval.status == "pending":
-                keys = "".join(key for key in keys if key not in "aue")
+            if name in _GRANTS and request_details.find(ctx, approval.id).approval.status == "pending":
+                choices = [choice for choice in choices if choice.name not in _GRANTS]
                 continue
             return True
-        say(verdict(decided), "green" if decided.status == "approved" else "red")
-        show_undo(request_details.find(ctx, decided.id).grants)
+        decided = decision.approval
+        warn(*decision.warnings)
+        say(kind_of(decided).verdict(), "green" if decided.status == "approved" else "red")
+        show_undo(decision.grants)
         warn(*status.absences(ctx, decided.run_id) if decided.run_id else ())
         return True
-    return False
 
 
-def _answer(ctx: "Context", question: "Approval") -> bool:
-    from tareas.operations.approvals import approvals, questions
-
-    choices = dict(zip("1234567890", question.choices, strict=False))
-    keys = choices | {"w": "write an answer", "n": "decline", "s": "skip", "q": "quit"}
-    while (key := read_key("".join(keys), "  ".join(f"[{k}] {w}" for k, w in keys.items()))) not in (
-        None,
-        "q",
-    ):
-        try:
-            if key == "s":
-                say("Skipped. It stays pending.")
-            elif key == "n":
-                say(verdict(approvals.deny(ctx, question.id)), "red")
-            else:
-                text = choices.get(key or "") or input("Answer: ")
-                say(verdict(questions.answer(ctx, question.id, text)), "green")
-        except InputError as error:
-            warn(str(error))
-            continue
-        except ConflictError as error:
-            warn(str(error))
-        return True
-    return False
-
-
-def _typed_rules(approval: "Approval") -> tuple[str, ...]:
+def _typed_rules(suggested: str) -> str:
     """Each suggestion is put on the line, to be changed."""
     import readline
 
     say("Give one rule a line, and an empty line to finish.", "dim")
     rules: list[str] = []
     try:
-        for offered in chain(approval.suggested_rules, repeat("")):
+        for offered in chain(suggested.splitlines(), repeat("")):
             readline.set_startup_hook(partial(readline.insert_text, offered))
             if typed := input("Rule: ").strip():
                 rules.append(typed)
@@ -214,4 +162,4 @@ def _typed_rules(approval: "Approval") -> tuple[str, ...]:
                 break
     finally:
         readline.set_startup_hook()
-    return tuple(rules)
+    return "\n".join(rules)

@@ -1,6 +1,7 @@
 """Reminds people of a request, and ends it when nobody has answered."""
 
 from tareas.operations.approvals.approval_requests import audit_detail, expiry_reason
+from tareas.operations.approvals.kinds import kind_of
 from tareas.operations.context import Context
 from tareas.operations.notices import notices
 from tareas.operations.runs import endings
@@ -29,9 +30,7 @@ def remind_or_expire(ctx: Context, seen: Approval) -> None:
             # One that is at work on an earlier command fails when it gets to this one.
             if run.status == "waiting":
                 ending = endings.Ending(
-                    "failed",
-                    expiry_reason(run, approval),
-                    cause="unanswered" if approval.kind == "question" else "expiry",
+                    "failed", expiry_reason(run, approval), cause=kind_of(approval).expiry_cause
                 )
                 endings.finish(ctx, tx, task, run, ending)
         elif task:

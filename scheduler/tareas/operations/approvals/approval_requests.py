@@ -8,12 +8,13 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from tareas.errors import ConflictError
+from tareas.operations.approvals.kinds import kind_named, kind_of
 from tareas.operations.approvals.permits import Action, Permits, Ruling
 from tareas.operations.context import Context
 from tareas.operations.definitions.timing import duration, jitter_of, schedule_of
 from tareas.operations.notices import notices
 from tareas.records import Approval, Step
-from tareas.records.approval import FOR_DEFINITION, ApprovalKind
+from tareas.records.approval import FOR_DEFINITION
 from tareas.rules.matching import covering, uncovered
 from tareas.rules.plain_commands import PlainCommand
 from tareas.rules.suggestions import suggest
@@ -62,8 +63,7 @@ def ask_for_run(
 
     Those that were made with an earlier one are already known to people, and only get the newer output.
     """
-    question = requests[0].action.kind == "question"
-    runs.move(tx, run, "waiting", reason="Waiting for an answer." if question else "Waiting for approval.")
+    runs.move(tx, run, "waiting", reason=f"Waiting for {kind_named(requests[0].action.kind).awaited}.")
     known = {(a.step or 0, a.position or 0): a for a in approvals.of_run(tx, run.id)}
     seen = _what_it_printed(last)
     for place, approval in known.items():
@@ -141,7 +141,7 @@ def ask_for_task(ctx: Context, tx: Transaction, task_id: str, proposal: Proposal
 
 
 def ask_past_pause(
-    ctx: Context, tx: Transaction, task: StoredTask, kind: ApprovalKind, origin: Proposal | None = None
+    ctx: Context, tx: Transaction, task: StoredTask, kind: str, origin: Proposal | None = None
 ) -> ConflictError:
     """Asks to resume the task, or to run it with `origin`. Returns the error to raise after the commit."""
     approval = approvals.request_for_task(tx, task.id, [kind])
@@ -201,10 +201,10 @@ def audit_detail(approval: Approval) -> str:
     return f"{approval.kind} {short(approval.id)}: {clip(approval.command, 4000)}"
 
 
-def withdraw(tx: Transaction, task_id: str, *kinds: ApprovalKind) -> None:
-    """A request shows the task as it was, and is void once that has changed."""
+def withdraw(tx: Transaction, task_id: str, *kinds: str) -> None:
+    """A request shows the task as it was, and is void once that has changed. By default, each about it."""
     for approval in approvals.pending_of_task(tx, task_id):
-        if approval.kind in kinds:
+        if approval.kind in kinds if kinds else approval.run_id is None:
             approvals.close(tx, approval, "cancelled")
 
 
@@ -226,9 +226,7 @@ def expiry_reason(run: StoredRun, approval: Approval) -> str:
     timeout = duration(run.options.approval_timeout)
     gave_way = approval.expires_at < approval.created_at + timeout
     when = "before the task's next slot" if gave_way else f"within {format_duration(timeout)}"
-    if approval.kind == "question":
-        return f"The question expired: nobody answered {when}. It was: {clip(approval.command, 500)}"
-    return f"The approval expired: nobody decided {when}. Not run: {clip(approval.command, 500)}"
+    return kind_of(approval).expiry_reason(when)
 
 
 def _expiry(task: StoredTask, options: Options, asked_at: datetime, now: datetime) -> datetime:

@@ -1,32 +1,27 @@
 """Deciding on approvals."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from tareas.errors import ConflictError, InputError
 from tareas.operations import tasks as task_operations
-from tareas.operations.approvals import granting
+from tareas.operations.approvals import granting, questions
 from tareas.operations.approvals.approval_requests import audit_detail
 from tareas.operations.approvals.deciding import decider, lock_pending, place_of, resume_if_decided
+from tareas.operations.approvals.kinds import kind_of
 from tareas.operations.approvals.permits import Action, Permits
 from tareas.operations.context import Context
-from tareas.operations.definitions import definitions, pausing
-from tareas.operations.definitions.refusals import Refusals
 from tareas.operations.permissions import Permission
-from tareas.operations.runs.starting import Origin, start_extra
 from tareas.records import Approval, Event, Grant, Page
-from tareas.records.approval import PAST_PAUSE
 from tareas.rules.matching import match
 from tareas.rules.warnings import too_wide
 from tareas.store.approvals import approvals
 from tareas.store.engine.database import Transaction
 from tareas.store.ledger import audit
 from tareas.store.runs.runs import StoredRun
-from tareas.store.tasks import tasks
 from tareas.store.tasks.idempotency_keys import KeyedRequest
 from tareas.store.tasks.tasks import StoredTask
-from tareas.task.definition import define
 from tareas.text import clip, short
 
 
@@ -34,15 +29,33 @@ from tareas.text import clip, short
 class Decision:
     approval: Approval
     # Those of its run that the decision approved as well.
-    others: list[Approval]
-    warnings: list[str]
-    grants: list[Grant]
+    others: list[Approval] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    grants: list[Grant] = field(default_factory=list)
 
 
 def pending(ctx: Context, *, limit: int, cursor: str | None = None) -> Page[Approval]:
     ctx.require(Permission.SEE_APPROVALS)
     with ctx.db.read() as tx:
         return approvals.pending(tx, limit=limit, cursor=cursor)
+
+
+def choose(
+    ctx: Context, reference: str, choice: str, text: str = "", *, once: KeyedRequest | None = None
+) -> Decision:
+    """Takes one of a request's choices by its name. `text` is the reason, the answer or the rules."""
+    if choice == "deny":
+        return Decision(deny(ctx, reference, text, once=once))
+    if choice == "answer":
+        return Decision(questions.answer(ctx, reference, text, once=once))
+    if choice == "rules":
+        if not (rules := [line for line in text.splitlines() if line.strip()]):
+            raise InputError("Write a rule, or press Approve.")
+        return approve(ctx, reference, rules=rules)
+    switches: dict[str, Any] = {name: choice == name for name in ("always", "rest_of_run", "together")}
+    if choice != "approve" and choice not in switches:
+        raise InputError("Choose approve, always or deny.")
+    return approve(ctx, reference, **switches)
 
 
 def approve(
@@ -62,28 +75,30 @@ def approve(
         raise InputError("A grant is made for one request. Approve that by itself, then the others together.")
     with ctx.db.write() as tx:
         task, run, batch = lock_pending(ctx, tx, reference, together=together)
-        if batch[0].kind == "question":
-            raise ConflictError(
-                f"This is a question. Answer it with: tareas answer {short(batch[0].id)} TEXT"
-            )
+        kind = kind_of(batch[0])
+        if kind.takes_answer:
+            raise ConflictError(f"This is a question. Answer it with: tareas {kind.how_to_answer()}")
         if run is None:
             if rules or rest_of_run:
                 raise InputError("This request is about a task, so it has no run and takes no rule.")
-            apply = _approve_past_pause if batch[0].kind in PAST_PAUSE else _approve_definition
-            return Decision(apply(ctx, tx, task, batch[0]), [], [], [])
+            return Decision(_approve(ctx, tx, task, batch[0]))
+        if kind.grant is None and (always or rules or rest_of_run):
+            raise InputError("This request takes no always, rule or rest of the run. Approve it by itself.")
         if rest_of_run and (first := approvals.pending_of_run(tx, run.id)[0]).id != batch[0].id:
             raise ConflictError(f"Request {short(first.id)} comes before this one. Decide it first.")
         approved = _approve(
-            ctx, tx, batch[0], always=always, granted_rules=terms.rules, rest_of_run=rest_of_run
+            ctx, tx, task, batch[0], always=always, granted_rules=terms.rules, rest_of_run=rest_of_run
         )
         granting.grant(ctx, tx, task, run, approved, terms, decider(ctx))
         permits, chosen = Permits(tx, task, run), {approval.id for approval in batch}
         others = []
         for other in approvals.pending_of_run(tx, run.id):
             same_host = always and other.host and other.host == approved.host
-            by_grant = same_host or ((always or rules) and permits.ruling_on(_deed_of(other)).grant)
+            by_grant = same_host or (
+                (always or rules) and permits.ruling_on(Action(other.kind, other.command)).grant
+            )
             if other.id in chosen or by_grant or (rest_of_run and _in_rest_of_run(run, other)):
-                others.append(_approve(ctx, tx, other))
+                others.append(_approve(ctx, tx, task, other))
         resume_if_decided(tx, run, approved)
         warnings = [*too_wide(terms.rules)]
         if rules and (why_not := match(permits.rules(), approved.command).why_not):
@@ -91,47 +106,14 @@ def approve(
         return Decision(approved, others, warnings, granting.still_granted(tx, approved))
 
 
-def _approve(ctx: Context, tx: Transaction, approval: Approval, **outcome: Any) -> Approval:
+def _approve(ctx: Context, tx: Transaction, task: StoredTask, approval: Approval, **outcome: Any) -> Approval:
+    ctx.require(kind_of(approval).permission)
+    proposal = {} if approval.run_id else approvals.proposal_of_task(tx, task.id, [approval.kind])
     approval = approvals.close(tx, approval, "approved", decider(ctx), **outcome)
     detail = f"{'the rest of the run, from ' if approval.rest_of_run else ''}{audit_detail(approval)}"
     ctx.audit(tx, "approved", approval.task_id, approval.task_name, detail, approval.run_id)
+    kind_of(approval).apply(ctx, tx, task, proposal)
     return approval
-
-
-def _approve_definition(ctx: Context, tx: Transaction, task: StoredTask, approval: Approval) -> Approval:
-    ctx.require(Permission.TRUST)
-    # Any edit voids the request, so the task is still exactly what was shown.
-    options = approvals.proposal_of_task(tx, task.id)
-    trusted = options.pop("trusted", False)
-    Refusals(ctx, tx).check(
-        define(task.definition().written() | options | {"trusted": trusted or task.trusted}), task
-    )
-    approval = _approve(ctx, tx, approval)
-    if options:
-        if task.obstacle:
-            raise ConflictError(task.obstacle)
-        definitions.redefine(ctx, tx, task, task.definition().model_copy(update=options), drop_grants=False)
-    # Its memory was not shown, and could hold instructions.
-    tasks.change(
-        tx, task.id, trusted=trusted or task.trusted, note=None, last_result=None, last_result_at=None
-    )
-    if trusted:
-        ctx.audit(tx, "trusted", task.id, task.name)
-    return approval
-
-
-def _approve_past_pause(ctx: Context, tx: Transaction, task: StoredTask, approval: Approval) -> Approval:
-    origin = approvals.proposal_of_task(tx, task.id, ["run"])
-    approval = _approve(ctx, tx, approval)
-    if approval.kind == "resume":
-        pausing.resume(ctx, tx, task)
-    else:
-        start_extra(ctx, tx, task, Origin(**origin))
-    return approval
-
-
-def _deed_of(approval: Approval) -> Action:
-    return Action("command" if approval.kind == "command" else "tool", approval.command)
 
 
 def _in_rest_of_run(run: StoredRun, other: Approval) -> bool:

@@ -1,6 +1,7 @@
 """What every decision on a request does first and last."""
 
 from tareas.errors import ConflictError
+from tareas.operations.approvals.kinds import kind_of
 from tareas.operations.approvals.unanswered import unanswered
 from tareas.operations.context import Context
 from tareas.records import Approval
@@ -26,7 +27,7 @@ def lock_pending(
     approval = approvals.find(tx, seen.id)
     batch = [a for a in approvals.asked_with(tx, approval) if a.status == "pending"] if together else []
     approval = batch[0] if batch else approval
-    name = f"{'Question' if approval.kind == 'question' else 'Approval'} {short(approval.id)}"
+    name = f"{kind_of(approval).noun} {short(approval.id)}"
     if approval.status in ("approved", "denied"):
         when = moment(approval.decided_at or tx.now, ctx.settings.timezone)
         verb = "answered" if approval.answer else approval.status

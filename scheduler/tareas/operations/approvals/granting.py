@@ -7,6 +7,7 @@ from datetime import timedelta
 from tareas.errors import ConflictError, InputError
 from tareas.operations import tasks as task_operations
 from tareas.operations.approvals.approval_requests import audit_detail
+from tareas.operations.approvals.kinds import kind_of
 from tareas.operations.context import Context
 from tareas.operations.permissions import Permission
 from tareas.records import Approval, Event, Grant, GrantKind, Page
@@ -57,7 +58,7 @@ def grant(
         return
     if approval.once_only:
         raise ConflictError(f"This can be approved once but not always, since {approval.why}")
-    if terms.rules and approval.kind != "command":
+    if terms.rules and not kind_of(approval).offers("rules"):
         raise InputError("Rules are for commands, and this request is for a tool call.")
     scope = grant_scope(task.prompt, task.options)
     if scope != grant_scope(run.prompt, run.options):
@@ -74,11 +75,8 @@ def grant(
 
 def _granted_with(approval: Approval) -> list[tuple[GrantKind, str]]:
     granted: list[tuple[GrantKind, str]] = [("rule", rule) for rule in approval.granted_rules]
-    if approval.always and approval.host:
-        granted.append(("host", approval.host))
-    elif approval.always:
-        granted.append(("command" if approval.kind == "command" else "tool", approval.command))
-    return granted
+    always = kind_of(approval).grant if approval.always else None
+    return [*granted, always] if always else granted
 
 
 def still_granted(tx: Transaction, approval: Approval) -> list[Grant]:

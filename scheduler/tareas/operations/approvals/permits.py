@@ -1,7 +1,6 @@
 """Whether a command or a call may go ahead unasked. The gate and `tareas permits` both ask here."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 from tareas.records import GrantKind, Permit
 from tareas.rules.anywhere import first_named
@@ -21,7 +20,8 @@ _NOT_CONFINED = "The run was given a webhook's text, and the sandbox does not co
 class Action:
     """What a run wants to do."""
 
-    kind: Literal["command", "tool", "question"]
+    # The kind of its request.
+    kind: str
     text: str
     allowed_by_config: bool = False
     # For `fetch`: the host and port.
@@ -86,7 +86,7 @@ class Permits:
         return list(dict.fromkeys([*self.allow, *self.granted("rule")]))
 
     def ruling_on(self, action: Action) -> Ruling:
-        if action.kind == "question":
+        if action.kind not in ("command", "tool"):
             return Ruling(once_only=True)
         if action.reaches:
             ruling = self._on_host(*action.reaches)

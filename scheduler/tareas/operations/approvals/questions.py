@@ -3,6 +3,7 @@
 from tareas.errors import ConflictError, InputError
 from tareas.operations.approvals.approval_requests import audit_detail
 from tareas.operations.approvals.deciding import decider, lock_pending, resume_if_decided
+from tareas.operations.approvals.kinds import kind_of
 from tareas.operations.context import Context
 from tareas.operations.permissions import Permission
 from tareas.records import Approval
@@ -31,7 +32,7 @@ def answer(ctx: Context, reference: str, text: str, *, once: KeyedRequest | None
     text = written(text, "answer")
     with ctx.db.write() as tx:
         task, run, [question] = lock_pending(ctx, tx, reference)
-        if question.kind != "question" or run is None:
+        if not kind_of(question).takes_answer or run is None:
             raise ConflictError(f"Request {short(question.id)} is no question. Approve or deny it.")
         question = approvals.close(tx, question, "approved", decider(ctx), answer=text)
         ctx.audit(tx, "answered", task.id, task.name, f"{audit_detail(question)}\n{clip(text, 4000)}", run.id)

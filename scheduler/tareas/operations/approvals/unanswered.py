@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from tareas.operations.approvals.kinds import kind_of
 from tareas.records import Approval
 from tareas.store.approvals import approvals
 from tareas.store.engine.database import Transaction
@@ -52,10 +53,8 @@ def _why_withdrawn(tx: Transaction, approval: Approval, run: StoredRun | None) -
 
 
 def _effect(tx: Transaction, approval: Approval, run: StoredRun | None) -> str:
-    if approval.kind == "question":
-        return "Nobody answered."
-    if run is None:
-        return "Nothing was allowed."
+    if (words := kind_of(approval).unanswered) or run is None:
+        return words
     ran = {
         (step.number, step.position): step
         for step in steps.of_run(tx, run.id)

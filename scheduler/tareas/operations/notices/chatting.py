@@ -7,6 +7,7 @@ from tareas.channels.chat.buttons import Meaning, meaning_of
 from tareas.channels.chat.interface import ChannelTable, Press, Said
 from tareas.errors import TareasError, UnavailableError
 from tareas.operations.approvals import approvals, questions
+from tareas.operations.approvals.kinds import kind_of
 from tareas.operations.context import Actor, Context
 from tareas.operations.permissions import Permission
 from tareas.operations.runs import replies
@@ -60,13 +61,8 @@ def _decide(ctx: Context, meaning: Meaning, batch: list[Approval]) -> str:
     if meaning.action == "choose":
         questions.answer(ctx, batch[0].id, batch[0].choices[meaning.number])
         return "Answered."
-    request = batch[meaning.number]
-    if meaning.action == "deny":
-        approvals.deny(ctx, request.id)
-        return "Denied."
-    always = meaning.action == "always"
-    approvals.approve(ctx, request.id, always=always, together=meaning.action == "together")
-    return "Approved, and granted." if always else "Approved."
+    approvals.choose(ctx, batch[meaning.number].id, meaning.action)
+    return {"deny": "Denied.", "always": "Approved, and granted."}.get(meaning.action, "Approved.")
 
 
 def hear(ctx: Context, channels: Channels, said: Said) -> str | None:
@@ -128,10 +124,9 @@ def _act_on(ctx: Context, channels: list[str], said: Said, once: KeyedRequest) -
         return None
     # On one that is no longer pending, these say what became of it.
     request = request or requests[0]
-    if request.kind == "question":
-        questions.answer(ctx, request.id, said.text, once=once)
-    else:
-        approvals.deny(ctx, request.id, said.text, once=once)
+    approvals.choose(
+        ctx, request.id, "answer" if kind_of(request).takes_answer else "deny", said.text, once=once
+    )
     return None
 
 

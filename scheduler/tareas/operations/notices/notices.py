@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from tareas.channels.content.wording import one_line
+from tareas.operations.approvals.kinds import kind_of
 from tareas.operations.context import Context
 from tareas.records import Approval, Level
 from tareas.records.delivery import OutputFormat
@@ -19,10 +20,9 @@ from tareas.store.tasks.tasks import StoredTask
 from tareas.task.definition import Options
 from tareas.task.fields import SCRIPT_MODEL
 from tareas.text import clip, prose, short, visible
-from tareas.text.permits import asks, how_it_ended, how_to_answer
+from tareas.text.permits import how_it_ended
 from tareas.text.times import moment
 
-_NEWS = (("approval needed", "approval expires soon"), ("question", "question expires soon"))
 # Request ids, amounts and times differ between alerts that have one cause. A status such as 401 does not.
 _PARTICULARS = re.compile(r"(?<![\w.,$-])(?!\d{1,3}[.,]?(?![\w.,]))[\w.,$-]*\d[\w.,-]*")
 _LONGEST_CAUSE = 300
@@ -129,7 +129,7 @@ def approval_needed(
 ) -> None:
     """One message for the requests that were made at once."""
     first, several = batch[0], len(batch) > 1
-    answer = f"tareas {how_to_answer(first)}"
+    answer = f"tareas {kind_of(first).how_to_answer()}"
     if several:
         # A channel may cut the message, and nobody should approve what they have not seen.
         answer = "tareas review"
@@ -141,7 +141,7 @@ def approval_needed(
         f"Expires {moment(first.expires_at, task.timezone)}. "
         f"Answer with: {answer if several else f'{answer}, or tareas deny {short(first.id)}'}",
     ]
-    title = f"{one_line(task.name)}: {_NEWS[first.kind == 'question'][reminder]}"
+    title = f"{one_line(task.name)}: {kind_of(first).news[reminder]}"
     body = "\n\n".join(filter(None, parts))
     run = runs.get(tx, first.run_id) if first.run_id else None
     message = Message(title, body, "warning", f"/approvals/{first.id}", first.run_id, first.id)
@@ -149,10 +149,10 @@ def approval_needed(
 
 
 def _request(approval: Approval, with_id: bool) -> str:
-    name = f" ({short(approval.id)})" if with_id else ""
+    kind, name = kind_of(approval), f" ({short(approval.id)})" if with_id else ""
     text = clip(approval.command, 1000) if with_id else approval.command
-    text = prose(text) if approval.kind == "question" else visible(text, lines=True)
-    asked = f"The task {asks(approval)}{name}:\n{text}"
+    text = prose(text) if kind.takes_answer else visible(text, lines=True)
+    asked = f"The task {kind.asks}{name}:\n{text}"
     if approval.variables:
         asked += "\n\nWith the variables:" + "".join(f"\n| {visible(line)}" for line in approval.variables)
     asked += "".join(f"\n- {one_line(choice)}" for choice in approval.choices)
@@ -168,12 +168,7 @@ def _last_output(approval: Approval) -> str:
 
 
 def request_for_task_expired(ctx: Context, tx: Transaction, task: StoredTask, approval: Approval) -> None:
-    body = "Nobody answered its request to be trusted. It stays untrusted, so each command needs approval."
-    if approval.kind == "rules":
-        body = "Nobody answered its request for rules, hosts or paths, so they do not hold."
-    elif approval.kind != "trust":
-        body = f"Nobody answered an agent's request to {approval.kind} it, so it stays paused."
-    _send(ctx, tx, task, _task_alert(task, "approval expired", body, "warning"))
+    _send(ctx, tx, task, _task_alert(task, "approval expired", kind_of(approval).expiry, "warning"))
 
 
 def not_started_after(ctx: Context, tx: Transaction, task: StoredTask, first: str, reason: str) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 from sqlalchemy import bindparam, case, func, insert, select, update
 
 from tareas.records import Approval, ApprovalStatus, Page
-from tareas.records.approval import FOR_DEFINITION, ApprovalKind
+from tareas.records.approval import FOR_DEFINITION
 from tareas.store.deliveries import deliveries
 from tareas.store.engine.database import Transaction
 from tareas.store.engine.lookup import AnyRow, among, columns_for, only, page, record, starts_with
@@ -61,7 +61,7 @@ def pending_of_task(tx: Transaction, task_id: str) -> list[Approval]:
     return [_approval(row) for row in tx.execute(_PENDING_OF_TASK, {"task_id": task_id})]
 
 
-def request_for_task(tx: Transaction, task_id: str, kinds: Sequence[ApprovalKind]) -> Approval | None:
+def request_for_task(tx: Transaction, task_id: str, kinds: Sequence[str]) -> Approval | None:
     """A task has at most one pending request for trust or rules, one to resume it and one to run it."""
     row = tx.execute(_PENDING_OF_TASK.where(approvals.c.kind.in_(kinds)), {"task_id": task_id}).first()
     return _approval(row) if row else None
@@ -110,9 +110,7 @@ def past_commands(tx: Transaction, task_id: str, limit: int) -> list[str]:
     return list(tx.execute(query.order_by(approvals.c.seq.desc()).limit(limit)).scalars())
 
 
-def proposal_of_task(
-    tx: Transaction, task_id: str, kinds: Sequence[ApprovalKind] = FOR_DEFINITION
-) -> Proposal:
+def proposal_of_task(tx: Transaction, task_id: str, kinds: Sequence[str] = FOR_DEFINITION) -> Proposal:
     """What approving the task's pending request would apply."""
     ours = (_IS_PENDING, approvals.c.task_id == task_id, approvals.c.kind.in_(kinds))
     row = tx.execute(select(approvals.c.proposal).where(*ours)).first()

@@ -3,7 +3,7 @@
 from starlette.responses import Response
 
 from tareas.errors import ConflictError, InputError, NotFoundError
-from tareas.operations.approvals import approvals, granting, pending_approvals, questions, request_details
+from tareas.operations.approvals import approvals, granting, pending_approvals, request_details
 from tareas.operations.health.status import absences
 from tareas.operations.runs import reports, runs
 from tareas.web.pages.visit import PAGE_SIZE, Visit, status_of
@@ -31,28 +31,14 @@ def show(visit: Visit, *, status: int = 200, error: str | None = None) -> Respon
 
 
 def decide(visit: Visit) -> Response:
-    decision = "answer" if "choice" in visit.form else visit.form.get("decision")
+    form = visit.form
+    decision = "answer" if "choice" in form else form.get("decision", "")
     try:
-        if decision == "deny":
-            approval = approvals.deny(visit.ctx, visit.id, visit.form.get("reason") or visit.form.get("text"))
-        elif decision == "undo":
+        if decision == "undo":
             approval = granting.undo(visit.ctx, visit.id)
-        elif decision == "answer":
-            approval = questions.answer(visit.ctx, visit.id, _answer(visit))
-        elif decision in ("approve", "always", "rules", "rest_of_run", "together"):
-            rules = [line for line in visit.form.get("rules", "").splitlines() if line.strip()]
-            if decision == "rules" and not rules:
-                raise InputError("Write a rule, or press Approve.")
-            approval = approvals.approve(
-                visit.ctx,
-                visit.id,
-                always=decision == "always",
-                rules=rules if decision == "rules" else (),
-                rest_of_run=decision == "rest_of_run",
-                together=decision == "together",
-            ).approval
         else:
-            raise InputError("Choose approve, always or deny.")
+            text = form.get("rules", "") if decision == "rules" else form.get("reason") or _answer(visit)
+            approval = approvals.choose(visit.ctx, visit.id, decision, text).approval
     except ConflictError as error:
         return show(visit, status=409, error=str(error))
     except InputError as error:

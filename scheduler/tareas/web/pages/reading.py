@@ -6,6 +6,7 @@ from urllib.parse import quote
 
 from markupsafe import Markup
 
+from tareas.operations.approvals.kinds import kind_of
 from tareas.records import Run, Transcript
 from tareas.task.fields import SCRIPT_MODEL
 from tareas.text import clip, prose
@@ -81,8 +82,8 @@ def file_path(run: Run, name: str) -> str:
 def activity(run: Transcript) -> str:
     """What an unfinished run is doing, when nothing that it needs is missing."""
     if run.status == "waiting":
-        asks = any(each.status == "pending" and each.kind == "question" for each in run.approvals)
-        return f"Waiting for a person to {'answer its question' if asks else 'approve or deny its request'}."
+        asked = (kind_of(each).to_do for each in run.approvals if each.status == "pending")
+        return f"Waiting for a person to {next(asked, 'decide')}."
     if run.status == "queued":
         return "Queued. The next free worker takes it."
     if run.steps and run.steps[-1].status == "started":

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from tareas.operations.approvals.kinds import kind_of
 from tareas.operations.approvals.questions import LONGEST_MESSAGE
 from tareas.rules.warnings import too_wide
 from tareas.text import causes, counted, one_line, short
@@ -30,7 +31,7 @@ def templates() -> Environment:
     )
     words = (wording.advice, wording.exact, wording.number, wording.excerpt, wording.span)
     shared = (counted, dollars, short, usage, coverage, how_it_ended, permit_of, remarks_on, too_wide)
-    environment.filters |= {word.__name__: word for word in (*words, *shared)} | {"line": one_line}
+    environment.filters |= {word.__name__: word for word in (*words, *shared, kind_of)} | {"line": one_line}
     environment.tests |= {"hiding_characters": wording.hides_characters, "manual": wording.is_manual}
     environment.globals |= {
         "causes": causes,

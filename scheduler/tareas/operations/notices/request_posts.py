@@ -2,14 +2,16 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import get_args
 
 from tareas.channels.chat.buttons import Action
 from tareas.channels.chat.interface import Block, Button, Post, Service
 from tareas.channels.content.wording import one_line
+from tareas.operations.approvals.kinds import kind_of
+from tareas.operations.permissions import ROLES
 from tareas.records import Approval
-from tareas.records.approval import FOR_DEFINITION
 from tareas.text import clip, prose, visible
-from tareas.text.permits import asks, how_it_ended, how_to_answer
+from tareas.text.permits import how_it_ended
 from tareas.text.times import moment
 
 # More than this is a wall of buttons, and then only the next request gets its own.
@@ -45,12 +47,13 @@ class Requests:
         blocks: list[Block] = []
         whole, pending = set(), [n for n, approval in enumerate(self.batch) if approval.status == "pending"]
         for number, approval in enumerate(self.batch):
-            text = (self._prose if approval.kind == "question" else self._shown)(approval.command)
+            kind = kind_of(approval)
+            text = (self._prose if kind.takes_answer else self._shown)(approval.command)
             variables = self._shown("\n".join(approval.variables))
             if room is None or max(len(text), len(variables)) <= room:
                 whole.add(number)
             lead = f"{number + 1}. It" if len(self.batch) > 1 else "It"
-            blocks += [Block(f"{lead} {asks(approval)}:"), Block(clip(text, room or len(text)), code=True)]
+            blocks += [Block(f"{lead} {kind.asks}:"), Block(clip(text, room or len(text)), code=True)]
             if variables and approval.status == "pending":
                 blocks += [
                     Block("With the variables:"),
@@ -79,8 +82,8 @@ class Requests:
             lines.append("It is too long to show. Read it whole on the web page or with tareas review.")
         elif not self._can_approve(approval):
             lines.append("Only an admin can approve this: use the web page or tareas review.")
-        elif granted := _grants(approval):
-            lines.append(f"Always grants {self._shown(granted)}.")
+        elif (kind := kind_of(approval)).offers("always"):
+            lines.append(f"Always grants {self._shown(kind.always_grants)}.")
         if lines:
             yield Block("\n".join(lines))
 
@@ -91,16 +94,16 @@ class Requests:
             yield Block(f"Its last command {how_it_ended(first)}:")
             output = self._prose(first.last_output or "")[-room:]
             yield Block(f"$ {visible(self.mask(first.last_command))}\n{output}".rstrip(), code=True)
-        how = "answer" if first.kind == "question" else "deny it with a reason"
-        replying = f" Reply to {how}." if self.service.has_senders else ""
-        if first.kind == "question" and not self.service.has_senders:
-            replying = f" For another answer, use the web page or tareas {how_to_answer(first)}"
+        kind = kind_of(first)
+        replying = f" Reply to {kind.reply_does}." if self.service.has_senders else ""
+        if kind.takes_answer and not self.service.has_senders:
+            replying = f" For another answer, use the web page or tareas {kind.how_to_answer()}"
         yield Block(f"Expires {moment(first.expires_at, self.timezone)}.{replying}")
 
     def _buttons(self, pending: list[int], whole: set[int]) -> tuple[tuple[Button, ...], ...]:
         if not pending:
             return ()
-        if (first := self.batch[pending[0]]).kind == "question":
+        if kind_of(first := self.batch[pending[0]]).takes_answer:
             choices = first.choices[: self.service.most_buttons] if whole else ()
             labels = [one_line(self.mask(choice))[:60] for choice in choices]
             return tuple((Button(label, self.sign("choose", n)),) for n, label in enumerate(labels))
@@ -115,17 +118,17 @@ class Requests:
 
     def _row(self, number: int, *, whole: bool) -> dict[Action, Button]:
         approval, which = self.batch[number], f" {number + 1}" if len(self.batch) > 1 else ""
-        labels: dict[Action, str] = {}
-        if whole and self._can_approve(approval):
-            labels["approve"] = f"Approve{which}"
-            if _grants(approval):
-                named = visible(self.mask(approval.host or approval.command))
-                labels["always"] = f"Always{which}" + (f": {named}" if len(named) <= _LONGEST_LABEL else "")
-        labels["deny"] = f"Deny{which}"
-        return {action: Button(label, self.sign(action, number)) for action, label in labels.items()}
+        named = visible(self.mask(approval.host or approval.command))
+        ends = {"always": f": {named}"} if len(named) <= _LONGEST_LABEL else {}
+        offered = {choice.name: choice.button for choice in kind_of(approval).choices() if choice.button}
+        return {
+            action: Button(f"{offered[action]}{which}{ends.get(action, '')}", self.sign(action, number))
+            for action in get_args(Action)
+            if action in offered and (action == "deny" or (whole and self._can_approve(approval)))
+        }
 
     def _can_approve(self, approval: Approval) -> bool:
-        return self.service.has_senders or approval.kind not in FOR_DEFINITION
+        return self.service.has_senders or kind_of(approval).permission in ROLES["approver"]
 
     def _shown(self, text: str) -> str:
         return visible(self.mask(text), lines=True)
@@ -134,18 +137,9 @@ class Requests:
         return self.mask(prose(self.mask(text)))
 
 
-def _grants(approval: Approval) -> str | None:
-    if approval.once_only or approval.run_id is None:
-        return None
-    return f"fetching from {approval.host}" if approval.host else "exactly this text"
-
-
 def _verdict(approval: Approval) -> str:
     if approval.status in ("expired", "cancelled"):
-        ending = "Expired" if approval.status == "expired" else "Withdrawn"
-        return (
-            f"{ending}, and not run." if ending == "Expired" and approval.kind != "question" else f"{ending}."
-        )
+        return kind_of(approval).expired if approval.status == "expired" else "Withdrawn."
     said = approval.answer or approval.denial
     verb = "Answered" if approval.answer else approval.status.capitalize()
     granted = f" Granted: {visible(', '.join(approval.granted_rules))}" if approval.granted_rules else ""

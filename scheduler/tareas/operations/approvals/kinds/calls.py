@@ -1,0 +1,58 @@
+"""A run's commands, tool calls and fetches: the requests that a grant can cover."""
+
+from tareas.operations.approvals.kinds.kind import APPROVE, DENY, DENY_WITH_REASON, Choice, Kind
+from tareas.records import Approval
+from tareas.text import quoted, visible
+
+
+class ToolCall(Kind, name="tool"):
+    """With a `host`, it is a fetch."""
+
+    asks, heading, label = "wants to call", "asks to call a tool", "Tool"
+    expects_reason = True
+
+    def __init__(self, approval: Approval) -> None:
+        super().__init__(approval)
+        host = approval.host
+        self.grant = ("host", host) if host else ("tool", approval.command)
+        self.always_may = f"fetch from {host}" if host else "repeat exactly this"
+        self.always_grants = f"fetching from {host}" if host else "exactly this text"
+
+    def choices(self) -> list[Choice]:
+        words = f"always {visible(self.always_may)}" if self.approval.host else "always"
+        grants = [] if self.approval.once_only else [Choice("always", "a", words, "Always"), *self._rules()]
+        return [APPROVE, *grants, Choice("rest_of_run", "w", "whole run"), DENY, DENY_WITH_REASON]
+
+    def _rules(self) -> list[Choice]:
+        return []
+
+    def verdict(self, lasting: str | None = None) -> str:
+        approval, task = self.approval, f'"{self.approval.task_name}"'
+        term, effects = f"for {lasting}" if lasting else "until revoked", []
+        if approval.always:
+            may = self.always_may if approval.host else "repeat this"
+            effects.append(f"{task} may {may} without asking, {term}.")
+        if rules := ", ".join(map(quoted, approval.granted_rules)):
+            effects.append(f"{task} may run what matches {rules} without asking, {term}.")
+        if approval.rest_of_run:
+            effects.append(
+                f"This run of {task} asks again only for always_ask, outside_sandbox and other hosts."
+            )
+        return f"Approved. {' '.join(effects)}" if effects else super().verdict()
+
+
+class Command(ToolCall, name="command"):
+    asks, heading, label = "wants to run", "asks to run", "Command"
+    shows_sandbox = True
+
+    def __init__(self, approval: Approval) -> None:
+        super().__init__(approval)
+        self.grant = ("command", approval.command)
+        if approval.outside_sandbox:
+            self.asks = "wants to run OUTSIDE its sandbox"
+            self.awaited_before_text = "approval to leave the sandbox"
+
+    def _rules(self) -> list[Choice]:
+        suggested = "\n".join(self.approval.suggested_rules)
+        edit = Choice("rules", "e", "edit rules", text=suggested, prompt="Rule")
+        return [Choice("rules", "u", "use the rules", text=suggested), edit] if suggested else [edit]
