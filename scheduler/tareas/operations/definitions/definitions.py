@@ -10,7 +10,6 @@ from tareas.operations.approvals import approval_requests
 from tareas.operations.context import Context
 from tareas.operations.definitions import agent_rules
 from tareas.operations.definitions.timing import duration, first_run, jitter_of, on_calendar
-from tareas.records.approval import FOR_DEFINITION, PAST_PAUSE
 from tareas.schedules import OnCalendar, PastError, Schedule, load, parse, zone_named
 from tareas.store.approvals import grants
 from tareas.store.engine.database import Transaction
@@ -140,7 +139,7 @@ def redefine(
     dropped = grants.remove_all(tx, task.id) if drop_grants or rescoped else 0
     if dropped:
         ctx.audit(tx, "revoked", task.id, new.name, f"{counted(dropped, 'grant')}, because the task changed")
-    approval_requests.withdraw(tx, task.id, *FOR_DEFINITION, *PAST_PAUSE)
+    approval_requests.withdraw(tx, task.id)
     approval_requests.retime(tx, task.id)
     return dropped
 
