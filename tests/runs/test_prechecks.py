@@ -3,10 +3,13 @@
 import os
 import socket
 import sys
+from unittest.mock import Mock
 
 import pytest
 
+from tareas.errors import UnavailableError
 from tareas.importing import hermes
+from tareas.store.runs import runs
 from tests.runs.test_shell import anywhere, needs_sandbox, script
 
 PYTHON = os.path.realpath(sys.executable)
@@ -59,6 +62,18 @@ def test_a_locale_that_the_host_lacks_is_no_error(bench, monkeypatch):
 def test_a_hermes_script_may_log_and_still_skip(bench, body, status):
     precheck = hermes._GATE.format(f"sh -c 'echo Checking >&2; {body}'")
     assert bench.work(script(bench, "Go", precheck=precheck)).status == status
+
+
+@pytest.mark.parametrize(("precheck", "status"), [("test -f x", "skipped"), ("cat x", "failed")])
+def test_a_run_that_is_handed_on_just_after_its_precheck_ends_the_same(bench, monkeypatch, precheck, status):
+    run = bench.scheduler.run(script(bench, "Go", precheck=precheck))
+    attempt = bench.claim(run)
+    monkeypatch.setattr(attempt, "finish", Mock(side_effect=UnavailableError("The worker is gone.")))
+    assert bench.carry_on(attempt).status == "running"
+    with bench.ctx.db.write() as tx:
+        runs.move(tx, runs.get(tx, run.id), "queued", ready_at=tx.now)
+    ended = bench.resume(run)
+    assert (ended.status, len(ended.steps)) == (status, 1)
 
 
 def test_errors_follow_the_output_and_do_not_stop_a_precheck_that_says_go(bench):

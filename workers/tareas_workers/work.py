@@ -143,9 +143,9 @@ def _precheck(attempt: Attempt, commands: Commands, command: str) -> str:
         hosts = clip(", ".join(step.hosts_refused), 300)
         raise failed(f"The precheck was kept from {hosts}. Add it to the task's hosts.", printed(step))
     if step.status == "done" and step.exit_code == 1:
-        if error := commands.precheck_error:
+        if step.error:
             raise failed(
-                f"The precheck {error}, and exited with status 1: {brief(step)}\n{_HOW_TO_SKIP}",
+                f"The precheck {step.error}, and exited with status 1: {brief(step)}\n{_HOW_TO_SKIP}",
                 printed(step),
             )
         if attempt.options.only_if_changed:

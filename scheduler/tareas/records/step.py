@@ -37,3 +37,4 @@ class Step(Record):
     hosts_reached: tuple[str, ...] = ()
     hosts_refused: tuple[str, ...] = ()
     limit_passed: str | None = Field(None, description="The limit on memory or processes that ended it.")
+    error: str | None = Field(None, description="A sign besides its exit status that a precheck failed.")

@@ -49,8 +49,6 @@ class Commands:
         self._env |= {RUN_VARIABLE: run.id, TASK_VARIABLE: run.task_id}
         self.workspace = Workspace(attempt.ctx, run)
         self.given = Given(attempt, self.mask)
-        # The journal does not hold this, so it is known only to the attempt that ran the precheck.
-        self.precheck_error: str | None = "was interrupted before it could be checked for errors"
 
     def proposal(self, place: StepKey, kind: StepKind, command: str, reason: str | None) -> gate.Proposal:
         # Found again, since an earlier command may have swapped the folder for a link.
@@ -129,8 +127,6 @@ class Commands:
         # Only an agent can read it, and a frequent script would fill the database.
         whole = result.whole_output if attempt.run.model != SCRIPT_MODEL and step.kind != "verify" else None
         proxy = bounds.sandbox.proxy if bounds.sandbox else None
-        if step.kind == "precheck":
-            self.precheck_error = result.error
         try:
             if recording and result.exit_code == 0:
                 recording.store()
@@ -142,6 +138,7 @@ class Commands:
                 whole,
                 left_running=result.left_running,
                 limit_passed=result.limit,
+                error=result.error,
                 hosts_reached=tuple(map(self.mask, proxy.reached)) if proxy else (),
                 hosts_refused=tuple(map(self.mask, proxy.refused)) if proxy else (),
             )

@@ -22,7 +22,7 @@ _REPLIES = select(steps.c.number, steps.c.reply).where(_OF_RUN, steps.c.reply.is
 _WHOLE = select(func.coalesce(steps.c.whole_output, steps.c.output)).where(_OF_RUN, *_AT)
 _RESULT = (
     *("status", "output", "exit_code", "finished_at"),
-    *("left_running", "limit_passed", "hosts_reached", "hosts_refused"),
+    *("left_running", "limit_passed", "error", "hosts_reached", "hosts_refused"),
 )
 _INSERT = insert(steps)
 _UPDATE = update(steps).where(_OF_RUN, *_AT)

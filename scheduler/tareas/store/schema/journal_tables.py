@@ -43,6 +43,7 @@ steps = Table(
     Column("hosts_reached", Texts),
     Column("hosts_refused", Texts),
     Column("limit_passed", Text),
+    Column("error", Text),
 )
 
 files = Table(
