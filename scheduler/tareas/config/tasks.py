@@ -104,7 +104,7 @@ def _read(entry: dict[str, Any], settings: Settings, now: datetime) -> tuple[Con
     paused, causes = take_paused(values)
     try:
         definition = Definition.model_validate(values)
-        causes += unknown_names(definition, settings)
+        causes += (fault for _, fault in unknown_names(definition, settings))
     except ValidationError as error:
         causes += faults_in(error, Definition)
     if isinstance(text := values.get("schedule", MANUAL), str) and text.strip():
@@ -142,16 +142,16 @@ def anchor_workdir(values: dict[str, Any], base: Path) -> dict[str, Any]:
     return values
 
 
-def unknown_names(options: Options, settings: Settings) -> Iterator[str]:
-    """Channels and tools that the task names and the config does not have."""
+def unknown_names(options: Options, settings: Settings) -> Iterator[tuple[str, str]]:
+    """The option and the fault, for each channel or tool that the task names and the config lacks."""
     for name in options.notify or ():
         if name not in settings.channels:
             hint = did_you_mean(name, settings.channels) or " Add it to [channels] in the config file."
-            yield f"notify: no channel is named {quoted(name)}.{hint}"
+            yield "notify", f"notify: no channel is named {quoted(name)}.{hint}"
     for name in options.tools:
         if name not in OPTIONAL_TOOLS and name not in settings.mcp:
             hint = (
                 did_you_mean(name, [*OPTIONAL_TOOLS, *settings.mcp])
                 or f" Add [mcp.{name}] to the config file."
             )
-            yield f"tools: no tool is named {quoted(name)}.{hint}"
+            yield "tools", f"tools: no tool is named {quoted(name)}.{hint}"

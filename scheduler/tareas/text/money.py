@@ -13,5 +13,5 @@ def dollars(cost: float | None, unpriced: int = 0) -> str:
 
 
 def usage(tokens: int, cost: float | None, unpriced: int = 0) -> str:
-    amount = dollars(cost, unpriced)
-    return f"{tokens:,} tokens, {'cost unknown' if amount == dollars(None) else amount}"
+    is_unknown = cost is None or (unpriced and not cost)
+    return f"{tokens:,} tokens, {'cost unknown' if is_unknown else dollars(cost, unpriced)}"

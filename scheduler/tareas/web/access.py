@@ -32,10 +32,14 @@ FAILURES_IN_ALL = 100
 UNGUESSABLE_LENGTH = 32
 
 
+class _CauseHiddenError(UnavailableError):
+    """The real cause has been logged, and is not shown."""
+
+
 def unavailable_to_stranger(error: UnavailableError) -> UnavailableError:
-    if str(error) != NO_DATABASE:
+    if not isinstance(error, _CauseHiddenError):
         log.warning("%s", error)
-    return UnavailableError(NO_DATABASE)
+    return _CauseHiddenError(NO_DATABASE)
 
 
 class ThrottledError(TareasError):

@@ -8,7 +8,7 @@ import smtplib
 import sys
 import threading
 from contextvars import ContextVar, copy_context
-from typing import Any
+from typing import Any, Literal
 from urllib.parse import unquote
 
 from tareas.errors import TareasError
@@ -19,8 +19,18 @@ _heard: ContextVar[list[str | BaseException]] = ContextVar("heard")
 _calling: ContextVar[Any] = ContextVar("calling")
 
 
+Fault = Literal["rejected", "unauthorised", "rate limited", "no answer"]
+# "rejected": the service understood the request, and will never take it as it is.
+_HTTP_FAULTS: dict[int, Fault] = {**dict.fromkeys((400, 413, 415, 422), "rejected"), 401: "unauthorised"}
+_SMTP_REJECTIONS = (523, 534, 550, 552, 554)
+
+
 class DeliveryError(TareasError):
-    """A channel did not accept a message."""
+    """A channel did not accept a message. `fault` is set where it changes what the sender does next."""
+
+    def __init__(self, message: str, fault: Fault | None = None) -> None:
+        super().__init__(message)
+        self.fault = fault
 
 
 def service_of(plugin: Any) -> str:
@@ -60,7 +70,7 @@ def notify(plugin: Any, url: str, time_limit: float, **arguments: Any) -> None:
     def throttle(last_io: object = None, wait: float | None = None) -> None:
         # Plugins call this before each request, and with `wait` before a retry of their own.
         if wait or abandoned.is_set():
-            raise DeliveryError("HTTP 429: the service limits how often it takes messages")
+            raise DeliveryError("HTTP 429: the service limits how often it takes messages", "rate limited")
         type(plugin).throttle(plugin, last_io)
 
     def attempt() -> None:
@@ -82,9 +92,9 @@ def notify(plugin: Any, url: str, time_limit: float, **arguments: Any) -> None:
     thread.join(time_limit)
     if thread.is_alive():
         abandoned.set()
-        raise DeliveryError(f"no answer within {time_limit:g} seconds")
+        raise DeliveryError(f"no answer within {time_limit:g} seconds", "no answer")
     if not accepted.is_set():
-        raise DeliveryError(_cause(heard, url))
+        raise _failure(heard, url)
 
 
 @functools.cache
@@ -165,29 +175,33 @@ def _divert_logs() -> None:
         logging.getLogger(f"urllib3.{name}").addFilter(keep_from_log)
 
 
-def _cause(heard: list[str | BaseException], url: str) -> str:
+def _failure(heard: list[str | BaseException], url: str) -> DeliveryError:
     for error in reversed(heard):
         if isinstance(error, BaseException):
-            return _scrub(_describe(error), url)
+            text, fault = _describe(error)
+            return DeliveryError(_scrub(text, url), fault)
     warnings = [str(warning) for warning in heard] or ["the service did not accept the message"]
     # A plugin may follow the service's answer with a vaguer warning of its own.
     warning = next((text for text in reversed(warnings) if "error=" in text), warnings[-1])
-    status = re.search(r"error=([3-5]\d\d)", warning)
-    return (f"HTTP {status[1]}: " if status else "") + _scrub(warning, url)
+    if status := re.search(r"error=([3-5]\d\d)", warning):
+        return DeliveryError(f"HTTP {status[1]}: {_scrub(warning, url)}", _HTTP_FAULTS.get(int(status[1])))
+    return DeliveryError(_scrub(warning, url))
 
 
-def _describe(error: BaseException) -> str:
+def _describe(error: BaseException) -> tuple[str, Fault | None]:
+    if isinstance(error, DeliveryError):
+        return str(error), error.fault
     if isinstance(error, smtplib.SMTPRecipientsRefused):
         error = smtplib.SMTPResponseException(*next(iter(error.recipients.values())))
     if isinstance(error, smtplib.SMTPResponseException):
-        reply = error.smtp_error
-        return (
-            f"SMTP {error.smtp_code}: {reply if isinstance(reply, str) else reply.decode(errors='replace')}"
-        )
+        code, reply = error.smtp_code, error.smtp_error
+        text = reply if isinstance(reply, str) else reply.decode(errors="replace")
+        return f"SMTP {code}: {text}", "rejected" if code in _SMTP_REJECTIONS else None
     # The wrappers that requests adds name the URL; the innermost error names the cause.
     if inner := error.__cause__ or error.__context__:
         return _describe(inner)
-    return (error.strerror if isinstance(error, OSError) else None) or str(error) or type(error).__name__
+    system_text = error.strerror if isinstance(error, OSError) else None
+    return system_text or str(error) or type(error).__name__, None
 
 
 def _scrub(text: str, url: str) -> str:

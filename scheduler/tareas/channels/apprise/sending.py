@@ -1,7 +1,6 @@
 """Sends a message to a one-way channel through Apprise: each part and file once, to each recipient."""
 
 import mimetypes
-import re
 import tempfile
 import threading
 from collections.abc import Iterator, Sequence
@@ -21,9 +20,8 @@ TIME_LIMIT_SECS = 30.0
 # Encoded, this stays under the 25 MB that most mail servers take.
 MOST_BYTES_IN_ONE_MESSAGE = 15 * 1024**2
 
-# The service understood the request, and will never take it as it is.
-_REJECTED = re.compile(r"HTTP (400|413|415|422)|SMTP 5(23|34|50|52|54)")
-_STALE_SESSION = re.compile(r"HTTP 401|HTTP 429: the service|no answer within")
+# After one of these, the remaining parts and files would fail too.
+_ENDS_THE_ATTEMPT = ("unauthorised", "rate limited", "no answer")
 _SUPPRESS_EMBEDS = 1 << 2
 
 
@@ -59,9 +57,9 @@ class OneWayChannel:
             try:
                 _Attempt(plugin, self._url, content, progress).run()
             except DeliveryError as error:
-                if str(error).startswith(("HTTP 401", "no answer")):
+                if error.fault in ("unauthorised", "no answer"):
                     self._logged_in = None
-                if _REJECTED.match(str(error)) or _reached_only_some(progress):
+                if error.fault == "rejected" or _reached_only_some(progress):
                     raise RejectedError(str(error)) from None
                 raise
 
@@ -105,7 +103,7 @@ class _Attempt:
         try:
             self._send("part 0", forms[:1], taken)
         except DeliveryError as error:
-            if not _REJECTED.match(str(error)):
+            if error.fault != "rejected":
                 raise
             self._send("part 0", forms)
             for file in taken:
@@ -121,7 +119,7 @@ class _Attempt:
         except DeliveryError as error:
             # One dead recipient must not keep the later parts from the others.
             reached_some = any(mark.startswith(f"{name}: ") for mark in self._progress.marks)
-            if _STALE_SESSION.match(str(error)) or not reached_some:
+            if error.fault in _ENDS_THE_ATTEMPT or not reached_some:
                 raise
             self._failure = error
 
@@ -134,9 +132,9 @@ class _Attempt:
         try:
             self._send(name, [caption], [file])
         except DeliveryError as error:
-            if self._failure is None and _REJECTED.match(str(error)):
+            if self._failure is None and error.fault == "rejected":
                 self._progress.refuse(file.name, str(error))
-            elif _STALE_SESSION.match(str(error)):
+            elif error.fault in _ENDS_THE_ATTEMPT:
                 raise
             else:
                 self._failure = self._failure or error
@@ -148,7 +146,7 @@ class _Attempt:
                 self._notify(form, files)
                 break
             except DeliveryError as error:
-                if form is forms[-1] or not _REJECTED.match(str(error)):
+                if form is forms[-1] or error.fault != "rejected":
                     raise
         self._progress.marks[name] = ""
 

@@ -17,6 +17,7 @@ def task_state(task: "Task") -> tuple[str, str]:
     if task.removed_at:
         return task.status, "dim"
     labels = [trouble.label for trouble in task.troubles]
-    paused = task.status == "paused" and "paused by failures" not in labels
+    kinds = {trouble.kind for trouble in task.troubles}
+    paused = task.status == "paused" and "paused_by_failures" not in kinds
     words = ", ".join([*["paused"] * paused, *["ended"] * task.ended, *labels])
-    return words or "active", "red" if {*labels} - {"blocked"} else "yellow" if words else "green"
+    return words or "active", "red" if kinds - {"blocked"} else "yellow" if words else "green"

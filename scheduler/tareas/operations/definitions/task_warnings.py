@@ -4,6 +4,7 @@ import difflib
 import os
 from collections.abc import Iterator
 from datetime import timedelta
+from typing import Literal, NamedTuple
 
 from tareas.config import Settings
 from tareas.operations.context import Context
@@ -29,15 +30,28 @@ _PROVIDERS = ("anthropic", "openai", "openai-chat", "ollama")
 _SLOW_PUBLISH = timedelta(seconds=15)
 
 
-def about_task(ctx: Context, tx: Transaction, task: StoredTask) -> Iterator[str]:
+# Why a task cannot start at all. Its troubles or the page's banner may say the same.
+Stoppage = Literal["unreadable", "damaged", "disabled", "no_beat"]
+
+
+class TaskWarning(NamedTuple):
+    text: str
+    stoppage: Stoppage | None = None
+
+
+def about_task(ctx: Context, tx: Transaction, task: StoredTask) -> Iterator[TaskWarning]:
+    if task.obstacle:
+        yield TaskWarning(task.obstacle, "unreadable")
+    if not processes.alive(tx, "beat"):
+        yield TaskWarning(NO_BEAT, "no_beat")
+    if not ctx.settings.scheduler.enabled:
+        yield TaskWarning(DISABLED, "disabled")
+    yield from map(TaskWarning, _about_its_needs(ctx, tx, task))
+
+
+def _about_its_needs(ctx: Context, tx: Transaction, task: StoredTask) -> Iterator[str]:
     options, workers = task.options, processes.alive(tx, "worker")
     serving = [worker for worker in workers if options.queue in worker.queues]
-    if task.obstacle:
-        yield task.obstacle
-    if not processes.alive(tx, "beat"):
-        yield NO_BEAT
-    if not ctx.settings.scheduler.enabled:
-        yield DISABLED
     if workers and not serving:
         yield _unserved(options.queue)
     if not options.model and lacks_model(ctx, serving or workers):

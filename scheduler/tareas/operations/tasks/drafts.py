@@ -52,23 +52,22 @@ def faults(ctx: Context, values: Mapping[str, Any], stored: Definition | None = 
         Definition.model_validate(whole)
     except ValidationError as error:
         for place, fault in located_faults(error, Definition):
-            name = str(place[0]) if place else fault.partition(":")[0]
-            if name in FIELDS:
-                found.setdefault(name, fault)
+            if place and place[0] in FIELDS:
+                found.setdefault(str(place[0]), fault)
     try:
         rest = define(STAND_INS | {name: value for name, value in whole.items() if name not in found})
     except InputError:
         return found
     if values.keys() & {"notify", "tools"}:
-        for fault in unknown_names(rest, ctx.settings):
-            found.setdefault(fault.partition(":")[0], fault)
+        for name, fault in unknown_names(rest, ctx.settings):
+            found.setdefault(name, fault)
     if values.keys() & {"after", "after_on"} and "after" not in found:
         with ctx.db.read() as tx:
             task = tasks.get(tx, stored.id) if isinstance(stored, Task) else None
             try:
                 chains.resolve(ctx, tx, rest, task, said="after" in values)
             except InputError as error:
-                found["after_on" if str(error).startswith("after_on") else "after"] = str(error)
+                found["after_on" if rest.after is None else "after"] = str(error)
     with ctx.db.read() as tx:
         now = tx.now
         found = Refusals(ctx, tx).faults(rest, rest.prompt, rest.trusted) | found

@@ -12,6 +12,7 @@ from tareas.operations.approvals import approval_requests
 from tareas.operations.context import Context
 from tareas.operations.definitions import agent_rules, chains, definitions
 from tareas.operations.definitions.refusals import Refusals
+from tareas.operations.definitions.task_warnings import TaskWarning
 from tareas.operations.definitions.timing import schedule_of
 from tareas.operations.notices import notices
 from tareas.operations.permissions import Permission
@@ -126,7 +127,7 @@ def edit(ctx: Context, reference: str, changes: Mapping[str, Any]) -> Summary:
     losses = [f"The change ended {counted(ended, 'grant')} of this task."] if ended else []
     if task.trusted and not edited.task.trusted:
         losses.append("The task is no longer trusted.")
-    return replace(edited, warnings=losses + edited.warnings)
+    return replace(edited, typed_warnings=[*map(TaskWarning, losses), *edited.typed_warnings])
 
 
 def lock_to_change(ctx: Context, tx: Transaction, reference: str, names: Collection[str]) -> StoredTask:
@@ -201,5 +202,5 @@ def editable_schedule(task: StoredTask) -> Schedule:
 
 
 def _check_names(ctx: Context, definition: Definition) -> None:
-    if faults := list(unknown_names(definition, ctx.settings)):
+    if faults := [fault for _, fault in unknown_names(definition, ctx.settings)]:
         raise InputError(in_one_message(faults))

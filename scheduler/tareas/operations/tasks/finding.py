@@ -8,6 +8,7 @@ from itertools import islice
 from tareas.errors import InputError, NotFoundError
 from tareas.operations.context import Context
 from tareas.operations.definitions import chains, task_warnings
+from tareas.operations.definitions.task_warnings import Stoppage, TaskWarning
 from tareas.operations.definitions.timing import coming_runs, explained
 from tareas.operations.permissions import Permission
 from tareas.operations.tasks.troubles import Troubles
@@ -29,18 +30,27 @@ class Summary:
     task: Task
     description: str
     next: list[datetime]
-    warnings: list[str]
+    typed_warnings: list[TaskWarning]
     # For trust or rules that an agent has asked for.
     request: Approval | None = None
     # False when an identical request had already made it.
     new: bool = True
     # The file that it comes from, if any.
     config_path: str | None = None
+    why_late: Stoppage | None = None
+
+    @property
+    def warnings(self) -> list[str]:
+        return [warning.text for warning in self.typed_warnings]
 
     @property
     def other_warnings(self) -> list[str]:
-        """Those that the task's troubles do not already say."""
-        return [w for w in self.warnings if not any(w in trouble.reason for trouble in self.task.troubles)]
+        """The warnings that the task's troubles do not already give."""
+        return self.other_warnings_except(None)
+
+    def other_warnings_except(self, stoppage: Stoppage | None) -> list[str]:
+        shown = {"unreadable", self.why_late, stoppage} - {None}
+        return [warning.text for warning in self.typed_warnings if warning.stoppage not in shown]
 
 
 def get(ctx: Context, reference: str) -> Task:
@@ -95,19 +105,20 @@ def lock(ctx: Context, tx: Transaction, reference: str) -> StoredTask:
 def summarise(ctx: Context, tx: Transaction, task_id: str, *, new: bool = True) -> Summary:
     task = tasks.get(tx, task_id)
     assert task
-    schedule = explained(task)
+    schedule, troubles = explained(task), Troubles(ctx, tx)
     return Summary(
-        task=public(ctx, tx, task_id),
+        task=troubles.public([task])[0],
         description=schedule.description if schedule else "The stored schedule is damaged.",
         next=list(islice(coming_runs(task), 3)),
-        warnings=[
-            *(schedule.warnings if schedule else ()),
+        typed_warnings=[
+            *map(TaskWarning, schedule.warnings if schedule else ()),
             *task_warnings.about_task(ctx, tx, task),
-            *chains.warnings(tx, task),
+            *map(TaskWarning, chains.warnings(tx, task)),
         ],
         request=approvals.request_for_task(tx, task_id, FOR_DEFINITION),
         new=new,
         config_path=task.config_path,
+        why_late=troubles.why_late(task),
     )
 
 

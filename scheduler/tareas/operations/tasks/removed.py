@@ -6,6 +6,7 @@ from typing import Any
 from tareas.errors import ConflictError, InputError, NotFoundError
 from tareas.operations.context import Context
 from tareas.operations.definitions import chains, returning
+from tareas.operations.definitions.task_warnings import TaskWarning
 from tareas.operations.permissions import Permission
 from tareas.operations.tasks.finding import Summary, summarise
 from tareas.records import Page, Task
@@ -46,7 +47,7 @@ def undelete(ctx: Context, reference: str) -> Summary:
                 "Change the after of another task in that chain, and try again."
             ) from None
         summary = summarise(ctx, tx, task.id)
-        return replace(summary, warnings=warnings + summary.warnings)
+        return replace(summary, typed_warnings=[*map(TaskWarning, warnings), *summary.typed_warnings])
 
 
 def _find(ctx: Context, tx: Transaction, reference: str) -> RemovedTask:

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from tareas.config import idle_guards
 from tareas.operations.context import Context
-from tareas.operations.definitions import task_warnings
 from tareas.operations.definitions.refusals import Refusals
+from tareas.operations.definitions.task_warnings import DISABLED, NO_BEAT, Stoppage
 from tareas.operations.definitions.timing import schedule_of
 from tareas.operations.health import health
 from tareas.operations.notices import alert_policy
@@ -29,6 +29,7 @@ from tareas.text.money import dollars
 _PATIENCE_WITH_BEAT = timedelta(minutes=1)
 _PATIENCE_WITHOUT = timedelta(seconds=5)
 _AFRESH = "Runs are skipped until midnight UTC."
+_WHY_LATE = {"damaged": f"Its schedule {DAMAGED}", "disabled": DISABLED, "no_beat": NO_BEAT}
 
 
 class _Needs(NamedTuple):
@@ -178,15 +179,25 @@ class Troubles:
             for task in found
         ]
 
+    def _is_late(self, task: StoredTask) -> bool:
+        due = task.next_run_at
+        return due is not None and due < self._tx.now and due <= self._late_before
+
+    def why_late(self, task: StoredTask) -> Stoppage | None:
+        """None if the task is not late, or the cause is unknown."""
+        if not self._is_late(task):
+            return None
+        if schedule_of(task) is None:
+            return "damaged"
+        if not self._ctx.settings.scheduler.enabled:
+            return "disabled"
+        return None if self._beat else "no_beat"
+
     def _overdue(self, task: StoredTask) -> Iterator[str]:
-        if task.next_run_at and task.next_run_at < self._tx.now and task.next_run_at <= self._late_before:
+        if self._is_late(task):
             yield "Its run is due and has not started."
-            if schedule_of(task) is None:
-                yield f"Its schedule {DAMAGED}"
-            elif not self._ctx.settings.scheduler.enabled:
-                yield task_warnings.DISABLED
-            elif not self._beat:
-                yield task_warnings.NO_BEAT
+        if cause := self.why_late(task):
+            yield _WHY_LATE[cause]
         if task.overdue_at and (
             task.overdue_at <= self._tx.now or alert_policy.was_told_overdue(task.alerted_at, task.overdue_at)
         ):

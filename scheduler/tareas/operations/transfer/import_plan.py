@@ -80,7 +80,8 @@ def plan(
             raise InputError(
                 f"{source}: its tasks pass the limit of {_MOST_STORED // 1024**2} MiB. Split it."
             )
-        job.losses += [*unknown_names(definition, settings), *(schedule.warnings if schedule else ())]
+        job.losses += (fault for _, fault in unknown_names(definition, settings))
+        job.losses += schedule.warnings if schedule else ()
         # Not a fault of the file, since an earlier release may have exported it.
         job.losses += [
             f"it cannot run until it is changed: {fault}" for fault in refused_in(definition, settings)

@@ -151,7 +151,7 @@ def _form(
         draft=draft,
         texts=draft.texts,
         error=error,
-        faults={name: _without_name(name, fault) for name, fault in (faults or {}).items()},
+        faults={name: _at_field(name, fault, draft) for name, fault in (faults or {}).items()},
         theirs=theirs,
         missing=missing,
         groups=task_form.GROUPS,
@@ -162,8 +162,10 @@ def _form(
     )
 
 
-def _without_name(name: str, fault: str) -> str:
-    cause = "fill this in." if fault == f"{name} is missing." else fault.removeprefix(f"{name}: ")
+def _at_field(name: str, fault: str, draft: Draft) -> str:
+    """The fault as it is shown beside its field, whose label already gives the name."""
+    is_missing = name in drafts.STAND_INS and not draft.texts[name].strip()
+    cause = "fill this in." if is_missing else fault.removeprefix(f"{name}: ")
     return cause[:1].upper() + cause[1:]
 
 

@@ -4,7 +4,6 @@ from starlette.responses import Response
 
 from tareas.operations import tasks
 from tareas.operations.approvals import granting, pending_approvals
-from tareas.operations.definitions.task_warnings import NO_BEAT
 from tareas.operations.runs import runs, spending
 from tareas.operations.tasks import forecast
 from tareas.operations.tasks.searching import REMOVED, is_removed
@@ -38,8 +37,8 @@ def show(visit: Visit) -> Response:
     return visit.page(
         "task.html",
         summary=summary,
-        # The banner says that.
-        warnings=[warning for warning in summary.other_warnings if warning != NO_BEAT],
+        # The page's banner already says that no beat is running.
+        warnings=summary.other_warnings_except("no_beat"),
         fields=task_form.filled(summary.task),
         waiting=pending_approvals.waiting(ctx, limit=5, task_id=task_id),
         runs=runs.listing(ctx, limit=10, task=task_id),

@@ -22,11 +22,15 @@ WEBHOOK = (
     "This Telegram bot has a webhook, so it cannot be polled. "
     "Remove that with the Bot API's deleteWebhook, or give Tareas a bot of its own."
 )
-SECOND_POLLER = (
+_SECOND_POLLER = (
     "Another program is polling this Telegram bot (409). Stop it, or give Tareas a bot of its own."
 )
 _RATE_LIMITED = "Telegram is limiting this bot's requests (429). Wait until it allows more."
 OUTAGE = "Telegram cannot be reached, or is not answering properly. Check the network and api_url."
+
+
+class SecondPollerError(ChatError):
+    """Another program is polling the same bot."""
 
 
 def paces_of(chat: str) -> dict[str, Pace]:
@@ -144,7 +148,7 @@ class Client:
                     "Telegram does not know this token. Copy it again from @BotFather, and check api_url."
                 )
             case Conflict():
-                return ChatError(WEBHOOK if "webhook" in cause.lower() else SECOND_POLLER)
+                return ChatError(WEBHOOK) if "webhook" in cause.lower() else SecondPollerError(_SECOND_POLLER)
             case ChatMigrated(new_chat_id=chat):
                 return ChatError(f"The Telegram group has become a supergroup. Set chat = {chat}.")
             case Forbidden():

@@ -9,7 +9,7 @@ from collections.abc import Coroutine
 from typing import TYPE_CHECKING, Any
 
 from tareas.channels.chat.interface import ChatError, ChatLocation, Inbox, Post, Press
-from tareas.channels.services.telegram.client import OUTAGE, SECOND_POLLER, Client, paces_of
+from tareas.channels.services.telegram.client import OUTAGE, Client, SecondPollerError, paces_of
 from tareas.channels.services.telegram.formatting import sendable
 from tareas.channels.services.telegram.updates import event_in, update_id_in
 
@@ -75,10 +75,9 @@ class Listener:
                 timeout=seconds,
                 allowed_updates=["message", "callback_query"],
             )
-        except ChatError as error:
-            if str(error) == SECOND_POLLER:
-                # If even a poll with no wait is refused, the next one that succeeds is proof enough.
-                self._account.has_rival = seconds > 0
+        except SecondPollerError:
+            # If even a poll with no wait is refused, the next one that succeeds is proof enough.
+            self._account.has_rival = seconds > 0
             raise
         self._offset = None
         if updates and not any(update_id_in(update) is not None for update in updates):
