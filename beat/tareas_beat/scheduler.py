@@ -34,7 +34,7 @@ from tareas_beat.publishing.republisher import Republisher
 
 log = logging.getLogger(__name__)
 
-# Work that stays due is in another beat's hands, or keeps failing. Neither must make this one spin.
+# The pause when work is still due after a tick, because another beat has it or it keeps failing.
 _CONTENDED_SECS = 0.02
 _AFTER_FAULT_SECS = 1.0
 # Nothing fires while a job waits for a locked row, so the job gives up and is tried again.
@@ -136,7 +136,7 @@ class SqlScheduler(beat.Scheduler):  # type: ignore[misc]
         now, due = self._agenda(ctx)
         read_at = time.monotonic()
         if self._grace.watch_clock(now, began, read_at):
-            # This beat's last announcement has lapsed with the leases.
+            # The clock has jumped, so this beat's heartbeat has lapsed too. Renew it in the next tick.
             self._full_look_at = 0.0
         if full_look or due is None:
             # Every job counts as due: the agenda has only each job's earliest time, which may be unreadable.

@@ -24,7 +24,7 @@ def open_for_work(ctx: Context) -> None:
 
 
 def sync_tasks(ctx: Context, *, reload: bool = False) -> str | None:
-    """Returns a sentence if the file's faults prevented it."""
+    """Store the config file's tasks. If the file has faults, return a sentence that says so."""
     try:
         # A saved file with a refused setting never comes into force, so only the first file can have one.
         report = sync.sync(ctx, reload=reload, at_start=True)

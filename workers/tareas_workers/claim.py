@@ -31,7 +31,10 @@ _OFFER_AGAIN = timedelta(seconds=15)
 
 
 def claim(ctx: Context, run_id: str, slots: Slots, drain: Drain) -> Attempt | None:
-    """The attempt's thread has a slot, or must wait for one if `slots.is_held` is false."""
+    """Take a queued run, or return None.
+
+    If `slots.is_held` is then false, the caller must wait for a slot.
+    """
     asked_at, settings, thread = clock(), ctx.settings, threading.get_ident()
     with ctx.db.write() as tx:
         task, run = runs.lock(tx, run_id)

@@ -20,7 +20,8 @@ class RunConsumer(Consumer):  # type: ignore[misc]
         # Workers agree through SQL, so they need not greet or watch each other.
         super().__init__(*arguments, **options | {"without_mingle": True, "without_gossip": True})
         self._errors = ErrorLog(log)
-        # Its page of advice is to cancel tasks when the broker is lost. A run does not need the broker.
+        # Celery warns that tasks should be cancelled when the broker is lost. A run under way does not need
+        # the broker.
         warnings.filterwarnings("ignore", category=CPendingDeprecationWarning)
 
     def connect(self) -> Any:
@@ -48,6 +49,6 @@ class RunConsumer(Consumer):  # type: ignore[misc]
         return connection
 
     def loop_args(self) -> Any:
-        """Asked for when consuming begins. Until then, a second outage can hold Celery up without a word."""
+        """Celery calls this when consuming begins, which is the first sure sign that the broker is back."""
         self._errors.over("The broker is back.")
         return super().loop_args()

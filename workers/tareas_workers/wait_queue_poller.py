@@ -70,7 +70,7 @@ class WaitQueuePoller:
                     taken = outbox.take_waiting(tx, wait_queue, room)
                     slots.expect(taken, share)
                     called += taken
-                    # To the back, so that wait queues take turns, or away if it is empty.
+                    # Move this wait queue to the back, so that they take turns. Drop it if it is empty.
                     others = [other for other in slots.wait_queues if other != wait_queue]
                     slots.wait_queues = [*others, wait_queue] if len(taken) == room else others
         return called

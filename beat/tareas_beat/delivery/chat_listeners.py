@@ -44,7 +44,10 @@ class ChatListeners:
         self._stopping: list[Listener] = []
 
     def follow(self) -> None:
-        """Never waits: a changed listener's successor takes over when the lease is given up."""
+        """Start and stop listeners to match the settings, without waiting.
+
+        A new one takes over when the old lease is given up.
+        """
         if (settings := self._ctx.settings) is self._followed:
             return
         wanted = _by_receiver(settings)

@@ -71,7 +71,8 @@ class DeliverySender:
                 delivery = summaries.to_send(self._ctx, tx, claimed)
         except StatementError:
             if claimed:
-                # It would be the first again, as when its summary's row is locked.
+                # Postpone it, or it would be claimed first again and block the rest, as when its summary's
+                # row is locked.
                 with self._ctx.db.write() as tx:
                     deliveries.postpone(tx, claimed.id, _AFTER_REFUSAL)
             raise
@@ -153,7 +154,8 @@ class _Attempt:
             self.fault = self._mask(str(error) or type(error).__name__)
             self._retry_after = error.retry_after if isinstance(error, ChatError) else None
             self._rejected = isinstance(error, RefusedError | RejectedError)
-            # A long result that a rate limit keeps stopping is not one that keeps failing.
+            # Some parts got through, so the channel works and is only slow, as under a rate limit. Try again
+            # soon.
             if len(self._progress.marks) > marks_before:
                 self._retry_after = self._retry_after or 1
 

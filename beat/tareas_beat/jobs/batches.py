@@ -13,7 +13,7 @@ Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 
 BATCH = 500
-# Each may have been a wait for a locked row, during which nothing fires.
+# Stop after this many refused statements. Each may have waited for a locked row, and no task fires meanwhile.
 _MOST_REFUSALS = 2
 
 
@@ -31,6 +31,6 @@ def apply_to_each(
             errors.report(error)
             if isinstance(error, StatementError):
                 refusals += 1
-                # Or else the same locked rows would stand before the others in every call.
+                # Shuffle, or the same locked rows would block the others in every call.
                 random.shuffle(left)
     return answers

@@ -45,7 +45,7 @@ class ConfigFollower:
         return before != self._followed
 
     def wait(self, changes: Changes, seconds: float) -> None:
-        """`changes.wait`, which the file can cut short too, at no cost to the database."""
+        """Sleep until the database or the config file changes, or `seconds` have passed."""
         end = time.monotonic() + seconds
         while not changes.wait(max(0, min(_LOOK_SECS, end - time.monotonic()))):
             self._config.current()
@@ -63,7 +63,10 @@ class ConfigFollower:
         self._synced_digest = settings.config_digest
 
     def _report_holds(self) -> None:
-        """Until the last has ended, which a `tareas sync` elsewhere can bring about."""
+        """Report the tasks that a reload has paused.
+
+        It is repeated, since a `tareas sync` elsewhere may release them.
+        """
         with self._ctx.db.read() as tx:
             names = [*config_tasks.held(tx).values()]
         fault = f"A reload of the config file has paused {listed(names)}. {WAY_OUT}" if names else None

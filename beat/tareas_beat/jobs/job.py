@@ -10,10 +10,10 @@ from tareas.service.logs import ErrorLog
 
 log = logging.getLogger(__name__)
 
-# Each try may cost the clock a wait for a locked row.
+# The pause after a failure. Each try may wait for a locked row, and no task fires meanwhile.
 _REST_SECS = 1.0
 _LASTING_SECS = 15.0
-# Every job that fails is tried again sooner than this.
+# A job counts as working again after this long without a failure. A failing job is retried sooner than that.
 _OVER_SECS = 10.0
 
 

@@ -16,7 +16,8 @@ from tareas.store.upkeep.troubles import SeenTrouble
 from tareas_beat.delivery.delivery_sender import DeliverySender
 
 LOOK_SECS = 5
-# Restarting a part is no news, and trouble that comes and goes is one trouble.
+# A trouble is announced once it has lasted this long, so that a restart is not. It must also stay away for a
+# while before it counts as over.
 _LASTING = timedelta(seconds=15)
 _OVER = timedelta(seconds=15)
 
@@ -44,7 +45,8 @@ def _follow(
         tell = not row.told and (trouble.is_certain or abs(now - (row.since or now)) >= _LASTING)
         kept[row.key] = replace(row, over_since=None, told=row.told or tell)
         news += [_begun(trouble)] if tell else []
-    # One trouble can hide another, which is then not over.
+    # While beat, the broker or the workers are down, other troubles cannot be seen. Do not announce those as
+    # over.
     hidden = any(trouble.key in ("beat", "broker", "workers") for trouble in found)
     for row in (row for key, row in seen.items() if key not in kept and row.told):
         if hidden or row.over_since is None or abs(now - row.over_since) < _OVER:

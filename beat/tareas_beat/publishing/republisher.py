@@ -62,7 +62,8 @@ class Republisher:
             return oldest + _OVERTAKING if oldest > now + _IN_FLIGHT else now - _IN_FLIGHT
         try:
             before = datetime.fromisoformat(json.loads(message)["headers"][STAMP]) - _OVERTAKING
-            # Behind a message from before the clock was set back, every newer one would look older.
+            # A stamp in the future means that the clock was set back, so the order of the stamps cannot be
+            # trusted.
             return before if before < now else None
         except (ValueError, KeyError, TypeError):
             return None

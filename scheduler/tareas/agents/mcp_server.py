@@ -48,7 +48,7 @@ def create_server(ctx: Context) -> Server[Any]:
 
 
 def _answer(ctx: Context, arguments: dict[str, Any]) -> tool.ToolResult:
-    # Here and not at the start: a client shows a failed call, but often hides why a server ended.
+    # Migrate at each call, not at start-up: a client shows a failed call, but often hides why a server ended.
     try:
         ctx.migrate()
     except UnavailableError as error:
@@ -77,7 +77,10 @@ async def _talk(ctx: Context) -> None:
 
 
 async def _follow_the_file(ctx: Context) -> None:
-    """An idle server would otherwise miss a good file that a faulty one then replaces."""
+    """Read the config file every second.
+
+    An idle server could otherwise miss a valid save that a faulty one follows.
+    """
     while True:
         await anyio.sleep(1)
         await anyio.to_thread.run_sync(config_state, ctx)

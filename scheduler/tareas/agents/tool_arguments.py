@@ -20,7 +20,7 @@ _BLANKS_AS_TEXT = {"integer": ("0",), "number": ("0", "0.0"), "object": ("{}",)}
 @dataclass(frozen=True)
 class Arguments:
     given: dict[str, Any]
-    # The switches whose `false` was taken for a blank.
+    # Switches that the model sent as `false` only to fill the field, and that were therefore ignored.
     blank_switches: list[str]
 
 
@@ -60,7 +60,7 @@ def names_to_reset(given: Mapping[str, Any]) -> list[str]:
 
 
 def _false_is_filler(off: list[str], blanks: Mapping[str, object]) -> bool:
-    """`false` is a value too, so it is a blank only in a call that plainly fills in what it does not use."""
+    """Whether the model fills every unused field, so that its `false` means "not given" and not "off"."""
     if any(_TYPES.get(key) == "boolean" for key in blanks):
         return False
     return any(value == 0 for value in blanks.values()) or (bool(blanks) and len(off) > 1)

@@ -21,7 +21,7 @@ class RedisChannel(redis.Channel):
         self._url = connection.client.password
         self.connection_class = redis_connections.connection_class(self._url)
         super().__init__(connection, **options)  # type: ignore[no-untyped-call]
-        # Kombu has pinged on a connection that only a consumer will use again.
+        # Close the connection that Kombu opened for its ping. Only a consumer would use it again.
         self.async_pool.disconnect()
 
     @property

@@ -69,7 +69,7 @@ class _Sentinels:
                 elif masters[name]["is_sdown"]:
                     fault = "says that it is down"
                 else:
-                    # The next question should not wait for those that failed.
+                    # Ask this Sentinel first next time, so as not to wait for the ones that failed.
                     self._hosts = sorted(self._hosts, key=lambda other: other != (host, port))
                     return masters[name]["ip"], masters[name]["port"]
             faults.append(f"{host}:{port} {fault}")

@@ -77,7 +77,7 @@ class Broker:
         from celery import Celery
         from kombu.transport import TRANSPORT_ALIASES
 
-        # Celery lets these beat its settings, and they would belong to another program.
+        # These variables would override our settings, and any that are set belong to another Celery program.
         for variable in ("BROKER_URL", "BROKER_READ_URL", "BROKER_WRITE_URL", "RESULT_BACKEND"):
             os.environ.pop(f"CELERY_{variable}", None)
         TRANSPORT_ALIASES["tareas-redis"] = "tareas.broker.kombu_transport:RedisTransport"

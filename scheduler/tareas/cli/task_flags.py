@@ -11,7 +11,7 @@ from typer.core import TyperCommand
 from tareas.task.definition import FIELDS
 from tareas.task.options import Group, Option
 
-# Those that have a default. `create` and `edit` declare the others themselves.
+# The fields that have a default. `create` and `edit` declare name, schedule and prompt themselves.
 OPTIONS = [name for name in FIELDS if name not in ("name", "schedule", "prompt")]
 
 

@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 _LOOK_SECS = 0.25
 # A file that changed more recently than this may still be being saved.
 _SETTLE_SECS = 1.0
-# A longer file is read by a passing thread, since whoever asks for the settings may hold a lock.
+# A longer file is read on a separate thread, since whoever asks for the settings may hold a lock.
 _LONGEST_READ_IN_PLACE = 64 * 1024
 _FAULTS_SHOWN = 3
 _KEPT = "The settings and tasks stay as they were"
@@ -57,7 +57,7 @@ class LiveSettings:
         # The last valid file as it is written, even if it is empty or some keys await a restart.
         self.last_read = settings
         self.restart_needed: str | None = None
-        # Set by beat while the tasks of the settings in force are not all stored.
+        # Set by beat when it could not store all of the file's tasks.
         self.tasks_fault: str | None = None
         self._role, self._environ, self._say = role, environ, say
         self._path = settings.config_path
@@ -98,7 +98,8 @@ class LiveSettings:
     def _has_settled(self, version: _Version) -> bool:
         if version != self._seen:
             self._seen, self._seen_at = version, time.monotonic()
-        # The file's own time serves a process that seldom looks; ours serves when that time is not to be had.
+        # The file's change time lets a process that seldom looks accept it at once. If that time is missing
+        # or wrong, count from when we first saw this version.
         old_enough = bool(version.changed) and time.time() - version.changed >= _SETTLE_SECS
         return old_enough or time.monotonic() - self._seen_at >= _SETTLE_SECS
 
@@ -157,7 +158,7 @@ class LiveSettings:
 
 
 def in_force(source: Settings | LiveSettings) -> Settings:
-    """Without a look at the file."""
+    """The current settings, without checking whether the file has changed."""
     return source.in_force if isinstance(source, LiveSettings) else source
 
 

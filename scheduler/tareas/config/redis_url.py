@@ -117,7 +117,7 @@ def read_redis_url(url: str) -> RedisUrl:
         raise ValueError("the ssl_ parameters need a URL that starts with rediss:// or rediss+sentinel://")
     if options.get("ssl_cert_reqs") == "none":
         options["ssl_check_hostname"] = False
-    # Each process keeps to the few that it needs, and fewer would stop it.
+    # Ignore this option. Each process opens only a few connections, and a lower limit would stop it.
     options.pop("max_connections", None)
     return RedisUrl(hosts, tls, master_name, options, {key: value for key, value in login.items() if value})
 

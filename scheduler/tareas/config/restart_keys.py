@@ -7,7 +7,7 @@ from tareas.config.settings import Settings
 ProcessRole = Literal["beat", "worker", "web", "mcp", "up"]
 
 _ALL = ("beat", "worker", "web", "mcp", "up")
-# Beat speaks for the web server and Flower too, whose state is not stored.
+# Beat reports a needed restart on behalf of the web server and Flower, which store no state.
 _SERVERS = ("beat", "web")
 # Each key, with the processes that ask for a restart when it changes.
 _KEYS = {

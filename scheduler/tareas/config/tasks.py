@@ -19,7 +19,7 @@ from tareas.task.options import Written
 from tareas.text import quoted
 from tareas.text.validation_messages import did_you_mean, faults_in
 
-# Each compares a name with all the others.
+# Each "Did you mean" hint compares a name with all the others, which is slow in a long file.
 _MOST_HINTS = 10
 
 
@@ -32,7 +32,7 @@ class ConfigTask:
     definition: Definition
     # None for a one-shot whose time has passed.
     schedule: Schedule | None
-    # How it is first stored. From then on, people pause and resume it.
+    # Only used when the task is first stored. After that, people pause and resume it.
     paused: bool = False
 
 

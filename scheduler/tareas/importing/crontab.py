@@ -67,7 +67,7 @@ class _Crontab:
             return f"the variable is left out: {fault}"
         if name not in self._variables and len(self._variables) >= variables.MOST_VARIABLES:
             raise InputError(f"a task has up to {variables.MOST_VARIABLES} variables, with cron's own three.")
-        # The jobs above keep the table that they were given.
+        # Make a new dict, since the jobs on earlier lines still refer to the old one.
         self._variables = self._variables | {name: value}
         if name == "CRON_TZ":
             self._zone = zone_named(value).key if value else None
@@ -92,7 +92,8 @@ class _Crontab:
                 f"its times are read in {self._to.timezone}, the [scheduler] timezone. This host's cron uses "
                 f"{self._host_zone}; CRON_TZ at the top of the file chooses."
             )
-        # The shell that starts the job's own is a bash too, and would read the file a first time.
+        # BASH_ENV goes to the job's shell only. Our outer shell is a bash too, and would run the file a
+        # second time.
         command = crontab_commands.for_bash(text, given["SHELL"], given.get("BASH_ENV"))
         if "BASH_ENV" in given:
             given = {name: value for name, value in given.items() if name != "BASH_ENV"}

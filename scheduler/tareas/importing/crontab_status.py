@@ -38,7 +38,7 @@ def with_true_status(prompt: str, variables: Mapping[str, str]) -> str | None:
 
 
 def _with_quiet_tests(job: str) -> str:
-    """In a last `test && work`, a test that says no ends the job with 0."""
+    """If the job ends in `test && work`, make it exit with 0 when the test is false."""
     source = job.encode()
     root = bash.parse(source)
     statements = [node for node in root.named_children if node.type != "comment"]

@@ -37,7 +37,7 @@ def schedule(times: str, losses: list[str], now: datetime) -> str:
 
 
 def refuse_if_no_such_date(expression: str, now: datetime) -> None:
-    """That is a usual way to switch a job off."""
+    """People switch a cron job off by giving it a date such as 31 February."""
     if Cron([expression], ZoneInfo("UTC")).next_after(now) is None:
         raise NoEquivalentError(f'"{expression}" names a date that never comes.')
 

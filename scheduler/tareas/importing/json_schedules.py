@@ -37,7 +37,8 @@ def cron(job: Job, expression: str, now: datetime, *, seconds_at: int) -> None:
         if second.strip("0"):
             job.losses.append(f"it runs at the start of its minute, and not at second {second}.")
     if len(fields) == 5 and not {fields[2], fields[4]} & {"*", "?"}:
-        # There either day field is enough, even one that starts with a star.
+        # These schedulers run when either day field matches. Cron needs both if one starts with a star, so
+        # spell the star out.
         fields[2], fields[4] = fields[2].replace("*", "1-31"), fields[4].replace("*", "0-6")
     job.values["schedule"] = text = " ".join(fields)
     if len(fields) == 5 and len(text) <= MAX_LENGTH:

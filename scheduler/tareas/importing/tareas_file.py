@@ -15,7 +15,8 @@ from tareas.text import quoted, short
 
 _ID_ADDED = re.compile(r" \([0-9a-f]{8}\)$")
 _ROOM = NAME_LIMIT - len(" (12345678)")
-# An export counts runs down and may lack the task that one follows, and trust is not the file's to give.
+# Left out when exports are compared: the runs that remain and the links can differ between two exports of one
+# task, and a file does not decide trust.
 _CHANGING = ("max_runs", "ends", "trusted", "after", "after_on", "paused")
 
 

@@ -45,7 +45,7 @@ READERS = _names("""
     kubectl logs, kubectl describe, systemctl status,
     gh pr view, gh pr list, gh issue view, gh issue list, gh run view, gh run list,
 """)
-# Their numbers are modes, owners and processes, so another number is another act.
+# A suggestion keeps these programs' numbers exact, since they are modes, owners or process ids.
 EXACT_NUMBERS = _names("chmod, chown, chgrp, install, kill, umask")
 
 

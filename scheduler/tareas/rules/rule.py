@@ -88,7 +88,7 @@ def _fits(wanted: Word, word: Word) -> bool:
         return False
     if (pattern := _pattern(wanted)) is None:
         return word.text == wanted.text
-    # What varies must not lead to the folder itself, or out of it.
+    # A wildcard must not match the folder itself, or lead out of it with "..".
     return (
         pattern.fullmatch(word.text) is not None
         and word.text.count("..") <= wanted.text.count("..")

@@ -36,7 +36,7 @@ class Calendar(NamedTuple):
         return _instant(self.ends, zone) if self.ends else None
 
     def day_off(self, day: date) -> str | None:
-        """Why nothing runs on this day, to follow its date."""
+        """Why nothing runs on this day, as words that follow its date in a sentence."""
         if day.isoformat() in self.skip_dates:
             return "is in skip_dates"
         name = self.holidays and holidays_in(self.holidays, day.year).get(day)

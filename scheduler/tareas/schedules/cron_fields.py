@@ -44,7 +44,7 @@ class Field(Enum):
 def terms(field: Field, text: str) -> tuple[str, ...]:
     """The field's terms, each in a spelling that croniter reads as Debian cron does."""
     found = tuple([_term(field, term) for term in text.lower().split(",")])
-    # Two allow "1W,LW". A long list of them that never matches would take seconds to rule out.
+    # Two are enough for "1W,LW". A long list that never matches would take seconds to rule out.
     if field is Field.DAY and "".join(found).count("w") > 2:
         raise ScheduleError('at most two days can have a "W". Use plain days, or make a second task.')
     return found

@@ -96,7 +96,7 @@ class Child:
 
     def _crashed(self, status: int, now: float) -> None:
         self.end()
-        # What it said earlier cannot explain being killed.
+        # After SIGKILL its earlier output is not shown, since that cannot explain why it died.
         for line in self._held if status != -signal.SIGKILL else ():
             self._screen.relay_text(self.role, line)
         self._held.clear()

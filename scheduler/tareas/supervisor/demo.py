@@ -92,7 +92,8 @@ class Tour:
                 termios.tcsetattr(sys.stdin, termios.TCSANOW, self._terminal)
 
     def _ask(self, approval: Approval) -> None:
-        # A key answers only the sample, where it cannot be mistaken for the answer to another request.
+        # Only the sample task's requests are answered by a key, so that a key press never approves a real
+        # one.
         if approval.task_id != self._task.id:
             self._activity.tell_how_to_answer(approval)
             return

@@ -19,7 +19,7 @@ AgentAccess = Literal[
     "forced",  # Never turn it off. The rules turn it on for every new task.
     "proposed",  # Ask for any value, which holds once a person has approved the whole task.
 ]
-# How an option guards a task, told by the change that takes the guard off.
+# How an option guards a task. The comment on each kind says which change takes the guard off.
 Guard = Literal[
     "while set",  # It goes back to its default.
     "restricts",  # It loses an entry.
@@ -83,7 +83,11 @@ def option(
     ends_grants: bool = False,
     guard: Guard | None = None,
 ) -> Any:
-    """A model's field. Without a group, editor.html places it by hand. `rules_key` defaults to its name."""
+    """Declare a field of `Options`.
+
+    `group` is only its heading in help and forms. Without one, editor.html places it by hand. `rules_key` is
+    its key under [scheduler.agents], by default its own name.
+    """
     field = Field(default, description=description)
     field.metadata.append(
         _Declared(group, agents, rules_key, ends_grants, "caps" if agents == "capped" else guard)
@@ -114,12 +118,12 @@ def _one_line_fields(model: type[BaseModel]) -> frozenset[str]:
 
 
 def trimmed(text: str) -> str:
-    """Also without the spaces of no width that come along with pasted text."""
+    """Strip white space, and the zero-width characters that come with pasted text."""
     return text.strip().strip("\u200b\u2060\ufeff").strip()
 
 
 def refuse_many_keys(values: dict[Any, Any]) -> None:
-    """Before they are read one by one."""
+    """Refuse a huge table at once, before its keys are checked one by one."""
     if len(values) > _MOST_KEYS:
         raise ValueError(f"there are {len(values):,} keys, so most are unknown; the limit is {_MOST_KEYS}.")
 

@@ -21,7 +21,10 @@ class StoredOptions(NamedTuple):
 
     @property
     def obstacle(self) -> str | None:
-        """Why it must not run here, to follow the task's name. An unknown option may be a restriction."""
+        """Why the task must not run here, as words that follow its name.
+
+        An unknown option may be a restriction.
+        """
         if self.unknown:
             names = ", ".join(self.unknown)
             return f"was made by a newer Tareas: this one does not know {names}. It waits for an upgrade."

@@ -6,7 +6,7 @@ from pydantic import AfterValidator, ValidationInfo
 
 
 def _needs_a_precheck(value: bool, info: ValidationInfo) -> bool:
-    # A precheck that was refused is missing here, and has a fault of its own.
+    # An invalid precheck is absent from `info.data`. It has its own fault, so add none here.
     if value and info.data.get("precheck", "") is None:
         raise ValueError("needs a precheck, whose output it compares. Give one, or turn this off.")
     return value

@@ -14,7 +14,7 @@ _LINE_BREAK = re.compile("\r+\n?|[\u2028\u2029]")
 _FLAG = "\U0001f3f4[\U000e0030-\U000e007a]{3,6}\U000e007f"
 _MOVING = "\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\U000e0000-\U000e007f"
 _DECEIVING = re.compile(f"(?P<flag>{_FLAG})|[{_MOVING}]+")
-# Other scripts and emoji need these. Beside ASCII they only make two names look alike.
+# Zero-width characters. Some scripts and emoji need them, but after ASCII they only disguise a name.
 _NO_WIDTH = "\u200b-\u200d\u2060-\u2064\ufeff" + "".join(sorted(_BLANKS))
 _DECEIVING_IN_A_LINE = re.compile(f"(?P<flag>{_FLAG})|[\t\n\u2028\u2029{_MOVING}]+|(?<![^ -~])[{_NO_WIDTH}]+")
 _UNSEEN_BUT_PRINTABLE = re.compile(f"{_VARIATION_SELECTOR.pattern}|[{''.join(_BLANKS)}]")

@@ -21,7 +21,8 @@ _CREDENTIAL_NAME = re.compile(
 _PASSWORD_NAME = re.compile(r"PASS|PWD|SECRET", re.IGNORECASE)
 _CREDENTIAL_HEADER = re.compile(r"auth|access|cookie|key|token|secret|pass|signature|session", re.IGNORECASE)
 _PLAIN_HEADER = re.compile(r"^(accept|content-|user-agent|origin|referer|host)|version|region", re.IGNORECASE)
-# No service issues such a key, so it is a setting, or stands in for a key that a local server ignores.
+# Values that are not masked: ordinary words and small numbers. They are settings, or dummy keys for a local
+# server.
 _WORD = re.compile(
     r"(?!.*[^aeiouyAEIOUY\d\W]{5})([A-Z]?[a-z]{1,12}|[A-Z]{1,12})|[0-9]{1,5}|[a-z]{2}-[a-z]+-\d"
     r"|(?i:lm[-_]studio|llama[-.]cpp|llama\d|vllm|not[-_](needed|used|required)|no[-_]key)"

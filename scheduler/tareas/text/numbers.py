@@ -13,7 +13,7 @@ def refuse_two_readings(text: str) -> None:
 
 
 class DoubtfulNumber(float):
-    """Such as 500.000 in JSON or TOML. A program prints no such zeros, so a person may mean thousands."""
+    """A number such as 500.000 in JSON or TOML, where the writer may have meant 500,000."""
 
 
 def read_float(literal: str) -> float:

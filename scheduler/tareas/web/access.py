@@ -49,7 +49,10 @@ class ThrottledError(TareasError):
 
 
 class Access:
-    """A session must be checked without `identify`, so that a stranger's failures cannot end it."""
+    """Checks tokens, and throttles wrong ones.
+
+    Do not check a session with `identify`, or a stranger's wrong tokens could lock its holder out.
+    """
 
     def __init__(self, ctx: Context, clock: Callable[[], float] = time.monotonic) -> None:
         self._ctx = ctx

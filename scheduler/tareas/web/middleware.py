@@ -103,5 +103,5 @@ class Migration:
 
 
 def _stranger(ctx: Context, scope: Scope) -> Visit:
-    """Its pages need no database."""
+    """A visitor who is not logged in, whose pages can be shown without the database."""
     return Visit(Request(scope), ctx, {}, None)

@@ -130,7 +130,7 @@ def _decide(
 
 def _follows_a_denial(attempt: Attempt, place: StepKey, approval: Approval | None) -> bool:
     denials = [s for s in attempt.steps.values() if s.number == place.number and s.status == "denied"]
-    # A run that the first release parked can have been asked about after the denial, and that answer stands.
+    # In a run that the first release parked, a request can be newer than the denial. Its answer then counts.
     return any(approval is None or approval.created_at < step.started_at for step in denials)
 
 

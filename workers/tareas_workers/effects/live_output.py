@@ -53,7 +53,7 @@ class LiveOutput:
         while self._grown.wait() and not self._ended.wait(pause):
             self._grown.clear()
             self.store(output.so_far())
-            # Clearing may have undone the signal of the end.
+            # Check again, since clearing the event may have erased the signal that the command has ended.
             if self._ended.is_set():
                 return
             pause = _BETWEEN_WRITES_SECS

@@ -82,7 +82,10 @@ class _Rewriter:
         return self.rewrite(target, (*followed, reference), depth)
 
     def _look_up(self, reference: str) -> Schema:
-        """Anything goes where a reference leads nowhere, or out of the document."""
+        """The schema that a reference names.
+
+        A broken or external reference gives the empty schema, which allows anything.
+        """
         start, *path = unquote(reference).split("/")
         found: Any = self._root if start == "#" else None
         try:

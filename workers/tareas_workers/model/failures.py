@@ -58,7 +58,7 @@ def explain(
         cause = "reported an error"
     if url and (proxy := proxy_for(url)) and (retry or status in (None, 403)):
         cause += f" through {proxy}"
-    # OpenRouter answers so while the calls under way have reserved the credit.
+    # OpenRouter answers 402 with Retry-After while other calls under way have reserved the credit.
     retry = retry or (status == 402 and retry_after is not None)
     line = _line(f"{model} {cause}", detail, mask)
     return ModelError(line, retry=retry, retry_after=retry_after if retry else None, too_many=status == 429)
@@ -72,7 +72,8 @@ def in_response(response: ModelResponse, model: str, body: HttpBody, mask: Mask)
         return RefusalError(_line(f"{model} refused to answer", str(explanation or reason), mask))
     if ending == "no room":
         return TooLongError(_line(f"{model} {_NO_ROOM}", reason, mask))
-    # A call that came as text is the model's to correct.
+    # The provider announced a tool call and sent none. If the call is in the text, the model is asked to
+    # correct it instead.
     if (
         reason in ("tool_calls", "function_call", "tool_use")
         and not response.tool_calls

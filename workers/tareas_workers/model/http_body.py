@@ -82,7 +82,7 @@ class HttpBody:
 
     @property
     def usage(self) -> Json:
-        """As far as it arrived. A stream reports it in its first event and updates it in later ones."""
+        """The usage reported so far. A stream gives it in its first event, and updates it in later ones."""
         usage: Json = {}
         for event in [self.document, *self._events()]:
             match event:

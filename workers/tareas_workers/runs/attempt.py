@@ -122,7 +122,10 @@ class Attempt:
     def add_reply(
         self, number: int, reply: Reply, stored: str, model: str | None, reason: str | None
     ) -> None:
-        """Stored by the next transaction. Every act begins with one, so the reply still comes first."""
+        """Keep a reply for the next transaction to store.
+
+        Every action starts with one, so the reply is stored before it is acted on.
+        """
         place, usage = StepKey(number, 0), reply.usage
         about = {"model": model, "reason": reason, "tokens": usage.tokens, "cost": usage.cost}
         step = self.steps[place] = new_step(datetime.now(UTC), place, "reply", "done", reply.text, **about)
@@ -262,7 +265,10 @@ class Attempt:
 
 
 def likely_call(model: str | None) -> str | None:
-    """The model to check a call to in advance, unless that would pass runs which are waiting for it."""
+    """The model whose limits can be checked in advance.
+
+    None for a script, or if other runs are waiting for it.
+    """
     return None if model == SCRIPT_MODEL or turns.is_awaited(model) else model
 
 

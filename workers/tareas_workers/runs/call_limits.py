@@ -15,7 +15,7 @@ from tareas_workers.runs import model_history
 # What a call is taken to spend until one to its model has ended.
 _FIRST_TOKENS = 20_000
 _FIRST_COST, _FIRST_COST_UNDER_A_SET_CAP = 0.05, 0.25
-# More transactions than this never overlap, so further from a cap they need not take turns.
+# At most this many transactions overlap. While a cap has room for as many calls, they need no common lock.
 _MOST_AT_ONCE = 100
 _MOST_PROBES = 3
 

@@ -5,7 +5,7 @@ from collections import defaultdict, deque
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 
-# Only the first in a row looks, and this is how soon it notices that another process's call has ended.
+# Only the first run in the queue polls. This is how soon it notices that another process's call has ended.
 _LOOK_SECS = 0.1
 _STOP_CHECK_SECS = 0.5
 

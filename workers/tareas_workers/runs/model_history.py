@@ -15,7 +15,7 @@ from tareas_workers.model import ModelError, Usage
 
 _SIZE_LASTS = timedelta(hours=25)
 _NOTABLY_MORE = 1.1
-# Quicker calls need no more patience than any other.
+# A quicker call is not recorded as slow, since the usual timeout is enough for it.
 _SLOW_SECS = 20
 _LIMIT_LASTS_SECS = 120
 _LONGEST_PROBE_GAP_SECS = 15
@@ -57,7 +57,7 @@ def note_failure(tx: Transaction, run: StoredRun, model: str, error: ModelError)
 
 
 def served_at_once(known: KnownModel, now: datetime) -> int | None:
-    """What the provider last served, and ever more for as long as it turns nothing away."""
+    """How many calls the provider takes at once: its last known limit, which grows while it refuses none."""
     if known.served is None or known.limited_at is None:
         return None
     calm_secs = abs((now - known.limited_at).total_seconds())

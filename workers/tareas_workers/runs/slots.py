@@ -22,7 +22,10 @@ _CALLED_RUN_ARRIVES_SECS = 3.0
 
 
 class Share(NamedTuple):
-    """Whose slots a run counts among. A wait queue for a provider has no task."""
+    """The queue, provider and task that a run's slot is counted against.
+
+    `task_id` is empty for a provider's share.
+    """
 
     queue: str
     provider: str
@@ -47,7 +50,10 @@ class Share(NamedTuple):
 
 
 def exceeded(size: int, holders: Collection[Share], new: Share) -> Share | None:
-    """The share that one more run would pass. The more one holds, the more it must leave free."""
+    """The share that one more run would exceed, if any.
+
+    The more slots a task or provider has, the more it must leave free.
+    """
     left = size - len(holders) - 1
     of_task = sum(holder.task_id == new.task_id for holder in holders) if new.task_id else 0
     if of_task and left < (of_task + 1) / 3:
@@ -79,7 +85,7 @@ class Slots:
         self.look(tx)
         with self._changed:
             self._called.pop(run_id, None)
-            # Its claim may be made a second time.
+            # A claim can be repeated, so first release any slot that this thread took the last time.
             self._held.pop(thread, None)
             if (passed := self._take(share, thread)) is None:
                 return "taken"
@@ -89,7 +95,10 @@ class Slots:
             return passed
 
     def wait(self, share: Share) -> Share | None:
-        """After "soon". None once it has a slot."""
+        """Call after `take` has returned "soon".
+
+        Returns None once it has a slot, or else the share that it must wait for.
+        """
         with self._changed:
             while (passed := self._take(share, threading.get_ident())) and (secs := self._brisk_for()) > 0:
                 self._changed.wait(secs)
@@ -117,7 +126,7 @@ class Slots:
         return room
 
     def expect(self, called: Sequence[Outgoing], share: Share) -> None:
-        # In a prefork pool they arrive at other children.
+        # Keep slots for the runs that were called. Not in a prefork pool, where other children receive them.
         with self._changed:
             self._called |= (
                 {} if self.forks else dict.fromkeys((run.run_id for run in called), _Hold(share, clock()))

@@ -73,7 +73,10 @@ def _hidden(ctx: Context) -> list[Path]:
 
 
 def _is_the_tasks_own(attempt: Attempt, file: folder_files.FolderFile) -> bool:
-    """Written by commands that were allowed. Reading anything else is like running `cat`, and may ask."""
+    """Whether the task's own allowed commands wrote the file.
+
+    Attaching any other file is like `cat`, and may need approval.
+    """
     return not attempt.options.workdir or any(
         step.started_at - _CLOCK_SLACK <= file.changed_at <= step.finished_at
         for step in attempt.steps.values()

@@ -25,7 +25,10 @@ def _action(target: fetching.Target) -> Action:
 
 
 def _why_unreachable(attempt: Attempt, target: fetching.Target) -> str | None:
-    """Nobody is asked about an address that no approval can open. A name is looked up only once allowed."""
+    """Why the address is forbidden whatever a person approves.
+
+    Host names are not looked up before they are allowed.
+    """
     if hosts.address_in(target.host):
         try:
             addresses.to_dial(target.host, target.port, attempt.options.hosts)

@@ -10,7 +10,10 @@ from tareas_workers.tools.remember import REMEMBER, note_in
 
 
 def _arguments_in(reply: Reply) -> dict[str, Any]:
-    """Empty if the reply also asks for something whose result it has not seen."""
+    """The arguments of the reply's `finish` call.
+
+    Empty if the reply makes other calls, whose results it has not seen.
+    """
     calls = [call for call in reply.calls if call.tool != REMEMBER.name]
     if len(calls) != 1 or calls[0].tool != FINISH.name:
         return {}

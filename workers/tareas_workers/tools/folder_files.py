@@ -69,7 +69,7 @@ def _check(about: os.stat_result) -> None:
 
 
 def _identities(paths: Sequence[Path]) -> set[tuple[int, int]]:
-    """Names would not do: a file system may ignore their case."""
+    """The device and inode of each path. Names cannot be compared, since a file system may ignore case."""
     found = set()
     for path in paths:
         with suppress(OSError):

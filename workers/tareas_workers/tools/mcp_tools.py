@@ -131,7 +131,8 @@ class McpTools:
             )
         ranks = count()
         for tool in listed:
-            # Even a tool that is left out takes its name, so that a waiting run's call never means another.
+            # A tool that is left out still takes its name, so that names do not shift under a run that is
+            # waiting.
             names.add(name := free_name(f"{server}_{tool.name}", names))
             if table.tools is not None and tool.name not in table.tools:
                 continue

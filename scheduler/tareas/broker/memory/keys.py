@@ -55,7 +55,7 @@ class Keys:
         return sum(bool(self._lists.pop(key, None) or self._sets.pop(key, None)) for key in keys)
 
     def _growing(self, key: bytes) -> deque[bytes]:
-        # Wakes those that wait now, once this command is done.
+        # Wake the clients that are blocked on a pop. They run after this command has added its message.
         self.pushed.set()
         self.pushed.clear()
         return self._lists.setdefault(key, deque())

@@ -56,7 +56,10 @@ def goes_whole(plugin: Any) -> bool:
 
 
 def lay_out(plugin: Any, content: Content) -> list[list[Form]]:
-    """For each part, its forms in the order to try them."""
+    """Split a message into parts.
+
+    Each part is a list of forms, to be tried in order until one is accepted.
+    """
     service = service_of(plugin)
     # A mail reader would decode "=?" in a subject.
     title = re.sub(r"\s*[\n\t]\s*", " ", content.title).strip().replace("=?", f"={GAP}?")

@@ -49,7 +49,8 @@ def track_recipients(plugin: Any, marks: dict[str, str], prefix: str) -> None:
         return prefix + hashlib.sha256(repr(key).encode()).hexdigest()[:16]
 
     def mark_delivered(key: object, per_message: bool = False) -> None:
-        # A bare object stands for the whole call, and has no name that lasts.
+        # Apprise passes a plain `object()` to mean the whole call. It differs at each attempt, so it is not
+        # stored.
         if type(key) is not object:
             marks.setdefault(mark_of(key), "")
 

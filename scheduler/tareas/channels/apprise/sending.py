@@ -65,7 +65,10 @@ class OneWayChannel:
 
 
 def _reached_only_some(progress: Progress) -> bool:
-    """A part's mark is its name. That of a recipient who has the part is the name, ": " and a digest."""
+    """Whether some part reached a few of its recipients but not all.
+
+    A part that reached everyone has the mark "part 0". Each recipient who has it has "part 0: DIGEST".
+    """
     marks = progress.marks.copy()
     parts = (mark.partition(": ")[0] for mark in marks if mark.startswith("part "))
     return any(part not in marks for part in parts)
@@ -158,7 +161,8 @@ class _Attempt:
         if service_of(plugin) == "Ntfy":
             plugin.notify_format = NotifyFormat.MARKDOWN if form.styled else NotifyFormat.TEXT
         if service_of(plugin) == "Matrix" and plugin.access_token == plugin.password:
-            # Only then does it take a new transaction id. The server ignores a message under an old one.
+            # Clearing the token makes the plugin take a new transaction id. The server ignores a message
+            # under an old one.
             plugin.access_token = None
         with _on_disk(files) as attached:
             plugins.notify(

@@ -72,7 +72,7 @@ class _Text:
     def end_of_part(self, start: int, holds: Callable[[tuple[Block, ...]], bool]) -> int:
         """After a paragraph, a line or a word, unless that would leave half of the message empty."""
         end, step, growing = start + 1, 1024, True
-        # Each try lays the part out again, so nearly full is full enough.
+        # Each try lays the whole part out again, which is slow, so stop when the part is nearly full.
         while step > (end - start) // 32 and end < self.length:
             further = min(end + step, self.length)
             if holds(self.between(start, further)):

@@ -102,7 +102,7 @@ def _verdict(troubles: "list[Trouble]") -> None:
 
 
 def _reasons(tasks: "list[Task]") -> None:
-    """Each once, since one cause is often that of many tasks."""
+    """Print each reason once, with the tasks that have it, since many tasks often share one."""
     shared: dict[str, list[str]] = {}
     for task in tasks:
         for trouble in task.troubles:

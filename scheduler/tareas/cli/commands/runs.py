@@ -159,7 +159,7 @@ def list_runs(
         return
     rows = [_row(run, zone) for run in page.items]
     roomy = not out.is_terminal or out.width >= 110
-    # One task's name would only repeat, which leaves room for what its runs cost.
+    # When one task is listed, leave out its name, which makes room for tokens and cost.
     left_out = {"Task"} if task else set() if roomy else {"Tokens", "Cost"}
     if not any(run.tokens or run.cost is None for run in page.items):
         left_out |= {"Tokens", "Cost"}

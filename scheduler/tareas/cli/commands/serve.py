@@ -33,7 +33,7 @@ def up(
     if no_flower:
         # As a variable, it also reaches the web page, which then shows no link to Flower.
         os.environ["TAREAS_FLOWER_ENABLED"] = "false"
-    # An `up` that is just ending still holds the home, and its file must not pass to this one unasked.
+    # A previous `up` may still be stopping. Do not inherit its config file, as other commands would.
     serve(load_settings(config, follow_up=False), show_request, demo=demo)
 
 

@@ -1,4 +1,7 @@
-"""The agents' rules that depend on who asks, the time or the stored tasks. The rest are in `task`."""
+"""Limits on agents that depend on the caller, the time or the stored tasks.
+
+`task.agent_rules` has the rest.
+"""
 
 from datetime import datetime, timedelta
 
@@ -39,7 +42,7 @@ def check_pace(ctx: Context, definition: Definition, schedule: Schedule, now: da
 
 
 def check_alerts(ctx: Context, task: StoredTask, new: Definition) -> None:
-    """How a person hears that their task has gone wrong is theirs to weaken."""
+    """Refuse an agent's edit that would make a person less likely to hear that their task has failed."""
     if task.source == "agent":
         return
     old = task.options
@@ -48,7 +51,7 @@ def check_alerts(ctx: Context, task: StoredTask, new: Definition) -> None:
         "notify": not {*channels_of(ctx, old)} <= {*channels_of(ctx, new)}
         or (new.notify == () != old.notify),
         "notify_on": (old.notify_on, new.notify_on) == ("always", "failure"),
-        # What follows a failure may be how they hear of it.
+        # A task that runs after a failure may be what alerts the person.
         "after": task.after
         and task.after_on != "success"
         and (new.after != task.after or new.after_on not in (task.after_on, "any")),
@@ -79,7 +82,8 @@ def check_quota(ctx: Context, tx: Transaction, owner: str | None) -> None:
 def pause_stops(ctx: Context, tx: Transaction, task: StoredTask) -> bool:
     """Whether the actor needs an approval to resume or run the task.
 
-    An agent does if the pause is not an agent's, and the task or one that follows it would act unasked.
+    An agent needs one if someone other than an agent paused the task, and the task or one of its followers
+    can run commands without asking.
     """
     if not ctx.actor.agent or task.status != "paused" or task.paused_by_agent:
         return False

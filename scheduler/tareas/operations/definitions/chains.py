@@ -41,9 +41,10 @@ def find(ctx: Context, tx: Transaction, reference: str) -> StoredTask:
 def resolve(
     ctx: Context, tx: Transaction, new: Definition, task: StoredTask | None = None, *, said: bool = True
 ) -> tuple[Definition, dict[str, Any]]:
-    """For a new task or a locked one: `new` with `after` as a name, and the columns that change, if any.
+    """Look up the task that `new.after` names. `task` is the locked task being edited, or None for a new one.
 
-    `said` is whether the caller gave `after`, so that it may now mean another task of the same name.
+    Returns `new` with `after` as a name, and the columns to change. `said` is true if the caller gave
+    `after`. Only then may the name be bound to a different task than before.
     """
     if new.after is None:
         if task and task.after:

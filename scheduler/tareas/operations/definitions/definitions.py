@@ -26,7 +26,10 @@ def read_schedule(definition: Definition, now: datetime) -> Schedule:
 
 
 def without_implied_oneshot(definition: Definition) -> dict[str, Any]:
-    """As a person is given it to edit. A `oneshot` that "in 2h" implied would outlive that schedule there."""
+    """The definition for a person to edit, without a `oneshot` that a schedule such as "in 2h" implied.
+
+    Otherwise the task would stay a one-shot after the person gave it a recurring schedule.
+    """
     written = definition.written()
     if definition.oneshot and _runs_once(definition):
         del written["oneshot"]
@@ -115,7 +118,8 @@ def redefine(
     if not new.max_runs:
         timing |= {"counted_runs": 0, "counted_slot": None}
     if agent_rules.pause_stops(ctx, tx, task):
-        # The edit drops the trust, rules and grants that the pause is judged by.
+        # An agent's edit drops trust, rules and grants. Without this mark, the agent could then resume the
+        # task unasked.
         timing["pause_guarded"] = True
     by_agent = task.edited_by_agent or ctx.actor.agent
     tasks.change(tx, task.id, **_written(new, schedule), **timing, **(link or {}), edited_by_agent=by_agent)

@@ -1,4 +1,7 @@
-"""A run needs a task. Where it has none, a one-shot carries it that is in no list and ends with it."""
+"""Every run needs a task. A run without one, such as the retry of a deleted task, gets a hidden one-shot.
+
+That task appears in no list, and is removed when the run ends.
+"""
 
 from typing import Any
 
@@ -10,7 +13,7 @@ from tareas.store.tasks import tasks
 from tareas.store.tasks.tasks import StoredTask
 from tareas.task.definition import Options, define
 
-# Nothing but its own run may come of it.
+# Options that a hidden task does not copy, so that it never starts a run of its own.
 _WHEN_TO_RUN = {*Calendar._fields, "after", "after_on"}
 
 
@@ -30,6 +33,9 @@ def lock_task_of(tx: Transaction, run: StoredRun) -> StoredTask | None:
 
 
 def stand_in(tx: Transaction, run: StoredRun, options: Options, *, trusted: bool) -> StoredTask:
-    """For the run's task, under its old id, which names its folder."""
+    """Replace the run's removed task with a hidden one.
+
+    It takes the old id, and so the same working folder.
+    """
     own = {"name": run.task_name, "prompt": run.prompt, "timezone": run.timezone, "trusted": trusted}
     return add(tx, options.model_dump(exclude=_WHEN_TO_RUN) | own, id=run.task_id, owner=run.owner)

@@ -37,7 +37,7 @@ class Refusals:
             raise InputError(" ".join(added))
 
     def why_it_waits(self, options: Options, prompt: str, trusted: bool) -> str | None:
-        """To follow the task's name."""
+        """Why the task cannot run, as words that follow its name in a sentence."""
         found = self.faults(options, prompt, trusted)
         return f"waits until it is changed: {' '.join(found.values())}" if found else None
 

@@ -16,7 +16,7 @@ TOO_LATE = "It was to run once, and has had its run or missed its time, so it is
 
 
 def lock(tx: Transaction) -> None:
-    """Before a removed task is read. It keeps out other returns, new links, and a retry's hidden task."""
+    """Call before reading a removed task. It holds off other undeletes, new `after` links and retries."""
     tx.lock_all(Purpose.KEYED_REQUEST)
     chains.lock(tx)
 
@@ -34,7 +34,7 @@ def is_too_late(tx: Transaction, removed: RemovedTask) -> bool:
 def bring_back(
     ctx: Context, tx: Transaction, removed: RemovedTask, *, pause: bool, with_grants: bool, **columns: Any
 ) -> StoredTask:
-    """The slots that it missed are not caught up. With `pause`, the caller has seen `is_too_late`."""
+    """Restore a removed task. Slots that it missed do not run. The caller sets `pause` if `is_too_late`."""
     task, run_at = removed.task, removed.task.coming_run_at
     if not task.oneshot and (schedule := schedule_of(task)):
         run_at = first_run(schedule, task.id, task.options.jitter, tx.now)

@@ -115,7 +115,7 @@ def about_run(tx: Transaction, run: StoredRun) -> list[str]:
 
 
 def _has_gone_silent(tx: Transaction, run: StoredRun) -> bool:
-    """A worker renews a lease four times in its length."""
+    """Whether half of the run's lease has passed. A healthy worker renews it after a quarter."""
     return bool(run.lease_until and run.renewed_at and tx.now - run.renewed_at > run.lease_until - tx.now)
 
 

@@ -17,7 +17,7 @@ from tareas.text import quoted
 from tareas.text.times import span
 
 LONGEST_WAIT = timedelta(minutes=10)
-# Under a minute, with room for the look that finds it.
+# Short enough that a standstill is reported within a minute, counting the time to notice it.
 _STANDSTILL = timedelta(seconds=40)
 _OUTAGE = timedelta(seconds=20)
 # The jobs of beat without which runs do not start.
@@ -26,14 +26,14 @@ FIRING, PUBLISHING = "firing", "publishing"
 
 @dataclass(frozen=True)
 class Trouble:
-    # The same for as long as it lasts.
+    # Identifies the trouble, and stays the same while it lasts.
     key: str
     # Names no host, path or count, so anyone may see it.
     title: str
     detail: str
-    # Otherwise it is told and shown, but the verdict stays good.
+    # If false, the trouble is still announced and shown, but health stays good.
     stops_work: bool = True
-    # A restart can cause the others for a moment.
+    # If true, it is announced at once. Others must last a while first, since a restart causes them briefly.
     is_certain: bool = False
 
 
@@ -64,7 +64,7 @@ def troubles_in(ctx: Context, tx: Transaction) -> list[Trouble]:
     beats, workers = (
         [process for process in everyone if process.role == role] for role in ("beat", "worker")
     )
-    # Each of these explains whatever the later ones would find.
+    # If beat or the broker is down, runs wait because of that, so the queues are not reported too.
     flow = [*_of_beats(tx, beats)] or [*_of_queues(tx, workers)]
     return [*flow, *_of_jobs(beats), *_of_budget(ctx, tx, workers), *_of_models(tx), *_of_config(everyone)]
 

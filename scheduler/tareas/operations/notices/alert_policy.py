@@ -32,7 +32,8 @@ def record(
     if run.message:
         notices.answer_to_message(ctx, tx, task, run)
     elif cause in ("task budget", "installation budget"):
-        # The installation's budget has one notice for all. A one-shot must still not vanish unannounced.
+        # The installation's budget gets one notice, not one per task. A one-shot always gets its own, since
+        # it is about to be removed.
         if (cause == "task budget" and daily_totals.first_budget_notice(tx, task.id)) or task.oneshot:
             notices.about_run(ctx, tx, task, run, "failure", "daily budget spent")
     elif cause == "too late":
@@ -44,10 +45,14 @@ def record(
 
 
 def _is_remembered(tx: Transaction, task: StoredTask, run: StoredRun) -> bool:
-    """An untrusted run must leave nothing for the trusted ones to read, and hide no change from them."""
+    """Whether the run may update its task's note, last result and baseline.
+
+    An untrusted run of a trusted task may not. It could leave instructions for the trusted runs, or hide a
+    change from them.
+    """
     if task.trusted:
         return run.trusted
-    # The task's next result would carry the words to a trusted follower.
+    # Untrusted input that is remembered could reach a trusted follower through the task's next result.
     return run.vouched or not (task.by_people and chains.leads_to_trust(tx, task.id))
 
 
@@ -102,17 +107,19 @@ def _failed(ctx: Context, tx: Transaction, task: StoredTask, run: StoredRun, cau
     else:
         tasks.change(tx, task.id, **changes)
         return
-    # An expiry is told each time, and must not use up the alert for a real failure.
+    # Every expiry is announced, so leave `alerted_at` alone. Setting it would hold back the alert for a real
+    # failure.
     kept = expired or was_told_overdue(task.alerted_at, task.overdue_at)
     tasks.change(tx, task.id, **changes, alerted_at=task.alerted_at if kept else tx.now)
     notices.about_run(ctx, tx, task, run, "failure", news, lead)
 
 
 def _failed_past_precheck(tx: Transaction, task: StoredTask, run: StoredRun, cause: Cause | None) -> bool:
-    """Whether something is broken that a run skipped by its precheck never gets to try."""
+    """Whether the fault lies after the precheck, so that a later skip would not show it to be fixed."""
     if not run.options.precheck:
         return True
-    # The agent works, and what it reported is what the precheck had found. A skip shows that this is gone.
+    # The agent itself works, and reported the problem that the precheck found. A skip shows that the problem
+    # is gone.
     if cause == "agent":
         return False
     passed = any(step.kind == "precheck" and step.exit_code == 0 for step in steps.of_run(tx, run.id))
@@ -120,7 +127,10 @@ def _failed_past_precheck(tx: Transaction, task: StoredTask, run: StoredRun, cau
 
 
 def was_told_overdue(alerted_at: datetime | None, deadline: datetime | None) -> bool:
-    """That alert moves a task's `overdue_at` on to the reminder. Only this gap tells it from a deadline."""
+    """Whether the overdue alert has been sent.
+
+    Sending it sets `overdue_at` to exactly REMINDER_GAP after `alerted_at`, and nothing else records it.
+    """
     return alerted_at is not None and deadline == alerted_at + REMINDER_GAP
 
 

@@ -13,7 +13,7 @@ from tareas.text.times import moment
 
 FEW = 3
 _MINUTE = timedelta(minutes=1)
-# A summary goes once alerts have stopped for the first of these times, or after the second.
+# A summary is sent once no alert has come for _QUIET, or at the latest after _LONGEST_WAIT.
 _QUIET, _LONGEST_WAIT = timedelta(seconds=15), _MINUTE
 # The same, for one that only repeats causes that the channel has just been told.
 _QUIET_FOR_REPEATS, _LONGEST_WAIT_FOR_REPEATS = _MINUTE, timedelta(minutes=10)

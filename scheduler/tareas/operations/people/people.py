@@ -80,7 +80,7 @@ def remove(ctx: Context, name: str) -> Person:
 
 
 def with_token(ctx: Context, token: str) -> Person | None:
-    """Needs no permission: it is how a caller comes by any."""
+    """Find who holds a token. This needs no permission, since it is how a caller logs in."""
     if not token.startswith(TOKEN_PREFIX):
         return None
     with ctx.db.read() as tx:

@@ -52,7 +52,7 @@ def _close(tx: Transaction, run: StoredRun, ending: Ending) -> StoredRun:
     ended = runs.move(tx, run, ending.status, reason=ending.reason, output=ending.output, quiet=ending.quiet)
     if run.status == "running" and ending.status in ("cancelled", "failed"):
         steps.interrupt(tx, run.id)
-    # Asking parks a run, so it has no request while its first attempt lasts.
+    # Asking for approval ends an attempt, so a run that is still on its first has no requests to cancel.
     if run.attempt > (1 if run.status == "running" else 0):
         for approval in approvals.pending_of_run(tx, run.id):
             approvals.close(tx, approval, "cancelled")

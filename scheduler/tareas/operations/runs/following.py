@@ -34,7 +34,7 @@ def is_awaited(tx: Transaction, run: StoredRun, status: str) -> bool:
 
 
 def start_followers(ctx: Context, tx: Transaction, first: StoredTask, ended: StoredRun) -> None:
-    """Each gets one run: a queued one, or a skipped one that says why. `first` is locked."""
+    """Give each follower one run: queued, or skipped with the reason. The caller has locked `first`."""
     vouched = first.by_people and ended.vouched
     origin = starting.Origin(
         "after", first.name, ended.id, _result(ended), vouched, ended.sender_role, ended.from_webhook
@@ -77,7 +77,7 @@ def _refuse_if_stopped(tx: Transaction, task: StoredTask) -> None:
     once = task.oneshot and task.rule == MANUAL
     if once and (only := backlog.first(tx, task.id)):
         raise _NotNow(f"The task runs once, and run {short(only.id)} is that run.")
-    # No later run would make up for a manual one-shot's, so that one waits instead.
+    # A paused task skips the run. A manual one-shot has only this run, so that is held until it is resumed.
     if task.status == "paused" and not once:
         raise _NotNow("The task is paused.")
     if why := task.outside_calendar(tx.now):
@@ -85,7 +85,11 @@ def _refuse_if_stopped(tx: Transaction, task: StoredTask) -> None:
 
 
 def _paced(ctx: Context, tx: Transaction, task: StoredTask) -> datetime:
-    """A run that comes early is put off, since the first task's runs differ in length. Only one is."""
+    """When the follower may run, given the agents' `min_interval`.
+
+    An early run is delayed and not skipped, since the leading task's runs vary in length. At most one run is
+    delayed.
+    """
     shortest = duration(ctx.settings.scheduler.agents.min_interval)
     # Such a task could otherwise loop, by making a new follower of itself in each run.
     last = chains.last_due(tx, task.id) or (task.created_at if "scheduler" in task.options.tools else None)

@@ -35,7 +35,7 @@ def start(ctx: Context, reference: str, *, text: str | None = None, key: str | N
         if keyed and (answer := keyed.earlier_answer(tx)):
             return as_it_is_now(tx, answer)
         task = task_operations.lock(ctx, tx, reference)
-        # An input waits its turn, unless a run gives it: that could be a loop.
+        # A run with an input may always queue, unless another run starts it, since that could be a loop.
         if agent_rules.apply_to(ctx) and (text is None or ctx.actor.task_id):
             agent_rules.check_start(ctx, tx, task)
         origin = origin._replace(from_webhook=webhook_text.has_reached_actor(ctx, tx))

@@ -49,7 +49,7 @@ class Origin(NamedTuple):
     by: str | None
     run_id: str | None = None
     input: str | None = None
-    # Whether the run keeps its task's trust, which text from just anyone must not borrow.
+    # False if the input comes from someone who may not give trust. The run then loses its task's trust.
     vouched: bool = True
     # The run's `scheduler` tool can do no more than whoever gave it the words.
     sender_role: str | None = None
@@ -85,7 +85,7 @@ def start_runs(ctx: Context, tx: Transaction, requests: Sequence[RunToStart]) ->
 def start_extra(ctx: Context, tx: Transaction, task: StoredTask, origin: Origin, **values: Any) -> StoredRun:
     """Queue a run of a locked task outside its schedule, and audit it. `values` are further columns of it."""
     Refusals(ctx, tx).require_runnable(task)
-    # Being started is what gives a manual one-shot its one run.
+    # A manual one-shot has no slot, so this start counts as its one run.
     if (
         task.oneshot
         and task.rule == MANUAL
@@ -176,7 +176,8 @@ def _overlap(request: RunToStart, ahead: Ahead) -> tuple[bool, str]:
     task, options, trigger = request
     name, state = f"run {short(ahead.id)}", _STATES[ahead.status]
     one_is_held = ahead.one_is_held
-    # No later slot would make up for the first two. A person's reply may delay a slot, but must not cost it.
+    # No later slot would make up for a manual run or a one-shot. And a slot waits behind a person's reply, so
+    # that replying never costs a run.
     must_run = trigger.manual or task.oneshot or ahead.only_replies
     # A late slot stands for all the missed ones, so it waits even under `overlap = "skip"`.
     if must_run or (not one_is_held and (options.overlap == "queue" or trigger.late)):
@@ -185,7 +186,10 @@ def _overlap(request: RunToStart, ahead: Ahead) -> tuple[bool, str]:
 
 
 def _skip_oneshot(ctx: Context, tx: Transaction, new_run: NewRun) -> None:
-    """It was stored as queued, because ending a run is what removes the task and tells its channels."""
+    """End a one-shot's run as skipped.
+
+    It was stored as queued, because only `finish` removes the task and tells its channels.
+    """
     task, run = runs.lock(tx, new_run.run_id)
     if run:
         endings.finish(ctx, tx, task, run, endings.Ending("skipped", new_run.reason, cause="too late"))

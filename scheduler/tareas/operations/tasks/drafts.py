@@ -37,7 +37,7 @@ class Outcome:
     # How many grants end, and the first of them.
     ended: int = 0
     ended_grants: tuple[Grant, ...] = ()
-    # Its times count from the moment of saving.
+    # True for a schedule such as "in 2h", whose times depend on when it is saved.
     relative: bool = False
     # Remarks on the words of a new schedule.
     remarks: tuple[str, ...] = ()

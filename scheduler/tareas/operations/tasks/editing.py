@@ -148,7 +148,8 @@ def change(ctx: Context, tx: Transaction, task: StoredTask, changes: Mapping[str
     if "variables" in changes:
         new = new.model_copy(update={"variables": unmasked(new.variables, old.variables)})
     new, link = chains.resolve(ctx, tx, new, task, said="after" in changes)
-    # Saying `in 1h` again means from now, unless it only came along with the other fields of a form.
+    # Giving "in 1h" again restarts the hour if it is the only change, or if the task is rescheduling itself.
+    # A form sends the schedule with every edit, and that must not restart it.
     said_again = (
         schedule.once and "schedule" in changes and (len(changes) == 1 or task.id == ctx.actor.task_id)
     )
@@ -171,7 +172,7 @@ def change(ctx: Context, tx: Transaction, task: StoredTask, changes: Mapping[str
         agent_rules.check_alerts(ctx, task, new)
         if moved or (new.schedule, new.oneshot, new.timezone) != (old.schedule, old.oneshot, old.timezone):
             agent_rules.check_interval(ctx, new, schedule, tx.now)
-        # Even the name reaches the model, so no field is harmless.
+        # An agent's change to any field ends the trust. Even the name is shown to the model.
         kept = old.trusted and new.trusted and not changed
         given = wants_trust and not proposal and agent_rules.may_trust(ctx, tx, new)
         # Trust on a task with a webhook passes to its senders' text, which is for a person to allow.

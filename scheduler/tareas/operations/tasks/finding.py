@@ -25,7 +25,7 @@ from tareas.text.validation_messages import did_you_mean
 
 @dataclass(frozen=True)
 class Summary:
-    """A task, with what its maker wants to hear back."""
+    """A task with its next runs and warnings, as shown after it is created or edited."""
 
     task: Task
     description: str

@@ -13,7 +13,7 @@ from tareas.text import quoted
 from tareas.text.validation_messages import did_you_mean
 
 STATES: tuple[TaskState, ...] = get_args(TaskState)
-# These are in a list of their own, and in no other.
+# The state that lists removed tasks. They appear under no other state.
 REMOVED = "removed"
 LONGEST_SEARCH = 200
 

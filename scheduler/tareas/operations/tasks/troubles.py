@@ -33,14 +33,14 @@ _WHY_LATE = {"damaged": f"Its schedule {DAMAGED}", "disabled": DISABLED, "no_bea
 
 
 class _Needs(NamedTuple):
-    """The little that matters here of a task's options, so that very many can be remembered."""
+    """The options that can put a task in trouble. It is small, so that thousands can be cached."""
 
     readable: bool
     queue: str
     model: str | None
     tokens: int
     cost: float
-    # Only those that can be refused, so that most tasks share one object.
+    # Only the options that `Refusals` checks, so that most tasks share one object.
     guards: Options
 
 
@@ -75,7 +75,7 @@ class Troubles:
         return self._tx.now - (_PATIENCE_WITH_BEAT if self._beat else _PATIENCE_WITHOUT)
 
     def _unserved(self, needs: _Needs) -> bool:
-        # That no worker runs at all is the installation's trouble, until a run of the task waits for one.
+        # With no worker at all, the installation is in trouble, and not each task on the default queue.
         return needs.queue not in self._served and (bool(self._served) or needs.queue != DEFAULT_QUEUE)
 
     def _spends(self, needs: _Needs) -> bool:
@@ -95,7 +95,10 @@ class Troubles:
         return [text for text, needs in in_use.items() if self._refusals.faults(needs.guards, "", trusted)]
 
     def of_all(self, *, thorough: bool) -> Troubled:
-        """Only `attention` needs it thorough."""
+        """Find the troubled tasks, for a listing.
+
+        `thorough` is slower, and only the state "attention" needs it.
+        """
         tx = self._tx
         alerted = task_states.alerted_with_deadline(tx)
         overdue = [task_id for task_id, *times in alerted if alert_policy.was_told_overdue(*times)]

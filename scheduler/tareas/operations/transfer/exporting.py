@@ -27,7 +27,7 @@ from tareas.text import quoted
 from tareas.text.masking import HIDDEN, Mask, may_be_secret
 from tareas.text.secret_shapes import masked_by_shape
 
-# A text that reads the same at these distances, in three different months, does not count from now.
+# A schedule that means the same when read on each of these days is not relative, as "in 2h" is.
 _LONG_AGO = [timedelta(days=days) for days in (401, 432, 463)]
 _FREE_TEXT = {"name", "workdir", *(name for name, field in FIELDS.items() if field.kind.long)} - {"variables"}
 
@@ -91,7 +91,10 @@ def entry_of(task: StoredTask, now: datetime, mask: Mask | None) -> Entry:
 
 
 def _name_first(entry: Entry, first: Entry | None, mask: Mask) -> None:
-    """In a config file, `after` can only name a task of that file."""
+    """Set `after` to the exported name of the leading task.
+
+    If that is not exported, drop `after` and warn.
+    """
     if first:
         entry.values["after"] = first.values["name"]
     elif name := entry.values.pop("after", None):

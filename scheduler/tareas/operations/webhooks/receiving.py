@@ -37,7 +37,7 @@ class BusyError(ConflictError):
 
 
 def receive(ctx: Context, task_id: str, incoming: Incoming) -> Receipt:
-    # A stranger gets no further than this read, so takes no lock and none of the allowance.
+    # Check the secret in a read first, so that a stranger takes no lock and uses none of the rate limit.
     with ctx.db.read() as tx:
         seen, now = webhooks.of_task(tx, task_id), tx.now
     if seen is None:
@@ -60,7 +60,7 @@ def receive(ctx: Context, task_id: str, incoming: Incoming) -> Receipt:
             "webhook",
             f"delivery {mask(delivery_id)}" if delivery_id else None,
             input=text or None,
-            # The model is told the id too.
+            # The delivery id is outside text too, since the model is shown it.
             from_webhook=bool(text or delivery_id) and not webhook.trust_input,
         )
         run = _start(ctx.acting_as(_SENDER), tx, task, webhook, origin)
@@ -95,7 +95,10 @@ def _start(
 
 
 def _after_one_more(rested_at: datetime | None, now: datetime) -> datetime:
-    """Each delivery puts off by one gap the time when the whole allowance is back."""
+    """Count one delivery against the rate limit, or raise BusyError.
+
+    `rested_at` is when the full burst is available again. Each delivery moves it one gap later.
+    """
     whole = BURST * _GAP
     # Only a clock that was set back leaves it that far ahead.
     if rested_at is None or not now < rested_at < now + 2 * whole:

@@ -29,7 +29,7 @@ _UPDATE = update(approvals).where(approvals.c.id == bindparam("approval_id"), _I
 
 def _approval(row: AnyRow) -> Approval:
     found = record(Approval, row)
-    # The first release stored them unmasked.
+    # Mask the variables on reading, because the first release stored them unmasked.
     return found.model_copy(update={"variables": masked_lines(found.variables)}) if found.variables else found
 
 

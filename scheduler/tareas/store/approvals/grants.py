@@ -59,7 +59,10 @@ def count_use(tx: Transaction, task_id: str, scope: str, kind: GrantKind, used: 
 
 
 def commands_in_use(tx: Transaction, task_id: str, scope: str, limit: int) -> list[str]:
-    """Exact grants that have been used, or that are no older than the last two runs that asked a model."""
+    """The commands with an exact grant.
+
+    An unused grant is left out once two later runs have called a model.
+    """
     paid = (runs.c.task_id == task_id, runs.c.tokens > 0, runs.c.finished_at.is_not(None))
     since = tx.execute(select(runs.c.created_at).where(*paid).order_by(runs.c.seq.desc()).offset(1).limit(1))
     cutoff = since.scalar()

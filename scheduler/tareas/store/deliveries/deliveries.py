@@ -31,7 +31,8 @@ class Message:
     # Where in the body a run's output starts.
     output_at: int | None = None
     output_format: OutputFormat | None = None
-    # Only for an alert, which may go in a summary: what its title says of the task, and why.
+    # These three are set only for an alert. `news` is the end of its title, such as "failed". A summary
+    # groups alerts by `cause_key`.
     news: str | None = None
     cause: str | None = None
     cause_key: str | None = None
@@ -149,7 +150,10 @@ def address_of_result(tx: Transaction, run_id: str) -> Address | None:
 
 
 def outdate(tx: Transaction, approval: Approval) -> None:
-    """Make the messages that show a request due for an edit. A sender checks the one that it holds."""
+    """Schedule an edit of the messages that show this request.
+
+    One that is being sent is checked by its sender.
+    """
     shown = deliveries.c.approval_id == approval.id
     if approval.run_id:
         batch = select(approvals.c.id).where(
@@ -181,7 +185,7 @@ def settle(tx: Transaction, delivery: StoredDelivery, **values: Any) -> bool:
         deliveries.c.attempts == delivery.attempts,
         deliveries.c.summary_id.is_(None),
     )
-    # The sender may have been left with a thread that still adds to it.
+    # Copy it, since a sending thread that timed out may still be adding to it.
     progress = json.dumps(delivery.progress.copy()) if delivery.progress else None
     changes = {"not_before": None, "progress": progress} | values
     if not tx.execute(update(deliveries).where(*ours).values(changes)).rowcount:

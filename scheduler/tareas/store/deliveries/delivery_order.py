@@ -9,7 +9,7 @@ from tareas.store.schema import deliveries
 
 # What messages without a task are about.
 INSTALLATION = "installation"
-# A request waits no longer, and a message that its channel rejects holds up the others no longer.
+# The longest that a request waits behind earlier messages, and that a rejected message holds up later ones.
 PATIENCE = timedelta(minutes=1)
 
 _earlier, _summary = deliveries.alias("earlier"), deliveries.alias("summary")
@@ -27,7 +27,11 @@ _IN_OPEN_SUMMARY = exists().where(_summary.c.id == _earlier.c.summary_id, _summa
 
 
 def has_its_turn(patient_since: datetime | BindParameter[datetime]) -> ColumnElement[bool]:
-    """An edit has no turn to wait for. What is in an open summary is left to `summary_ahead`."""
+    """The condition that no earlier message is ahead of a delivery.
+
+    An edit of a sent message never waits. Alerts in an open summary are not counted here: see
+    `summary_ahead`.
+    """
     urgent = deliveries.c.approval_id.is_not(None) & (deliveries.c.created_at <= patient_since)
     return (deliveries.c.status != _PENDING) | urgent | ~exists().where(*_IS_AHEAD, ~_IN_OPEN_SUMMARY)
 

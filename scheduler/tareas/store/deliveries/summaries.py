@@ -128,7 +128,7 @@ def close(tx: Transaction, summary_id: str, message: Message) -> None:
 
 
 def dissolve(tx: Transaction, summary_id: str) -> None:
-    """What it holds goes out as it is, and joins no other."""
+    """Delete the summary. Its alerts are sent singly, and join no other summary."""
     freed = {"summary_id": None, "news": None, "not_before": tx.now}
     tx.execute(update(deliveries).where(deliveries.c.summary_id == summary_id).values(freed))
     tx.execute(delete(deliveries).where(deliveries.c.id == summary_id))

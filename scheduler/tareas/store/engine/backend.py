@@ -10,7 +10,7 @@ from pathlib import Path
 from sqlalchemy import Connection, Engine
 
 WAKE_CHANNEL = "tareas"
-# For how long a refused write counts as an obstacle, where nothing but a write can show one.
+# Some faults show only when a write fails. They are reported for this long after the last such failure.
 _REFUSAL_SECS = 30
 
 
@@ -49,7 +49,7 @@ class PollingWatch(Watch):
 
 class Backend(ABC):
     engine: Engine
-    # The driver's own, which statements that go round SQLAlchemy raise.
+    # The driver's exception classes. Statements that bypass SQLAlchemy raise these.
     errors: tuple[type[Exception], ...]
     path: Path | None = None
     _refusal: tuple[str, float] | None = None

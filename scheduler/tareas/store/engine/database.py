@@ -22,7 +22,7 @@ _LIMIT_LOCK_WAIT = text("SELECT set_config('lock_timeout', :wait, true)")
 
 @contextmanager
 def lock_wait(seconds: float) -> Iterator[None]:
-    """Within it, this thread's transactions raise StatementError rather than wait longer for a locked row."""
+    """Inside the block, this thread waits at most `seconds` for a locked row, then gets StatementError."""
     token = _lock_wait_secs.set(seconds)
     try:
         yield

@@ -89,7 +89,7 @@ def only(rows: Sequence[AnyRow], noun: str, reference: str) -> AnyRow:
 
 
 def position(limit: int, cursor: str | None) -> int | None:
-    """Checks both, and reads the cursor."""
+    """Check `limit` and `cursor`, and return the row number that the cursor stands for."""
     if not isinstance(limit, int) or not 1 <= limit <= 10**9:
         raise InputError(f"limit: expected a whole number from 1 up, got {quoted(limit)}.")
     if cursor and not re.fullmatch(r"[0-9]{1,18}", cursor):

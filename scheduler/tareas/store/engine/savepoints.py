@@ -9,9 +9,9 @@ from tareas.store.engine.database import Transaction
 
 
 def attempt(tx: Transaction, work: Callable[[], None]) -> Exception | None:
-    """Returns what `work` raised, with its writes undone, but for any that it deferred.
+    """Run `work`. If it raises, undo its writes and return the exception. Deferred writes are not undone.
 
-    Trouble with the database itself is raised, so that the whole transaction is tried again.
+    A fault of the database itself is raised, so that the whole transaction is tried again.
     """
     fault = None
     tx.execute(text("SAVEPOINT part"))

@@ -46,7 +46,11 @@ def _nothing(tx: Transaction, task_id: str) -> dict[str, Any]:
 
 
 def add(tx: Transaction, task_id: str, *, beside: str | None = None, **amounts: float) -> None:
-    """`beside` is another task that the transaction counts for. With one shared row, it cannot deadlock."""
+    """Add to today's totals of a task and of the installation.
+
+    A transaction that counts for two tasks passes the first one's id as `beside`. Both then use the same row
+    of the installation's total, which rules out a deadlock.
+    """
     nothing = _nothing(tx, task_id) | {"total": _total_scope(beside or task_id)}
     row = tx.defer(_ADD, nothing, key=("days", task_id), row=nothing["total"])
     row.update({name: row[name] + amount for name, amount in amounts.items()})

@@ -56,7 +56,7 @@ class KnownModel:
 
 
 class Load(NamedTuple):
-    """All that decides whether a run may call a model. Its own call and reservation are left out."""
+    """What decides whether a run may call a model now. It leaves out the run's own call and reservation."""
 
     known: KnownModel
     calls: int
@@ -65,7 +65,10 @@ class Load(NamedTuple):
 
 
 def _constant(value: str | float) -> ColumnElement[Any]:
-    """Part of the statement, which every model call would otherwise send two dozen more values with."""
+    """Write a fixed value into the SQL.
+
+    As parameters, two dozen of these would be sent with every model call.
+    """
     return literal_column(repr(value))
 
 

@@ -42,7 +42,7 @@ def first(tx: Transaction, task_id: str) -> StoredRun | None:
 
 
 def next_in_turn(tx: Transaction, task_id: str) -> StoredRun | None:
-    """The oldest run that is held behind others, if none of those is left."""
+    """The oldest run that is held by `overlap`, or None while another run is still ahead of it."""
     row = tx.execute(_NEXT, {"task_id": task_id}).first()
     return StoredRun(*row) if row and not tx.execute(_AHEAD, {"task_id": task_id}).first() else None
 
@@ -54,7 +54,7 @@ def count(tx: Transaction, task_id: str, *, up_to: int, with_input: bool = False
 
 
 def needing_care(tx: Transaction, task_id: str) -> list[StoredRun]:
-    """Those that a worker has, or whose end a person is waiting to hear."""
+    """The runs that cannot be cancelled in bulk: running ones, and those that answer a message."""
     query = _UNFINISHED.where((runs.c.status == "running") | runs.c.message.is_not(None))
     return [StoredRun(*row) for row in tx.execute(query, {"task_id": task_id})]
 
@@ -64,9 +64,9 @@ def cancel_the_rest(tx: Transaction, task_id: str, reason: str) -> int:
 
 
 def stop_for_pause(tx: Transaction, task: StoredTask) -> tuple[int, int]:
-    """Skips the runs from before the pause that have not begun. Counts those of slots, and the others.
+    """Skip the queued runs of a paused task. Returns how many were scheduled, and how many were not.
 
-    A run with an input, and a one-shot's, are held instead, since no later run would make up for them.
+    A run with an input, and a one-shot's run, are held instead, since no later run would make up for them.
     """
     which = (*_of(task.id), *_NOT_BEGUN, runs.c.message.is_(None), runs.c.created_at <= task.paused_at)
     kept = runs.c.has_input | (runs.c.cause.in_(("after", "webhook"))) | task.oneshot
@@ -89,7 +89,10 @@ def go_on_after_pause(tx: Transaction, task: StoredTask) -> None:
 
 
 def move_to_queue(tx: Transaction, task_id: str, queue: str) -> None:
-    """Only runs that have not begun: what a person allowed the others was meant for the old queue's hosts."""
+    """Move the runs that have not begun.
+
+    The others stay, since their approvals were for the old queue's hosts.
+    """
     which = (*_of(task_id), *_NOT_BEGUN, runs.c.queue != queue)
     stored_runs.move_all(tx, (*which, runs.c.held.is_(None)), "queued", reason=None)
     for text in tx.execute(select(runs.c.options_json).where(*which).distinct()).scalars().all():

@@ -18,7 +18,7 @@ def of_run(tx: Transaction, run_id: str) -> str | None:
 
 
 def of_conversation(tx: Transaction, run_id: str) -> str | None:
-    """That of the run which a chain of replies began with."""
+    """The input of the first run in a chain of replies."""
     links = select(runs.c.id, runs.c.reply_to)
     chain = links.where(runs.c.id == run_id).cte(recursive=True)
     chain = chain.union_all(links.where(runs.c.id == chain.c.reply_to))

@@ -23,7 +23,10 @@ class Outgoing(NamedTuple):
 
     @property
     def label(self) -> str:
-        """What Flower shows as the arguments. Its open /metrics would list a name in any other header."""
+        """The run's id and its task's name, for Flower's arguments column.
+
+        In any other header, the name would appear in Flower's open /metrics.
+        """
         return repr((self.run_id, self.task_name))
 
 

@@ -26,7 +26,7 @@ SOURCES: dict[RunStatus, tuple[RunStatus, ...]] = {
 }
 # Why a queued run is not to be published: another run of its task is ahead, or the task is paused.
 Held = Literal["overlap", "pause"]
-# Each of these holds only until the run's next move.
+# Every move clears these columns, unless it sets them.
 _PASSING = dict.fromkeys(
     (
         "ready_at",

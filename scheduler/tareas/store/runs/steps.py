@@ -74,7 +74,10 @@ def keep_output(tx: Transaction, run: StoredRun, step: Step, output: str) -> Non
 
 
 def able_to_end(tx: Transaction, run_ids: Sequence[str]) -> dict[str, Step]:
-    """For each run, its last step of those whose output can become the run's own."""
+    """For each run, its last precheck, verify or timed-out step.
+
+    That step's output may be the run's output.
+    """
     ending = steps.c.kind.in_(("precheck", "verify")) | (steps.c.status == "timeout")
     query = select(steps.c.run_id, *columns_for(Step, steps)).where(steps.c.run_id.in_(run_ids), ending)
     rows = tx.execute(query.order_by(steps.c.number, steps.c.position))

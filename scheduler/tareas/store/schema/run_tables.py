@@ -46,7 +46,7 @@ runs = Table(
     Column("held", Text),
     # What it waits for with others: a share of a worker's slots, or a model that is down.
     Column("line", Id, key="wait_queue"),
-    # Set once its wait is older than published_at can tell.
+    # When it began to wait, if that was before its latest `published_at`.
     Column("waiting_since", Instant),
     # The model call that a running run has under way, and what is set aside for it.
     Column("calling", Text),
@@ -72,10 +72,10 @@ runs = Table(
     Column("started_by", Prose),
     Column("cause_run_id", Id),
     required("has_input", Boolean, "false"),
-    # False once it has been given text by someone whose word carries no trust.
+    # False if its input came from someone who may not give trust.
     required("vouched", Boolean, "true"),
     required("lost_trust", Boolean, "false"),
-    # It was given text from a webhook that nobody vouches for, or what a run made of that.
+    # Its input is untrusted text from a webhook, or the result of a run that had such text.
     required("from_webhook", Boolean, "false"),
     # The rest are set where a person's message started it.
     Column("reply_to", Id),
@@ -94,7 +94,8 @@ runs = Table(
     ),
     index("runs_id", "id", unique=True),
     index("runs_slot", "task_id", "due_at", where="NOT manual", unique=True),
-    # Were it narrower or newer than the next, SQLite would look for unfinished runs in all of a task's runs.
+    # Keep this index wider and older than runs_unfinished. Otherwise SQLite picks it to find unfinished runs,
+    # and reads all of a task's runs.
     index("runs_of_task", "task_id", "seq", "status"),
     index("runs_unfinished", "task_id", "held", "seq", where="finished_at IS NULL"),
     index("runs_by_outcome", "status", "seq", where="finished_at IS NOT NULL"),
@@ -109,7 +110,7 @@ runs = Table(
     sparse("runs_owner", "owner", "seq"),
 )
 
-# Apart from `runs`, whose rows are rewritten at every step.
+# A separate table, because a row of `runs` is rewritten at every step and an input can be large.
 inputs = Table(
     "run_inputs",
     metadata,

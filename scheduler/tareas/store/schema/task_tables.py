@@ -48,7 +48,7 @@ tasks = Table(
     Column("paused_at", Instant),
     Column("paused_run_at", Instant),
     required("paused_by_agent", Boolean, "false"),
-    # The pause stopped agents when one edited the task, and so it still does.
+    # An agent needs approval to end this pause, even if the task no longer has trust, rules or grants.
     required("pause_guarded", Boolean, "false"),
     Column("last_run_at", Instant),
     Column("last_success_at", Instant),
@@ -69,7 +69,7 @@ tasks = Table(
     Column("chat", Text),
     # The name as a search compares it, unless it is ASCII.
     Column("folded_name", Prose),
-    # The task that it follows. Both outlive that task.
+    # The name and id of the task that it follows. They stay when that task is removed.
     Column("after_name", Prose, key="after"),
     required("after_on", Text, "'success'"),
     Column("after_id", Id),
@@ -89,7 +89,7 @@ tasks = Table(
     Column("import_key", Text),
     # For a config task that a person has undeleted: the file that can take it back.
     Column("former_config_path", Prose),
-    # Why a reload of the config file left it as it was, and whether that is all that pauses it.
+    # Why a config reload did not apply its change, and whether the task is paused for that reason alone.
     Column("reload_hold", Prose),
     required("paused_by_reload", Boolean, "false"),
     one_status_of("tasks", TaskStatus),

@@ -74,7 +74,7 @@ def followers(tx: Transaction, ids: Collection[str], scope: Scope) -> dict[str, 
 
 
 def links_above(tx: Transaction, ids: Collection[str]) -> dict[str, str]:
-    """Those of these tasks, of the tasks that they follow, and so on."""
+    """Follower's id to leader's id, for these tasks and for all that they run after, at any distance."""
     links: dict[str, str] = {}
     while ids:
         found = {row.id: row.after_id for row in tx.execute(_LINKS.where(among(tx, tasks.c.id, ids)))}
@@ -116,14 +116,16 @@ def stranded_ids(tx: Transaction, ids: Collection[str] | None = None) -> list[st
 
 
 def lock_orphans_of_config(tx: Transaction, names: Collection[str]) -> list[StoredTask]:
-    """Those that followed a config task of one of these names, which can no longer come back itself."""
+    """Lock the followers of config tasks that had these names and can no longer be undeleted."""
     query = select(*COLUMNS).where(*_ORPHANED, tasks.c.after_in_config, among(tx, tasks.c.after, names))
     query = query.where(~exists().where(removed_tasks.c.id == tasks.c.after_id))
     return [stored(row) for row in tx.execute(query.order_by(tasks.c.seq + 0).with_for_update(of=tasks))]
 
 
 def last_due(tx: Transaction, task_id: str) -> datetime | None:
-    """Of the task's runs that a slot or another task started, and that were not skipped."""
+    """The latest due time of the task's runs, leaving out skipped ones and those not started by a slot or a
+    chain.
+    """
     made = select(runs.c.due_at).where(
         runs.c.task_id == task_id, runs.c.status != "skipped", runs.c.cause.in_(("after", "schedule"))
     )

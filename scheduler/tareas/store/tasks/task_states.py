@@ -43,12 +43,13 @@ _WITH_LATE_ONES = ("overdue", "attention")
 
 @dataclass(frozen=True)
 class Troubled:
-    """What the rows of tasks do not say by themselves."""
+    """Troubles that SQL cannot work out from the tasks' rows, so the caller supplies them."""
 
     # A next run from before this should have fired.
     late_before: datetime
     overdue_ids: Collection[str] = ()
-    # Tasks in any other trouble: by id, or by their options, which may count only if active or trusted.
+    # Tasks in any other trouble, by id or by their stored options. The last two count only for active or
+    # trusted tasks.
     ids: Collection[str] = ()
     options: Collection[str] = ()
     active_options: Collection[str] = ()
@@ -73,7 +74,10 @@ def _with_options(tx: Transaction, query: _Query, options: Collection[str]) -> l
 
 
 def _but_for_lateness(tx: Transaction, troubled: Troubled) -> dict[TaskState, list[_Query]]:
-    """Under "attention", only the troubles that have no state of their own."""
+    """For each state, the queries that find its tasks, apart from late ones.
+
+    "attention" lists only the troubles that have no state of their own.
+    """
     waiting = select(runs.c.task_id).where(_UNFINISHED, runs.c.status == "waiting")
     return {
         "failing": [_SEQS.where(text(FAILING))],
@@ -100,7 +104,8 @@ class Selection:
         self._tx, self._troubled = tx, troubled
         self._late = tasks.c.next_run_at <= troubled.late_before
         self._seen, self._wanted = seen_in(scope), seen_in(scope)
-        # A hidden task has no next run, so late ones need only these, and often just their index.
+        # The filters for late tasks. Hidden tasks are never late, so they need no filter, and an index often
+        # suffices.
         self._narrowing = scope.filters(tasks, tasks.c.id)
         # How many a search found, if they are few.
         self._found: int | None = None
@@ -118,7 +123,10 @@ class Selection:
     def _in(
         self, state: TaskState | None, cursor: int, most: int, *, back: bool
     ) -> list[ColumnElement[bool]]:
-        """Enough for the first `most` on one side of a cursor, since without a beat every task is late."""
+        """The conditions for a page of tasks in `state`.
+
+        It reads at most `most` late ones, since without a beat all are late.
+        """
         if state is None:
             return self._wanted
         every = _but_for_lateness(self._tx, self._troubled)
@@ -158,7 +166,10 @@ class Selection:
         return {None: total} | {s: found[s] + (late if s in _WITH_LATE_ONES else 0) for s in states}
 
     def _counts_but_for_lateness(self) -> RowMapping:
-        """In one pass over the unusual tasks, since most of those that need attention have another state."""
+        """Count every state in one query, leaving out late tasks.
+
+        Most tasks that need attention have another state too.
+        """
         parts = _but_for_lateness(self._tx, self._troubled)
         named = (
             query.add_columns(literal(state).label("state")) for state in parts for query in parts[state]

@@ -58,7 +58,10 @@ class SessionCheck:
 
 
 def _left_by_an_earlier_login(visit: Visit) -> bool:
-    """Only the browser's word shows that the form is from our own page, so silence will not do."""
+    """Whether this is our own form from before the present login.
+
+    The browser's headers must say so explicitly.
+    """
     headers = visit.request.headers
     if site := headers.get("sec-fetch-site"):
         ours = site == "same-origin"

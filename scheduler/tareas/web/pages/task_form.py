@@ -49,7 +49,8 @@ class Draft:
         values = self.values(zone)
         found = {name: values[name] for name in self.touched if not _holds(stored, name, values[name])}
         if "schedule" in found and "oneshot" in self.touched:
-            # It may equal what the old schedule implied, which ends with that schedule.
+            # Keep the person's choice even if it equals the stored value, which the old schedule may only
+            # have implied.
             found["oneshot"] = values["oneshot"]
         return found
 
@@ -61,7 +62,7 @@ class Draft:
         values = self.values(zone)
         theirs = [name for name in self.changed_by_others(stored) if not _holds(stored, name, values[name])]
         mine = self.changes(stored, zone).keys() & self.touched
-        # Trust and rules are given to the task as it was read.
+        # A person gives trust or rules to the task that they saw, so then every change by others is a clash.
         permits = any(values[name] if name == "trusted" else FIELDS[name].is_permission for name in mine)
         return [name for name in theirs if permits or name in mine]
 

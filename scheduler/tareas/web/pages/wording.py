@@ -36,7 +36,7 @@ def exact(command: str) -> Markup:
 
 
 def advice(sentence: str) -> Markup:
-    """One of Tareas's own, which are written for a terminal too and name a command in backticks."""
+    """Show one of Tareas's own sentences, with any command in backticks as code."""
     return Markup(_OWN_COMMAND.sub(r"<code>\1</code>", str(escape(prose(sentence)))))
 
 

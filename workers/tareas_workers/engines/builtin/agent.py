@@ -108,7 +108,10 @@ class _Agent:
         return Ending("succeeded", output=non_answers.answer_in(reply, self._turns))
 
     def _cut_short(self, limit: Limit, *last: Reply) -> Ending:
-        """The findings are the last thing that the agent said. A budget skips a run that has not begun."""
+        """End a run that has reached a limit, with the agent's last words as output.
+
+        A budget skips a run that has not begun.
+        """
         said = []
         for reply in [*(turn.reply for turn in self._turns), *last]:
             said.append(reply.text)

@@ -33,7 +33,7 @@ class Question:
     is_closing: bool = False
 
     def closing(self, remark: str) -> Self:
-        """The same, ending in `remark`."""
+        """This request with `remark` added to its last turn."""
         *earlier, newest = self.whole.turns
         whole = replace(self.whole, turns=[*earlier, replace(newest, remark=remark)])
         return replace(self, whole=whole, is_closing=True)

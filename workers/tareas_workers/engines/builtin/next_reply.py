@@ -75,7 +75,10 @@ def _note(model: str, error: ModelError, tx: Transaction, _: StoredTask, run: St
 
 
 def _await_turn(attempt: Attempt, model: str) -> CallCheck:
-    """Waits while other calls are in the way. What it returns has no obstacle but an outage."""
+    """Wait until other calls leave room for this one.
+
+    Only an outage of the model can then still prevent it.
+    """
     call_check = attempt.call_check
     if not turns.is_awaited(model) or (call_check and call_check.model == model):
         call_check = attempt.check_call(model)

@@ -80,7 +80,10 @@ def answer_in(reply: Reply, turns: Sequence[Turn]) -> str:
 
 
 def is_call(text: str) -> bool:
-    """Nothing but calls, perhaps announced. A report that quotes one has words of its own."""
+    """Whether the text is only tool calls written out, perhaps after a short announcement.
+
+    A report that quotes a call is not.
+    """
     rest = _BROKEN_JSON_CALL.sub("\0", _without_json_calls(_MARKED_CALL.sub("\0", text.strip())))
     before, found, after = _DEBRIS.sub("", rest).partition("\0")
     if not found or re.search(r"\w", after):

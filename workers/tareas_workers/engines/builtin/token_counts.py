@@ -42,7 +42,11 @@ def cannot_fit(request: ModelCall, window: int) -> bool:
 
 
 def counts_only_the_new(request: ModelCall, usage: Usage, last: Count | None) -> bool:
-    """Shown by the second request. A cut one would count the instructions and tools besides."""
+    """Whether the server reports only the tokens that are new since the last request.
+
+    The second request shows it: the count is too small to include the instructions and tools, which even a
+    cut request has.
+    """
     if last is None or len(request.turns) != 1:
         return False
     new = ModelCall("", "", request.turns, ())

@@ -1,4 +1,4 @@
-"""Holds the agent's own account of a run against its journal."""
+"""Checks what the agent says about a run against the run's journal."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -26,19 +26,25 @@ def only_errors(tries: Sequence[Step]) -> bool:
 
 
 def stopped_step(acts: Sequence[Step]) -> Step | None:
-    """The step whose stopping fails the run. Looking something up does not make up for the commands."""
+    """The step that fails the run by not having run, if any.
+
+    A tool call that worked does not make up for a command.
+    """
     tried = [step for step in acts if step.kind == "command"] or acts
     for steps in (tried, acts):
         since_one_ran = takewhile(lambda step: step.status != "done", reversed(steps))
         if denied := next((step for step in since_one_ran if step.status == "denied"), None):
             return denied
-    # One command that hangs can be the finding itself.
+    # Timeouts alone do not fail the run: that a command hangs may be what the agent was asked to find out.
     ran = any(step.status == "done" for step in tried) or all(step.status == "timeout" for step in tried)
     return None if ran else next(step for step in reversed(tried) if step.status != "timeout")
 
 
 def judged(ending: Ending, journal: Sequence[Step], acts: Sequence[Step], tries: Sequence[Step]) -> Ending:
-    """`tries` are the agent's calls but for its note and verdict, and `acts` those that do the work."""
+    """Correct the agent's ending by the journal, and add remarks.
+
+    `tries` are all of its calls except `remember` and `finish`. `acts` are those of them that do the work.
+    """
     if ending.status == "succeeded" and (last := stopped_step(acts)):
         what = "command" if last.kind == "command" else "tool call"
         reason = f"The work was not done, whatever the agent says. Its last {what} {fault_in(last)}"

@@ -68,7 +68,8 @@ class Ntfy(Service):
             ) from None
 
     def fits(self, post: Post) -> bool:
-        # Measured as an edit, which is the larger, so that what can be sent can also be put back.
+        # Measure it as an edit, which is larger than a new message, so that whatever is sent can be edited
+        # later.
         fields = self._fields(post, replaces="x" * 12)
         return (
             len(fields["actions"]) <= self.most_buttons
@@ -118,7 +119,8 @@ class Ntfy(Service):
     def check(self) -> None:
         url = self._table.reply_url
         self._call("GET", f"{url}/auth", _NO_READING, headers=self._login)
-        # As a button would. The spaces keep a listener from taking it for a press.
+        # Post without a login, as a button does. Button data has no spaces, so the listener ignores this
+        # text.
         unstored = {"Cache": "no", "Firebase": "no"}
         self._call("POST", url, _NO_PRESSING, headers=unstored, content="A check by Tareas")
         self._require_protected_topic()

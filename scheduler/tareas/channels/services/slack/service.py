@@ -68,7 +68,8 @@ class Slack(Service):
 
     def check(self) -> None:
         self._check_bot()
-        # An address takes no events until something connects to it.
+        # Asking for a socket address tests the app token. It takes no events from a listener, as nothing
+        # connects.
         self._api.socket_url()
 
     def listen(self, inbox: Inbox, stop: threading.Event) -> None:
@@ -115,7 +116,7 @@ class Slack(Service):
     def _tell_presser(self, payload: Json, line: str) -> None:
         body = self._content(Post("", (Block(line),))) | {"user": payload["user"]["id"]}
         message = part_in(payload, "message")
-        # A root with replies names its own thread, but was pressed in the channel.
+        # The first message of a thread also has a thread_ts, but its buttons are pressed in the channel.
         if message.get("thread_ts") not in (None, message.get("ts")):
             body["thread_ts"] = message["thread_ts"]
         self._api.call("chat.postEphemeral", text_in(part_in(payload, "channel"), "id") or self._chat, body)

@@ -48,7 +48,7 @@ class _Socket:
         from websockets.sync.client import connect
 
         secure = url.startswith("wss:")
-        # The proxy of the Web API's calls, which the library would pass over for a SOCKS one.
+        # Use the same proxy as the Web API's calls. Left to choose, the library would prefer a SOCKS proxy.
         direct = not secure or proxy_bypass(urlsplit(url).hostname or "")
         self._closing = ExitStack()
         try:

@@ -22,7 +22,7 @@ _TAPPABLE = re.compile(r"@.|(?<![A-Za-z0-9])/.|#\w|\$[A-Z]|\w\.[^\W\d_]{2}|\d\.\
 def content(post: Post) -> Json:
     text, entities = _bare(post) if post.form == "bare" else _layout(post, all_code=False)
     if len(entities) > MOST_ENTITIES and post.form == "literal":
-        # Telegram would ignore the later ones, and their words would become tappable.
+        # Telegram ignores entities past its limit, and would make those words tappable. Send it all as code.
         text, entities = _layout(post, all_code=True)
     rows = [
         [

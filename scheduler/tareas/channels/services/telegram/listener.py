@@ -76,12 +76,14 @@ class Listener:
                 allowed_updates=["message", "callback_query"],
             )
         except SecondPollerError:
-            # If even a poll with no wait is refused, the next one that succeeds is proof enough.
+            # Two pollers refuse each other's long polls in turn, so one success will not show that the other
+            # has gone. If a poll with no wait was refused, the next success does show it.
             self._account.has_rival = seconds > 0
             raise
         self._offset = None
         if updates and not any(update_id_in(update) is not None for update in updates):
-            # They cannot be confirmed, so they would come back at once.
+            # Updates without an id cannot be confirmed, so Telegram sends them again at once. Pause to avoid
+            # spinning.
             self._stop.wait(1)
         return updates
 
@@ -113,7 +115,8 @@ class Listener:
             query = update["callback_query"]["id"]
             self._answer(self._client.call("answerCallbackQuery", bool, callback_query_id=query, text=toast))
         elif event and (post := self._inbox.said(event)):
-            # A flood of messages loses its answers, so that it cannot use up the chat's turns for long.
+            # In a flood of messages some answers are dropped, so that they do not use up the chat's rate
+            # limit.
             delay = self._account.pacer.reserve(paces_of(event.place.chat), within=_LONGEST_ANSWER_DELAY)
             if delay is not None:
                 self._answer(self._send_after(delay, post, event.place))
@@ -125,7 +128,10 @@ class Listener:
         await self._client.send(post, to)
 
     def _answer(self, request: Coroutine[Any, Any, Any]) -> None:
-        """It goes out beside the next poll, and may fail: an old press can no longer be answered."""
+        """Send in the background, during the next poll.
+
+        A failure is normal: an old press cannot be answered.
+        """
 
         def forget(task: asyncio.Task[None]) -> None:
             self._answers.discard(task)
