@@ -12,9 +12,16 @@ from tareas.store.schema import daily_totals
 FIRST, LAST = date(2026, 3, 1), date(2026, 3, 4)
 # Each gives a task's tokens on a day, or None if it did not run.
 HABITS = {
+    "steady": lambda chance, task, day: task * 10 + chance.randrange(30),
     "erratic": lambda chance, task, day: chance.randrange(1000),
     "few sizes": lambda chance, task, day: chance.choice([0, 1, 2, None]),
 }
+
+
+@pytest.fixture(autouse=True)
+def as_if_large(monkeypatch):
+    monkeypatch.setattr(spend, "_QUICKLY_ADDED", 10)
+    monkeypatch.setattr(spend, "_LEADERS", 70)
 
 
 def fill(site, habit):

@@ -14,6 +14,8 @@ from tareas.store.schema.parts import index, metadata, required
 
 # Past a task's default budget.
 COSTLY = "tokens >= 2000000 OR cost >= 5"
+# The installation's own rows begin with "*", which sorts before every id.
+OF_A_TASK = "scope > '+'"
 
 daily_totals = Table(
     "days",
@@ -27,6 +29,8 @@ daily_totals = Table(
     required("unpriced", BigInteger, "0"),
     required("budget_noticed", Boolean, "false"),
     index("days_day", "day"),
+    # Partial, also so that SQLite does not take it for looking up one task's day.
+    index("days_ranked", "day", "cost", "tokens", "scope", where=OF_A_TASK),
     index("days_costly", "day", where=COSTLY),
 )
 

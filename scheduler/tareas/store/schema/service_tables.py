@@ -47,7 +47,13 @@ processes = Table(
 )
 
 # When a backup was loaded. What a chat replays from before then may already have been acted on.
-restores = Table("restores", metadata, Column("at", Instant, primary_key=True))
+restores = Table(
+    "restores",
+    metadata,
+    Column("at", Instant, primary_key=True),
+    # The config file has been synchronised since.
+    required("synced", Boolean, "false"),
+)
 
 troubles = Table(
     "troubles",
