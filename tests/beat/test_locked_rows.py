@@ -11,6 +11,7 @@ from tareas.config.live import LiveSettings
 from tareas.operations.config.sync import sync
 from tareas.operations.health import health
 from tareas_beat.jobs import job as jobs
+from tareas_beat.jobs.pruner import Pruner
 from tareas_beat.scheduler import SqlScheduler
 from tests.support.servers import wait_for
 from tests.support.site import now
@@ -94,13 +95,6 @@ def overdue(bench):
     return lambda: bench.sql("SELECT 1 FROM scheduled_tasks WHERE alerted_at IS NOT NULL")
 
 
-def old_delivery(bench):
-    bench.configure('[channels]\ndefault = "json://127.0.0.1:9"')
-    bench.work(bench.create(model="script"))
-    bench.sql("UPDATE deliveries SET status = 'sent', not_before = NULL, created_at = :at", at=ago(days=999))
-    return lambda: not bench.sql("SELECT 1 FROM deliveries WHERE status = 'sent'")
-
-
 def old_trouble(bench):
     bench.sql("INSERT INTO troubles (key, title, since) VALUES ('old', 'Old.', :at)", at=now())
     return lambda: not bench.sql("SELECT 1 FROM troubles WHERE key = 'old'")
@@ -120,7 +114,6 @@ def edited_file(bench):
         (expired, "runs", "reminding and expiry"),
         (to_remind, "approvals", "reminding and expiry"),
         (overdue, "scheduled_tasks", "check for overdue tasks"),
-        (old_delivery, "deliveries", "pruning"),
         (old_trouble, "troubles", "watch for trouble"),
         (edited_file, "scheduled_tasks", "sync of the config file"),
     ],
@@ -188,3 +181,21 @@ def test_a_table_that_cannot_be_read_is_no_outage(bench, start_beat, outside):
     outside.execute("LOCK TABLE deliveries")
     until(beat, lambda: bench.sql("SELECT 1 FROM runs"), "the run")
     assert not beat._grace.lasts
+
+
+@pytest.mark.parametrize("table", ["runs", "steps", "deliveries"])
+def test_pruning_leaves_a_locked_row_for_later_and_deletes_the_rest(bench, outside, table):
+    bench.configure('[channels]\ndefault = "json://127.0.0.1:9"')
+    task = bench.create("$ echo done", model="script", trusted=True)
+    for _ in range(3):
+        bench.work(task)
+    bench.sql("UPDATE scheduled_tasks SET last_success_run_id = NULL")
+    bench.sql("UPDATE runs SET finished_at = :at", at=ago(days=999))
+    bench.sql("UPDATE deliveries SET status = 'sent', not_before = NULL, created_at = :at", at=ago(days=999))
+    outside.execute(f"SELECT 1 FROM {table} LIMIT 1 FOR UPDATE")
+    Pruner(bench.ctx).run()
+    assert len(bench.sql(f"SELECT 1 FROM {table}")) == 1
+    assert len(bench.sql("SELECT 1 FROM runs UNION ALL SELECT 1 FROM deliveries")) == 1
+    outside.rollback()
+    Pruner(bench.ctx).run()
+    assert not bench.sql(f"SELECT 1 FROM {table}")

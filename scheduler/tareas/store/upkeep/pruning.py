@@ -47,15 +47,18 @@ def prune_runs(tx: Transaction, since: datetime | None, before: datetime, limit:
     query = select(runs.c.id, runs.c.finished_at).where(runs.c.finished_at < before, *no_last_success)
     if since:
         query = query.where(runs.c.finished_at >= since)
-    rows = tx.execute(query.order_by(runs.c.finished_at).limit(limit)).all()
+    rows = tx.execute(query.order_by(runs.c.finished_at).limit(limit).with_for_update(skip_locked=True)).all()
     ids: list[str] = []
     owned, size = attached.of_runs(tx, [row.id for row in rows]), 0
     for row in rows:
         ids.append(row.id)
         if (size := size + sum(file.size for file in owned[row.id])) >= _BYTES_IN_A_BATCH:
             break
-    for column in (steps.c.run_id, files.c.run_id, inputs.c.run_id, approvals.c.run_id, runs.c.id):
-        tx.execute(delete(column.table).where(column.in_(ids)))
+    parts = (steps, files, inputs, approvals)
+    for table in parts:
+        _delete_unlocked(tx, table, table.c.run_id.in_(ids))
+    emptied = (~exists().where(table.c.run_id == runs.c.id) for table in parts)
+    tx.execute(delete(runs).where(runs.c.id.in_(ids), *emptied))
     return rows[len(ids) - 1].finished_at if len(rows) == limit or len(ids) < len(rows) else None
 
 
@@ -79,9 +82,13 @@ def prune_the_rest(tx: Transaction, before: datetime, limit: int) -> bool:
             (daily_totals.c.day < long_ago.date().isoformat()) & ~daily_totals.c.scope.startswith("*"),
         ),
     ]
-    more = False
-    for table, condition in old:
-        key = list(table.primary_key)
-        batch = select(*key).where(condition).limit(limit).correlate(None)
-        more |= tx.execute(delete(table).where(tuple_(*key).in_(batch))).rowcount == limit
-    return more
+    return limit in [_delete_unlocked(tx, table, condition, limit) for table, condition in old]
+
+
+def _delete_unlocked(
+    tx: Transaction, table: Table, which: ColumnElement[bool], limit: int | None = None
+) -> int:
+    """A row that another transaction holds is left for the next time."""
+    key = list(table.primary_key)
+    batch = select(*key).where(which).limit(limit).with_for_update(skip_locked=True).correlate(None)
+    return tx.execute(delete(table).where(tuple_(*key).in_(batch))).rowcount
