@@ -13,6 +13,7 @@ import pytest
 from tareas.errors import ConfigError, UnavailableError
 from tareas.operations.health.status import status
 from tareas.service.startup import settings_and_broker
+from tareas.store.engine import sqlite_file
 from tareas.store.engine.database import Database
 from tests.store.test_released import RELEASED, restore
 from tests.support.full_disk import on_small_disk
@@ -86,6 +87,41 @@ def test_a_backup_copied_over_it_is_noticed_and_a_checkpoint_is_no_fault(sqlite_
     subprocess.run(["cp", tmp_path / "backup", file], check=True)
     with pytest.raises(UnavailableError, match=r"rewrote its file.*copy that file again"):
         site.create(name="refused")
+
+
+def checkpoint(file, *before):
+    """From another process, as a person would."""
+    code = "import sqlite3, sys; sqlite3.connect(sys.argv[1]).executescript(sys.argv[2])"
+    script = ";".join([*before, "PRAGMA wal_checkpoint(TRUNCATE)"])
+    subprocess.run([sys.executable, "-c", code, file, script], check=True)
+
+
+@pytest.mark.parametrize("padding", [0, 8192])
+def test_an_older_copy_is_noticed_whatever_its_size(sqlite_site, tmp_path, monkeypatch, padding):
+    site, file, copy = sqlite_site, sqlite_site.home / "tareas.db", tmp_path / "copy"
+    site.create(name="in the copy")
+    checkpoint(file)
+    subprocess.run(["cp", file, copy], check=True)
+    monkeypatch.setattr(sqlite_file, "_FIRST_SECOND", sqlite_file._FIRST_SECOND - 60)
+    site.create(name="a minute later")
+    checkpoint(file)
+    assert len(names(site)) == 2
+    os.truncate(copy, file.stat().st_size + padding)
+    subprocess.run(["cp", copy, file], check=True)
+    with pytest.raises(UnavailableError, match="rewrote its file"):
+        site.create(name="refused")
+
+
+def test_work_goes_on_after_a_vacuum(sqlite_site):
+    site, file = sqlite_site, sqlite_site.home / "tareas.db"
+    site.create("long " * 30_000, name="before")
+    checkpoint(file)
+    site.sql("UPDATE scheduled_tasks SET prompt = 'Short'")
+    size = file.stat().st_size
+    checkpoint(file, "VACUUM")
+    assert file.stat().st_size < size
+    site.create(name="after")
+    assert names(site) == ["after", "before"]
 
 
 @pytest.mark.parametrize("suffix", ["wal", "shm"])

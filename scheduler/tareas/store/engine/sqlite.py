@@ -80,6 +80,8 @@ class Sqlite(Backend):
 
     def commit(self, connection: Connection, *, writes: bool) -> None:
         try:
+            if writes:
+                self._file.stamp(_driver(connection))
             connection.commit()
         except BaseException:
             # SQLAlchemy takes a failed commit for the end of the transaction, which SQLite may not.
