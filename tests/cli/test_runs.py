@@ -95,7 +95,7 @@ def test_waiting_outlasts_a_database_fault(sqlite_site):
     sqlite_site.create()
     with waiting_for(sqlite_site, "run", "task", "--wait") as process:
         sqlite_site.sql("ALTER TABLE steps RENAME TO away")
-        assert "Cannot use the database" in process.stderr.readline()
+        assert "refused a statement: no such table: steps (still waiting)" in process.stderr.readline()
         sqlite_site.sql("ALTER TABLE away RENAME TO steps")
         sqlite_site.scheduler.cancel(sqlite_site.scheduler.runs()[0].id)
         assert "was cancelled" in process.stderr.read()
