@@ -164,6 +164,19 @@ def test_a_task_that_returns_without_a_guard_is_held_too(site, start):
     assert (beat.sees(A + guarded), states(site)["b"]) == (ConfigState(), GOING)
 
 
+@pytest.mark.parametrize("unasked", ["trusted = true", 'allow = ["ls"]'])
+@pytest.mark.parametrize(("rest", "state"), [("", GOING), ("paused = true", PAUSED)])
+def test_a_new_task_runs_nothing_unasked_until_a_sync(site, start, unasked, rest, state):
+    beat = start(A)
+    for text in (unasked, whole := f"{unasked}\nsandbox = true\n{rest}"):
+        assert "tareas sync" in beat.sees(A + entry("b", more=text)).fault
+        b = site.scheduler.get("b")
+        assert (states(site)["b"], b.trusted, b.allow) == (HELD, False, ())
+    synced(site, A, entry("b", more=whole))
+    b = site.scheduler.get("b")
+    assert (states(site)["b"], b.sandbox, bool(b.trusted or b.allow)) == (state, True, True)
+
+
 def test_a_reload_renames_adds_and_tightens_at_once(site, start):
     beat = start(A + entry("b", more="trusted = true"))
     ids = [task.id for task in site.scheduler.list()]

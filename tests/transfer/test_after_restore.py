@@ -9,6 +9,7 @@ from tareas.errors import ConflictError
 from tareas.operations import tasks
 from tareas.operations.context import Actor
 from tareas.operations.transfer import backups
+from tests.config.test_sync import entry, synced
 from tests.support.bench import Bench
 from tests.support.site import now
 
@@ -99,3 +100,32 @@ def test_restore_says_what_waits_and_what_to_do(source, capsys):
     said = capsys.readouterr().out
     for part in ("Paused 1 task", "Tidy up", "tareas resume TASK", "Held 1 run", "tareas cancel RUN"):
         assert part in said
+
+
+def test_a_one_shot_that_the_file_gained_after_the_backup_waits_too(source, bench):
+    same = entry("same", "in 9h")
+    synced(source, same, entry("moved", "in 9h"), entry("back", "in 9h"))
+    synced(source, same, entry("moved", "in 9h"))
+    restore(source, bench)
+    later = [same, entry("moved", "in 2h"), entry("back", "in 9h"), entry("new", "in 2h"), entry("daily")]
+    assert len(synced(bench, *later).warnings) == 3
+    synced(bench, *later, entry("after the restore", "in 2h"))
+    paused = {task.name: task.troubles[0].kind for task in bench.scheduler.list(state="paused")}
+    assert paused == dict.fromkeys(["moved", "back", "new"], "restored")
+    assert bench.scheduler.resume("new").next_run_at > now()
+
+
+def test_the_tasks_that_would_repeat_nothing_are_resumed_together(source, bench):
+    for name in ("one", "two", "kept paused"):
+        fall_due(source, source.create(name=name))
+    fall_due(source, source.create(name="once", schedule="in 1h"))
+    source.scheduler.run(source.create(name="with a run").id)
+    source.scheduler.pause(source.create(name="paused before").id)
+    run = source.scheduler.run(source.scheduler.pause(source.create(name="paused, with a run").id).id)
+    restore(source, bench)
+    bench.scheduler.pause("kept paused")
+    bench.scheduler.cancel(run.id)
+    done = bench.json("resume", "--restored")
+    assert [task["name"] for task in done["waiting"]] == ["once", "with a run", "paused, with a run"]
+    active = [task.name for task in bench.scheduler.list() if task.status == "active"]
+    assert (active, [task["name"] for task in done["resumed"]], bench.fire()) == (["one", "two"], active, [])

@@ -67,7 +67,8 @@ def _say_what_waits(waiting: "Waiting") -> None:
         for task in waiting.tasks[:_MOST_NAMED]:
             say(f"  {short(task.id)}  {quoted(task.name)}")
         say("  List them with: tareas list --state attention")
-        say("  Let one go on with: tareas resume TASK. A repeating task then goes on from its next slot.")
+        say("  Let the repeating ones go on from their next slot with: tareas resume --restored")
+        say("  Let any one go on with: tareas resume TASK")
         say("  For a one-shot that has already run: tareas delete TASK")
     if waiting.runs:
         say(f"Held {counted(waiting.runs, 'run')}. Resuming a task releases its runs.")

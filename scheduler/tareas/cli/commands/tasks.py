@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -10,8 +10,9 @@ from tareas.cli.output.states import task_state
 from tareas.cli.output.tables import Cell, details
 from tareas.cli.session import ConfigOption, JsonOption, TaskArgument, opened
 from tareas.console.output import print_json, quote, say, warn
+from tareas.errors import InputError
 from tareas.task.definition import FIELDS
-from tareas.text import quoted, short
+from tareas.text import counted, quoted, short
 from tareas.text.money import usage
 from tareas.text.times import dated, moment
 
@@ -86,10 +87,25 @@ def pause(task: TaskArgument, as_json: JsonOption = False, config: ConfigOption 
         say(f"Paused {title(paused)}.")
 
 
-def resume(task: TaskArgument, as_json: JsonOption = False, config: ConfigOption = None) -> None:
+def resume(
+    task: Annotated[
+        str | None, typer.Argument(metavar="TASK", help="A task's name, id or id prefix.")
+    ] = None,
+    restored: Annotated[
+        bool,
+        typer.Option("--restored", help="Every repeating task that a restore paused, unless it had a run."),
+    ] = False,
+    as_json: JsonOption = False,
+    config: ConfigOption = None,
+) -> None:
     """Start a paused task again, counting from now."""
     from tareas.operations import tasks
 
+    if restored == (task is not None):
+        raise InputError("Give either a TASK or --restored.")
+    if task is None:
+        _resume_restored(as_json, config)
+        return
     with opened(config) as ctx:
         resumed = tasks.resume(ctx, task)
     if as_json:
@@ -100,6 +116,20 @@ def resume(task: TaskArgument, as_json: JsonOption = False, config: ConfigOption
         say(f"Next run: {dated(resumed.next_run_at, resumed.timezone)}")
     elif resumed.ended:
         warn("The task has ended. To let it go on, edit its ends or max_runs.")
+
+
+def _resume_restored(as_json: bool, config: ConfigOption) -> None:
+    from tareas.operations.transfer import after_restore
+
+    with opened(config) as ctx:
+        done = after_restore.resume_repeating(ctx)
+    if as_json:
+        print_json(done)
+        return
+    say(f"Resumed {counted(len(done.resumed), 'task')}.")
+    if done.waiting:
+        say(f"Left {counted(len(done.waiting), 'task')} paused, where resuming could repeat a run.", "yellow")
+        say("  Check each of: tareas list --state attention")
 
 
 def delete(task: TaskArgument, as_json: JsonOption = False, config: ConfigOption = None) -> None:

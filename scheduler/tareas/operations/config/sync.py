@@ -11,7 +11,7 @@ from tareas.errors import ConfigError
 from tareas.operations.config import reload_holds
 from tareas.operations.config.identity import Known, identify
 from tareas.operations.context import Context
-from tareas.operations.definitions import chains, definitions, returning, task_warnings
+from tareas.operations.definitions import chains, definitions, pausing, returning, task_warnings
 from tareas.operations.permissions import Permission
 from tareas.operations.runs import endings
 from tareas.records import Record
@@ -22,11 +22,13 @@ from tareas.store.tasks import chains as stored_chains
 from tareas.store.tasks import config_tasks, removed_tasks, tasks
 from tareas.store.tasks.config_tasks import ConfigRow
 from tareas.store.tasks.tasks import StoredTask
+from tareas.store.upkeep import restores
 from tareas.task import guards
 from tareas.text import quoted
 
 _BATCH = 1000
 _MAYBE_RENAMED = "it may be a finished one-shot under a new name, so it is paused. If it is not, resume it."
+_MAYBE_RUN = "it may have had its one run after the backup, so it is paused. If it has not, resume it."
 
 
 class SyncReport(Record):
@@ -77,6 +79,11 @@ class _Sync:
         self.marks = config_tasks.finished_marks(tx)
         # The schedules of those whose name has left the file, and whose task is not kept.
         self.lost_marks: set[str] = set()
+        self.restored_at = restores.awaiting_sync(tx)
+        # The names of those that get a new time to run: they are new, are back, or have another schedule.
+        self.timed: set[str] = set()
+        # The names of the new ones that a reload stores without their trust and rules.
+        self.unarmed: set[str] = set()
 
     def apply(self, wanted: list[tuple[ConfigTask, str]]) -> SyncReport:
         stored = {row.name: row for row in config_tasks.lock(self.tx)}
@@ -105,6 +112,8 @@ class _Sync:
                 self._add(entry)
         self._flush()
         self._bind(entries)
+        for entry in entries:
+            self._hold_back(entry)
         for task_id in config_tasks.held(self.tx).keys() - self.held.values():
             reload_holds.release(self.ctx, self.tx, task_id)
         for task_id, followers in stored_chains.followers(self.tx, [*self.removed], self.ctx.scope).items():
@@ -119,6 +128,18 @@ class _Sync:
             unchanged=self.unchanged,
             warnings=self.warnings,
         )
+
+    def _hold_back(self, entry: ConfigTask) -> None:
+        name = entry.definition.name
+        doubted = self.restored_at and name in self.timed and _runs_once(entry)
+        if not (doubted or name in self.unarmed) or not (task := tasks.get(self.tx, self.ids.get(name, ""))):
+            return
+        if doubted and (task.status == "active" or task.paused_by_reload):
+            pausing.pause(self.ctx, self.tx, task, "by a restore")
+            tasks.change(self.tx, task.id, paused_at=self.restored_at, pause_guarded=True)
+            self._warn(entry, _MAYBE_RUN)
+        if name in self.unarmed and (task := tasks.get(self.tx, task.id)):
+            self._hold(task, f"{self.path} would add this task with commands that run unasked")
 
     def _identify(
         self, entries: list[ConfigTask], settled: Collection[str], left: Iterable[ConfigRow]
@@ -168,6 +189,7 @@ class _Sync:
             origin = {"source": "config", "config_path": None, "former_config_path": self.path}
             task = returning.bring_back(self.ctx, self.tx, removed, pause=late, with_grants=True, **origin)
             self._warn(entry, *[returning.TOO_LATE] * late)
+            self.timed.add(name)
             unchanged = (task.digest, task.trusted) == (digest, entry.definition.trusted)
             if unchanged or self._holds_for_a_guard(task.id, entry) or self._update(task.id, entry):
                 self.added.append(name)
@@ -239,7 +261,13 @@ class _Sync:
         marks = self.lost_marks if _runs_once(entry) else ()
         if doubted := any(definitions.same_words(mark, entry.definition.schedule) for mark in marks):
             self._warn(entry, _MAYBE_RENAMED)
-        row = definitions.new_row(entry.definition, schedule, self.tx.now)
+        definition = entry.definition
+        if self.reload and (definition.trusted or definition.allow):
+            # The lines that confine it may be still to come.
+            definition = definition.model_copy(update={"trusted": False, "allow": ()})
+            self.unarmed.add(name)
+        self.timed.add(name)
+        row = definitions.new_row(definition, schedule, self.tx.now)
         # With every key, since the rows of a batch are inserted together.
         row = {"paused_at": None, "paused_run_at": None} | (
             definitions.as_paused(row, self.tx.now) if entry.paused or doubted else row
@@ -268,6 +296,11 @@ class _Sync:
             self._left_out(entry)
             self._remove(task_id)
             return False
+        if not (definitions.same_words(task.schedule, entry.definition.schedule) and task.oneshot):
+            self.timed.add(entry.definition.name)
+        if entry.paused and task.paused_by_reload and task.paused_at == task.created_at:
+            # It has been held since it was added, from a file that may have lacked this line.
+            pausing.pause(self.ctx, self.tx, task, "It starts paused.")
         self._warn(entry, *(entry.schedule.warnings if entry.schedule else ()), *self._doubts(entry))
         return True
 

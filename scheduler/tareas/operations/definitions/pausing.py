@@ -15,6 +15,7 @@ from tareas.store.ledger import daily_totals
 from tareas.store.runs import backlog, runs
 from tareas.store.tasks import tasks
 from tareas.store.tasks.tasks import StoredTask
+from tareas.store.upkeep import restores
 from tareas.task.stored_options import DAMAGED
 from tareas.text import quoted
 
@@ -22,8 +23,7 @@ from tareas.text import quoted
 def pause(
     ctx: Context, tx: Transaction, task: StoredTask, why: str | None = None, *, by_agent: bool = False
 ) -> None:
-    """A pause that is not an agent's takes the place of one that is, and any takes that of a reload's."""
-    if task.status == "paused" and not task.paused_by_reload and (by_agent or not task.paused_by_agent):
+    if task.status == "paused" and not _gives_way(tx, task, by_agent):
         return
     paused: dict[str, Any] = {"status": "paused", "paused_at": tx.now, "paused_by_agent": by_agent}
     paused |= {"paused_run_at": task.coming_run_at, "next_run_at": None, "paused_by_reload": False}
@@ -31,6 +31,13 @@ def pause(
     ctx.audit(tx, "paused", task.id, task.name, why)
     stop_queued(tx, replace(task, **paused))
     approval_requests.retime(tx, task.id)
+
+
+def _gives_way(tx: Transaction, task: StoredTask, to_agent: bool) -> bool:
+    """A reload's pause gives way to any other, and an agent's or a restore's to one that is no agent's."""
+    if task.paused_by_reload or to_agent:
+        return task.paused_by_reload
+    return task.paused_by_agent or task.paused_at in restores.times(tx)
 
 
 def stop_queued(tx: Transaction, task: StoredTask) -> None:

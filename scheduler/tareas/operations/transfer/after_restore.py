@@ -1,12 +1,18 @@
 """A backup knows nothing of what happened after it, so what may already have run waits for a person."""
 
+from contextlib import suppress
+
+from tareas.errors import ConflictError
 from tareas.operations.context import Context
+from tareas.operations.definitions import pausing
+from tareas.operations.permissions import Permission
 from tareas.operations.runs import endings
 from tareas.records import Record
 from tareas.store.deliveries import deliveries
 from tareas.store.engine.database import Transaction
 from tareas.store.ledger import audit
 from tareas.store.runs import runs, steps
+from tareas.store.tasks import tasks
 from tareas.store.upkeep import restores
 
 WHY_PAUSED = "A restore paused it, since it may have run after the backup. Check that, and then resume it."
@@ -24,6 +30,11 @@ class Waiting(Record):
     tasks: list[PausedTask]
     runs: int
     requests: int
+
+
+class Resumed(Record):
+    resumed: list[PausedTask]
+    waiting: list[PausedTask]
 
 
 def hold(ctx: Context, tx: Transaction) -> Waiting:
@@ -47,3 +58,20 @@ def hold(ctx: Context, tx: Transaction) -> Waiting:
     for task_id in restores.asking_task_ids(tx):
         deliveries.outdate_all(tx, task_id)
     return Waiting(tasks=[PausedTask(**task._asdict()) for task in paused], runs=held, requests=asked)
+
+
+def resume_repeating(ctx: Context) -> Resumed:
+    """Repeats nothing: a one-shot, and a task that had an unfinished run, are left for a person to check."""
+    ctx.require(Permission.BACK_UP)
+    with ctx.db.read() as tx:
+        ids = restores.safe_to_resume(tx)
+    resumed = []
+    for task_id in ids:
+        # A damaged task stays among those that wait.
+        with suppress(ConflictError), ctx.db.write() as tx:
+            if (task := tasks.lock(tx, task_id)) and task.paused_at in restores.times(tx):
+                pausing.resume(ctx, tx, task)
+                resumed.append(PausedTask(id=task.id, name=task.name))
+    with ctx.db.read() as tx:
+        left = [PausedTask(**task._asdict()) for task in restores.waiting_tasks(tx)]
+    return Resumed(resumed=resumed, waiting=left)

@@ -14,6 +14,7 @@ from tareas.store.schema.task_tables import PAUSED
 from tareas.store.tasks.tasks import HIDDEN
 
 _UNFINISHED = runs.c.finished_at.is_(None)
+_WAITING = (text(PAUSED), tasks.c.paused_at.in_(select(restores.c.at)))
 _HIDDEN_IDS = select(tasks.c.id).where(tasks.c.source == HIDDEN)
 
 
@@ -28,6 +29,12 @@ def record(tx: Transaction) -> None:
 
 def times(tx: Transaction) -> set[datetime]:
     return set(tx.execute(select(restores.c.at)).scalars())
+
+
+def awaiting_sync(tx: Transaction) -> datetime | None:
+    """The time of the last restore, but only for the first sync of the config file after it."""
+    marked = update(restores).where(~restores.c.synced).values(synced=True).returning(restores.c.at)
+    return max(tx.execute(marked).scalars(), default=None)
 
 
 def running(tx: Transaction) -> list[StoredRun]:
@@ -57,9 +64,18 @@ def pause_tasks(tx: Transaction) -> list[Paused]:
 
 def waiting_tasks(tx: Transaction) -> list[Paused]:
     """Those that a restore paused, and that nobody has resumed."""
-    theirs = (text(PAUSED), tasks.c.paused_at.in_(select(restores.c.at)))
-    query = select(tasks.c.id, tasks.c.name).where(*theirs).order_by(tasks.c.seq)
+    query = select(tasks.c.id, tasks.c.name).where(*_WAITING).order_by(tasks.c.seq)
     return [Paused(*row) for row in tx.execute(query)]
+
+
+def safe_to_resume(tx: Transaction) -> list[str]:
+    """Of the waiting tasks, those that only go on from their next slot: they repeat, and had no run."""
+    unfinished_then = _UNFINISHED | (runs.c.finished_at >= tasks.c.paused_at)
+    had_run = exists().where(
+        runs.c.task_id == tasks.c.id, runs.c.created_at <= tasks.c.paused_at, unfinished_then
+    )
+    query = select(tasks.c.id).where(*_WAITING, ~tasks.c.oneshot, tasks.c.reload_hold.is_(None), ~had_run)
+    return list(tx.execute(query.order_by(tasks.c.seq)).scalars())
 
 
 def hold_queued(tx: Transaction, reason: str) -> int:
