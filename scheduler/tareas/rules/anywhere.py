@@ -16,6 +16,7 @@ from tareas.rules.rule import read_rule
 
 # Past so many comparisons of words, the command asks.
 _MOST_COMPARISONS = 50_000
+_OTHER_NAMES = {"docker-compose": "docker compose", "apt-get": "apt"}
 _REDIRECTION = re.compile(r"(?:(?<!\S)[0-9])?&?[<>]{1,3}&? ?[\w/.~-]*")
 _SUBSTITUTION = re.compile(r"\$\([^()]*+\)|`[^`]*+`|\$\{[^{}]*+\}")
 
@@ -25,21 +26,27 @@ def first_named(rules: Sequence[str], command: str) -> str | None:
     for rule in map(read_rule, rules):
         # "git push, rm" is meant as two rules.
         for named in filter(None, map(str.split, " ".join(word.text for word in rule.words).split(","))):
-            by_program.setdefault(programs.name_of(named[0]), []).append((rule.text, patterns_in(named[1:])))
+            program, *implied = _program_of(named[0])
+            by_program.setdefault(program, []).append((rule.text, patterns_in([*implied, *named[1:]])))
     comparisons = 0
     for words, loosely in _commands(command) if rules else ():
         for start in range(len(words) if loosely else 1):
-            program = programs.name_of(words[start])
+            program, *implied = _program_of(words[start])
             if not (candidates := by_program.get(program)):
                 continue
             comparisons += (len(words) - start) * sum(len(patterns) + 1 for _, patterns in candidates)
             if comparisons > _MOST_COMPARISONS:
                 return candidates[0][0]
-            arguments = Arguments(program, words[start + 1 :])
+            arguments = Arguments(program, [*implied, *words[start + 1 :]])
             for text, patterns in candidates:
                 if arguments.include(patterns):
                     return text
     return None
+
+
+def _program_of(word: str) -> list[str]:
+    name = programs.name_of(word.lower())
+    return _OTHER_NAMES.get(name, name).split() or [name]
 
 
 def _commands(text: str) -> Iterator[tuple[list[str], bool]]:

@@ -14,6 +14,8 @@ from tareas.rules.words import PLACEHOLDER
 _MOST_LETTERS = 8
 # git also takes these options as a mark before a branch.
 _GIT_MARKS = {"+": "--force", ":": "--delete"}
+# Their own subcommand, such as `push`, does what git's does.
+_GIT_GROUPS = ("subtree", "lfs", "svn")
 
 
 def patterns_in(words: Sequence[str]) -> list[str]:
@@ -63,9 +65,11 @@ class Arguments:
         return present.issuperset(letters) or (letters[0] in present and self._has_operand(name[1:]))
 
     def _has_operand(self, pattern: str) -> bool:
-        """A path also names what is under it."""
-        path = normpath(_from_home(pattern))
-        wanted = (path, f"{path.rstrip('/')}/*")
+        """A name also stands in a longer one: `db` in `db/old`, `db.service` and `me@db:/srv`."""
+        path = normpath(_from_home(pattern)).removesuffix(".service")
+        wanted = [path, f"{path.rstrip('/')}[/.:]*" if path != "/" else "/*"]
+        if path[:1].isalnum():
+            wanted += [f"*[/@]{one}" for one in wanted]
         return any(fnmatchcase(given, one) for one in wanted for given in self._operands)
 
 
@@ -76,7 +80,7 @@ def _subcommands(words: Sequence[str]) -> list[str]:
         if not word.startswith("-"):
             # A variable after an option is taken for its value.
             found += [] if before.startswith("-") and word.startswith("$") else [word.lower()]
-            if not before.startswith("-"):
+            if not before.startswith("-") and word not in _GIT_GROUPS:
                 break
     return found
 
