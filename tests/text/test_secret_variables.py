@@ -35,6 +35,12 @@ def stored(site):
         ("SECRET_KEY_BASE", SECRET, True),
         ("MYSQL_PWD", "sesame", True),
         ("ANY", "https://me:sesame@example.com/", True),
+        *((name, SECRET, True) for name in ("REDISCLI_AUTH", "SMTP_PW", "DBPWD", "GH_PAT", "SLACK_WEBHOOK")),
+        ("CONNECTION", "host=db password=sesame", True),
+        ("FEED", f"https://example.com/?api_key={SECRET}", True),
+        ("HEADER", f"Authorization: Bearer {SECRET}", True),
+        ("USE_AUTH", "true", False),
+        ("FEED", "https://example.com:8443/@me?sort_key=name", False),
         ("MAX_TOKENS", "100000", False),
         ("PATH", "/usr/bin:/bin", False),
     ],
@@ -120,3 +126,17 @@ def test_no_value_travels_in_arguments(bench, monkeypatch, options):
     assert bench.work(task).output == "eu"
     [arguments] = started
     assert "_tareas_" in arguments and SECRET not in arguments and "REGION" not in arguments
+
+
+@pytest.mark.parametrize("database", ["sqlite"])
+@pytest.mark.parametrize(
+    "lead",
+    [f"PGPASSWORD={SECRET}", f"cd / && A='b c' PGPASSWORD='{SECRET}'", f'export PGPASSWORD="{SECRET}";'],
+)
+def test_a_password_on_a_crontab_line_reaches_only_its_command(bench, marker, lead):
+    crontab = f"@daily {lead} printenv PGPASSWORD | tee {marker}"
+    report = import_tasks(bench.ctx, "crontab", crontab, trusted=True)
+    run = bench.work(report.added[0])
+    assert marker.read_text() == f"{SECRET}\n"
+    assert SECRET not in f"{report!r} {run!r}"
+    assert not import_tasks(bench.ctx, "crontab", crontab).added

@@ -9,6 +9,7 @@ from pathlib import Path
 from tareas.config.settings import Settings
 from tareas.errors import UnavailableError
 from tareas.text.files import read_text
+from tareas.text.private_files import make_private
 
 
 def make_home(settings: Settings) -> Path:
@@ -37,6 +38,7 @@ def _kept_secret(path: Path) -> str:
             draft.flush()
             os.fsync(draft.fileno())
             os.link(draft.name, path)
+    make_private(path)
     if token := read_text(path).strip():
         return token
     raise UnavailableError(f"{path} is empty. Delete it, and a new token is made.")

@@ -6,7 +6,7 @@ import re
 from contextlib import suppress
 
 from tareas.errors import InputError
-from tareas.importing import crontab_commands, crontab_times
+from tareas.importing import crontab_commands, crontab_secrets, crontab_times
 from tareas.importing.crontab_users import UserColumn
 from tareas.importing.jobs import NO_TIMEOUT, Destination, Job, NoEquivalentError, Reading, refuse_too_many
 from tareas.schedules import host_zone_name, zone_named
@@ -82,9 +82,9 @@ class _Crontab:
         return None
 
     def _fill(self, job: Job, times: str, text: str) -> None:
+        text, given = crontab_secrets.taken_out(text, self._variables)
         job.label += f" ({_name_of(text)})"
         schedule = crontab_times.schedule(times, job.losses, self._to.now)
-        given = self._variables
         job.losses += self._users.check(text, given["PATH"])
         job.losses += crontab_commands.losses(text)
         if not self._zone and self._to.timezone != self._host_zone:

@@ -20,7 +20,14 @@ _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,199}")
 # They tell `tareas` that a run is calling, and the worker which processes are a command's.
 _OURS = re.compile(r"TAREAS_.*|_tareas_.*|COMMAND_TAG")
 _PASSWORD_NAME = re.compile(r"PASSW(OR)?D$", re.IGNORECASE)
-_SECRET_NAME = re.compile(r"PASSW|SECRET|TOKEN_|(?<!BY)PASS$", re.IGNORECASE)
+_SECRET_NAME = re.compile(
+    r"PASSW|SECRET|TOKEN_|(?:(?<!BY)PASS|PASSCODE|(?<=.)(?<!OLD)PWD|(?:^|_)(?:PW|PAT|AUTH|COOKIE|WEBHOOK))$",
+    re.IGNORECASE,
+)
+# As in a connection string, a query, an option or a header.
+_HOLDS_A_SECRET = re.compile(
+    r"(?:password|pwd|token|secret|api_?key)=[^\s&;$]{4}|\b(?:Bearer|Basic) [\w+/=.-]{16}", re.IGNORECASE
+)
 
 
 class FrozenTable(dict[str, str]):
@@ -63,6 +70,7 @@ def likely_secrets(variables: Mapping[str, str]) -> list[str]:
         or (_SECRET_NAME.search(name) and may_be_secret(name, value))
         or secrets_in({f"_{name}": value})
         or masked_by_shape(value) != value
+        or _HOLDS_A_SECRET.search(value)
     ]
 
 
