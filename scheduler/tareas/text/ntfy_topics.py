@@ -21,10 +21,13 @@ def refuse_open_url(url: str) -> None:
         return
     parts = urlsplit(url.strip())
     query = parse_qs(parts.query)
-    if "@" in parts.netloc or query.keys() & {"token", "user"}:
-        return
+    host = parts.netloc.rpartition("@")[2]
     topics = re.findall(r"[^/,\s]+", ",".join([unquote(parts.path), *query.get("to", [])]))
-    if not topics or (query.get("mode") == ["cloud"] and "." not in parts.netloc):
-        topics.append(parts.netloc)
+    in_cloud = query.get("mode") == ["cloud"]
+    if not topics or (in_cloud and "." not in host):
+        topics.append(host)
+    # A login is checked against its server at each delivery. Apprise sends none in its mode "cloud".
+    if not in_cloud and host not in topics and ("@" in parts.netloc or query.keys() & {"token", "user"}):
+        return
     if any(map(guessable, topics)):
         raise ValueError(f"the topic {UNPROTECTED}")

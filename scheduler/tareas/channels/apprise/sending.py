@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from tareas.channels.apprise import layouts, plugins
+from tareas.channels.apprise import layouts, ntfy_access, plugins
 from tareas.channels.apprise.layouts import Form
 from tareas.channels.apprise.plugins import DeliveryError as DeliveryError
 from tareas.channels.apprise.plugins import service_of
@@ -54,6 +54,8 @@ class OneWayChannel:
         with self._turn:
             plugin = self._logged_in or _adapted(plugins.open_plugin(self._url))
             self._logged_in = plugin if service_of(plugin) == "Matrix" else None
+            if service_of(plugin) == "Ntfy":
+                ntfy_access.require_protected_topics(plugin)
             try:
                 _Attempt(plugin, self._url, content, progress).run()
             except DeliveryError as error:
