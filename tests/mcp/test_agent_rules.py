@@ -175,7 +175,6 @@ def test_options_and_limits_are_refused_by_default(site):
         "queue": "other",
         "model": "openai:other",
         "tools": ["scheduler"],
-        "sandbox": True,
         "timeout": "61m",
         "approval_timeout": "2d",
         "max_steps": 26,

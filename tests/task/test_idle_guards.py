@@ -129,3 +129,21 @@ def test_a_worker_asks_no_model_that_the_cap_cannot_limit(bench, model):
     ended = bench.resume(run)
     assert (ended.status, model.requests) == ("failed", [])
     assert ended.reason.startswith("max_daily_cost cannot limit ollama:own")
+
+
+def test_an_agent_proposes_hosts_for_a_task_that_it_sandboxes(sqlite_site):
+    scheduler = sqlite_site.scheduler
+    made = scheduler.call({"action": "create", "hosts": ["a.test"], "sandbox": True} | NEW)
+    assert scheduler.get(made["id"]).hosts == ()
+    scheduler.approve(scheduler.approvals()[0])
+    assert (scheduler.get("a").sandbox, scheduler.get("a").hosts) == (True, ("a.test",))
+
+
+def test_a_cap_that_equals_the_default_is_remembered(sqlite_site):
+    scheduler, task = sqlite_site.scheduler, sqlite_site.create(model=PRICED, max_daily_cost=5)
+    scheduler.edit(task, name="renamed")
+    with pytest.raises(InputError, match="max_daily_cost"):
+        scheduler.edit(task, model=UNPRICED)
+    assert "max_daily_cost" in scheduler.export_tasks().toml
+    scheduler.edit(task, model=UNPRICED, max_daily_cost=None)
+    assert "max_daily_cost" not in scheduler.edit(task, name="free").written()

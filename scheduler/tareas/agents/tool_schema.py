@@ -41,7 +41,7 @@ _HELP = {
     "timezone": 'IANA zone of the schedule, such as "Europe/Madrid". Default: the service\'s zone.',
 }
 _NEEDS_RULE = "Refused unless the service's config allows it."
-_CONDITIONS = {"open": "", "capped": "", "proposed": "A person has to agree first."}
+_CONDITIONS = {"open": "", "capped": "", "forced": "", "proposed": "A person has to agree first."}
 
 
 def _property(option: Option, schema: dict[str, Any]) -> dict[str, Any]:

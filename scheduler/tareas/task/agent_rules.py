@@ -114,7 +114,7 @@ class AgentRules(_LikeTheOptions):
             case "under":
                 allowed = root_of(new, rule) is not None
             case "forced":
-                allowed = new and rule
+                allowed = bool(new)
             case "open" | "closed" | "proposed":
                 allowed = option.agents == "open"
         return None if allowed else f"set {option.name} to that value"

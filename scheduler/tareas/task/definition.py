@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, ConfigDict, ValidationError, model_validator
@@ -218,8 +218,14 @@ class Options(Written):
         return self.model_copy(update={"variables": masked(self.variables)}) if self.variables else self
 
     def stored_options(self) -> str:
-        chosen = self.model_dump(mode="json", include={*OPTIONS}, exclude_defaults=True)
-        return json.dumps(chosen, sort_keys=True)
+        return json.dumps(self._chosen(OPTIONS), sort_keys=True)
+
+    def _chosen(self, names: Iterable[str]) -> dict[str, Any]:
+        chosen = self.model_dump(mode="json", include={*names}, exclude_defaults=True)
+        # A cap that was set needs a price, which the default cap does not.
+        if "max_daily_cost" in self.model_fields_set:
+            chosen["max_daily_cost"] = self.max_daily_cost
+        return chosen
 
 
 class Definition(Options):
@@ -253,12 +259,12 @@ class Definition(Options):
 
     def written(self) -> dict[str, Any]:
         """The shortest input that gives this definition."""
-        values = self.model_dump(mode="json", include={*FIELDS}, exclude_defaults=True)
-        return {"name": self.name, "schedule": self.schedule, "prompt": self.prompt} | values
+        return {"name": self.name, "schedule": self.schedule, "prompt": self.prompt} | self._chosen(FIELDS)
 
     def digest(self) -> str:
         """Identifies everything but `trusted`, so that trust can be given to exactly this."""
-        return _digest(self.written() | {"trusted": None})
+        values = self.model_dump(mode="json", include={*FIELDS}, exclude_defaults=True)
+        return _digest(values | {"trusted": None})
 
 
 OPTIONS = options_of(Options)

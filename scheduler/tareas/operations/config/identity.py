@@ -9,7 +9,7 @@ from functools import cached_property
 from tareas.config.tasks import ConfigTask
 from tareas.store.tasks.removed_tasks import RemovedTask
 from tareas.store.tasks.tasks import StoredTask
-from tareas.task.definition import Definition
+from tareas.task.definition import OPTIONS, Definition
 
 
 @dataclass(frozen=True)
@@ -61,4 +61,9 @@ def identify(
 
 
 def _likeness(task: Definition) -> Hashable:
-    return (*task.schedule.lower().split(), task.timezone, task.prompt, task.stored_options())
+    return (
+        *task.schedule.lower().split(),
+        task.timezone,
+        task.prompt,
+        *(getattr(task, name) for name in OPTIONS),
+    )

@@ -110,13 +110,18 @@ class StoredTask:
         return f"The task starts on {self.options.starts}." if now < (calendar.start(zone) or now) else None
 
     def definition(self) -> Definition:
-        return Definition.model_construct(**self._fields(Definition))
+        return Definition.model_construct({*self.options.model_fields_set}, **self._fields(Definition))
 
     def public(
         self, *, blocked: bool, troubles: tuple[Trouble, ...] = (), followers: tuple[Follower, ...] = ()
     ) -> Task:
         return Task.model_construct(
-            **self._fields(Task), blocked=blocked, troubles=troubles, ended=self.ended, followers=followers
+            {*self.options.model_fields_set},
+            **self._fields(Task),
+            blocked=blocked,
+            troubles=troubles,
+            ended=self.ended,
+            followers=followers,
         ).masked()
 
     def _fields(self, shape: type[Definition]) -> dict[str, Any]:
