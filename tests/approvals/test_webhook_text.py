@@ -2,6 +2,7 @@
 
 import pytest
 
+from tareas.operations import tasks
 from tareas.operations.approvals import trying_commands
 from tareas.operations.runs import replies
 from tareas.store.runs import runs
@@ -142,3 +143,47 @@ def test_what_it_starts_with_the_scheduler_tool_has_no_trust(bench, model):
         asked = replies.ask_scheduling_agent(bench.ctx, tx, "Do that", runs.get(tx, run.id))
     bench.resume(asked)
     assert not bench.scheduler.get("from chat").trusted
+
+
+@pytest.mark.parametrize("how", ["no-trust-input", "remove"])
+@pytest.mark.parametrize("chained", [False, True])
+def test_the_end_of_vouching_holds_from_the_next_command(bench, model, marker, chained, how):
+    task = hooked(bench, trust_input=True, **(ECHO if chained else {}))
+
+    def respond(asked):
+        if not asked.turn:
+            return terminal("true")
+        if how == "remove":
+            bench.scheduler.remove_webhook(task)
+        else:
+            bench.scheduler.webhook(task, trust_input=False)
+        return terminal(f"touch {marker}")
+
+    model.respond_with(respond)
+    bench.create(name="next", after="hooked", trusted=True)
+    run = bench.resume(send(bench, task))
+    run = bench.resume(latest(bench, "next")) if chained else run
+    assert (run.status, run.lost_trust, marker.exists()) == ("waiting", True, False)
+
+
+def test_a_precheck_that_prints_it_shows_it_only_to_such_runs(bench):
+    watch = {"precheck": 'cat "${TAREAS_INPUT_FILE:-/dev/null}"; echo own', "only_if_changed": True}
+    task = hooked(bench, **ECHO | watch | {"prompt": '$ cat "$TAREAS_CHANGES_FILE"'})
+    bench.resume(send(bench, task, body=b"FIRST"))
+    assert "-FIRST" in bench.resume(send(bench, task)).output
+    assert bench.resume(send(bench, task)).status == "skipped"
+    seen = bench.work(task).output
+    assert "own" in seen and "STRANGER" not in seen
+
+
+@on_sqlite
+def test_the_task_and_its_followers_say_that_such_runs_ask(bench):
+    task = hooked(bench)
+    bench.create(name="next", after="hooked", trusted=True)
+
+    def says_so():
+        return ["--trust-input" in " ".join(tasks.summary(bench.ctx, n).warnings) for n in ("hooked", "next")]
+
+    assert says_so() == [True, True]
+    bench.scheduler.webhook(task, trust_input=True)
+    assert says_so() == [False, False]

@@ -44,7 +44,7 @@ class Recording:
     def store(self) -> None:
         """Before its step is closed, so that a run which goes on after the precheck always has it."""
         attempt, digest = self._attempt, self._hash.hexdigest()
-        baseline = attempt.read(lambda tx: snapshots.baseline(tx, attempt.run.task_id, digest))
+        baseline = attempt.read(lambda tx: snapshots.baseline(tx, attempt.run, digest))
         found, content = Comparison("unchanged"), b""
         if baseline is None or baseline.digest != digest:
             # A secret may have become known since the baseline was masked.
@@ -56,7 +56,7 @@ class Recording:
             new = self._text()
             content = zlib.compress(new.encode(), 1)
             changes = diff(old, new) + ("" if self._is_whole else _TOO_DEEP)
-            seen = baseline and baseline.digest != _NOTHING
+            seen = baseline and baseline.content is not None and baseline.digest != _NOTHING
             found = Comparison("changed", changes or _UNSEEN) if seen else Comparison("first", changes)
         attempt.write(lambda tx, _, run: snapshots.put(tx, run, digest, content, found))
 

@@ -187,6 +187,7 @@ def overview(summary: "Summary") -> Rows:
         yield from (("", moment(at, task.timezone)) for at in times[1:])
     yield "One-shot", "removes itself after its run" if task.oneshot else None
     yield "Commands", _what_asks(task)
+    yield "", "but they ask in a run that has a webhook's text" if summary.trust_is_limited else None
 
 
 def _what_asks(task: "Task") -> str:

@@ -12,8 +12,6 @@ from tareas.records import Verdict
 from tareas.rules.suggestions import suggest
 from tareas.store.schema.columns import UNSTORABLE
 from tareas.task.definition import PROMPT_LIMIT
-from tareas.text import quoted, short
-from tareas.text.causes import how_to_keep_trust
 
 
 def verdict(ctx: Context, reference: str, command: str) -> Verdict:
@@ -22,14 +20,9 @@ def verdict(ctx: Context, reference: str, command: str) -> Verdict:
     if not command.strip() or len(command) > PROMPT_LIMIT or UNSTORABLE.search(command):
         raise InputError(f"Expected the text of a command, of up to {PROMPT_LIMIT:,} characters.")
     with ctx.db.read() as tx:
-        task, lead = task_operations.find(ctx, tx, reference), None
-        loses_trust = task.trusted and not webhook_text.keeps_trust(task.options, ctx.settings.agent.model)
-        if loses_trust and (source := webhook_text.source_for(tx, task)):
+        task = task_operations.find(ctx, tx, reference)
+        if lead := webhook_text.limit_on_trust(ctx, tx, task):
             task = replace(task, trusted=False)
-            lead = (
-                f"A run with text from the webhook of {quoted(source.name)} is untrusted, though other runs "
-                f"are trusted. {how_to_keep_trust(short(source.id))}"
-            )
         permits = Permits(tx, task)
         ruling = permits.ruling_on(Action("command", command))
         open_to_rules = not (ruling.permit or ruling.once_only)

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 from tareas.config import Settings
 from tareas.operations.context import Context
 from tareas.operations.permissions import Permission
+from tareas.operations.runs import webhook_text
 from tareas.records import Process
 from tareas.rules.warnings import too_narrow, too_wide
 from tareas.store.engine.database import Transaction
@@ -57,6 +58,8 @@ def _about_its_needs(ctx: Context, tx: Transaction, task: StoredTask) -> Iterato
     if not options.model and lacks_model(ctx, serving or workers):
         yield NO_MODEL
     yield from about_definition(ctx.settings, task.prompt, options, _default_model(workers, options))
+    if ctx.actor.may(Permission.SEE_GRANTS) and (limit := webhook_text.limit_on_trust(ctx, tx, task)):
+        yield limit
     folder = options.workdir
     if folder and ctx.actor.may(Permission.SEE_FOLDERS) and not os.path.isdir(os.path.expanduser(folder)):  # noqa: PTH111, PTH112
         yield f"There is no folder {quoted(folder)} on this host. Runs fail unless the worker has it."

@@ -11,6 +11,7 @@ from tareas.operations.definitions import chains, task_warnings
 from tareas.operations.definitions.task_warnings import Stoppage, TaskWarning
 from tareas.operations.definitions.timing import coming_runs, explained
 from tareas.operations.permissions import Permission
+from tareas.operations.runs import webhook_text
 from tareas.operations.tasks.troubles import Troubles
 from tareas.records import Approval, Task
 from tareas.records.approval import FOR_DEFINITION
@@ -37,6 +38,8 @@ class Summary:
     new: bool = True
     # The file that it comes from, if any.
     config_path: str | None = None
+    # It is trusted, but a webhook's text reaches it and makes those runs ask.
+    trust_is_limited: bool = False
     why_late: Stoppage | None = None
 
     @property
@@ -118,6 +121,7 @@ def summarise(ctx: Context, tx: Transaction, task_id: str, *, new: bool = True) 
         request=approvals.request_for_task(tx, task_id, FOR_DEFINITION),
         new=new,
         config_path=task.config_path,
+        trust_is_limited=webhook_text.limit_on_trust(ctx, tx, task) is not None,
         why_late=troubles.why_late(task),
     )
 

@@ -6,6 +6,7 @@ from tareas.errors import InputError, NotFoundError
 from tareas.operations import tasks
 from tareas.operations.context import Context
 from tareas.operations.permissions import Permission
+from tareas.operations.runs import webhook_text
 from tareas.operations.webhooks.receiving import why_closed
 from tareas.records import Record
 from tareas.store.engine.database import Transaction
@@ -65,7 +66,10 @@ def make(
             if keyed:
                 keyed.remember(tx, task.id)
         if trust_input is not None and not repeated and trust_input != bool(stored and stored.trust_input):
-            webhooks.set_trust_input(tx, task.id, trust_input)
+            if trust_input:
+                webhooks.set_trust_input(tx, task.id, True)
+            else:
+                webhook_text.stop_vouching(tx, task.id)
             ctx.audit(tx, "webhook trusted" if trust_input else "webhook untrusted", task.id, task.name)
         return _public(ctx, tx, task, new=new)
 
@@ -77,6 +81,7 @@ def remove(ctx: Context, reference: str) -> Webhook:
         task = tasks.lock(ctx, tx, reference)
         if not webhooks.of_task(tx, task.id):
             raise _has_none(task)
+        webhook_text.stop_vouching(tx, task.id)
         webhooks.remove(tx, task.id)
         ctx.audit(tx, "webhook removed", task.id, task.name)
         return _public(ctx, tx, task)

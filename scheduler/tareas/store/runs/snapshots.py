@@ -2,11 +2,11 @@
 
 from typing import Literal, NamedTuple
 
-from sqlalchemy import ColumnElement, case, delete, insert, select, update
+from sqlalchemy import ColumnElement, case, delete, exists, insert, select, update
 
 from tareas.store.engine.database import Transaction
 from tareas.store.runs.runs import StoredRun
-from tareas.store.schema import snapshots
+from tareas.store.schema import runs, snapshots
 
 
 class Comparison(NamedTuple):
@@ -23,10 +23,16 @@ def _baseline_of(task_id: str) -> ColumnElement[bool]:
     return (snapshots.c.task_id == task_id) & snapshots.c.baseline
 
 
-def baseline(tx: Transaction, task_id: str, digest: str) -> Baseline | None:
-    """Its content, which can be large, is read only if it differs from `digest`."""
-    content = case((snapshots.c.digest != digest, snapshots.c.content))
-    row = tx.execute(select(snapshots.c.digest, content).where(_baseline_of(task_id))).first()
+def baseline(tx: Transaction, run: StoredRun, digest: str) -> Baseline | None:
+    """Its content, which can be large, is read only if it differs from `digest`.
+
+    A precheck may print its input, so what a run with a webhook's text saw is read only by another such run.
+    """
+    wanted = snapshots.c.digest != digest
+    if not run.from_webhook:
+        wanted &= ~exists().where(runs.c.id == snapshots.c.run_id, runs.c.from_webhook)
+    content = case((wanted, snapshots.c.content))
+    row = tx.execute(select(snapshots.c.digest, content).where(_baseline_of(run.task_id))).first()
     return Baseline(*row) if row else None
 
 

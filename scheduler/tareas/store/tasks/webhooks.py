@@ -12,6 +12,7 @@ from sqlalchemy import bindparam, insert, select, update
 
 from tareas.records import RunStatus
 from tareas.store.engine.database import Transaction
+from tareas.store.engine.lookup import among
 from tareas.store.schema import runs, tasks, webhook_receipts
 from tareas.store.schema.columns import UNSTORABLE
 from tareas.store.tasks import tasks as stored_tasks
@@ -49,15 +50,25 @@ def set_secret(tx: Transaction, task_id: str, secret: str) -> None:
 
 
 def remove(tx: Transaction, task_id: str) -> None:
-    stored_tasks.change(tx, task_id, webhook_secret=None, webhook_trust_input=False)
+    stored_tasks.change(tx, task_id, webhook_secret=None)
 
 
 def set_trust_input(tx: Transaction, task_id: str, trusted: bool) -> None:
-    """Ending it also covers what was delivered meanwhile, which may be queued, or be retried later."""
     stored_tasks.change(tx, task_id, webhook_trust_input=trusted)
-    if not trusted:
-        delivered = update(runs).where(runs.c.task_id == task_id, runs.c.cause == "webhook")
-        tx.execute(delivered.values(from_webhook=True))
+
+
+def mark_deliveries(tx: Transaction, task_id: str) -> list[str]:
+    """Sets `from_webhook` on them, and on what followed, repeated or answered one. Returns the unfinished."""
+    unfinished: list[str] = []
+    reached = (runs.c.task_id == task_id) & (runs.c.cause == "webhook")
+    # An empty delivery without an id brought no text.
+    reached &= runs.c.has_input | runs.c.started_by.is_not(None)
+    mark = update(runs).where(~runs.c.from_webhook).values(from_webhook=True)
+    while marked := tx.execute(mark.where(reached).returning(runs.c.id, runs.c.finished_at)).all():
+        unfinished += [run.id for run in marked if run.finished_at is None]
+        ids = [run.id for run in marked]
+        reached = among(tx, runs.c.cause_run_id, ids) | among(tx, runs.c.reply_to, ids)
+    return unfinished
 
 
 def set_rested_at(tx: Transaction, task_id: str, at: datetime) -> None:
