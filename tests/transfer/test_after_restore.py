@@ -108,10 +108,11 @@ def test_a_one_shot_that_the_file_gained_after_the_backup_waits_too(source, benc
     synced(source, same, entry("moved", "in 9h"))
     restore(source, bench)
     later = [same, entry("moved", "in 2h"), entry("back", "in 9h"), entry("new", "in 2h"), entry("daily")]
-    assert len(synced(bench, *later).warnings) == 3
+    later.append(entry("counted", more="max_runs = 2"))
+    assert len(synced(bench, *later).warnings) == 4
     synced(bench, *later, entry("after the restore", "in 2h"))
     paused = {task.name: task.troubles[0].kind for task in bench.scheduler.list(state="paused")}
-    assert paused == dict.fromkeys(["moved", "back", "new"], "restored")
+    assert paused == dict.fromkeys(["moved", "back", "new", "counted"], "restored")
     assert bench.scheduler.resume("new").next_run_at > now()
 
 
@@ -119,6 +120,7 @@ def test_the_tasks_that_would_repeat_nothing_are_resumed_together(source, bench)
     for name in ("one", "two", "kept paused"):
         fall_due(source, source.create(name=name))
     fall_due(source, source.create(name="once", schedule="in 1h"))
+    fall_due(source, source.create(name="twice", max_runs=2))
     source.scheduler.run(source.create(name="with a run").id)
     source.scheduler.pause(source.create(name="paused before").id)
     run = source.scheduler.run(source.scheduler.pause(source.create(name="paused, with a run").id).id)
@@ -126,6 +128,6 @@ def test_the_tasks_that_would_repeat_nothing_are_resumed_together(source, bench)
     bench.scheduler.pause("kept paused")
     bench.scheduler.cancel(run.id)
     done = bench.json("resume", "--restored")
-    assert [task["name"] for task in done["waiting"]] == ["once", "with a run", "paused, with a run"]
+    assert [task["name"] for task in done["waiting"]] == ["once", "twice", "with a run", "paused, with a run"]
     active = [task.name for task in bench.scheduler.list() if task.status == "active"]
     assert (active, [task["name"] for task in done["resumed"]], bench.fire()) == (["one", "two"], active, [])

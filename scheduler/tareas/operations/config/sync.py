@@ -28,7 +28,7 @@ from tareas.text import quoted
 
 _BATCH = 1000
 _MAYBE_RENAMED = "it may be a finished one-shot under a new name, so it is paused. If it is not, resume it."
-_MAYBE_RUN = "it may have had its one run after the backup, so it is paused. If it has not, resume it."
+_MAYBE_RUN = "it may have run after the backup, so it is paused. If it has not, resume it."
 
 
 class SyncReport(Record):
@@ -131,7 +131,7 @@ class _Sync:
 
     def _hold_back(self, entry: ConfigTask) -> None:
         name = entry.definition.name
-        doubted = self.restored_at and name in self.timed and _runs_once(entry)
+        doubted = self.restored_at and name in self.timed and (_runs_once(entry) or entry.definition.max_runs)
         if not (doubted or name in self.unarmed) or not (task := tasks.get(self.tx, self.ids.get(name, ""))):
             return
         if doubted and (task.status == "active" or task.paused_by_reload):

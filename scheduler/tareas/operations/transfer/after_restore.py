@@ -61,7 +61,7 @@ def hold(ctx: Context, tx: Transaction) -> Waiting:
 
 
 def resume_repeating(ctx: Context) -> Resumed:
-    """Repeats nothing: a one-shot, and a task that had an unfinished run, are left for a person to check."""
+    """Repeats nothing: a task whose runs are counted, or that had an unfinished run, is left to a person."""
     ctx.require(Permission.BACK_UP)
     with ctx.db.read() as tx:
         ids = restores.safe_to_resume(tx)
@@ -69,7 +69,8 @@ def resume_repeating(ctx: Context) -> Resumed:
     for task_id in ids:
         # A damaged task stays among those that wait.
         with suppress(ConflictError), ctx.db.write() as tx:
-            if (task := tasks.lock(tx, task_id)) and task.paused_at in restores.times(tx):
+            task = tasks.lock(tx, task_id)
+            if task and task.paused_at in restores.times(tx) and not task.options.max_runs:
                 pausing.resume(ctx, tx, task)
                 resumed.append(PausedTask(id=task.id, name=task.name))
     with ctx.db.read() as tx:
