@@ -21,6 +21,8 @@ _MARGIN = 1e-6
 # In rows. Past this, one of the first pages is sought among each day's leaders.
 _QUICKLY_ADDED = 10_000
 _LEADERS = 300
+# Each day costs a query.
+_MOST_DAYS = 400
 _RANK = (totals.c.cost, totals.c.tokens, totals.c.scope)
 _LEADERS_OF_DAY = (
     select(*_RANK)
@@ -34,7 +36,12 @@ def by_task(tx: Transaction, first: date, last: date, *, limit: int | None, offs
     """Highest first."""
     period = (totals.c.day >= first.isoformat()) & (totals.c.day <= last.isoformat())
     large = select(totals.c.day).where(period).offset(_QUICKLY_ADDED).limit(1)
-    if limit and offset + limit <= _LEADERS and tx.execute(large).first():
+    if (
+        limit
+        and offset + limit <= _LEADERS
+        and (last - first).days < _MOST_DAYS
+        and tx.execute(large).first()
+    ):
         leaders, best_of_rest = _leaders(tx, first, last)
         found = _ranked(tx, period, among(tx, totals.c.scope, leaders), limit, offset)
         if len(found) == limit and (found[-1].cost or 0, found[-1].tokens, found[-1].task_id) >= best_of_rest:
