@@ -32,9 +32,12 @@ def test_files_are_stored_listed_and_pruned_with_their_run(bench, model, monkeyp
     assert bench.scheduler.runs()[0].files == bench.scheduler.get_run(run).files == run.files
 
     bench.scheduler.delete(task)
-    with bench.ctx.db.write() as tx:
-        pruning.prune_runs(tx, None, now() + timedelta(days=1), 10)
-    assert bench.sql("SELECT name FROM run_files") == []
+    # Its last success stays until the removed task itself has been pruned.
+    for kept in (3, 0):
+        with bench.ctx.db.write() as tx:
+            pruning.prune_runs(tx, None, now() + timedelta(days=1), 10)
+            pruning.prune_the_rest(tx, now() + timedelta(days=1), 10)
+        assert len(bench.sql("SELECT name FROM run_files")) == kept
 
 
 @on_sqlite

@@ -52,9 +52,10 @@ def test_it_says_where_everything_is(up):
     assert re.search(r"-01 00:00 CES?T +Yearly", log)
 
 
-def test_the_printed_link_logs_in(up):
+def test_the_log_has_no_token_but_names_the_file_of_one_that_logs_in(up):
+    assert up.token not in up.up.log and f"the token in {up.home / 'token'}" in up.up.log
     with httpx.Client(trust_env=False, follow_redirects=True) as browser:
-        page = browser.get(running.row(up.up.log, "Web"))
+        page = browser.get(f"{running.row(up.up.log, 'Web')}/login", params={"token": up.token})
         assert (page.status_code, bool(browser.cookies)) == (200, True)
         assert page.url.path != "/login"
 

@@ -122,7 +122,7 @@ def test_an_unusable_database_is_named_on_a_page(postgres, tmp_path):
         assert visitor.open(f"/login?token={served.token}").status == 200
         site.sql("DROP TABLE processes, approvals")
         page = visitor.open("/")
-        assert (page.status, "Cannot use the database" in page.text) == (503, True)
+        assert (page.status, "refused a statement" in page.text) == (503, True)
         assert "Databasedown" in visitor.open("/health").text
 
 
