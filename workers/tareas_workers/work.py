@@ -14,14 +14,13 @@ from tareas.store.engine.database import Transaction
 from tareas.store.runs import runs, snapshots, steps
 from tareas.store.runs.runs import RunTakenError, StoredRun
 from tareas.store.tasks.tasks import StoredTask
-from tareas.task.fields import SCRIPT_MODEL
+from tareas.task.engines import engine_of
 from tareas.task.stored_options import read_options
 from tareas.text import clip, counted
 from tareas.text.masking import Mask
 from tareas_workers.effects import watching
 from tareas_workers.effects.commands import PRECHECK, Commands, brief, fault_in, printed
-from tareas_workers.engines import script
-from tareas_workers.engines.builtin import agent, messages
+from tareas_workers import engines
 from tareas_workers.runs import wait_queues
 from tareas_workers.runs.attempt import Attempt, StepKey
 from tareas_workers.runs.early_exits import Ended, Parked, Postponed, failed
@@ -120,16 +119,17 @@ def _run(attempt: Attempt, commands: Commands) -> Ending:
     if idle and (run.attempt == 1 or "prompt" in idle):
         raise failed(" ".join(idle.values()))
     if run.message:
-        return messages.answer(attempt, commands)
+        if not engine_of(run.model).takes_replies:
+            raise failed("There is no model to answer with. Set TAREAS_MODEL or [agent] model.")
+        # The task's precheck and verify are not for an answer to a person.
+        return engines.run(attempt, commands, None)[0]
     found = _precheck(attempt, commands, options.precheck) if options.precheck else None
     if options.only_if_changed:
         _compare(attempt, commands)
-    if run.model == SCRIPT_MODEL:
-        ending, last = script.follow(run.prompt, options.variables, commands)
-    else:
-        ending, last = agent.converse(attempt, commands, found)
+    ending, last = engines.run(attempt, commands, found)
     if options.verify and ending.status == "succeeded":
-        step = commands.run(StepKey(last + 1, 1), "verify", options.verify, "The task's verify command.")
+        key = StepKey(last.number + 1, 1)
+        step = commands.run(key, "verify", options.verify, "The task's verify command.")
         if fault := fault_in(step):
             raise failed(
                 f"The verify command {fault}", "\n\n".join(filter(None, [printed(step), ending.output]))

@@ -12,7 +12,9 @@ from tareas.operations.definitions.refusals import Refusals
 from tareas.operations.definitions.timing import jitter_of
 from tareas.operations.runs.starting import RunToStart, Trigger, start_runs
 from tareas.service.logs import ErrorLog
-from tareas.store.runs import firing, run_counts
+from tareas.store.runs import firing, run_counts, runs
+from tareas.store.engine.database import Transaction
+from tareas.operations.runs.endings import Ending, finish
 from tareas.store.runs.firing import DueTask, NewRun
 from tareas.store.runs.outbox import Outgoing
 from tareas.store.runs.run_counts import Counted
@@ -63,7 +65,8 @@ class Firer:
                 if not due:
                     return False
                 requests = self._read(due, now, Refusals(self._ctx, tx))
-                new_runs = start_runs(self._ctx, tx, requests)
+                new_runs = start_runs(tx, requests)
+                self._skip_late_oneshots(tx, requests, new_runs)
                 run_counts.add(tx, _limited(requests, new_runs))
         except StatementError as error:
             if not due:
@@ -79,6 +82,12 @@ class Firer:
         if len(due) == batch:
             self._batch = min(2 * batch, _LARGEST_BATCH)
         return True
+
+    def _skip_late_oneshots(self, tx: Transaction, requests: list[RunToStart], made: list[NewRun]) -> None:
+        """They were stored as queued, since ending a run is what removes the task and tells people."""
+        for (due, _, slot), new in zip(requests, made, strict=True):
+            if slot.too_late and due.oneshot and (locked := runs.lock(tx, new.run_id))[1]:
+                finish(self._ctx, tx, locked[0], locked[1], Ending("skipped", new.reason, cause="too late"))
 
     def forget_faults(self) -> None:
         self.set_aside.clear()

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from tareas.config import prices
 from tareas.config.settings import Settings
 from tareas.task.definition import Options
-from tareas.task.fields import SCRIPT_MODEL
-from tareas.task.lost_settings import lost_setting
+from tareas.task.engines import engine_of
 
 # The options that `faults` looks at, for a task that is no script of several commands.
 OPTIONS = {
@@ -28,7 +27,7 @@ def faults(
     found = dict(_without_a_sandbox(options, trusted))
     if prices.cap_was_set(settings, options) and (model := _unpriced(settings, options, default_model)):
         found["max_daily_cost"] = prices.no_price(model)
-    if (options.model or default_model) == SCRIPT_MODEL and (fault := lost_setting(prompt, options.verify)):
+    if fault := engine_of(options.model or default_model).fault_in(prompt, options.verify):
         found["prompt"] = f"prompt: {fault}"
     return found
 
@@ -54,8 +53,7 @@ def _without_a_sandbox(options: Options, trusted: bool) -> Iterator[tuple[str, s
 
 
 def _unpriced(settings: Settings, options: Options, default_model: str | None) -> str | None:
-    if (model := options.model or default_model) == SCRIPT_MODEL:
+    if not engine_of(model := options.model or default_model).calls_model:
         return None
     fallbacks = settings.agent.fallback_models if options.fallback_models is None else options.fallback_models
-    called = (name for name in (model, *fallbacks) if name and name != SCRIPT_MODEL)
-    return next((name for name in called if not prices.is_known(settings, name)), None)
+    return next((name for name in (model, *fallbacks) if name and not prices.is_known(settings, name)), None)

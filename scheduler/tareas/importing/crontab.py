@@ -11,13 +11,13 @@ from tareas.importing.crontab_users import UserColumn
 from tareas.importing.jobs import NO_TIMEOUT, Destination, Job, NoEquivalentError, Reading, refuse_too_many
 from tareas.schedules import host_zone_name, zone_named
 from tareas.task import variables
-from tareas.task.fields import SCRIPT_MODEL
+from tareas.task.engines.script import task_for
 from tareas.text import quoted
 
 _SETTING = re.compile(r"""("[^"=]*"|'[^'=]*'|[^\s=]++)\s*+=\s*(.*)""")
 _ENTRY = re.compile(r"(@\S+|[\d*]\S*(?:\s+\S+){4})\s+(.+)")
 _NAME_LENGTH = 60
-_AS_CRON = {"model": SCRIPT_MODEL, "overlap": "allow", "timeout": NO_TIMEOUT, "catch_up": "1m"}
+_AS_CRON = {"overlap": "allow", "timeout": NO_TIMEOUT, "catch_up": "1m"}
 
 
 def read(text: str, to: Destination) -> Reading:
@@ -104,7 +104,7 @@ class _Crontab:
             "name": self._distinct(_name_of(text)),
             "schedule": schedule,
             "timezone": self._zone,
-            "prompt": f"$ {command}",
+            **task_for(command),
             "workdir": given.get("HOME") or "~",
             "variables": given,
         }

@@ -7,7 +7,7 @@ from tareas.importing import json_schedules, shell_words
 from tareas.importing.jobs import Destination, Job, NoEquivalentError, Reading
 from tareas.importing.json_jobs import JsonObject, deliver, model_name, needed, read_jobs, report_unread
 from tareas.schedules import zone_named
-from tareas.task.fields import SCRIPT_MODEL
+from tareas.task.engines.script import task_for
 from tareas.text import quoted
 
 _BOOKKEEPING = (
@@ -100,7 +100,7 @@ def _what(job: Job, given: _Job, to: Destination) -> None:
     job.values["workdir"] = given.workdir or None
     if given.no_agent:
         command, folder = _script(needed(given.script or None, "script"), to)
-        job.values |= {"model": SCRIPT_MODEL, "prompt": f"$ {command}", "workdir": given.workdir or folder}
+        job.values |= task_for(command) | {"workdir": given.workdir or folder}
         return
     skills = [given.skills] if isinstance(given.skills, str) else given.skills or [given.skill or ""]
     if named := ", ".join(map(quoted, filter(None, skills[:20]))):

@@ -10,7 +10,7 @@ from tareas.importing.json_jobs import JsonObject, deliver, model_name, needed, 
 from tareas.importing.shell_words import fed, word
 from tareas.schedules import format_duration, zone_named
 from tareas.task import variables
-from tareas.task.fields import SCRIPT_MODEL
+from tareas.task.engines.script import task_for
 from tareas.text import quoted
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
@@ -129,7 +129,7 @@ def _what(job: Job, payload: _Payload) -> None:
 
 def _command(job: Job, payload: _Payload, argv: list[str]) -> None:
     command = fed(" ".join(map(word, argv)), payload.input)
-    job.values |= {"model": SCRIPT_MODEL, "prompt": f"$ {command}", "variables": {}}
+    job.values |= task_for(command) | {"variables": {}}
     if payload.cwd and payload.cwd.startswith(("/", "~")):
         job.values["workdir"] = payload.cwd
     else:

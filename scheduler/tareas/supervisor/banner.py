@@ -12,7 +12,9 @@ from tareas.operations.context import Context
 from tareas.operations.definitions.task_warnings import DISABLED, NO_MODEL
 from tareas.operations.tasks import forecast
 from tareas.supervisor.screen import Screen
+from tareas.task.engines import engine_of, script
 from tareas.text import visible
+from tareas.task.engines import engine_of, script
 from tareas.text.times import moment
 
 _NEXT_RUNS = 5
@@ -34,7 +36,7 @@ def show(ctx: Context, screen: Screen, *, broker: str, tareas: str, demo: bool) 
         "Database": [ctx.db.label] if settings.database.url else [],
         "Broker": [broker],
         "Time zone": [settings.timezone],
-        "Model": [model + ("  (built in: runs the prompt's `$ ` lines, no AI)" if model == "script" else "")],
+        "Model": [model + engine_of(model).aside],
         "Next runs": list(_next_runs(ctx)) or ["none"],
     }
     with screen.block():
@@ -55,9 +57,9 @@ def show(ctx: Context, screen: Screen, *, broker: str, tareas: str, demo: bool) 
 
 
 def example(tareas: str, settings: Settings) -> str:
-    scripted = settings.agent.model in (None, "script")
-    prompt = "'$ df -h .'" if scripted else "'Is any disk nearly full?'"
-    model = "" if settings.agent.model else " --model script"
+    has_agent = engine_of(settings.agent.model or script.MODEL).has_agent
+    prompt = "'Is any disk nearly full?'" if has_agent else "'$ df -h .'"
+    model = "" if settings.agent.model else f" --model {script.MODEL}"
     return f"{tareas} create --name Disk --schedule 'in 10s' --prompt {prompt}{model}"
 
 

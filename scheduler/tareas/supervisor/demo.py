@@ -21,6 +21,7 @@ from tareas.records import Approval, Run
 from tareas.supervisor import banner, ports
 from tareas.supervisor.activity_printer import ActivityPrinter
 from tareas.supervisor.screen import Screen
+from tareas.task.engines import engine_of, script
 
 # These lead to the real installation.
 _LEFT_OUT = ("TAREAS_CONFIG", "TAREAS_DATABASE_URL", "TAREAS_REDIS_URL", "TAREAS_PUBLIC_URL")
@@ -36,7 +37,7 @@ def throwaway(real: Settings, screen: Screen) -> Iterator[tuple[Settings, list[s
     """
     tables: dict[str, dict[str, object]] = {
         "scheduler": {"timezone": real.timezone},
-        "agent": real.agent.model_dump(exclude_unset=True) | {"model": real.agent.model or "script"},
+        "agent": real.agent.model_dump(exclude_unset=True) | {"model": real.agent.model or script.MODEL},
         "web": {"port": _port(real, "web", screen)},
         "flower": {"port": _port(real, "flower", screen)} if real.flower.enabled else {"enabled": False},
     }
@@ -70,7 +71,7 @@ class Tour:
         self._ctx, self._screen, self._activity, self._tareas = ctx, screen, activity, tareas
         self._asked: Approval | None = None
         self._terminal = termios.tcgetattr(sys.stdin) if _has_keyboard() and not screen.as_json else None
-        prompt = _SCRIPT if ctx.settings.agent.model == "script" else _PROMPT
+        prompt = _PROMPT if engine_of(ctx.settings.agent.model).has_agent else _SCRIPT
         self._task = tasks.create(ctx, {"name": "Disk check", "schedule": "in 3s", "prompt": prompt}).task
 
     def start(self) -> None:
@@ -132,7 +133,7 @@ class Tour:
             "\n", ("That was one run.", "bold"), " Read it on the web page, or add a task of your own:"
         )
         screen.line(f"  {banner.example(self._tareas, settings)}")
-        if settings.agent.model == "script":
+        if not engine_of(settings.agent.model).has_agent:
             screen.line(
                 "For an AI agent, set TAREAS_MODEL (such as anthropic:NAME or ollama:NAME) and any key."
             )

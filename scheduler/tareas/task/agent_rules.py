@@ -11,6 +11,7 @@ from tareas.schedules import parse_duration, zone_named
 from tareas.task import fields
 from tareas.task.definition import OPTIONS, Definition, Options
 from tareas.task.options import Option
+from tareas.task.engines import engine_of
 from tareas.text import quoted
 
 # Fields of a definition, with the values that an agent has asked for.
@@ -69,7 +70,7 @@ class AgentRules(_LikeTheOptions):
         # A task that an agent made may go back to what it could have been made with.
         reset = [n for n in _NAMED if made_by_agent and getattr(after, n) == OPTIONS[n].default]
         self.check(before.model_copy(update={n: getattr(after, n) for n in _PROPOSED + reset}), after)
-        script = after.model == fields.SCRIPT_MODEL and after.model not in self.models
+        script = not engine_of(after.model).has_agent and after.model not in self.models
         if made_by_agent and script and is_reminder(before) and not is_reminder(after):
             raise ForbiddenError(f"An agent may not add a command to a reminder. {_WAY_OUT}")
         # Such a server can have tools that need no approval, and a new prompt would command them.
@@ -133,7 +134,7 @@ def _extended(before: Definition, after: Definition) -> list[str]:
 def is_reminder(task: Definition) -> bool:
     """It needs no model and runs nothing: its prompt is sent as it is."""
     commands = task.precheck or task.verify or any(line.startswith("$ ") for line in task.prompt.split("\n"))
-    return task.model == fields.SCRIPT_MODEL and not commands
+    return not (engine_of(task.model).has_agent or commands)
 
 
 def held_back(

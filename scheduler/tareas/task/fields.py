@@ -12,6 +12,7 @@ from tareas.rules.rule import MOST_RULES, read_rule
 from tareas.schedules import format_duration, parse_duration, zone_named
 from tareas.task import hosts
 from tareas.task.options import Kind, trimmed
+from tareas.task.engines import engine_of
 from tareas.text import quoted
 from tareas.text.numbers import DoubtfulNumber, refuse_two_readings
 from tareas.text.sizes import parse_size
@@ -81,7 +82,7 @@ def _price(value: object) -> object:
 
 def _model(value: str) -> str:
     value = value.strip()
-    if value != SCRIPT_MODEL and not re.fullmatch(r"[\w/-]{1,50}:[!-~]{1,200}", value):
+    if engine_of(value).calls_model and not re.fullmatch(r"[\w/-]{1,50}:[!-~]{1,200}", value):
         raise ValueError(
             f'expected "provider:name", such as "ollama:qwen3", or "script", got {quoted(value)}.'
         )
@@ -125,8 +126,8 @@ def _distinct(names: tuple[str, ...]) -> tuple[str, ...]:
 def _in_order(names: tuple[str, ...]) -> tuple[str, ...]:
     if len(names) > 10:
         raise ValueError(f"lists {len(names)} models; the limit is 10.")
-    if SCRIPT_MODEL in names:
-        raise ValueError(f'"{SCRIPT_MODEL}" cannot take over from a model.')
+    if other := next((name for name in names if not engine_of(name).calls_model), None):
+        raise ValueError(f"{quoted(other)} cannot take over from a model.")
     return tuple(dict.fromkeys(names))
 
 

@@ -9,7 +9,7 @@ from tareas.records import Step, StepKind, StepStatus
 from tareas.schedules.zones import zone_named
 from tareas.service.known_secrets import secrets_of_task
 from tareas.store.runs.runs import RunTakenError
-from tareas.task.fields import SCRIPT_MODEL
+from tareas.task.engines import engine_of
 from tareas.text import clip
 from tareas.text.masking import Mask
 from tareas_workers import terminal
@@ -125,7 +125,7 @@ class Commands:
             attempt.close(step, "refused", self.mask(str(error)))
             raise failed(f"A command could not start: {error}.") from None
         # Only an agent can read it, and a frequent script would fill the database.
-        whole = result.whole_output if attempt.run.model != SCRIPT_MODEL and step.kind != "verify" else None
+        whole = result.whole_output if engine_of(attempt.run.model).has_agent and step.kind != "verify" else None
         proxy = bounds.sandbox.proxy if bounds.sandbox else None
         try:
             if recording and result.exit_code == 0:

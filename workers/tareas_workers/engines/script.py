@@ -1,18 +1,17 @@
 """The built-in model `script`: lines that start with "$ " are run, and the others are reported."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 
 from tareas.importing.crontab_status import with_true_status
 from tareas.operations.runs.endings import Ending
 from tareas_workers.effects.commands import Commands, fault_in, printed
-from tareas_workers.runs.attempt import StepKey
+from tareas_workers.runs.attempt import Attempt, StepKey
 from tareas_workers.runs.early_exits import failed
 
 
-def follow(prompt: str, variables: Mapping[str, str], commands: Commands) -> tuple[Ending, int]:
-    """Returns the ending, and the number of the last step."""
-    report: list[str] = []
-    number, cron_job = 0, with_true_status(prompt, variables)
+def run(attempt: Attempt, commands: Commands, _: str | None, __: Sequence[str]) -> tuple[Ending, StepKey]:
+    prompt, report = attempt.run.prompt, list[str]()
+    number, cron_job = 0, with_true_status(prompt, attempt.options.variables)
     for line in prompt.replace("\r\n", "\n").split("\n"):
         if not line.startswith("$ "):
             report.append(line)
@@ -23,7 +22,8 @@ def follow(prompt: str, variables: Mapping[str, str], commands: Commands) -> tup
             if fault := fault_in(step):
                 raise failed(f"The command {fault}", _joined(report))
     output = _joined(report)
-    return Ending("succeeded", None if output else "Nothing to report.", output, quiet=not output), number
+    ending = Ending("succeeded", None if output else "Nothing to report.", output, quiet=not output)
+    return ending, StepKey(number, 1)
 
 
 def _joined(report: list[str]) -> str | None:

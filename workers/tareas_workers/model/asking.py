@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from tareas.config.settings import ModelTable
+from tareas.task.engines import engine_of
 from tareas_workers import event_loop
 from tareas_workers.model.conversation import ModelCall, ModelError, Reply, Usage
 
@@ -76,7 +77,7 @@ def is_hosted(name: str) -> bool:
 
 def warm(name: str | None) -> None:
     """Pay for the imports before the first run does. Sends nothing and never raises."""
-    if not name or name == "script":
+    if not name or not engine_of(name).calls_model:
         return
     try:
         _load(name)

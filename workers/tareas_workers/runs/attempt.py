@@ -19,7 +19,7 @@ from tareas.store.runs import runs, steps
 from tareas.store.runs.runs import RunTakenError, StoredRun
 from tareas.store.tasks import tasks
 from tareas.store.tasks.tasks import StoredTask
-from tareas.task.fields import SCRIPT_MODEL
+from tareas.task.engines import engine_of
 from tareas_workers.drain import Drain
 from tareas_workers.model import Reply, Usage
 from tareas_workers.runs import call_limits, model_history
@@ -269,7 +269,7 @@ def likely_call(model: str | None) -> str | None:
 
     None for a script, or if other runs are waiting for it.
     """
-    return None if model == SCRIPT_MODEL or turns.is_awaited(model) else model
+    return model if engine_of(model).calls_model and not turns.is_awaited(model) else None
 
 
 def _count_call(tx: Transaction, run: StoredRun, call: _Unsaved) -> None:

@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 from tareas.store.engine.database import Purpose, Transaction
 from tareas.store.runs import runs
 from tareas.store.runs.outbox import FOR_SLOT, Outgoing
-from tareas.task.fields import SCRIPT_MODEL
+from tareas.task.engines import engine_of
 from tareas_workers.runs.call_turns import turns
 from tareas_workers.terminal import clock
 
@@ -33,7 +33,7 @@ class Share(NamedTuple):
 
     @classmethod
     def of(cls, queue: str, model: str | None, task_id: str) -> "Share":
-        return cls(queue, "" if model in (None, SCRIPT_MODEL) else str(model).partition(":")[0], task_id)
+        return cls(queue, model.partition(":")[0] if model and engine_of(model).has_agent else "", task_id)
 
     @classmethod
     def of_wait_queue(cls, wait_queue: str) -> "Share":

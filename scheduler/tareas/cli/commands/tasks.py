@@ -12,6 +12,7 @@ from tareas.cli.session import ConfigOption, JsonOption, TaskArgument, opened
 from tareas.console.output import print_json, quote, say, warn
 from tareas.errors import InputError
 from tareas.task.definition import FIELDS
+from tareas.task.engines import engine_of
 from tareas.text import counted, quoted, short
 from tareas.text.money import usage
 from tareas.text.times import dated, moment
@@ -71,7 +72,7 @@ def show(task: TaskArgument, as_json: JsonOption = False, config: ConfigOption =
     for label, text in (("Precheck", found.precheck), ("Prompt", found.prompt), ("Verify", found.verify)):
         if text:
             say(label, "dim")
-            quote(text, exact=label != "Prompt" or found.model == "script")
+            quote(text, exact=label != "Prompt" or not engine_of(found.model).has_agent)
     warn(*summary.other_warnings)
 
 

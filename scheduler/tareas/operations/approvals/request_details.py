@@ -14,7 +14,7 @@ from tareas.store.runs import runs, steps
 from tareas.store.runs.runs import StoredRun
 from tareas.store.tasks import tasks
 from tareas.store.tasks.tasks import StoredTask
-from tareas.task.fields import SCRIPT_MODEL
+from tareas.task.engines import engine_of
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ def _details(
         sandbox=bool(source and source.options.sandbox and not approval.outside_sandbox),
         env=source.options.env if source else (),
         steps=done,
-        scripted=bool(run and (run.model or run.options.model) == SCRIPT_MODEL),
+        scripted=bool(run and not engine_of(run.model or run.options.model).has_agent),
         hosts=source.options.hosts if source else (),
         batch=batch,
         unanswered=unanswered(tx, approval),

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from tareas.errors import InputError
-from tareas.operations import tasks as task_operations
+from tareas.operations import tasks
 from tareas.operations.approvals.permits import Action, Permits
 from tareas.operations.context import Context
 from tareas.operations.permissions import Permission
@@ -20,7 +20,7 @@ def verdict(ctx: Context, reference: str, command: str) -> Verdict:
     if not command.strip() or len(command) > PROMPT_LIMIT or UNSTORABLE.search(command):
         raise InputError(f"Expected the text of a command, of up to {PROMPT_LIMIT:,} characters.")
     with ctx.db.read() as tx:
-        task = task_operations.find(ctx, tx, reference)
+        task = tasks.find(ctx, tx, reference)
         if lead := webhook_text.limit_on_trust(ctx, tx, task):
             task = replace(task, trusted=False)
         permits = Permits(tx, task)

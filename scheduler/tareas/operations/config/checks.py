@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 
-from tareas.channels.apprise import sending as channels
+from tareas.channels.apprise import sending
 from tareas.channels.chat.interface import Block, ChannelTable, ChatError, Post
 from tareas.config import Settings
 from tareas.config.file import parse_document
@@ -50,7 +50,7 @@ def check(settings: Settings) -> CheckReport:
     faults = [
         f"{path}, channel {quoted(name)}: {fault}"
         for name, url in settings.channels.items()
-        if isinstance(url, str) and (fault := channels.fault_in(url))
+        if isinstance(url, str) and (fault := sending.fault_in(url))
     ]
     ignored = [f"{path}: {advice}" for advice, _ in misplaced_in(parse_document(settings.config_text, path))]
     try:
@@ -122,13 +122,13 @@ def _try(name: str, channel: str | ChannelTable) -> ChannelTest:
     title, body, receives = "Tareas: test", f"The channel {quoted(name)} works.", None
     try:
         if isinstance(channel, str):
-            channels.send(channel, title=title, body=body, level="info")
+            sending.send(channel, title=title, body=body, level="info")
         else:
             service = channel.open()
             service.send(Post(title, (Block(body),)))
             receives = False
             service.check()
             receives = True
-    except (channels.DeliveryError, ChatError) as error:
+    except (sending.DeliveryError, ChatError) as error:
         return ChannelTest(channel=name, ok=False, error=str(error), receives=receives)
     return ChannelTest(channel=name, ok=True, receives=receives)

@@ -18,8 +18,7 @@ from tareas.store.tasks import tasks
 from tareas.store.tasks.tasks import StoredTask
 from tareas.store.upkeep import processes
 from tareas.task.definition import DEFAULT_QUEUE, Options
-from tareas.task.fields import SCRIPT_MODEL
-from tareas.task.script_lines import unmarked_command
+from tareas.task.engines import engine_of
 from tareas.task.variables import warnings_about
 from tareas.text import quoted, short
 
@@ -79,11 +78,7 @@ def about_definition(
     model = options.model or default_model or settings.agent.model
     for named in filter(None, [options.model, *(options.fallback_models or ())]):
         yield from _misspelt_provider(named)
-    if model == SCRIPT_MODEL and (line := unmarked_command(prompt)):
-        yield (
-            f'The script model runs only lines that start with "$ ", so {quoted(line)} will be reported as '
-            'text. To run it, put "$ " in front.'
-        )
+    yield from engine_of(model).warnings_about(prompt)
     yield from warnings_about(options.variables, options.env)
     yield from _about_permissions(options)
 

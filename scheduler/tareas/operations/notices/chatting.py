@@ -19,7 +19,7 @@ from tareas.store.people import chat_senders
 from tareas.store.runs import runs
 from tareas.store.tasks.idempotency_keys import KeyedRequest
 from tareas.store.upkeep import restores
-from tareas.task.fields import SCRIPT_MODEL
+from tareas.task.engines import engine_of
 
 _TOO_OLD = "That button no longer works. Nothing was done. See what is pending with: tareas approvals"
 _BEFORE_RESTORE = "That message is from before a restore, and may have been acted on. If not, send it again."
@@ -102,7 +102,7 @@ def _act_on(ctx: Context, channels: list[str], said: Said, once: KeyedRequest) -
                 return "That run is no longer kept."
             sender = ctx.acting_as(replace(ctx.actor, chat=Address(result.channel, said.place)))
             # A reminder has no agent of its own, and the reply may be "again in ten minutes".
-            to_scheduler = earlier.model == SCRIPT_MODEL and ctx.actor.may(Permission.CHAT)
+            to_scheduler = not engine_of(earlier.model).takes_replies and ctx.actor.may(Permission.CHAT)
             text = questions.written(said.text, "reply")
             run = (
                 replies.ask_scheduling_agent(sender, tx, text, earlier)

@@ -18,7 +18,7 @@ from tareas.store.runs import files, runs
 from tareas.store.runs.runs import StoredRun
 from tareas.store.tasks.tasks import StoredTask
 from tareas.task.definition import Options
-from tareas.task.fields import SCRIPT_MODEL
+from tareas.task.engines import engine_of
 from tareas.text import clip, prose, short, visible
 from tareas.text.permits import how_it_ended
 from tareas.text.times import moment
@@ -78,7 +78,7 @@ def _of_run(run: StoredRun, title: str, level: Level, text: str | None, output: 
 def _format_of(run: StoredRun, output: str) -> OutputFormat | None:
     # A failed run's output may be what its precheck or verify printed.
     checks_failed = run.status != "succeeded" and (run.options.precheck or run.options.verify)
-    if run.model != SCRIPT_MODEL and not checks_failed:
+    if engine_of(run.model).writes_markdown and not checks_failed:
         return "markdown"
     return "columns" if re.search(r"[\n\t]|  ", output) else None
 

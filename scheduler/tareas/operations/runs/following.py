@@ -63,7 +63,7 @@ def _result(run: StoredRun) -> str:
     return kept
 
 
-def _start(ctx: Context, tx: Transaction, task: StoredTask, origin: "starting.Origin") -> None:
+def _start(ctx: Context, tx: Transaction, task: StoredTask, origin: starting.Origin) -> None:
     _refuse_if_stopped(tx, task)
     due_at = _paced(ctx, tx, task) if task.after_by_agent else tx.now
     run = starting.start_extra(ctx, tx, task, origin, due_at=due_at)
@@ -110,7 +110,7 @@ def _reason(fault: Exception) -> str:
     return f"Its stored row is damaged, or Tareas has a fault: {type(fault).__name__}: {fault}"[:500]
 
 
-def _skip(ctx: Context, tx: Transaction, task: StoredTask, origin: "starting.Origin", reason: str) -> None:
+def _skip(ctx: Context, tx: Transaction, task: StoredTask, origin: starting.Origin, reason: str) -> None:
     run = NewRun(
         task_seq=task.seq,
         run_id=str(uuid.uuid4()),

@@ -16,7 +16,7 @@ from tareas.store.runs.runs import StoredRun
 from tareas.store.tasks import tasks
 from tareas.store.tasks.idempotency_keys import KeyedRequest
 from tareas.store.tasks.tasks import StoredTask
-from tareas.task.fields import SCRIPT_MODEL
+from tareas.task.engines import engine_of
 from tareas.task.stored_options import read_options
 from tareas.text import counted, short
 
@@ -98,7 +98,7 @@ def obstacle(ctx: Context, reference: str) -> str | None:
 def _obstacle(ctx: Context, task: StoredTask | None, run: StoredRun) -> str | None:
     if not run.finished_at:
         return f"Run {short(run.id)} is still {run.status}. Reply when it has ended."
-    if SCRIPT_MODEL in (run.model, (task or run).options.model):
+    if not all(engine_of(model).takes_replies for model in (run.model, (task or run).options.model)):
         return "The task is a script, so there is no agent to reply to."
     if (task is None or task.source == tasks.HIDDEN) and not ctx.actor.may(Permission.EDIT):
         return "Its task is gone, as a one-shot is after its run, so only an admin can reply."

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from tareas.records import Run, Step, StepKind, Transcript
-from tareas.task.fields import SCRIPT_MODEL
+from tareas.task.engines import engine_of
 
 NOTHING_RUN = "Nothing was run by the agent."
 
@@ -21,7 +21,7 @@ class Report:
 
 
 def report_of(run: Run, model: str | None, last_step: Step | None) -> Report:
-    output, is_markdown = run.output or "", model != SCRIPT_MODEL
+    output, is_markdown = run.output or "", engine_of(model).writes_markdown
     if last_step and run.status != "succeeded" and (is_markdown or last_step.kind != "command"):
         printed = (last_step.output or "").rstrip()
         if printed and f"{output}\n\n".startswith(f"{printed}\n\n"):

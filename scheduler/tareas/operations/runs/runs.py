@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import get_args
 
 from tareas.errors import ConflictError, InputError, NotFoundError
-from tareas.operations import tasks as task_operations
+from tareas.operations import tasks
 from tareas.operations.approvals import approval_requests
 from tareas.operations.context import Context
 from tareas.operations.definitions import agent_rules
@@ -34,7 +34,7 @@ def start(ctx: Context, reference: str, *, text: str | None = None, key: str | N
     with ctx.db.write() as tx:
         if keyed and (answer := keyed.earlier_answer(tx)):
             return as_it_is_now(tx, answer)
-        task = task_operations.lock(ctx, tx, reference)
+        task = tasks.lock(ctx, tx, reference)
         # A run with an input may always queue, unless another run starts it, since that could be a loop.
         if agent_rules.apply_to(ctx) and (text is None or ctx.actor.task_id):
             agent_rules.check_start(ctx, tx, task)
@@ -111,7 +111,7 @@ def listing(
     if status not in (None, *get_args(RunStatus)):
         raise InputError(f"status: expected one of {', '.join(get_args(RunStatus))}, got {quoted(status)}.")
     with ctx.db.read() as tx:
-        task_id = task_operations.id_in_history(ctx, tx, task) if task else None
+        task_id = tasks.id_in_history(ctx, tx, task) if task else None
         return history.listing(tx, ctx.scope, task_id=task_id, status=status, limit=limit, cursor=cursor)
 
 
@@ -126,7 +126,7 @@ def results(ctx: Context, *, limit: int, cursor: str | None = None, task: str | 
     """Failures, and successes that had something to report. The last to arrive comes first."""
     ctx.require(Permission.SEE_ALL_RESULTS)
     with ctx.db.read() as tx:
-        task_id = task_operations.id_in_history(ctx, tx, task) if task else None
+        task_id = tasks.id_in_history(ctx, tx, task) if task else None
         found = history.results(tx, task_id=task_id, limit=limit, cursor=cursor)
         public = files.added_to(tx, [run.public() for run in found.items])
         last = steps.able_to_end(tx, [run.id for run in public if run.status == "failed"])

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from tareas.errors import ConflictError, InputError
 from tareas.operations.context import Context
 from tareas.operations.definitions.refusals import Refusals
-from tareas.operations.runs import endings, webhook_text
+from tareas.operations.runs import webhook_text
 from tareas.records import Cause, Run
 from tareas.schedules import MANUAL
 from tareas.store.engine.database import Transaction
@@ -64,7 +64,7 @@ class BacklogError(ConflictError):
 RunToStart = tuple[DueTask | StoredTask, Options, Trigger]
 
 
-def start_runs(ctx: Context, tx: Transaction, requests: Sequence[RunToStart]) -> list[NewRun]:
+def start_runs(tx: Transaction, requests: Sequence[RunToStart]) -> list[NewRun]:
     """Store one run for each request. The tasks must be locked, and all different.
 
     Once the transaction has committed, the caller publishes the runs that have a `published_at`.
@@ -72,13 +72,8 @@ def start_runs(ctx: Context, tx: Transaction, requests: Sequence[RunToStart]) ->
     ahead = firing.ahead(tx, [task.id for task, options, _ in requests if options.overlap != "allow"])
     new_runs = [_plan(tx, request, ahead.get(request[0].id)) for request in requests]
     firing.fire(tx, new_runs)
-    skipped = []
-    for (task, _, trigger), run in zip(requests, new_runs, strict=True):
-        if run.status == "skipped":
-            skipped.append(task.id)
-        elif trigger.too_late:
-            _skip_oneshot(ctx, tx, run)
-    daily_totals.add_skipped(tx, skipped)
+    made = zip(requests, new_runs, strict=True)
+    daily_totals.add_skipped(tx, [task.id for (task, _, _), run in made if run.status == "skipped"])
     return new_runs
 
 
@@ -99,7 +94,7 @@ def start_extra(ctx: Context, tx: Transaction, task: StoredTask, origin: Origin,
             f"Task {quoted(task.name)} has {MOST_INPUTS:,} runs with an input waiting. "
             "Try again when some have ended."
         )
-    [new] = start_runs(ctx, tx, [(task, task.options, Trigger(tx.now, manual=True))])
+    [new] = start_runs(tx, [(task, task.options, Trigger(tx.now, manual=True))])
     run = record_origin(ctx, tx, task, new.run_id, origin, **values)
     if not run.message:
         detail = how_started(run.public()) + (", and without its task's trust" if run.lost_trust else "")

@@ -7,14 +7,14 @@ from tareas.store.tasks import chains, tasks, webhooks
 from tareas.store.tasks.tasks import StoredTask
 from tareas.task.chains import path_from
 from tareas.task.definition import Options
-from tareas.task.fields import SCRIPT_MODEL
 from tareas.text import quoted, short
 from tareas.text.causes import how_to_keep_trust
+from tareas.task.engines import engine_of
 
 
 def keeps_trust(options: Options, default_model: str | None) -> bool:
     """In the sandbox the text can steer only confined commands, and in a script it steers none."""
-    return options.sandbox or (options.model or default_model) == SCRIPT_MODEL
+    return options.sandbox or not engine_of(options.model or default_model).has_agent
 
 
 def stop_vouching(tx: Transaction, task_id: str) -> None:

@@ -20,7 +20,7 @@ from tareas.store.tasks.task_states import Spent, Troubled
 from tareas.store.tasks.tasks import StoredTask
 from tareas.store.upkeep import processes, restores
 from tareas.task.definition import DEFAULT_QUEUE, OPTIONS, Options
-from tareas.task.fields import SCRIPT_MODEL
+from tareas.task.engines import engine_of
 from tareas.task.stored_options import DAMAGED, read_options
 from tareas.text import counted, quoted
 from tareas.text.money import dollars
@@ -79,7 +79,7 @@ class Troubles:
         return needs.queue not in self._served and (bool(self._served) or needs.queue != DEFAULT_QUEUE)
 
     def _spends(self, needs: _Needs) -> bool:
-        return (needs.model or self._default_model) != SCRIPT_MODEL
+        return engine_of(needs.model or self._default_model).has_agent
 
     def _own_budget(self, spent: Spent) -> str | None:
         needs = _needs(spent.options_json)

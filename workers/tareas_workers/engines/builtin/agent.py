@@ -1,6 +1,6 @@
 """The agent's loop: a reply, then each of its calls in order, until there is an answer."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from tareas.operations.runs.endings import Ending
@@ -10,6 +10,7 @@ from tareas_workers.engines.builtin.caps import Limit
 from tareas_workers.engines.builtin.context_window import Question
 from tareas_workers.engines.builtin.doubts import Claim, Doubt, doubt_about
 from tareas_workers.engines.builtin.instructions import LAST_CALL, write_preamble
+from tareas_workers.engines.builtin.messages import with_next_runs
 from tareas_workers.engines.builtin.next_reply import next_reply
 from tareas_workers.engines.builtin.shortening import size_of
 from tareas_workers.engines.builtin.stored_reply import Asked, Preamble
@@ -21,18 +22,23 @@ from tareas_workers.tools.finish import FINISH, verdict_in
 from tareas_workers.tools.remember import REMEMBER
 from tareas_workers.tools.toolbox import Toolbox
 
+_SENT_BACK = "A person did not accept your work. Revise it, and then finish again. Their reason: "
 
-def converse(attempt: Attempt, commands: Commands, precheck: str | None) -> tuple[Ending, int]:
-    """Returns the ending, and the number of the last step."""
+
+def run(
+    attempt: Attempt, commands: Commands, precheck: str | None, objections: Sequence[str]
+) -> tuple[Ending, StepKey]:
     with Toolbox(attempt, commands) as toolbox:
         agent = _Agent(attempt, commands, toolbox, precheck)
+        agent.objections += objections
         try:
             while (ending := agent.take_turn()) is None:
                 pass
         except Ended as ended:
             ending = ended.ending
     journal = [attempt.steps[place] for place in sorted(attempt.steps)]
-    return judged(ending, journal, toolbox.acts, toolbox.tries), len(attempt.replies)
+    ending = judged(ending, journal, toolbox.acts, toolbox.tries)
+    return with_next_runs(ending, journal) if attempt.run.scheduling else ending, agent.last_step
 
 
 class _Agent:
@@ -44,6 +50,8 @@ class _Agent:
         self._turns: list[Turn] = []
         self._asked = Asked()
         self._claim: Claim | None = None
+        self.objections: list[str] = []
+        self.last_step = StepKey(0, 0)
 
     def take_turn(self) -> Ending | None:
         attempt, number, claim = self._attempt, len(self._turns) + 1, self._claim
@@ -71,7 +79,10 @@ class _Agent:
             if limit := self._asked.limit:
                 return self._claim.unasked(self._cut_short(limit))
             ending, remark = None, doubt.question
+        if ending and ending.status == "succeeded" and self.objections:
+            ending, remark, self._claim = None, _SENT_BACK + self.objections.pop(0), None
         self._turns.append(Turn(reply, tuple(results), remark))
+        self.last_step = StepKey(number, len(reply.calls))
         return ending
 
     def _doubt(self) -> Doubt | None:

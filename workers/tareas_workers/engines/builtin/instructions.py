@@ -11,7 +11,7 @@ from tareas.rules.matching import match
 from tareas.store.approvals import grants
 from tareas.store.engine.database import Transaction
 from tareas.store.runs import runs, steps
-from tareas.task.fields import SCRIPT_MODEL
+from tareas.task.engines import engine_of
 from tareas.text import counted
 from tareas.text.causes import how_started
 from tareas.text.cut_output import without_middle
@@ -141,7 +141,7 @@ def _follows_only_words(attempt: Attempt) -> bool:
         return False
     first, journal = attempt.read(lambda tx: (runs.get(tx, first_id), steps.of_run(tx, first_id)))
     return bool(
-        first and first.status == "succeeded" and first.model != SCRIPT_MODEL and ran_nothing(journal)
+        first and first.status == "succeeded" and engine_of(first.model).has_agent and ran_nothing(journal)
     )
 
 

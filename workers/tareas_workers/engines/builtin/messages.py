@@ -1,4 +1,4 @@
-"""A run that answers a person's message. The task's precheck and verify are not for it."""
+"""Adds to the scheduling agent's answer when the tasks that it touched will run."""
 
 import json
 from contextlib import suppress
@@ -6,21 +6,11 @@ from dataclasses import replace
 
 from tareas.operations.runs.endings import Ending
 from tareas.records import Step
-from tareas.task.fields import SCRIPT_MODEL
-from tareas_workers.effects.commands import Commands
-from tareas_workers.engines.builtin import agent
-from tareas_workers.runs.attempt import Attempt
-from tareas_workers.runs.early_exits import failed
 
 
-def answer(attempt: Attempt, commands: Commands) -> Ending:
-    if attempt.run.model == SCRIPT_MODEL:
-        raise failed("There is no model to answer with. Set TAREAS_MODEL or [agent] model.")
-    ending, _ = agent.converse(attempt, commands, None)
-    if not attempt.run.scheduling:
-        return ending
+def with_next_runs(ending: Ending, journal: list[Step]) -> Ending:
     # Taken from the tool's own answers, since a model can get a time wrong.
-    facts = dict.fromkeys(filter(None, (_next_run(attempt.steps[place]) for place in sorted(attempt.steps))))
+    facts = dict.fromkeys(filter(None, map(_next_run, journal)))
     return replace(ending, output="\n\n".join(filter(None, [ending.output, "\n".join(facts)])) or None)
 
 

@@ -11,7 +11,7 @@ from tareas.store.runs.outbox import model_wait_queue
 from tareas.store.runs.runs import StoredRun
 from tareas.store.tasks.tasks import StoredTask
 from tareas.task.definition import Options
-from tareas.task.fields import SCRIPT_MODEL
+from tareas.task.engines import engine_of
 from tareas.text.masking import Mask
 from tareas_workers.engines.builtin import caps
 from tareas_workers.engines.builtin.context_window import Patience, Question, ask_within_window
@@ -120,7 +120,7 @@ def _models(attempt: Attempt) -> list[str]:
     options, default, current = attempt.options, attempt.ctx.settings.agent, attempt.run.model
     fallbacks = fallbacks_of(attempt.ctx.settings, options)
     own = (options.model or default.model) if current in fallbacks else None
-    return [name for name in dict.fromkeys([current, own, *fallbacks]) if name and name != SCRIPT_MODEL]
+    return [name for name in dict.fromkeys([current, own, *fallbacks]) if name and engine_of(name).calls_model]
 
 
 def fallbacks_of(settings: Settings, options: Options) -> tuple[str, ...]:

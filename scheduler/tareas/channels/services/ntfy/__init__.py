@@ -3,6 +3,10 @@
 Everyone who can read the topic sees what a button holds, so no button holds the access token.
 """
 
-from tareas.channels.services.ntfy.table import Table
+from tareas.channels.services.ntfy.service import Ntfy
+from tareas.channels.services.ntfy.table import NtfyTable
 
-__all__ = ["Table"]
+
+class Table(NtfyTable):
+    def open(self) -> Ntfy:
+        return Ntfy(self)

@@ -14,13 +14,12 @@ from tareas.channels.content import markup
 from tareas.channels.content.blocks import plain
 from tareas.channels.services.ntfy.encoding import as_json, header_text, object_in, push_size, valid_text
 from tareas.channels.services.ntfy.stream import Pressed, Stream, event_in
+from tareas.channels.services.ntfy.table import NtfyTable
 from tareas.channels.services.ntfy.topics import UNLOGGED_TOPICS, names_no_topic
 from tareas.text.ntfy_topics import RANDOM_TOPIC, guessable
 
 if TYPE_CHECKING:
     import httpx2
-
-    from tareas.channels.services.ntfy.table import Table
 
 # At 4,096 bytes the server makes an attachment of a message.
 MOST_MESSAGE_BYTES = 4095
@@ -51,10 +50,10 @@ class Ntfy(Service):
     has_senders = False
     most_buttons = 3
 
-    def __init__(self, table: "Table", token: str | None) -> None:
+    def __init__(self, table: NtfyTable) -> None:
         import httpx2
 
-        self._table = table
+        self._table, token = table, table.access_token()
         self._login = {"Authorization": f"Bearer {token}"} if token else {}
         self._pacer = Pacer()
         self._topic_is_protected = not (token and guessable(table.topic))

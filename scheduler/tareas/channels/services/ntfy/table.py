@@ -8,8 +8,7 @@ from urllib.parse import urlsplit
 
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
-from tareas.channels.chat.interface import ChannelTable, ChatError, Service, secret
-from tareas.channels.services.ntfy.service import Ntfy
+from tareas.channels.chat.interface import ChannelTable, ChatError, secret
 from tareas.text.ntfy_topics import UNPROTECTED, guessable
 
 PUBLIC_HOST = "ntfy.sh"
@@ -18,7 +17,7 @@ _TOKEN = re.compile(r"[!-~]+")
 _BAD_TOKEN = "expected an access token such as tk_..., with no spaces or accents."
 
 
-class Table(ChannelTable):
+class NtfyTable(ChannelTable):
     model_config = ConfigDict(hide_input_in_errors=True)
 
     topic: str = Field(repr=False)
@@ -102,8 +101,8 @@ class Table(ChannelTable):
             found.append(secret("token", self.token, self.token_env))
         return found
 
-    def open(self) -> Service:
+    def access_token(self) -> str | None:
         token = secret("token", self.token, self.token_env) if self.token or self.token_env else None
         if token and not _TOKEN.fullmatch(token):
             raise ChatError(f"The variable that token_env names: {_BAD_TOKEN}")
-        return Ntfy(self, token)
+        return token
