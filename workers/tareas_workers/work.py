@@ -18,9 +18,9 @@ from tareas.task.engines import engine_of
 from tareas.task.stored_options import read_options
 from tareas.text import clip, counted
 from tareas.text.masking import Mask
+from tareas_workers import engines
 from tareas_workers.effects import watching
 from tareas_workers.effects.commands import PRECHECK, Commands, brief, fault_in, printed
-from tareas_workers import engines
 from tareas_workers.runs import wait_queues
 from tareas_workers.runs.attempt import Attempt, StepKey
 from tareas_workers.runs.early_exits import Ended, Parked, Postponed, failed

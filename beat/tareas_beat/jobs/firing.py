@@ -10,11 +10,11 @@ from tareas.errors import StatementError
 from tareas.operations.context import Context
 from tareas.operations.definitions.refusals import Refusals
 from tareas.operations.definitions.timing import jitter_of
+from tareas.operations.runs.endings import Ending, finish
 from tareas.operations.runs.starting import RunToStart, Trigger, start_runs
 from tareas.service.logs import ErrorLog
-from tareas.store.runs import firing, run_counts, runs
 from tareas.store.engine.database import Transaction
-from tareas.operations.runs.endings import Ending, finish
+from tareas.store.runs import firing, run_counts, runs
 from tareas.store.runs.firing import DueTask, NewRun
 from tareas.store.runs.outbox import Outgoing
 from tareas.store.runs.run_counts import Counted

@@ -14,7 +14,6 @@ from tareas.operations.tasks import forecast
 from tareas.supervisor.screen import Screen
 from tareas.task.engines import engine_of, script
 from tareas.text import visible
-from tareas.task.engines import engine_of, script
 from tareas.text.times import moment
 
 _NEXT_RUNS = 5

@@ -10,8 +10,8 @@ from tareas.errors import ForbiddenError
 from tareas.schedules import parse_duration, zone_named
 from tareas.task import fields
 from tareas.task.definition import OPTIONS, Definition, Options
-from tareas.task.options import Option
 from tareas.task.engines import engine_of
+from tareas.task.options import Option
 from tareas.text import quoted
 
 # Fields of a definition, with the values that an agent has asked for.

@@ -11,8 +11,8 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from tareas.rules.rule import MOST_RULES, read_rule
 from tareas.schedules import format_duration, parse_duration, zone_named
 from tareas.task import hosts
-from tareas.task.options import Kind, trimmed
 from tareas.task.engines import engine_of
+from tareas.task.options import Kind, trimmed
 from tareas.text import quoted
 from tareas.text.numbers import DoubtfulNumber, refuse_two_readings
 from tareas.text.sizes import parse_size

@@ -125,7 +125,9 @@ class Commands:
             attempt.close(step, "refused", self.mask(str(error)))
             raise failed(f"A command could not start: {error}.") from None
         # Only an agent can read it, and a frequent script would fill the database.
-        whole = result.whole_output if engine_of(attempt.run.model).has_agent and step.kind != "verify" else None
+        whole = (
+            result.whole_output if engine_of(attempt.run.model).has_agent and step.kind != "verify" else None
+        )
         proxy = bounds.sandbox.proxy if bounds.sandbox else None
         try:
             if recording and result.exit_code == 0:

@@ -7,9 +7,9 @@ from tareas.store.tasks import chains, tasks, webhooks
 from tareas.store.tasks.tasks import StoredTask
 from tareas.task.chains import path_from
 from tareas.task.definition import Options
+from tareas.task.engines import engine_of
 from tareas.text import quoted, short
 from tareas.text.causes import how_to_keep_trust
-from tareas.task.engines import engine_of
 
 
 def keeps_trust(options: Options, default_model: str | None) -> bool:

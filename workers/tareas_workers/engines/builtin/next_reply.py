@@ -120,7 +120,9 @@ def _models(attempt: Attempt) -> list[str]:
     options, default, current = attempt.options, attempt.ctx.settings.agent, attempt.run.model
     fallbacks = fallbacks_of(attempt.ctx.settings, options)
     own = (options.model or default.model) if current in fallbacks else None
-    return [name for name in dict.fromkeys([current, own, *fallbacks]) if name and engine_of(name).calls_model]
+    return [
+        name for name in dict.fromkeys([current, own, *fallbacks]) if name and engine_of(name).calls_model
+    ]
 
 
 def fallbacks_of(settings: Settings, options: Options) -> tuple[str, ...]:
