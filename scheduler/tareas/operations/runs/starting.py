@@ -178,13 +178,3 @@ def _overlap(request: RunToStart, ahead: Ahead) -> tuple[bool, str]:
     if must_run or (not one_is_held and (options.overlap == "queue" or trigger.late)):
         return True, f"Waiting behind {name}, which {state}."
     return False, f"Overlap: {name} {state}{', with another in line' if one_is_held else ''}."
-
-
-def _skip_oneshot(ctx: Context, tx: Transaction, new_run: NewRun) -> None:
-    """End a one-shot's run as skipped.
-
-    It was stored as queued, because only `finish` removes the task and tells its channels.
-    """
-    task, run = runs.lock(tx, new_run.run_id)
-    if run:
-        endings.finish(ctx, tx, task, run, endings.Ending("skipped", new_run.reason, cause="too late"))
