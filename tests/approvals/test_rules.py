@@ -183,8 +183,10 @@ def test_arguments_are_left_open_only_for_the_sandbox(bench, model, sandbox, rul
     assert bench.scheduler.permits(task, "grep a ~/.ssh/id_ed25519").asks
 
 
-@pytest.mark.parametrize("guard", ["always_ask", "outside_sandbox"])
-def test_a_guard_written_as_in_other_tools_stops_a_trusted_command(site, guard):
-    task = site.create(trusted=True, **{guard: ["git push:*", "rm -rf *"]})
+def test_a_guard_written_as_in_other_tools_stops_a_trusted_command_or_is_refused(site):
+    rules = ["git push:*", "rm -rf *"]
+    with pytest.raises(InputError, match="use always_ask"):
+        site.create(trusted=True, outside_sandbox=rules)
+    task = site.create(trusted=True, always_ask=rules)
     commands = ("git push origin main", "rm -f -r a", "rm a")
     assert [site.scheduler.permits(task, command).asks for command in commands] == [True, True, False]

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tareas.cli.commands.tasks import overview
 from tareas.operations import tasks
 from tareas.operations.approvals import trying_commands
 from tareas.operations.runs import replies
@@ -185,5 +186,6 @@ def test_the_task_and_its_followers_say_that_such_runs_ask(bench):
         return ["--trust-input" in " ".join(tasks.summary(bench.ctx, n).warnings) for n in ("hooked", "next")]
 
     assert says_so() == [True, True]
+    assert "but they ask" in str([*overview(tasks.summary(bench.ctx, "hooked"))])
     bench.scheduler.webhook(task, trust_input=True)
     assert says_so() == [False, False]

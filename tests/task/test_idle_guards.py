@@ -147,3 +147,5 @@ def test_a_cap_that_equals_the_default_is_remembered(sqlite_site):
     assert "max_daily_cost" in scheduler.export_tasks().toml
     scheduler.edit(task, model=UNPRICED, max_daily_cost=None)
     assert "max_daily_cost" not in scheduler.edit(task, name="free").written()
+    scheduler.edit(task, model=PRICED)
+    assert "max_daily_cost" in scheduler.edit(task, max_daily_cost=5).written()

@@ -127,7 +127,8 @@ def redefine(
         chains.rename(tx, task.id, new.name)
     tx.wake_beat()
 
-    changed = [name for name in Definition.model_fields if getattr(old, name) != getattr(new, name)]
+    before, after = old.written(), new.written()
+    changed = [name for name in Definition.model_fields if before.get(name) != after.get(name)]
     changed = changed or ["after" if link else "schedule"]
     audit.add_edit(tx, ctx.event(tx, "edited", task.id, new.name, ", ".join(changed)), changed)
     if new.queue != old.queue:

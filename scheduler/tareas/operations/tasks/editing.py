@@ -181,7 +181,8 @@ def change(ctx: Context, tx: Transaction, task: StoredTask, changes: Mapping[str
     if (new.notify, new.tools) != (old.notify, old.tools):
         _check_names(ctx, new)
     ended = 0
-    if changed or new.trusted != old.trusted:
+    # A cap that a person sets to its default is no part of the digest, yet is stored.
+    if changed or new.trusted != old.trusted or (not limited and new.written() != old.written()):
         ended = definitions.redefine(
             ctx, tx, task, new, drop_grants=limited and changed, afresh=moved, link=link
         )
