@@ -4,7 +4,7 @@ from celery import signals
 
 from tareas.config.live import LiveSettings
 from tareas.service.logs import set_up_logging
-from tareas.service.startup import settings_and_broker
+from tareas.startup import settings_and_broker
 
 settings, broker = settings_and_broker()
 config = LiveSettings(settings, "beat")

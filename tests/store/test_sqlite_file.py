@@ -12,7 +12,7 @@ import pytest
 
 from tareas.errors import ConfigError, UnavailableError
 from tareas.operations.health.status import status
-from tareas.service.startup import settings_and_broker
+from tareas.startup import settings_and_broker
 from tareas.store.engine import sqlite_file
 from tareas.store.engine.database import Database
 from tests.store.test_released import RELEASED, restore

@@ -5,7 +5,7 @@ import socket
 import pytest
 
 from tareas.cli import main
-from tareas.service.startup import settings_and_broker
+from tareas.startup import settings_and_broker
 from tareas.supervisor.child import next_pause
 from tests.support.redis_kinds import ConfiguredRedis
 from tests.support.servers import free_port

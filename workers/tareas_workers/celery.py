@@ -15,7 +15,7 @@ from tareas.broker import redis_faults
 from tareas.broker.settings import RUN_TASK
 from tareas.config.live import LiveSettings
 from tareas.service.logs import Event, set_up_logging
-from tareas.service.startup import check_database, settings_and_broker
+from tareas.startup import check_database, settings_and_broker
 from tareas.text import counted
 from tareas_workers import flower_defaults, open_files
 

@@ -3,7 +3,7 @@
 from tareas.records import Step
 from tareas.text import clip
 from tareas_workers.effects.gate import Proposal
-from tareas_workers.engines.builtin import caps
+from tareas_workers.runs import caps
 from tareas_workers.tools.built_in import BadCallError, BuiltIn, Use, schema
 
 

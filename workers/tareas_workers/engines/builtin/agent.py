@@ -5,8 +5,7 @@ from dataclasses import replace
 
 from tareas.operations.runs.endings import Ending
 from tareas_workers.effects.commands import Commands
-from tareas_workers.engines.builtin import caps, non_answers, stored_reply, token_counts
-from tareas_workers.engines.builtin.caps import Limit
+from tareas_workers.engines.builtin import non_answers, stored_reply, token_counts
 from tareas_workers.engines.builtin.context_window import Question
 from tareas_workers.engines.builtin.doubts import Claim, Doubt, doubt_about
 from tareas_workers.engines.builtin.instructions import LAST_CALL, write_preamble
@@ -16,7 +15,9 @@ from tareas_workers.engines.builtin.shortening import size_of
 from tareas_workers.engines.builtin.stored_reply import Asked, Preamble
 from tareas_workers.engines.builtin.verdict import judged
 from tareas_workers.model import ModelCall, Reply, Turn
+from tareas_workers.runs import caps
 from tareas_workers.runs.attempt import Attempt, StepKey
+from tareas_workers.runs.caps import Limit
 from tareas_workers.runs.early_exits import Ended
 from tareas_workers.tools.finish import FINISH, verdict_in
 from tareas_workers.tools.remember import REMEMBER

@@ -13,12 +13,11 @@ from tareas.store.tasks.tasks import StoredTask
 from tareas.task.definition import Options
 from tareas.task.engines import engine_of
 from tareas.text.masking import Mask
-from tareas_workers.engines.builtin import caps
 from tareas_workers.engines.builtin.context_window import Patience, Question, ask_within_window
 from tareas_workers.engines.builtin.shortening import size_of
 from tareas_workers.engines.builtin.stored_reply import Asked
 from tareas_workers.model import ModelError, RefusalError, Reply, Stopped
-from tareas_workers.runs import model_history, wait_queues
+from tareas_workers.runs import caps, model_history, wait_queues
 from tareas_workers.runs.attempt import Attempt
 from tareas_workers.runs.call_limits import CallCheck
 from tareas_workers.runs.call_turns import turns

@@ -4,8 +4,8 @@ import json
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from tareas_workers.engines.builtin.caps import Limit
 from tareas_workers.model import Call, Reply, Usage
+from tareas_workers.runs.caps import Limit
 from tareas_workers.runs.early_exits import failed
 
 VERSION = 2
