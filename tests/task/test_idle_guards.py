@@ -149,3 +149,12 @@ def test_a_cap_that_equals_the_default_is_remembered(sqlite_site):
     assert "max_daily_cost" not in scheduler.edit(task, name="free").written()
     scheduler.edit(task, model=PRICED)
     assert "max_daily_cost" in scheduler.edit(task, max_daily_cost=5).written()
+
+
+def test_the_retry_of_a_removed_task_gains_no_cap(sqlite_site):
+    scheduler, task = sqlite_site.scheduler, sqlite_site.create(model=UNPRICED)
+    run = scheduler.run(task)
+    scheduler.delete(task)
+    assert scheduler.retry(run).status == "queued"
+    [(options,)] = sqlite_site.sql("SELECT options FROM scheduled_tasks")
+    assert json.loads(options) == {"model": UNPRICED}

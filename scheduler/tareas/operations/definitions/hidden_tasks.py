@@ -38,4 +38,5 @@ def stand_in(tx: Transaction, run: StoredRun, options: Options, *, trusted: bool
     It takes the old id, and so the same working folder.
     """
     own = {"name": run.task_name, "prompt": run.prompt, "timezone": run.timezone, "trusted": trusted}
-    return add(tx, options.model_dump(exclude=_WHEN_TO_RUN) | own, id=run.task_id, owner=run.owner)
+    chosen = options.model_dump(exclude=_WHEN_TO_RUN, exclude_defaults=True)
+    return add(tx, chosen | own, id=run.task_id, owner=run.owner)
