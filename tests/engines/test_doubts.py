@@ -120,9 +120,18 @@ def test_a_run_whose_last_command_was_denied_fails_even_after_one_that_ran(bench
     assert "Its last command was denied: ./backup" in run.reason
 
 
+@pytest.mark.parametrize("look", ["ls", "pwd && ls -la | head", "echo backed up"])
+def test_a_command_that_only_reads_does_not_make_up_for_a_denied_one(bench, model, look):
+    model.replies(terminal("./backup"), terminal(look), text(CLAIM), DONE)
+    run = decided(bench, bench.work(bench.create()), bench.scheduler.deny, bench.scheduler.approve)
+    assert (run.status, len(model.requests)) == ("failed", 3)
+    assert "was denied: ./backup" in run.reason
+
+
+@pytest.mark.parametrize(("denied", "other"), [("./backup", "touch backup.tar"), ("ls /root", "ls")])
 @pytest.mark.parametrize(("answer", "status"), [(DONE, "succeeded"), (text(CLAIM), "failed")])
-def test_an_agent_that_went_on_after_a_denial_is_asked(bench, model, answer, status):
-    model.replies(terminal("./backup"), terminal("ls"), text(CLAIM), answer)
+def test_an_agent_that_found_another_way_after_a_denial_is_asked(bench, model, denied, other, answer, status):
+    model.replies(terminal(denied), terminal(other), text(CLAIM), answer)
     run = decided(bench, bench.work(bench.create()), bench.scheduler.deny, bench.scheduler.approve)
     assert (run.status, len(model.requests)) == (status, 4)
 

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from posixpath import basename
 
+from tareas.rules.plain_commands import NotPlainError, parts_of
+
 
 def _names(text: str) -> frozenset[str]:
     return frozenset(name.strip() for name in text.split(",") if name.strip())
@@ -40,8 +42,8 @@ _SUBCOMMANDS = dict.fromkeys(
 # Their arguments say what to look at, so a suggestion for the sandbox leaves those open.
 READERS = _names("""
     cat, head, tail, grep, egrep, fgrep, zgrep, zcat, wc, ls, stat, df, du, cut, tr, diff, cmp, jq, echo, cd,
-    ps, basename, dirname, sha256sum, md5sum, journalctl, git log, git show, git diff, git status, git blame,
-    git shortlog, git rev-parse, git rev-list, git ls-files, docker logs, docker ps, kubectl get,
+    ps, pwd, basename, dirname, sha256sum, md5sum, journalctl, git log, git show, git diff, git status,
+    git blame, git shortlog, git rev-parse, git rev-list, git ls-files, docker logs, docker ps, kubectl get,
     kubectl logs, kubectl describe, systemctl status,
     gh pr view, gh pr list, gh issue view, gh issue list, gh run view, gh run list,
 """)
@@ -70,3 +72,11 @@ def action_in(words: Sequence[str]) -> str | None:
 def runs_others(words: Sequence[str]) -> bool:
     action = action_in(words)
     return action is None or action in _RUN_OTHERS
+
+
+def only_reads(command: str) -> bool:
+    """A guess from its programs' names, good enough to doubt a success by, and never to allow a command."""
+    try:
+        return all(action_in([word.text for word in part]) in READERS for part in parts_of(command))
+    except NotPlainError:
+        return False

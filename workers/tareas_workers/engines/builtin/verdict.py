@@ -8,6 +8,7 @@ from itertools import takewhile
 from tareas.operations.runs.endings import Ending
 from tareas.operations.runs.reports import NOTHING_RUN, ran_nothing
 from tareas.records import Step, StepStatus
+from tareas.rules.programs import only_reads
 from tareas.text import counted
 from tareas_workers.effects.commands import fault_in
 
@@ -28,10 +29,11 @@ def only_errors(tries: Sequence[Step]) -> bool:
 def stopped_step(acts: Sequence[Step]) -> Step | None:
     """The step that fails the run by not having run, if any.
 
-    A tool call that worked does not make up for a command.
+    A tool call that worked does not make up for a command, nor a command that only reads for one that acts.
     """
     tried = [step for step in acts if step.kind == "command"] or acts
-    for steps in (tried, acts):
+    acting = [step for step in tried if not only_reads(step.text)]
+    for steps in (acting, tried, acts):
         since_one_ran = takewhile(lambda step: step.status != "done", reversed(steps))
         if denied := next((step for step in since_one_ran if step.status == "denied"), None):
             return denied
