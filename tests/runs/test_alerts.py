@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from tests.support.model_server import text
+from tests.support.model_server import call, text
 from tests.support.site import now
 
 
@@ -96,6 +96,16 @@ def test_a_precheck_that_was_broken_recovers_by_a_skip(bench, marker):
     marker.touch()
     bench.work(task)
     assert (bench.titles(), bench.scheduler.get(task.id).failures) == (["task: failed", "task: recovered"], 0)
+
+
+def test_a_failure_that_the_agent_reported_is_over_once_the_precheck_finds_nothing(bench, model, marker):
+    model.replies(call("finish", {"outcome": "failed", "message": "The disk is full."}))
+    task = bench.create(precheck=f"test -e {marker}", trusted=True)
+    marker.touch()
+    bench.work(task)
+    marker.unlink()
+    bench.work(task)
+    assert bench.titles() == ["task: failed", "task: recovered"]
 
 
 def test_a_oneshot_that_is_removed_is_not_said_to_be_paused(bench, flaky):

@@ -1,14 +1,12 @@
 """The input of `tareas run`."""
 
-import sys
-from contextlib import nullcontext
-from io import BytesIO
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from tareas.errors import InputError
+from tareas.text.files import file_error, read_bytes
 
 InputOption = Annotated[
     str | None,
@@ -34,14 +32,7 @@ def _read_exactly(path: Path | None) -> str:
     """Line ends and a byte order mark stay, since commands are promised the same bytes."""
     from tareas.operations.runs.starting import INPUT_LIMIT, TOO_LARGE
 
-    source = path or "standard input"
     try:
-        with path.open("rb") if path else nullcontext(sys.stdin.buffer if sys.stdin else BytesIO()) as file:
-            raw = file.read(INPUT_LIMIT + 1)
-        if len(raw) > INPUT_LIMIT:
-            raise InputError(f"{source}: {TOO_LARGE}")
-        return raw.decode()
-    except OSError as error:
-        raise InputError(f"{source}: cannot be read: {error.strerror}.") from None
+        return read_bytes(path, INPUT_LIMIT, TOO_LARGE).decode()
     except UnicodeDecodeError:
-        raise InputError(f"{source}: an input must be text in UTF-8. Save it so, or send its path.") from None
+        raise file_error(path, "an input must be text in UTF-8. Save it so, or send its path.") from None

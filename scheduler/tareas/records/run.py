@@ -1,5 +1,3 @@
-"""A run."""
-
 from datetime import datetime
 from typing import Literal
 

@@ -1,5 +1,3 @@
-"""A task."""
-
 from datetime import datetime
 from typing import Literal
 

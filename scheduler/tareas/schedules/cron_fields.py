@@ -36,9 +36,6 @@ class Field(Enum):
         self.position, self.label, self.units, self.names = position, label, units, names
         self.low, self.high, self.size = low, high, size
 
-    # Enum's own hash is Python code, and every cache look-up here pays for it.
-    __hash__ = object.__hash__
-
 
 @lru_cache(maxsize=4096)
 def terms(field: Field, text: str) -> tuple[str, ...]:

@@ -11,16 +11,26 @@ from tareas.errors import InputError
 SIZE_LIMIT = 32 * 1024 * 1024
 
 
-def read_text(path: Path | None) -> str:
-    """None is standard input. A Windows line end becomes a line feed."""
-    source = path or "standard input"
+def read_bytes(path: Path | None, limit: int, too_large: str) -> bytes:
+    """None is standard input."""
     try:
         with path.open("rb") if path else nullcontext(sys.stdin.buffer if sys.stdin else BytesIO()) as file:
-            raw = file.read(SIZE_LIMIT + 1)
-        if len(raw) > SIZE_LIMIT:
-            raise InputError(f"{source}: the file is larger than the limit of {SIZE_LIMIT // 1024**2} MiB.")
-        return raw.decode(json.detect_encoding(raw)).replace("\r\n", "\n")
+            raw = file.read(limit + 1)
     except OSError as error:
-        raise InputError(f"{source}: cannot be read: {error.strerror}.") from None
+        raise file_error(path, f"cannot be read: {error.strerror}.") from None
+    if len(raw) > limit:
+        raise file_error(path, too_large)
+    return raw
+
+
+def read_text(path: Path | None) -> str:
+    """A Windows line end becomes a line feed."""
+    raw = read_bytes(path, SIZE_LIMIT, f"the file is larger than the limit of {SIZE_LIMIT // 1024**2} MiB.")
+    try:
+        return raw.decode(json.detect_encoding(raw)).replace("\r\n", "\n")
     except UnicodeDecodeError:
-        raise InputError(f"{source}: not UTF-8 or UTF-16. Save the file as UTF-8.") from None
+        raise file_error(path, "not UTF-8 or UTF-16. Save the file as UTF-8.") from None
+
+
+def file_error(path: Path | None, cause: str) -> InputError:
+    return InputError(f"{path or 'standard input'}: {cause}")

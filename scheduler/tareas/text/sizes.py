@@ -3,7 +3,7 @@
 import re
 from fractions import Fraction
 
-from tareas.text import quoted
+from tareas.text import counted, quoted
 
 _UNITS = {"T": 1024**4, "G": 1024**3, "M": 1024**2, "K": 1024, "B": 1}
 _SIZE = re.compile(r"(\d{1,20}(?:\.(\d{1,20}))?) ?(B|[KMGT](?:I?B|I)?)?", re.ASCII | re.IGNORECASE)
@@ -33,6 +33,13 @@ def format_size(size: int) -> str:
         if size >= unit > 1 and round(Fraction(number) * unit) == size:
             return f"{number}{letter}B"
     return f"{size}B"
+
+
+def file_size(size: int) -> str:
+    """Rounded, for reading."""
+    if size < 1024:
+        return counted(size, "byte")
+    return f"{size / 1024:.0f} KB" if size < 1000 * 1024 else f"{size / 1024**2:.1f} MB"
 
 
 def _refusal(text: str, cause: str) -> ValueError:

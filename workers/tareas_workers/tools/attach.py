@@ -12,9 +12,8 @@ from tareas.store.runs import files, steps
 from tareas.store.runs.runs import StoredRun
 from tareas.store.tasks.tasks import StoredTask
 from tareas.text import one_line
-from tareas.text.file_sizes import file_size
 from tareas.text.masking import Mask
-from tareas.text.sizes import format_size
+from tareas.text.sizes import file_size, format_size
 from tareas_workers.effects import gate
 from tareas_workers.runs.attempt import Attempt, new_step
 from tareas_workers.tools import folder_files

@@ -10,7 +10,7 @@ from tareas.cli.session import SEE_RUNS, ConfigOption, JsonOption, RunArgument, 
 from tareas.console.output import print_json_array, say
 from tareas.errors import ConflictError
 from tareas.text import short
-from tareas.text.file_sizes import file_size
+from tareas.text.sizes import file_size
 
 
 def register(app: typer.Typer) -> None:

@@ -13,8 +13,8 @@ from tareas.cli.wait_for_run import wait_for_end
 from tareas.console.output import print_json, quote, quote_markdown, say
 from tareas.text import clip, counted, short
 from tareas.text.causes import how_started, why_untrusted
-from tareas.text.file_sizes import file_size
 from tareas.text.money import usage
+from tareas.text.sizes import file_size
 from tareas.text.times import moment, span
 
 if TYPE_CHECKING:

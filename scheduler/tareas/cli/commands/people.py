@@ -1,5 +1,3 @@
-"""`tareas people`"""
-
 from typing import TYPE_CHECKING, Annotated
 
 import typer

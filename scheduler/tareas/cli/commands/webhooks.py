@@ -1,5 +1,3 @@
-"""`tareas webhook`"""
-
 from typing import Annotated
 
 import typer

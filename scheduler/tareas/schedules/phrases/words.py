@@ -77,9 +77,6 @@ class Kind(Enum):
     SHARP = auto()
     ON_THE_HOUR = auto()  # the minute
 
-    # Enum's own hash is Python code, and the grammar looks a kind up at every step.
-    __hash__ = object.__hash__
-
 
 class PartOfDay(IntEnum):
     AM = auto()

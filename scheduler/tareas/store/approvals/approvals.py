@@ -1,5 +1,3 @@
-"""Rows of `approvals`."""
-
 import json
 from collections import defaultdict
 from collections.abc import Sequence

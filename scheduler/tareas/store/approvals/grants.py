@@ -1,5 +1,3 @@
-"""Rows of `grants`."""
-
 import uuid
 from collections.abc import Sequence
 from datetime import datetime

@@ -1,5 +1,3 @@
-"""Rows of `people`."""
-
 import uuid
 from datetime import datetime
 from typing import Any

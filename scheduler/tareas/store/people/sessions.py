@@ -1,5 +1,3 @@
-"""Rows of `sessions`."""
-
 from datetime import datetime
 
 from sqlalchemy import delete, insert, select

@@ -1,5 +1,3 @@
-"""Runs."""
-
 from sqlalchemy import (
     BigInteger,
     Boolean,

@@ -1,5 +1,3 @@
-"""Tasks."""
-
 from sqlalchemy import (
     BigInteger,
     Boolean,

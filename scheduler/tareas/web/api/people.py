@@ -1,5 +1,3 @@
-"""/api/people"""
-
 from typing import Annotated
 
 from fastapi import APIRouter, Path

@@ -1,5 +1,3 @@
-"""/api/runs"""
-
 from fastapi import APIRouter, Response
 
 from tareas.operations.permissions import Permission

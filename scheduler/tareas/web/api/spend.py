@@ -1,5 +1,3 @@
-"""/api/spend"""
-
 from typing import Annotated
 
 from fastapi import APIRouter, Query

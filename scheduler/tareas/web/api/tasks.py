@@ -1,5 +1,3 @@
-"""/api/tasks"""
-
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Response

@@ -10,8 +10,8 @@ from tareas.operations.approvals.kinds import kind_of
 from tareas.records import Run, Transcript
 from tareas.task.fields import SCRIPT_MODEL
 from tareas.text import clip, prose
-from tareas.text.file_sizes import file_size
 from tareas.text.markdown import to_html, to_words
+from tareas.text.sizes import file_size
 from tareas.web.downloads import named_as_image
 
 __all__ = ["clip", "file_size", "named_as_image"]

@@ -6,7 +6,7 @@ for (const [name, stored] of Object.entries(sessionStorage)) {
   if (document.cookie.includes(saved)) sessionStorage.removeItem(name);
 }
 for (const [saved] of document.cookie.matchAll(/tareas-saved-\w+/g)) {
-  // Soon, not now: another tab may have yet to see it.
+  // Let the cookie expire soon and not at once, since another tab may not have seen it yet.
   if (document.querySelector("#task")) document.cookie = `${saved}=1; path=/; max-age=10; samesite=lax`;
 }
 

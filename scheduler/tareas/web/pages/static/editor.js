@@ -31,7 +31,7 @@ function restore() {
   for (const field of fields) {
     const kept = draft.fields[field.name];
     if (!kept) continue;
-    // With the fingerprints of that time, the server can still tell what others have changed since.
+    // Keep the draft's own fingerprints, so that the server can tell what others have changed since.
     if (!missing && kept.touched) shown(field).value = kept.shown;
     if (kept.touched || (missing && field.name !== "trusted")) write(field, kept.value);
     if (touched(field)) field.closest("details")?.setAttribute("open", "");
@@ -80,6 +80,6 @@ addEventListener("pageshow", ({ persisted }) => {
 
 if ("sent" in form.dataset) {
   keep();
-  // Back and Reload then ask for the editor, and not whether to send the form again.
+  // Make Back and Reload open the editor, instead of asking whether to send the form again.
   history.replaceState(null, "", location.href);
 } else restore();

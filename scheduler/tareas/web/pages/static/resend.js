@@ -1,3 +1,3 @@
-// Sends a form on, which came from a tab that was opened before the latest login.
+// Submits again a form that came from a tab opened before the latest login.
 
 document.querySelector("#resend button").click();
