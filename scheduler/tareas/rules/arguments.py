@@ -51,7 +51,10 @@ class Arguments:
         return all(self._has_option(p) if p.startswith("-") else self._has_operand(p) for p in patterns)
 
     def _has_option(self, pattern: str) -> bool:
-        """A long option and its first letter stand for each other, and a long one may be cut or go on."""
+        """Whether the command has this option.
+
+        `--force` also matches `-f`, `--for` and `--force-with-lease`.
+        """
         name = pattern.lstrip("-")
         letters = name.replace("*", "")
         is_long = pattern.startswith("--")

@@ -52,7 +52,7 @@ class AgentRules(_LikeTheOptions):
     def starting_options(self, parent: Options | None) -> dict[str, Any]:
         """The options that an agent's new task has before it asks for any."""
         limits = {name: min(getattr(self, name), OPTIONS[name].default, key=_size) for name in _CAPPED}
-        # One at its default would count as set.
+        # Leave out a limit that equals the default, or it would count as one that somebody set.
         limits = {name: limit for name, limit in limits.items() if limit != OPTIONS[name].default}
         # Otherwise a sandboxed run could leave its sandbox by scheduling a task.
         return limits | {name: getattr(self, name) or getattr(parent, name, False) for name in _FORCED}
@@ -66,7 +66,7 @@ class AgentRules(_LikeTheOptions):
     def check_edit(
         self, before: Definition, after: Definition, *, own_task: bool, made_by_agent: bool = False
     ) -> None:
-        """`after` has been through `held_back`."""
+        """Raise ForbiddenError if an agent may not make this edit. Pass `after` through `held_back` first."""
         # A task that an agent made may go back to what it could have been made with.
         reset = [n for n in _NAMED if made_by_agent and getattr(after, n) == OPTIONS[n].default]
         self.check(before.model_copy(update={n: getattr(after, n) for n in _PROPOSED + reset}), after)

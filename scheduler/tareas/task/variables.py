@@ -17,7 +17,7 @@ MOST_VARIABLES = 100
 SIZE_LIMIT = 32 * 1024
 
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,199}")
-# They tell `tareas` that a run is calling, and the worker which processes are a command's.
+# Reserved names. Tareas uses them to recognise a call from inside a run, and a command's processes.
 _OURS = re.compile(r"TAREAS_.*|_tareas_.*|COMMAND_TAG")
 _PASSWORD_NAME = re.compile(r"PASSW(OR)?D$", re.IGNORECASE)
 _SECRET_NAME = re.compile(

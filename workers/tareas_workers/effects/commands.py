@@ -95,7 +95,10 @@ class Commands:
         return step
 
     def _start(self, step: Step, command: str, timeout_secs: float | None, *, own: bool) -> Step:
-        """`own`: the command is the task's, and no agent will judge what it prints."""
+        """Run the command.
+
+        `own` is true for one of the task's own commands, whose output no agent will judge.
+        """
         attempt, texts = self._attempt, self.given.for_commands()
         watched = step.kind == "precheck" and attempt.options.only_if_changed
         recording = Recording(attempt, self.mask) if watched else None

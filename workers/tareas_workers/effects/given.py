@@ -8,7 +8,7 @@ from tareas.text.masking import Mask
 from tareas_workers.runs.attempt import Attempt
 
 INPUT_VARIABLE, CHANGES_VARIABLE = "TAREAS_INPUT_FILE", "TAREAS_CHANGES_FILE"
-# What `read_output` knows them by.
+# The names that the agent gives to `read_output` to read these.
 INPUT, CHANGES = "input", "changes"
 
 

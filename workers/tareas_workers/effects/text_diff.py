@@ -111,7 +111,7 @@ def _agreeing(old: str, old_at: int, new: str, new_at: int, most: int, direction
 
 
 def _shared_passage(old: str, new: str, part: _Part) -> tuple[int, int] | None:
-    """Where each side has a passage that it holds only once."""
+    """The positions of a passage that occurs exactly once in each text, where both can be split."""
     for length in _PASSAGE_LENGTHS:
         for share in _PLACES_TO_TRY:
             at = _place(old, part.old_start, part.old_end, share)
@@ -134,14 +134,14 @@ def _only_place(text: str, passage: str, start: int, end: int) -> int | None:
 
 
 def _middles(old: str, new: str, part: _Part) -> tuple[int, int]:
-    """For text that repeats itself, or has nothing in common."""
+    """Where to split texts that have no unique passage in common: near the middle of each."""
     at, near = _place(old, part.old_start, part.old_end, 0.5), _place(new, part.new_start, part.new_end, 0.5)
     found = new.find(old[at : at + _MARGIN], near, min(part.new_end, near + _SMALL))
     return at, max(found, near)
 
 
 def _place(text: str, start: int, end: int, share: float) -> int:
-    """At the start of a line, if one is near."""
+    """The position at `share` of the range, moved back to the start of a line if one is near."""
     at = start + int((end - start) * share)
     return text.rfind("\n", max(start, at - _LONGEST_LINE), at) + 1 or at
 

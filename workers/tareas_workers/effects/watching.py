@@ -29,7 +29,7 @@ def saw_nothing(attempt: Attempt) -> None:
 
 
 class Recording:
-    """Of one precheck's output."""
+    """Collects one precheck's output: a hash of all of it, and the text up to a limit."""
 
     def __init__(self, attempt: Attempt, mask: Mask) -> None:
         self._attempt, self._mask = attempt, mask
@@ -42,7 +42,10 @@ class Recording:
         self._is_whole &= len(chunk) <= room
 
     def store(self) -> None:
-        """Before its step is closed, so that a run which goes on after the precheck always has it."""
+        """Store the snapshot.
+
+        Call it before the precheck's step is closed, so that a resumed run always finds it.
+        """
         attempt, digest = self._attempt, self._hash.hexdigest()
         baseline = attempt.read(lambda tx: snapshots.baseline(tx, attempt.run, digest))
         found, content = Comparison("unchanged"), b""

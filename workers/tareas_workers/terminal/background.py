@@ -14,8 +14,9 @@ LEFT_RUNNING = b"L"
 # The task may have set PATH.
 _SLEEP = f"command -p sleep {LINGER_SECS}"
 
-# A sandbox ends with its first program, so that program must do the looking. The two processes
-# that belong there are bubblewrap's and its own. Its standard input is the socket to the worker.
+# This wrapper is the sandbox's first program, and looks for background processes, since the sandbox ends when
+# it does. Only two processes are expected: bubblewrap's and its own. Its standard input is the socket to the
+# worker.
 _LOOKOUT = (
     'exec 3>&2 2>/dev/null; (exec "$@" 2>&3 3>&-); _tareas_status=$?; '
     "others() { set -- /proc/[0-9]*; [ $# -gt 2 ]; }; "

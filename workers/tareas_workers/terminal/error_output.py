@@ -11,7 +11,10 @@ _HARMLESS = re.compile(BROKEN_PIPE.pattern + rb"|^curl: \(23\)|: warning: setloc
 
 
 class ErrorOutput:
-    """Joins the output at its end. Two pipes are read in no fixed order, which would look like a change."""
+    """Holds standard error back, and appends it to the output at the end.
+
+    Two pipes are read in no fixed order, so mixing them would look like a change in the output.
+    """
 
     def __init__(self, output: Output) -> None:
         self.has_error = False

@@ -34,11 +34,14 @@ class LocalLease:
         return clock() >= self._until
 
     def extend(self, until: float) -> None:
-        """Move the time. Coming late, this allows new commands but does not save a running one."""
+        """Extend the lease.
+
+        If it has already lapsed, new commands may start, but a running one is still ended.
+        """
         with self._lock:
             for hold in self._holds:
                 watchdog_client.watch(hold.pid, hold.tag, until)
-            # Asked after the watchdog was told: until then it may have acted on the old time.
+            # Check only after telling the watchdog, which until then may have acted on the old time.
             if self.expired:
                 for hold in self._holds:
                     hold.lapsed = True

@@ -12,7 +12,7 @@ KEPT_AT_EACH_END = 500_000
 
 
 def is_cut(shown: str) -> bool:
-    """Only both ends with a marker between them are this long."""
+    """Whether the middle of this output was left out. Only then can it be longer than its two ends."""
     return len(shown) > 2 * SHOWN_AT_EACH_END
 
 

@@ -36,10 +36,10 @@ _OPEN = (
     f"{{ [ {_STATUS} = 0 ] || (exit {_STATUS}); }} && :; }} 2>/dev/null; ( "
 ).encode()
 _CLOSE = {"|": b" ); } ", "|&": b" 2>&1 ); } "}
-# What these exit with when they cannot write, even if they were told to say nothing.
+# The exit statuses of curl and Python after a broken pipe, even when they print no message.
 _OWN_STATUSES = {rb"\bcurl\b": b"23", rb"\bpython|\.py\b": b"120"}
 
-# These would notice the extra subshell.
+# A stage that uses any of these would behave differently in a subshell.
 _OBSERVANT_STAGE = re.compile(rb"PIPESTATUS|\$\{?_\b|^(jobs|trap)\b")
 _INHERITED_TRAP = re.compile(rb"\btrap\b.*\b(ERR|DEBUG)\b", re.DOTALL)
 _TIME = re.compile(rb"(time\s+(-p\s+)?)?(!\s+)?")
@@ -83,7 +83,7 @@ class Complaints:
         self._unmatched = b"" if found else text[-32:]
 
     def answer(self) -> bytes:
-        """One letter, which differs from the last if a program has complained since."""
+        """A letter that changes whenever a program has complained of a broken pipe since the last answer."""
         self._count, self._fresh = self._count + self._fresh, False
         return string.ascii_letters[self._count % len(string.ascii_letters)].encode()
 
@@ -92,7 +92,7 @@ def _code_in(root: Node, source: bytes) -> Iterator[Node]:
     nodes = [root]
     while nodes:
         yield (node := nodes.pop())
-        # In these the parser can take the `|` of arithmetic for a pipe.
+        # Skip here-documents and arithmetic, where the parser can mistake a `|` for a pipe.
         if node.type != "heredoc_body" and not source.startswith((b"((", b"$(("), node.start_byte):
             nodes += node.children
 

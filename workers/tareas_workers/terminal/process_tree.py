@@ -31,7 +31,7 @@ class ProcessTree:
         self._strangers: set[tuple[int, int]] = set()
 
     def members(self) -> list[Member]:
-        """Those in the leader's session, those with its tag, those seen before, and their descendants."""
+        """The processes in the command's session, with its tag or seen before, and their descendants."""
         table = _table.read()
         known = {(member.pid, member.started) for member in self._members}
         since = next((process.started for process in table if process.pid == self._leader), 0)
@@ -65,7 +65,7 @@ class ProcessTree:
         variables = read_or_empty(f"/proc/{process.pid}/environ")
         if self._mark in variables.split(b"\0"):
             return True
-        # It reads as empty for a moment while a program starts.
+        # A process's environment reads as empty while it starts a program, so do not rule it out yet.
         if variables:
             self._strangers.add((process.pid, process.started))
         return False

@@ -17,7 +17,7 @@ STARTING = b"\0"
 # Standard input is a socket to the worker. It moves here, for the stages of a pipeline to ask on.
 WORKER_FD = 97
 QUESTION = b"Q"
-# A stage says this when it has exited with a status above 1, which a later stage's 1 would hide.
+# A pipeline's stage sends this if it exits with a status above 1, which a later stage's 1 would hide.
 STAGE_FAILED = b"F"
 
 # The shell holds a reading end of its own output, which its programs do not inherit. Otherwise a worker's

@@ -43,7 +43,7 @@ class Family:
 
     def __init__(self, tags: dict[int, bytes]) -> None:
         self._marks = {b"%s=%s" % (TAG_VARIABLE.encode(), tag) for tag in tags.values()}
-        # Both have parents before their children.
+        # In both of these, parents come before their children.
         self._groups = dict.fromkeys(tags)
         self._shells: list[int] = []
 

@@ -45,7 +45,7 @@ def read(folder: Path, given: str, *, hidden: Sequence[Path], most: int) -> Fold
 
 
 def _open(stack: ExitStack, folder: Path, target: Path, hidden: set[tuple[int, int]]) -> int:
-    """A name at a time and through no link, so that one made since the path was checked leads nowhere."""
+    """Open the path one name at a time and follow no link, as a command may have made one since the check."""
     fd = os.open("/", _A_FOLDER)
     stack.callback(os.close, fd)
     for depth, name in enumerate(target.parts[1:], 2):

@@ -37,7 +37,7 @@ class Workspace:
     def __init__(self, ctx: Context, run: StoredRun) -> None:
         self._ctx, self._run, self._options, self._home = ctx, run, run.options, ctx.settings.home
         self.folder = self.find_folder()
-        # Fixed before any command can put a link in the folder's place.
+        # Resolve the real path now, before any command can replace the folder with a link.
         own = self.folder.parent.resolve() / self.folder.name
         self.real_folder = self.folder.resolve() if run.options.workdir else own
         self.run_folder = run_folders.of(self._home, run.id)

@@ -28,7 +28,10 @@ class Known:
 def identify(
     entries: Sequence[ConfigTask], known: Sequence[Known], path: str, names: Collection[str]
 ) -> dict[str, Known]:
-    """By each entry's name. `names` are all those in the file at `path`. Of equals, the first is taken."""
+    """Match each entry, by its name, to a stored task. If several match equally well, the first is taken.
+
+    `names` are the names of all the entries in the file at `path`.
+    """
     gone = {file for file in {one.file for one in known} if not os.path.lexists(file)}
     # A stored task whose file is no longer there has moved with it.
     own = [one for one in known if one.file == path or (one.file in gone and not one.removed)]

@@ -18,7 +18,10 @@ def hold(ctx: Context, tx: Transaction, task: StoredTask, cause: str) -> None:
 
 
 def release(ctx: Context, tx: Transaction, task_id: str) -> None:
-    """Any other pause stays. Nobody asked for this one, so a slot that fell into it is still owed."""
+    """End the pause that a reload put on a task. A pause for any other reason stays.
+
+    Nobody asked for this pause, so a slot that fell within it still runs.
+    """
     task = tasks.get(tx, task_id)
     if task and task.reload_hold:
         tasks.change(tx, task.id, reload_hold=None, paused_by_reload=False)

@@ -77,7 +77,7 @@ class _Sync:
         self.warnings: list[str] = []
         self.rows: list[dict[str, Any]] = []
         self.marks = config_tasks.finished_marks(tx)
-        # The schedules of those whose name has left the file, and whose task is not kept.
+        # The schedules of finished one-shots whose name has left the file and whose task is no longer stored.
         self.lost_marks: set[str] = set()
         self.restored_at = restores.awaiting_sync(tx)
         # The names of those that get a new time to run: they are new, are back, or have another schedule.
@@ -154,7 +154,8 @@ class _Sync:
         known = [one for one in known if one.task.by_people]
         for one in known:
             if one.removed and one.removed.finished and one.task.name in self.marks:
-                # The mark is this task's, and says nothing of another with its name.
+                # The "finished" mark belongs to this task, and must not stop another task that takes its
+                # name.
                 self.marks[one.task.name] = ""
         names = {entry.definition.name for entry in entries}
         self.lost_marks = {schedule for name, schedule in self.marks.items() if name not in names}
@@ -243,7 +244,7 @@ class _Sync:
 
     def _add(self, entry: ConfigTask) -> None:
         name = entry.definition.name
-        # An earlier release kept only this of a finished one-shot.
+        # For a finished one-shot, an earlier release stored only its name and schedule.
         if _runs_once(entry) and definitions.same_words(self.marks.get(name, ""), entry.definition.schedule):
             del self.marks[name]
             self.unchanged += 1
@@ -257,7 +258,7 @@ class _Sync:
             self._left_out(entry)
             return
         self._warn(entry, *schedule.warnings, *self._doubts(entry))
-        # Such a mark cannot tell a rename from another task with the same schedule.
+        # A finished one-shot had this schedule. This entry may be that task renamed, or a new one, so warn.
         marks = self.lost_marks if _runs_once(entry) else ()
         if doubted := any(definitions.same_words(mark, entry.definition.schedule) for mark in marks):
             self._warn(entry, _MAYBE_RENAMED)

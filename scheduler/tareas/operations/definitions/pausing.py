@@ -59,7 +59,7 @@ def resume(ctx: Context, tx: Transaction, task: StoredTask) -> None:
     if task.reload_hold:
         raise ConflictError(f"Task {quoted(task.name)} cannot be resumed yet. {task.reload_hold}")
     if task.oneshot:
-        # Its one run is still owed, and is not late: the wait was asked for.
+        # A one-shot whose time passed during the pause runs now, and does not count as late.
         run_at = task.paused_run_at and max(task.paused_run_at, tx.now)
     elif schedule := schedule_of(task):
         run_at = first_run(schedule, task.id, task.options.jitter, tx.now)

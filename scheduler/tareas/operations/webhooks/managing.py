@@ -28,7 +28,10 @@ class Webhook(Record):
 
 
 def url_of(ctx: Context, reference: str) -> str | None:
-    """None if the task has no webhook. The address opens nothing, so whoever sees the task may know it."""
+    """None if the task has no webhook.
+
+    The URL is useless without the secret, so anyone who sees the task may have it.
+    """
     with ctx.db.read() as tx:
         task = tasks.find(ctx, tx, reference)
         return _url(ctx, task) if webhooks.of_task(tx, task.id) else None

@@ -84,7 +84,8 @@ class SqliteFile:
     def _look(self) -> str | None:
         before, known, has_log, now = self._seen, self._header, _inode(self._log[0]), _stat(self.path)
         if now is None or not (before or now.st_size):
-            # A log without its file tells a new process not to make an empty database.
+            # A write-ahead log without its database means that the file was deleted, so do not make an empty
+            # one.
             return _MISSING if before or has_log else None
         if before and now.st_ino != before.st_ino:
             self._fault = _REPLACED
@@ -115,7 +116,10 @@ class SqliteFile:
         return None
 
     def _save_log(self, connection: FileConnection, *, remove: bool) -> None:
-        """Into the old file, wherever it is now. SQLite would leave the log here, to damage the next one."""
+        """Write the log into the old database file, wherever that is now.
+
+        If left here, it would damage the new file.
+        """
         with suppress(sqlite3.Error):
             connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
         for path, inode in zip(self._log, connection.log_inodes, strict=True):

@@ -49,7 +49,10 @@ def comparison(tx: Transaction, run_id: str) -> Comparison:
 
 
 def make_baseline(tx: Transaction, run: StoredRun) -> None:
-    """Unless an overlapping run has already succeeded with a later look, which would be reported again."""
+    """Make this run's snapshot the one that later runs compare with.
+
+    If an overlapping run has stored a newer baseline, keep that, or its changes would be reported twice.
+    """
     own, present = snapshots.c.run_id == run.id, _baseline_of(run.task_id)
     taken_at, standing = (
         tx.execute(select(snapshots.c.taken_at).where(which)).scalar() for which in (own, present)
@@ -62,7 +65,7 @@ def make_baseline(tx: Transaction, run: StoredRun) -> None:
 
 
 def drop(tx: Transaction, run_id: str) -> None:
-    """Unless it has become the baseline."""
+    """Delete the run's snapshot, unless it has become the baseline."""
     tx.execute(delete(snapshots).where(snapshots.c.run_id == run_id, ~snapshots.c.baseline))
 
 

@@ -95,7 +95,9 @@ class StoredTask:
         return not (self.coming_run_at or self.oneshot or self.rule == MANUAL)
 
     def with_webhook_memory(self) -> Self:
-        """As a run with a webhook's text sees it: with what such runs left, over what the others did."""
+        """The task as a webhook's run sees it: with the note and the last result that such runs keep
+        separately.
+        """
         task = self if self.webhook_note is None else replace(self, note=self.webhook_note)
         at = self.webhook_result_at
         if at and at >= (self.last_result_at or at):

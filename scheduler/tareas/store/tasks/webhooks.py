@@ -34,7 +34,7 @@ _INSERT = insert(webhook_receipts)
 @dataclass(frozen=True)
 class StoredWebhook:
     secret: str = field(repr=False)
-    # When its whole allowance of deliveries is back.
+    # For the rate limit: when the full burst of deliveries is available again.
     rested_at: datetime | None
     trust_input: bool
 

@@ -47,7 +47,10 @@ def queued_of_hidden_tasks(tx: Transaction) -> list[str]:
 
 
 def pause_tasks(tx: Transaction) -> list[Paused]:
-    """Those with an unfinished run or a slot that has come, and one-shots that an event may have started."""
+    """Pause the tasks that may have run since the backup was made.
+
+    Those are tasks with an unfinished run or a due slot, and manual one-shots.
+    """
     with_runs = exists().where(runs.c.task_id == tasks.c.id, _UNFINISHED)
     doubtful = with_runs | (tasks.c.next_run_at <= tx.now) | (tasks.c.oneshot & (tasks.c.rule == MANUAL))
     # Only a person may end this pause.
@@ -57,7 +60,7 @@ def pause_tasks(tx: Transaction) -> list[Paused]:
     statement = update(tasks).where(tasks.c.source != HIDDEN, doubtful).values(marks)
     active = statement.where(tasks.c.status == "active")
     tx.execute(active.values(status="paused", paused_run_at=tasks.c.next_run_at, next_run_at=None))
-    # One that was paused already has to say so too, if resuming it would release a run.
+    # Also mark a task that was paused already, if resuming it would release a run.
     tx.execute(statement.where(with_runs))
     return waiting_tasks(tx)
 

@@ -1,4 +1,4 @@
-"""When an agent's success is in doubt, it is asked outright. Small models then admit what they left out."""
+"""If an agent's success is in doubt, ask it directly. Small models then admit what they left out."""
 
 import re
 from collections.abc import Sequence

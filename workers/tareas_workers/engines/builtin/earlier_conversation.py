@@ -1,4 +1,4 @@
-"""What a reply continues, written out for the model."""
+"""The earlier conversation that a person is replying to, written out for the model."""
 
 from tareas.records import Step
 from tareas.store.engine.database import Transaction

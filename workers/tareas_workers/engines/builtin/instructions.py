@@ -26,7 +26,7 @@ from tareas_workers.terminal.output import is_cut
 from tareas_workers.tools.read_output import pointer_to
 
 _MOST_GRANTS = 50
-# A small context window can shorten any longer text, so the way to read it is always given.
+# Longer text may be shortened to fit a small context window, so the agent is told how to read all of it.
 _NEVER_SHORTENED = 500
 _LONGEST_BESIDE_CHANGES = 4000
 

@@ -64,7 +64,7 @@ def mistake_in(reply: Reply, turns: Sequence[Turn]) -> Mistake | None:
 
 
 def repeats(mistake: Mistake, turns: Sequence[Turn]) -> bool:
-    """Whether it was already corrected since the last real call."""
+    """Whether the model was already corrected for this mistake since its last real tool call."""
     for turn in reversed(turns):
         if turn.reply.calls or turn.remark == mistake.correction:
             return not turn.reply.calls
@@ -88,7 +88,7 @@ def is_call(text: str) -> bool:
     before, found, after = _DEBRIS.sub("", rest).partition("\0")
     if not found or re.search(r"\w", after):
         return False
-    # One backtick opens a quotation, whose end an unclosed marker has swallowed.
+    # An odd number of backticks means that the call is being quoted, and not made.
     if before.count("`") % 2 or len(before) > _LONGEST_ANNOUNCEMENT:
         return False
     return not re.search(r"\w", before) or bool(_ANNOUNCEMENT.search(before))

@@ -8,7 +8,7 @@ from tareas_workers.model import ModelCall, Usage
 
 _BYTES_A_TOKEN = 4
 _SMALLEST_WINDOW = 2048
-# Allows for tokenizers that do better than the fewest tokens expected.
+# A margin for tokenizers that need even fewer tokens than our lowest estimate.
 _SLACK = 0.75
 _PIECE = re.compile(r"\w+|[^\w\s]+")
 _SMALL_PIECE = re.compile(r"[A-Za-z]+|\S|\n")
