@@ -8,7 +8,7 @@ from markupsafe import Markup
 
 from tareas.operations.approvals.kinds import kind_of
 from tareas.records import Run, Transcript
-from tareas.task.fields import SCRIPT_MODEL
+from tareas.task.engines import engine_of
 from tareas.text import clip, prose
 from tareas.text.markdown import to_html, to_words
 from tareas.text.sizes import file_size
@@ -85,7 +85,8 @@ def activity(run: Transcript) -> str:
         asked = (kind_of(each).to_do for each in run.approvals if each.status == "pending")
         return f"Waiting for a person to {next(asked, 'decide')}."
     if run.status == "queued":
-        return "Queued. The next free worker takes it."
+        return "Queued." if run.reason else "Queued. The next free worker takes it."
     if run.steps and run.steps[-1].status == "started":
         return "A tool call is under way." if run.steps[-1].kind == "tool" else "A command is running."
-    return "Between two steps." if run.model in (None, SCRIPT_MODEL) else f"Waiting for {run.model} to reply."
+    thinks = run.model and engine_of(run.model).has_agent
+    return f"Waiting for {run.model} to reply." if thinks else "Between two steps."
