@@ -17,7 +17,6 @@ from tareas.text import quoted
 from tareas.text.numbers import DoubtfulNumber, refuse_two_readings
 from tareas.text.sizes import parse_size
 
-SCRIPT_MODEL = "script"
 # What `tools` can name besides MCP servers.
 OPTIONAL_TOOLS = ("scheduler", "fetch", "ask", "attach")
 _LONGEST_DURATION = timedelta(days=3650)
