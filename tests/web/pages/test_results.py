@@ -67,9 +67,9 @@ def test_an_open_page_shows_output_as_it_comes_and_keeps_it_after_a_cancel(bench
         tab.goto(f"/login?token={served.token}&next=/runs/{run.id}")
         pool.submit(bench.carry_on, attempt := bench.claim(run))
         try:
-            expect(tab.locator(".action .output")).to_have_text("first-2")
+            expect(tab.locator(".action-step .output")).to_have_text("first-2")
             marker.touch()
-            expect(tab.locator(".action .output")).to_have_text("first-2 then-3")
+            expect(tab.locator(".action-step .output")).to_have_text("first-2 then-3")
             tab.get_by_role("button", name="Cancel run").click()
             expect(tab.locator("#result")).to_contain_text("Cancelled")
             expect(tab.locator("#run .output")).to_have_text("first-2 then-3")

@@ -69,10 +69,14 @@ def show(task: TaskArgument, as_json: JsonOption = False, config: ConfigOption =
             *_options(found),
         ]
     )
-    for label, text in (("Precheck", found.precheck), ("Prompt", found.prompt), ("Verify", found.verify)):
+    for label, text, is_command in (
+        ("Precheck", found.precheck, True),
+        ("Prompt", found.prompt, not engine_of(found.model).has_agent),
+        ("Verify", found.verify, True),
+    ):
         if text:
             say(label, "dim")
-            quote(text, exact=label != "Prompt" or not engine_of(found.model).has_agent)
+            quote(text, exact=is_command)
     warn(*summary.other_warnings)
 
 

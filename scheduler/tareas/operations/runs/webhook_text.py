@@ -13,7 +13,10 @@ from tareas.text.causes import how_to_keep_trust
 
 
 def keeps_trust(options: Options, default_model: str | None) -> bool:
-    """In the sandbox the text can steer only confined commands, and in a script it steers none."""
+    """Whether a run stays trusted although it is given a webhook's text.
+
+    In a sandbox the text can steer only confined commands, and a script's commands are fixed.
+    """
     return options.sandbox or not engine_of(options.model or default_model).has_agent
 
 
@@ -33,7 +36,7 @@ def has_reached_actor(ctx: Context, tx: Transaction) -> bool:
 
 
 def source_for(tx: Transaction, task: StoredTask) -> StoredTask | None:
-    """The nearest task in its chain, itself included, whose webhook has a sender that nobody vouches for."""
+    """The nearest task with a webhook whose input is not trusted: this one, or one that it runs after."""
     for task_id in path_from(chains.links_above(tx, [task.id]), task.id):
         if (webhook := webhooks.of_task(tx, task_id)) and not webhook.trust_input:
             return tasks.get(tx, task_id)
