@@ -15,10 +15,10 @@ from tareas.operations.definitions.task_warnings import NO_BEAT
 from tareas.operations.health import status
 from tareas.operations.runs import runs
 from tareas.records import Page, Run, Task
+from tareas.records.causes import why_untrusted
 from tareas.schedules import Calendar, preview
 from tareas.task.definition import Definition
 from tareas.text import clip, quoted
-from tareas.text.causes import why_untrusted
 from tareas.text.times import moment
 
 ToolResult = dict[str, Any]

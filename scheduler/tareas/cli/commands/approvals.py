@@ -11,8 +11,8 @@ from tareas.cli.session import SEE_APPROVALS, ConfigOption, JsonOption, LimitOpt
 from tareas.console.output import out, print_json, print_json_array, quote, say, warn
 from tareas.errors import InputError
 from tareas.operations.paging import each
+from tareas.records.permits import coverage, how_it_ended
 from tareas.text import counted, quoted, short, visible
-from tareas.text.permits import coverage, how_it_ended
 from tareas.text.times import relative
 
 if TYPE_CHECKING:

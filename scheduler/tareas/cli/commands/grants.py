@@ -9,8 +9,8 @@ from tareas.cli.output.tables import foot, table
 from tareas.cli.session import ConfigOption, JsonOption, LimitOption, TaskArgument, TaskFilter, opened
 from tareas.console.output import out, print_json, print_json_array, quote, say
 from tareas.operations.paging import each
+from tareas.records.permits import GRANTS
 from tareas.text import counted, short, visible
-from tareas.text.permits import GRANTS
 from tareas.text.times import relative, stamp
 
 _PAGE = 50

@@ -11,8 +11,8 @@ from tareas.cli.output.tables import Cell, details
 from tareas.cli.session import SEE_RUNS, ConfigOption, JsonOption, RunArgument, not_a_task, opened
 from tareas.cli.wait_for_run import wait_for_end
 from tareas.console.output import print_json, quote, quote_markdown, say
+from tareas.records.causes import how_started, why_untrusted
 from tareas.text import clip, counted, short
-from tareas.text.causes import how_started, why_untrusted
 from tareas.text.money import usage
 from tareas.text.sizes import file_size
 from tareas.text.times import moment, span

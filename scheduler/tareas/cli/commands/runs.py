@@ -33,8 +33,8 @@ from tareas.console.output import (
 )
 from tareas.errors import NotFoundError
 from tareas.operations.paging import each
+from tareas.records.causes import cause_tag, why_untrusted
 from tareas.text import counted, prose, short
-from tareas.text.causes import cause_tag, why_untrusted
 from tareas.text.markdown import to_words
 from tareas.text.money import dollars
 from tareas.text.times import moment, stamp

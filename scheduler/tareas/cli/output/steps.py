@@ -3,9 +3,9 @@
 from typing import TYPE_CHECKING
 
 from tareas.console.output import quote, quote_markdown, say
+from tareas.records.permits import permit_of, remarks_on
 from tareas.text import clip
 from tareas.text.money import usage
-from tareas.text.permits import permit_of, remarks_on
 
 if TYPE_CHECKING:
     from tareas.records import Step

@@ -15,6 +15,7 @@ from tareas.operations.definitions.timing import duration, jitter_of, schedule_o
 from tareas.operations.notices import notices
 from tareas.records import Approval, Step
 from tareas.records.approval import FOR_DEFINITION
+from tareas.records.causes import origin_of
 from tareas.rules.matching import covering, uncovered
 from tareas.rules.plain_commands import PlainCommand
 from tareas.rules.suggestions import suggest
@@ -31,7 +32,6 @@ from tareas.task import hosts
 from tareas.task.agent_rules import Proposal
 from tareas.task.definition import Definition, Options
 from tareas.text import clip, quoted, short
-from tareas.text.causes import origin_of
 
 _HOUR = timedelta(hours=1)
 _PAST_REQUESTS = 50

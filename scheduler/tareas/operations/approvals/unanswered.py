@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from tareas.operations.approvals.kinds import kind_of
 from tareas.records import Approval
+from tareas.records.permits import permit_of
 from tareas.store.approvals import approvals
 from tareas.store.engine.database import Transaction
 from tareas.store.ledger import audit
@@ -11,7 +12,6 @@ from tareas.store.runs import runs, steps
 from tareas.store.runs.runs import StoredRun
 from tareas.store.tasks import tasks
 from tareas.text import counted
-from tareas.text.permits import permit_of
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from tareas.operations.approvals.kinds import kind_of
 from tareas.operations.context import Context
 from tareas.records import Approval, Level
 from tareas.records.delivery import OutputFormat
+from tareas.records.permits import how_it_ended
 from tareas.store.deliveries import deliveries
 from tareas.store.deliveries.deliveries import Address, Message
 from tareas.store.deliveries.delivery_order import INSTALLATION
@@ -20,7 +21,6 @@ from tareas.store.tasks.tasks import StoredTask
 from tareas.task.definition import Options
 from tareas.task.engines import engine_of
 from tareas.text import clip, prose, short, visible
-from tareas.text.permits import how_it_ended
 from tareas.text.times import moment
 
 # Request ids, amounts and times differ between alerts that have one cause. A status such as 401 does not.

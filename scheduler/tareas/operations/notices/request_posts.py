@@ -10,8 +10,8 @@ from tareas.channels.content.wording import one_line
 from tareas.operations.approvals.kinds import kind_of
 from tareas.operations.permissions import ROLES
 from tareas.records import Approval
+from tareas.records.permits import how_it_ended
 from tareas.text import clip, prose, visible
-from tareas.text.permits import how_it_ended
 from tareas.text.times import moment
 
 # More than this is a wall of buttons, and then only the next request gets its own.

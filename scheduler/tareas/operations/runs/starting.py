@@ -10,6 +10,7 @@ from tareas.operations.context import Context
 from tareas.operations.definitions.refusals import Refusals
 from tareas.operations.runs import webhook_text
 from tareas.records import Cause, Run
+from tareas.records.causes import how_started
 from tareas.schedules import MANUAL
 from tareas.store.engine.database import Transaction
 from tareas.store.ledger import daily_totals
@@ -21,7 +22,6 @@ from tareas.store.tasks.tasks import StoredTask
 from tareas.task.definition import Options
 from tareas.task.stored_options import read_options
 from tareas.text import quoted, short
-from tareas.text.causes import how_started
 
 INPUT_LIMIT = 2**20
 TOO_LARGE = f"the limit is {INPUT_LIMIT // 2**20} MiB. Send a path or a URL instead."

@@ -1,6 +1,7 @@
 """What a webhook's text does to the trust of the runs that it reaches. Anyone may have written it."""
 
 from tareas.operations.context import Context
+from tareas.records.causes import how_to_keep_trust
 from tareas.store.engine.database import Transaction
 from tareas.store.runs import runs
 from tareas.store.tasks import chains, tasks, webhooks
@@ -9,7 +10,6 @@ from tareas.task.chains import path_from
 from tareas.task.definition import Options
 from tareas.task.engines import engine_of
 from tareas.text import quoted, short
-from tareas.text.causes import how_to_keep_trust
 
 
 def keeps_trust(options: Options, default_model: str | None) -> bool:

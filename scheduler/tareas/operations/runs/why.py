@@ -16,6 +16,7 @@ from tareas.operations.definitions.timing import (
     schedule_of,
 )
 from tareas.records import Record, Run
+from tareas.records.causes import how_started, why_untrusted
 from tareas.schedules import OnCalendar, Schedule, format_duration, parse_moment, zone_named
 from tareas.store.engine.database import Transaction
 from tareas.store.engine.lookup import Scope
@@ -25,7 +26,6 @@ from tareas.store.runs.runs import StoredRun
 from tareas.store.tasks import tasks
 from tareas.store.tasks.tasks import StoredTask
 from tareas.text import short
-from tareas.text.causes import how_started, why_untrusted
 from tareas.text.times import moment
 
 Verdict = Literal[

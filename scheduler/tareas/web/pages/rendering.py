@@ -9,10 +9,11 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from tareas.operations.approvals.kinds import kind_of
 from tareas.operations.approvals.questions import LONGEST_MESSAGE
+from tareas.records import causes
+from tareas.records.permits import GRANTS, coverage, how_it_ended, permit_of, remarks_on
 from tareas.rules.warnings import too_wide
-from tareas.text import causes, counted, one_line, short
+from tareas.text import counted, one_line, short
 from tareas.text.money import dollars, usage
-from tareas.text.permits import GRANTS, coverage, how_it_ended, permit_of, remarks_on
 from tareas.web.pages import charts, reading, wording
 
 STATIC = Path(__file__).with_name("static")

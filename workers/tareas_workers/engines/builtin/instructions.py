@@ -7,13 +7,13 @@ from functools import partial
 
 from tareas.operations.approvals.permits import Permits
 from tareas.operations.runs.reports import ran_nothing
+from tareas.records.causes import how_started
 from tareas.rules.matching import match
 from tareas.store.approvals import grants
 from tareas.store.engine.database import Transaction
 from tareas.store.runs import runs, steps
 from tareas.task.engines import engine_of
 from tareas.text import counted
-from tareas.text.causes import how_started
 from tareas.text.cut_output import without_middle
 from tareas.text.times import moment
 from tareas_workers.effects.commands import PRECHECK, Commands

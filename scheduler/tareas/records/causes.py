@@ -1,11 +1,7 @@
 """The words for what started a run, which commands, pages, messages and the agent share."""
 
-from typing import TYPE_CHECKING
-
-from tareas.text.display import one_line, short
-
-if TYPE_CHECKING:
-    from tareas.records import Run
+from tareas.records import Run
+from tareas.text import one_line, short
 
 _LONGEST_NAME = 200
 _TAGS = {"schedule": "", "manual": "by hand", "message": "message", "after": "after a task"}
@@ -18,7 +14,7 @@ _WHY_UNTRUSTED = {
 }
 
 
-def how_started(run: "Run") -> str:
+def how_started(run: Run) -> str:
     """To follow "started"."""
     who, earlier = (
         one_line((run.started_by or run.sender or "")[:_LONGEST_NAME]),
@@ -36,12 +32,12 @@ def how_started(run: "Run") -> str:
     return f"{how}, with an input" if run.has_input else how
 
 
-def cause_tag(run: "Run") -> str:
+def cause_tag(run: Run) -> str:
     """A word or two for a list. A slot's run has none."""
     return "reply" if run.reply_to else _TAGS.get(run.cause, run.cause)
 
 
-def why_untrusted(run: "Run") -> str | None:
+def why_untrusted(run: Run) -> str | None:
     if not run.lost_trust:
         return None
     lead = "This run does not have its task's trust, because"
@@ -55,7 +51,7 @@ def how_to_keep_trust(hooked: str) -> str:
     return f"For trust, set sandbox, or vouch for the sender: `tareas webhook {hooked} --trust-input`."
 
 
-def origin_of(run: "Run") -> str | None:
+def origin_of(run: Run) -> str | None:
     """What a person who decides on one of its requests should know of it."""
     if not (run.has_input or run.lost_trust):
         return None

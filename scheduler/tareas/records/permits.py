@@ -1,11 +1,7 @@
 """The words for permits and grants, which messages, commands and pages share."""
 
-from typing import TYPE_CHECKING
-
-from tareas.text.display import counted, quoted
-
-if TYPE_CHECKING:
-    from tareas.records import Approval, Step
+from tareas.records import Approval, Step
+from tareas.text import counted, quoted
 
 GRANTS = {"command": "may run", "tool": "may call", "rule": "may run what matches", "host": "may fetch from"}
 _PERMITS = {
@@ -18,26 +14,26 @@ _PERMITS = {
 }
 
 
-def how_it_ended(approval: "Approval") -> str:
+def how_it_ended(approval: Approval) -> str:
     """Of the command before it."""
     code = approval.last_exit_code
     return "did not run to its end" if code is None else f"exited with status {code}"
 
 
-def coverage(approval: "Approval") -> str:
+def coverage(approval: Approval) -> str:
     if not approval.past_requests:
         return "The task has no earlier requests to try it on."
     tried = counted(approval.past_requests, "earlier request")
     return f"It would have covered {approval.past_covered} of {tried}."
 
 
-def permit_of(step: "Step") -> str:
+def permit_of(step: Step) -> str:
     rules = f": {', '.join(map(quoted, step.rules))}" if step.rules else ""
     where = ", outside the sandbox" if step.outside_sandbox else ""
     return f"{_PERMITS[step.permit or 'approval']}{rules}{where}"
 
 
-def remarks_on(step: "Step") -> list[str]:
+def remarks_on(step: Step) -> list[str]:
     """What became of a step, besides its status and output."""
     remarks = [
         step.left_running and "It left processes in the background, which were ended",
