@@ -15,10 +15,10 @@ from tareas.operations import tasks
 from tareas.operations.approvals import approvals, granting, questions, trying_commands
 from tareas.operations.context import Context, local_actor
 from tareas.operations.paging import each
-from tareas.operations.runs import replies, retries, runs, spending
+from tareas.operations.runs import diffs, replies, retries, runs, spending
 from tareas.operations.transfer import backups, exporting, importing
 from tareas.operations.webhooks import managing
-from tareas.records import Approval, Grant, Run, Task, TaskSpend, Verdict
+from tareas.records import Approval, Diff, Grant, Run, Task, TaskSpend, Verdict
 from tareas.text.files import read_text
 
 
@@ -109,6 +109,10 @@ class Scheduler:
     def read_file(self, run: Run | str | UUID, name: str) -> bytes:
         """The content of one of the run's `files`."""
         return runs.file(self._ctx, _reference(run), name)
+
+    def diff(self, run: Run | str | UUID) -> Diff:
+        """What the run asks to apply or push, or else its latest change. `git apply` takes its `patch`."""
+        return diffs.get(self._ctx, _reference(run))
 
     def spend(self, days: int = 30, *, until: date | str | None = None) -> builtins.list[TaskSpend]:
         """Tasks by spend, highest first, in the UTC days that end with `until`, by default today."""

@@ -24,7 +24,8 @@ ROUTES = {
         GET /api/approvals, GET /api/approvals/{id}, GET /api/grants, GET /metrics, POST /mcp, POST /mcp/,
         GET /, GET /health, GET /approvals, GET /approvals/{id}, GET /grants, GET /tasks, GET /tasks/{id},
         GET /results, GET /runs, GET /runs/{id}, POST /logout, GET /spend, GET /api/spend,
-        GET /runs/{id}/files/{name}, GET /api/runs/{id}/files/{name}, GET /api/export""",
+        GET /runs/{id}/files/{name}, GET /api/runs/{id}/files/{name}, GET /api/export,
+        GET /runs/{id}/diff, GET /api/runs/{id}/diff""",
     "approver": """
         POST /api/tasks/{id}/pause, POST /api/tasks/{id}/resume, POST /api/tasks/{id}/run,
         POST /api/runs/{id}/cancel, POST /api/approvals/{id}/approve, POST /api/approvals/{id}/deny,
@@ -113,7 +114,7 @@ def test_pages_offer_what_the_role_can_use_and_nothing_else(home, visitor, role)
     def look(ids):
         for method, path in LEAST:
             is_page = method == "GET" and not re.match("/(api|metrics|healthz|openapi|login)", path)
-            if is_page and allowed(role, method, path) and not path.endswith(("/preview", "{name}")):
+            if is_page and allowed(role, method, path) and not path.endswith(("/preview", "{name}", "/diff")):
                 page = someone.open(path.format(id=ids.get(path.split("/")[1], "0")))
                 assert f"The {role} {role}Log out" in page.text, path
                 forms = [("POST", address) for address in page.forms if not address.endswith("/tasks")]

@@ -167,7 +167,9 @@ class _Attempt:
             sent = deliveries.columns_of(parts.pop()) if parts else self._sent
             first = {} if delivery.sent_as else {"status": "sent", "sent_at": tx.now}
             again = self._requests and self._requests.is_outdated(tx, self._sent["shown"])
-            rest = {"error": self.refusals, "progress": None, "not_before": tx.now if again else None}
+            rest: dict[str, Any] = {"error": self.refusals, "not_before": tx.now if again else None}
+            # Each edit of a request's message needs to know which files went with it.
+            rest |= {} if self._requests else {"progress": None}
             deliveries.settle(tx, delivery, **sent, **first, **rest)
         for place in parts:
             deliveries.add_part(tx, delivery, place)
@@ -179,7 +181,8 @@ class _Attempt:
         channel = _channel(self._ctx, delivery.channel)
         if delivery.message.approval_id and not isinstance(channel, str):
             self._requests = ChatSender(self._ctx, self._mask, self._services.of(channel), delivery)
-            self._sent = self._requests.send()
+            self._lease = _LEASE_WITH_FILES
+            self._sent = self._requests.send(self._progress)
         else:
             content = content_of(self._ctx, self._mask, delivery.message)
             self._lease = _LEASE_WITH_FILES if content.files else _LEASE

@@ -24,6 +24,7 @@ MODULES = {
     "preview": ("preview",),
     "runs": ("run", "runs", "retry", "reply", "cancel", "why"),
     "log": ("log",),
+    "diff": ("diff",),
     "files": ("files",),
     "spend": ("spend",),
     "approvals": ("approvals", "approve", "deny", "answer"),

@@ -53,4 +53,7 @@ def _announce_requests(run: "Transcript", announced: set[str]) -> None:
             announced.add(approval.id)
             remark(f"Waiting for {kind_of(approval).awaited_before_text}:")
             quote(approval.command, "bold", exact=True, console=err)
-            remark(f"Answer elsewhere with `tareas {kind_of(approval).how_to_answer()}` or `tareas review`.")
+            if approval.digest:
+                remark(f"Read the diff with `tareas diff {short(run.id)}`.")
+            ways = dict.fromkeys([kind_of(approval).how_to_answer(), "review"])
+            remark(f"Answer elsewhere with {' or '.join(f'`tareas {way}`' for way in ways)}.")

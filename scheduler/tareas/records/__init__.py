@@ -3,6 +3,7 @@
 from tareas.records.approval import Approval, ApprovalStatus, Grant, GrantKind, Verdict
 from tareas.records.base import Dollars, Page, PersonRole, Record
 from tareas.records.delivery import Delivery, Level
+from tareas.records.diff import ChangedFile, Commit, Diff
 from tareas.records.installation import Day, Event, Process
 from tareas.records.run import UNFINISHED, Cause, File, Run, RunStatus
 from tareas.records.spend import TaskSpend
@@ -15,8 +16,11 @@ __all__ = [
     "Approval",
     "ApprovalStatus",
     "Cause",
+    "ChangedFile",
+    "Commit",
     "Day",
     "Delivery",
+    "Diff",
     "Dollars",
     "Event",
     "File",

@@ -17,7 +17,7 @@ ApprovalStatus = Literal["pending", "approved", "denied", "expired", "cancelled"
 
 class Approval(Record):
     id: str
-    kind: str = Field(description="command, tool, question, trust, rules, resume or run.")
+    kind: str = Field(description="command, tool, question, changes, trust, rules, resume or run.")
     status: ApprovalStatus
     task_id: str
     task_name: str
@@ -25,7 +25,7 @@ class Approval(Record):
     step: int | None
     position: int | None
     command: str = Field(
-        description="The command, the tool call, the question, or the whole definition to be allowed."
+        description="The command, the tool call, the question, the changed files, or the whole definition."
     )
     reason: str | None = Field(description="Why the agent says it needs this.")
     workdir: str | None
@@ -51,6 +51,7 @@ class Approval(Record):
     variables: tuple[str, ...] = Field((), description="The task's variables that it gets, as NAME=value.")
     choices: tuple[str, ...] = Field((), description="The answers that a question offers.")
     answer: str | None = Field(None, description="A question that has one counts as approved.")
+    digest: str | None = Field(None, description="If it shows a diff, the hash of that exact change.")
 
 
 class Grant(Record):

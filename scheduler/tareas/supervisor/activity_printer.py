@@ -48,11 +48,10 @@ class ActivityPrinter:
             self._thread.join(2)
 
     def tell_how_to_answer(self, approval: Approval) -> None:
-        short_id = short(approval.id)
         self._screen.line("\nAnswer on the web page, or in another terminal:")
-        self._screen.line(f"  {self._tareas} {kind_of(approval).how_to_answer()}")
-        self._screen.line(f"  {self._tareas} deny {short_id}")
-        self._screen.line(f"  {self._tareas} review\n")
+        for way in dict.fromkeys([kind_of(approval).how_to_answer(), f"deny {short(approval.id)}", "review"]):
+            self._screen.line(f"  {self._tareas} {way}")
+        self._screen.line()
 
     def _follow(self) -> None:
         failing = last = False

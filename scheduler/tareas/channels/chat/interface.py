@@ -98,6 +98,8 @@ class Service(ABC):
     """`send` and `edit` are called by one thread at a time, while another may be in `listen`."""
 
     has_senders: ClassVar[bool] = True
+    keeps_files: ClassVar[bool] = True
+    """Whether a file can be opened for as long as a button can be pressed."""
     most_buttons: ClassVar[int]
 
     @abstractmethod

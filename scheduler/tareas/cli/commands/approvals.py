@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from tareas.cli.output.diffs import show_diff
 from tareas.cli.output.tables import foot
 from tareas.cli.session import SEE_APPROVALS, ConfigOption, JsonOption, LimitOption, not_a_task, opened
 from tareas.console.output import out, print_json, print_json_array, quote, say, warn
@@ -17,7 +18,7 @@ from tareas.text.times import relative
 
 if TYPE_CHECKING:
     from tareas.operations.approvals.kinds.kind import Kind
-    from tareas.records import Approval, Grant
+    from tareas.records import Approval, Diff, Grant
 
 _PAGE = 20
 _ApprovalArgument = Annotated[str, typer.Argument(metavar="ID", help="An approval's id or id prefix.")]
@@ -34,19 +35,21 @@ def list_approvals(
 ) -> None:
     """List the pending approvals, oldest first."""
     from tareas.operations.approvals import approvals
+    from tareas.operations.runs import diffs
 
     with opened(config) as ctx:
         if as_json:
             print_json_array(each(partial(approvals.pending, ctx), limit))
             return
         page = approvals.pending(ctx, limit=limit or _PAGE)
+        shown = {a.id: diffs.find(ctx, a.run_id, a.digest) for a in page.items if a.run_id and a.digest}
     if not page.items:
         say("Nothing waits for approval.")
         return
     firsts: dict[object, Approval] = {}
     for approval in page.items:
         say(f'{short(approval.id)}  "{approval.task_name}" {kind_of(approval).asks}:', "bold")
-        show_asked(approval)
+        show_asked(approval, shown.get(approval.id))
         show_suggestion(approval)
         first = firsts.setdefault((approval.run_id or approval.id, approval.created_at), approval)
         if first is approval:
@@ -183,7 +186,14 @@ def show_suggestion(approval: "Approval") -> None:
         say(f"  {coverage(approval)}", "dim")
 
 
-def show_asked(approval: "Approval") -> None:
+def show_asked(approval: "Approval", diff: "Diff | None" = None, *, whole: bool = False) -> None:
+    if not (diff and kind_of(approval).text_is_summary):
+        _show_text(approval)
+    if diff:
+        show_diff(diff, approval.run_id, whole=whole)
+
+
+def _show_text(approval: "Approval") -> None:
     """A question as it was written. A command whole, and then whatever about it is easy to miss."""
     command = approval.command
     if kind_of(approval).takes_answer:
@@ -196,6 +206,6 @@ def show_asked(approval: "Approval") -> None:
     lines = command.split("\n")
     if any(visible(line) != line for line in lines):
         say("  It holds invisible characters, spelled out above with a backslash.", "yellow")
-    if len(lines) + len(command) // out.width > 12:
+    if len(lines) + len(command) // out.width > 12 and not kind_of(approval).text_is_summary:
         size = f"{counted(len(lines), 'line')} and {counted(len(command), 'character')}"
         say(f"  It has {size}: read it from its start.", "yellow")

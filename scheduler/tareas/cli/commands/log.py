@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from tareas.cli.output.diffs import show_diff
 from tareas.cli.output.live_output import LiveOutput
 from tareas.cli.output.states import run_style
 from tareas.cli.output.steps import show_end, show_start
@@ -18,7 +19,7 @@ from tareas.text.sizes import file_size
 from tareas.text.times import moment, span
 
 if TYPE_CHECKING:
-    from tareas.records import Delivery, Transcript
+    from tareas.records import Delivery, Diff, Transcript
 
 _LONGEST_INPUT = 16_000
 
@@ -36,7 +37,7 @@ def log(
     config: ConfigOption = None,
 ) -> None:
     """Show a run's steps, result and cost."""
-    from tareas.operations.runs import runs
+    from tareas.operations.runs import diffs, runs
 
     with opened(config) as ctx:
         with not_a_task(ctx, run, SEE_RUNS):
@@ -49,7 +50,8 @@ def log(
         journal.show_news(transcript)
         if follow:
             transcript = wait_for_end(ctx, transcript.id, journal.show_news)
-    _show_outcome(transcript, zone)
+        diff = diffs.find(ctx, transcript.id)
+    _show_outcome(transcript, diff, zone)
 
 
 class _Journal:
@@ -102,7 +104,8 @@ def _show_head(run: "Transcript", zone: str) -> None:
         quote(clip(run.input, _LONGEST_INPUT))
 
 
-def _show_outcome(run: "Transcript", zone: str) -> None:
+def _show_outcome(run: "Transcript", diff: "Diff | None", zone: str) -> None:
+    from tareas.changes import wording
     from tareas.operations.approvals.kinds import kind_of
     from tareas.operations.runs.reports import cost_of, report_in
 
@@ -115,7 +118,13 @@ def _show_outcome(run: "Transcript", zone: str) -> None:
         ):
             kind = kind_of(approval)
             say(f"{kind.undone}: {kind.noun.lower()} {short(approval.id)} is {approval.status}", "yellow")
-            quote(approval.command, "cyan", exact=True)
+            if not (diff and kind.text_is_summary and diff.digest == approval.digest):
+                quote(approval.command, "cyan", exact=True)
+    if diff:
+        say(f"Changes ({wording.state(diff).lower()})", "dim")
+        if diff.problem:
+            say(f"  {diff.problem}", "yellow")
+        show_diff(diff, run.id, whole=False)
     # What a failed verify or precheck printed has been shown with its step.
     if (report := report_in(run)).words:
         say("Result", "dim")

@@ -48,7 +48,7 @@ def review(config: ConfigOption = None) -> None:
                 request = request_details.find(ctx, approval_id)
                 if request.approval.status == "pending":
                     say(f"Request {number} of {len(seen) + len(fresh)}", "dim")
-                    show_request(request)
+                    show_request(request, whole=True)
                     if not _decide(ctx, request):
                         return
                     say()
@@ -57,7 +57,7 @@ def review(config: ConfigOption = None) -> None:
     say(f"Done, with {left:,} still pending." if left else "Nothing waits for approval.")
 
 
-def show_request(request: "RequestDetails") -> None:
+def show_request(request: "RequestDetails", *, whole: bool = False) -> None:
     """The command comes last, next to the question."""
     approval, kind = request.approval, kind_of(request.approval)
     say(f'Task "{approval.task_name}"', "bold")
@@ -90,12 +90,12 @@ def show_request(request: "RequestDetails") -> None:
         ]
     )
     say(f"It {kind.asks}:", "bold")
-    show_asked(approval)
+    show_asked(approval, request.diffs.get(approval.id), whole=whole)
     show_suggestion(approval)
     for other in _others(request):
         when = "After" if (other.position or 0) > (approval.position or 0) else "Before"
         say(f"{when} that, it {kind_of(other).asks}:", "bold")
-        show_asked(other)
+        show_asked(other, request.diffs.get(other.id), whole=whole)
     if kind.warning:
         say(kind.warning, "yellow")
 

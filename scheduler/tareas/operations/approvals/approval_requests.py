@@ -13,7 +13,7 @@ from tareas.operations.approvals.permits import Action, Permits, Ruling
 from tareas.operations.context import Context
 from tareas.operations.definitions.timing import duration, jitter_of, schedule_of
 from tareas.operations.notices import notices
-from tareas.records import Approval, Step
+from tareas.records import Approval, Diff, Step
 from tareas.records.approval import FOR_DEFINITION
 from tareas.records.causes import origin_of
 from tareas.rules.matching import covering, uncovered
@@ -24,7 +24,7 @@ from tareas.schedules import format_duration
 from tareas.store.approvals import approvals
 from tareas.store.deliveries import deliveries
 from tareas.store.engine.database import Transaction
-from tareas.store.runs import runs
+from tareas.store.runs import diffs, runs
 from tareas.store.runs.runs import StoredRun
 from tareas.store.tasks import tasks
 from tareas.store.tasks.tasks import StoredTask
@@ -49,6 +49,7 @@ class Request:
     ruling: Ruling
     reason: str | None
     workdir: str | None
+    diff: Diff | None = None
 
 
 def ask_for_run(
@@ -82,6 +83,9 @@ def ask_for_run(
     past = [uncovered(rules, text) for text in earlier if len(text) <= _LONGEST_TRIED]
     variables = tuple(f"{name}={value}" for name, value in run.options.masked().variables.items())
     own = [_described(r, variables) | _suggestion(r, rules, past, run.options.sandbox) for r in new]
+    for request in new:
+        if request.diff:
+            diffs.put(tx, run.id, request.diff)
     made = [_add(ctx, tx, task, shared | values) for values in own]
     notices.approval_needed(ctx, tx, task, made)
 
@@ -106,6 +110,7 @@ def _described(request: Request, variables: tuple[str, ...]) -> dict[str, Any]:
         "command": action.text,
         "variables": variables if action.kind == "command" else (),
         "choices": action.choices,
+        "digest": request.diff and request.diff.digest,
         "host": hosts.entry_for(*action.reaches) if action.reaches else None,
     }
 
@@ -198,7 +203,8 @@ def _add(
 
 
 def audit_detail(approval: Approval) -> str:
-    return f"{approval.kind} {short(approval.id)}: {clip(approval.command, 4000)}"
+    digest = f"\nSHA-256 of the change: {approval.digest}" if approval.digest else ""
+    return f"{approval.kind} {short(approval.id)}: {clip(approval.command, 4000)}{digest}"
 
 
 def withdraw(tx: Transaction, task_id: str, *kinds: str) -> None:

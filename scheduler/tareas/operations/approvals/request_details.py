@@ -7,10 +7,10 @@ from tareas.operations.approvals import granting
 from tareas.operations.approvals.unanswered import Unanswered, unanswered
 from tareas.operations.context import Context
 from tareas.operations.permissions import Permission
-from tareas.records import Approval, Grant, Step
+from tareas.records import Approval, Diff, Grant, Step
 from tareas.store.approvals import approvals
 from tareas.store.engine.database import Transaction
-from tareas.store.runs import runs, steps
+from tareas.store.runs import diffs, runs, steps
 from tareas.store.runs.runs import StoredRun
 from tareas.store.tasks import tasks
 from tareas.store.tasks.tasks import StoredTask
@@ -36,6 +36,8 @@ class RequestDetails:
     unanswered: Unanswered | None
     # Those that were made with its approval and have not ended.
     grants: list[Grant]
+    # Of the batch, by the request's id.
+    diffs: dict[str, Diff]
 
 
 def find(ctx: Context, reference: str) -> RequestDetails:
@@ -81,6 +83,7 @@ def _details(
         batch=batch,
         unanswered=unanswered(tx, approval),
         grants=granting.still_granted(tx, approval),
+        diffs=diffs.of_requests(tx, batch),
     )
 
 

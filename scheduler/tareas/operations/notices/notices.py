@@ -5,17 +5,18 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+from tareas.changes import wording
 from tareas.channels.content.wording import one_line
 from tareas.operations.approvals.kinds import kind_of
 from tareas.operations.context import Context
-from tareas.records import Approval, Level
+from tareas.records import Approval, Diff, Level
 from tareas.records.delivery import OutputFormat
 from tareas.records.permits import how_it_ended
 from tareas.store.deliveries import deliveries
 from tareas.store.deliveries.deliveries import Address, Message
 from tareas.store.deliveries.delivery_order import INSTALLATION
 from tareas.store.engine.database import Transaction
-from tareas.store.runs import files, runs
+from tareas.store.runs import diffs, files, runs
 from tareas.store.runs.runs import StoredRun
 from tareas.store.tasks.tasks import StoredTask
 from tareas.task.definition import Options
@@ -26,6 +27,7 @@ from tareas.text.times import moment
 # Request ids, amounts and times differ between alerts that have one cause. A status such as 401 does not.
 _PARTICULARS = re.compile(r"(?<![\w.,$-])(?!\d{1,3}[.,]?(?![\w.,]))[\w.,$-]*\d[\w.,-]*")
 _LONGEST_CAUSE = 300
+_LONGEST_DIFF = 3000
 
 
 def channels_of(ctx: Context, options: Options) -> tuple[str, ...]:
@@ -133,9 +135,10 @@ def approval_needed(
     if several:
         # A channel may cut the message, and nobody should approve what they have not seen.
         answer = "tareas review"
+    shown = diffs.of_requests(tx, batch)
     parts = [
         f"{len(batch)} requests, which run in this order." if several else "",
-        *(_request(approval, several) for approval in batch),
+        *(_request(approval, shown.get(approval.id), several) for approval in batch),
         first.origin,
         _last_output(first),
         f"Expires {moment(first.expires_at, task.timezone)}. "
@@ -148,15 +151,24 @@ def approval_needed(
     _send(ctx, tx, task, message, Address.load(run.chat) if run else None)
 
 
-def _request(approval: Approval, with_id: bool) -> str:
+def _request(approval: Approval, diff: Diff | None, with_id: bool) -> str:
     kind, name = kind_of(approval), f" ({short(approval.id)})" if with_id else ""
     text = clip(approval.command, 1000) if with_id else approval.command
     text = prose(text) if kind.takes_answer else visible(text, lines=True)
-    asked = f"The task {kind.asks}{name}:\n{text}"
+    asked = f"The task {kind.asks}{name}:" + ("" if diff and kind.text_is_summary else f"\n{text}")
+    if diff:
+        asked += _diff(approval, diff)
     if approval.variables:
         asked += "\n\nWith the variables:" + "".join(f"\n| {visible(line)}" for line in approval.variables)
     asked += "".join(f"\n- {one_line(choice)}" for choice in approval.choices)
     return f"{asked}\n\nIts reason: {one_line(approval.reason)}" if approval.reason else asked
+
+
+def _diff(approval: Approval, diff: Diff) -> str:
+    long = wording.is_long(diff) or len(text := wording.as_text(diff)) > _LONGEST_DIFF
+    lines = wording.summary(diff, wording.FEW_FILES) if long else text.split("\n")
+    rest = f"\nThe diff is too long to show. Read it with: tareas diff {short(approval.run_id or '')}"
+    return "".join(f"\n| {line}" for line in lines) + (rest if long else "")
 
 
 def _last_output(approval: Approval) -> str:

@@ -1,17 +1,19 @@
 """Lays out requests as one message that a service will take."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import get_args
 
+from tareas.changes import wording
 from tareas.channels.chat.buttons import Action
 from tareas.channels.chat.interface import Block, Button, Post, Service
 from tareas.channels.content.wording import one_line
 from tareas.operations.approvals.kinds import kind_of
 from tareas.operations.permissions import ROLES
-from tareas.records import Approval
+from tareas.records import Approval, Diff
 from tareas.records.permits import how_it_ended
-from tareas.text import clip, prose, visible
+from tareas.text import clip, prose, short, visible
 from tareas.text.times import moment
 
 # More than this is a wall of buttons, and then only the next request gets its own.
@@ -19,6 +21,9 @@ _MOST_BUTTONS = 13
 _LONGEST_LABEL = 40
 # Tried in order: the room for each command, and for each reason and the last output.
 _ROOMS = ((None, 2000), (None, 200), (None, 0), (2000, 0), (500, 0), (100, 0))
+
+# No service takes a longer message.
+_LONGEST_DIFF = 40_000
 
 Mask = Callable[[str], str]
 
@@ -34,26 +39,50 @@ class Requests:
     timezone: str
     mask: Mask
     sign: Callable[[Action, int], str]
+    diffs: Mapping[str, Diff]
+    """By the request's id."""
+    files_sent: Collection[str]
 
     def post(self) -> Post:
+        return self._fitted()[0]
+
+    def files(self) -> dict[str, bytes]:
+        """Each diff that the message cannot hold, by its file's name. Once sent, it counts as shown."""
+        if not (self.diffs and self.service.keeps_files):
+            return {}
+        whole = self._fitted()[1]
+        cut = (a for n, a in enumerate(self.batch) if n not in whole and a.status == "pending")
+        return {_file_name(a): f"{self._diff_texts[a.id]}\n".encode() for a in cut if a.id in self.diffs}
+
+    @cached_property
+    def _diff_texts(self) -> dict[str, str]:
+        return {key: self.mask(wording.as_text(diff)) for key, diff in self.diffs.items()}
+
+    def _fitted(self) -> tuple[Post, set[int]]:
+        """With the numbers of the requests that it shows whole."""
         for room, extras in _ROOMS:
-            if self.service.fits(post := self._post(room, extras)):
-                return post
+            post, whole = self._post(room, extras)
+            if self.service.fits(post):
+                return post, whole
         count = sum(approval.status == "pending" for approval in self.batch)
         note = f"Too much to show here, with {count} waiting. Use the web page or tareas review."
-        return replace(post, blocks=(Block(note),), buttons=())
+        return replace(post, blocks=(Block(note),), buttons=()), set()
 
-    def _post(self, room: int | None, extras: int) -> Post:
+    def _post(self, room: int | None, extras: int) -> tuple[Post, set[int]]:
         blocks: list[Block] = []
         whole, pending = set(), [n for n, approval in enumerate(self.batch) if approval.status == "pending"]
         for number, approval in enumerate(self.batch):
             kind = kind_of(approval)
             text = (self._prose if kind.takes_answer else self._shown)(approval.command)
             variables = self._shown("\n".join(approval.variables))
-            if room is None or max(len(text), len(variables)) <= room:
+            diff = self.diffs.get(approval.id)
+            text = "" if diff and kind.text_is_summary else text
+            changes, is_seen = self._changes(approval, diff, room) if diff else ([], True)
+            if is_seen and (room is None or max(len(text), len(variables)) <= room):
                 whole.add(number)
             lead = f"{number + 1}. It" if len(self.batch) > 1 else "It"
-            blocks += [Block(f"{lead} {kind.asks}:"), Block(clip(text, room or len(text)), code=True)]
+            blocks.append(Block(f"{lead} {kind.asks}:"))
+            blocks += [Block(clip(text, room or len(text)), code=True), *changes] if text else changes
             if variables and approval.status == "pending":
                 blocks += [
                     Block("With the variables:"),
@@ -63,7 +92,19 @@ class Requests:
         if pending:
             blocks += self._closing(self.batch[pending[0]], extras)
         title = self.title if pending else one_line(self.mask(self.batch[0].task_name))
-        return Post(title, tuple(blocks), self._buttons(pending, whole), self.link)
+        return Post(title, tuple(blocks), self._buttons(pending, whole), self.link), whole
+
+    def _changes(self, approval: Approval, diff: Diff, room: int | None) -> tuple[list[Block], bool]:
+        """With whether the reader has all of it."""
+        text, name = self._diff_texts[approval.id], _file_name(approval)
+        complete, is_sent = not any(file.too_large for file in diff.files), name in self.files_sent
+        if approval.status == "pending" and not is_sent and len(text) <= (room or _LONGEST_DIFF):
+            return [Block(text, code=True)], complete
+        summary = self.mask("\n".join(wording.summary(diff, wording.FEW_FILES)))
+        blocks = [Block(clip(summary, room or len(summary)), code=True)]
+        if is_sent:
+            blocks.append(Block(f"The diff is in the file {name}."))
+        return blocks, complete and is_sent
 
     def _about(self, approval: Approval, room: int, *, whole: bool) -> Iterator[Block]:
         if approval.status != "pending":
@@ -135,6 +176,10 @@ class Requests:
 
     def _prose(self, text: str) -> str:
         return self.mask(prose(self.mask(text)))
+
+
+def _file_name(approval: Approval) -> str:
+    return f"changes-{short(approval.id)}.txt"
 
 
 def _verdict(approval: Approval) -> str:

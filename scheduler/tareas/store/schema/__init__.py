@@ -2,7 +2,7 @@
 
 from tareas.store.schema.approval_tables import approvals, grants
 from tareas.store.schema.delivery_tables import deliveries, listeners
-from tareas.store.schema.journal_tables import files, steps
+from tareas.store.schema.journal_tables import diffs, files, steps
 from tareas.store.schema.ledger_tables import daily_totals, events
 from tareas.store.schema.parts import metadata
 from tareas.store.schema.people_tables import people, sessions
@@ -17,6 +17,7 @@ __all__ = [
     "approvals",
     "daily_totals",
     "deliveries",
+    "diffs",
     "events",
     "files",
     "finished_oneshots",

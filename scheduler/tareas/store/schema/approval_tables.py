@@ -55,6 +55,8 @@ approvals = Table(
     Column("answer", Prose),
     required("always", Boolean, "false"),
     Column("variables", Texts),
+    # Names its row in `run_diffs`.
+    Column("digest", Text),
     one_status_of("approvals", ApprovalStatus),
     CheckConstraint("(status = 'pending') = (alarm_at IS NOT NULL)", name="approvals_alarm_while_pending"),
     index("approvals_id", "id", unique=True),

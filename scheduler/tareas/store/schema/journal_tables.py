@@ -11,8 +11,8 @@ from sqlalchemy import (
     Text,
 )
 
-from tareas.store.schema.columns import Id, Instant, Prose, Texts
-from tareas.store.schema.parts import metadata, required
+from tareas.store.schema.columns import Id, Instant, Prose, Serial, Texts
+from tareas.store.schema.parts import index, metadata, required
 
 steps = Table(
     "steps",
@@ -53,4 +53,15 @@ files = Table(
     Column("name", Id, primary_key=True),
     required("size", BigInteger),
     required("content", LargeBinary),
+)
+
+diffs = Table(
+    "run_diffs",
+    metadata,
+    Column("seq", Serial, primary_key=True),
+    required("run_id", Id),
+    required("digest", Text),
+    # A `Diff` as compressed JSON.
+    required("content", LargeBinary),
+    index("run_diffs_of_run", "run_id", "digest", unique=True),
 )

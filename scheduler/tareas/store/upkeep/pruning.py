@@ -5,11 +5,13 @@ from datetime import datetime, timedelta
 from sqlalchemy import ColumnElement, Table, and_, delete, exists, select, tuple_
 
 from tareas.store.engine.database import Transaction
+from tareas.store.runs import diffs as changed
 from tareas.store.runs import files as attached
 from tareas.store.schema import (
     approvals,
     daily_totals,
     deliveries,
+    diffs,
     events,
     files,
     finished_oneshots,
@@ -50,11 +52,13 @@ def prune_runs(tx: Transaction, since: datetime | None, before: datetime, limit:
     rows = tx.execute(query.order_by(runs.c.finished_at).limit(limit).with_for_update(skip_locked=True)).all()
     ids: list[str] = []
     owned, size = attached.of_runs(tx, [row.id for row in rows]), 0
+    diff_sizes = changed.sizes(tx, [row.id for row in rows])
     for row in rows:
         ids.append(row.id)
-        if (size := size + sum(file.size for file in owned[row.id])) >= _BYTES_IN_A_BATCH:
+        size += sum(file.size for file in owned[row.id]) + diff_sizes.get(row.id, 0)
+        if size >= _BYTES_IN_A_BATCH:
             break
-    parts = (steps, files, inputs, approvals)
+    parts = (steps, files, diffs, inputs, approvals)
     for table in parts:
         _delete_unlocked(tx, table, table.c.run_id.in_(ids))
     emptied = (~exists().where(table.c.run_id == runs.c.id) for table in parts)

@@ -1,8 +1,8 @@
 from fastapi import APIRouter, Response
 
 from tareas.operations.permissions import Permission
-from tareas.operations.runs import replies, retries, runs
-from tareas.records import Page, Run, RunStatus, Transcript
+from tareas.operations.runs import diffs, replies, retries, runs
+from tareas.records import Diff, Page, Run, RunStatus, Transcript
 from tareas.web.api.inputs import (
     Body,
     Ctx,
@@ -47,6 +47,12 @@ def get_run(ctx: Ctx, id: Id) -> Transcript:
 def download_file(ctx: Ctx, id: Id, name: str) -> Response:
     """One of the run's `files`, as a download."""
     return download(name, runs.file(ctx, id, name))
+
+
+@router.get("/{id}/diff")
+def get_diff(ctx: Ctx, id: Id) -> Diff:
+    """What the run asks to apply or push, or else its latest change. `git apply` takes its `patch`."""
+    return diffs.get(ctx, id)
 
 
 @router.post("/{id}/cancel")

@@ -32,6 +32,7 @@ PAGES: dict[str, tuple[View, Permission]] = {
     "/results": (runs.results, Permission.SEE_ALL_RESULTS),
     "/runs": (runs.listing, Permission.SEE_ALL_RESULTS),
     "/runs/{id}": (runs.show, Permission.SEE_ALL_RESULTS),
+    "/runs/{id}/diff": (runs.patch, Permission.SEE_ALL_RESULTS),
     "/runs/{id}/files/{name}": (runs.file, Permission.SEE_ALL_RESULTS),
     "/spend": (runs.spend, Permission.SEE_SPEND),
 }

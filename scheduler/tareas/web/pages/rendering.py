@@ -7,6 +7,7 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from tareas.changes import wording as diff_words
 from tareas.operations.approvals.kinds import kind_of
 from tareas.operations.approvals.questions import LONGEST_MESSAGE
 from tareas.records import causes
@@ -30,13 +31,14 @@ def templates() -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    words = (wording.advice, wording.exact, wording.number, wording.excerpt, wording.span)
+    words = (wording.advice, wording.exact, wording.hunks, wording.number, wording.excerpt, wording.span)
     shared = (counted, dollars, short, usage, coverage, how_it_ended, permit_of, remarks_on, too_wide)
     environment.filters |= {word.__name__: word for word in (*words, *shared, kind_of)} | {"line": one_line}
     environment.tests |= {"hiding_characters": wording.hides_characters, "manual": wording.is_manual}
     environment.globals |= {
         "causes": causes,
         "charts": charts,
+        "diff_words": diff_words,
         "reading": reading,
         "asset": _asset,
         "grant_words": GRANTS,

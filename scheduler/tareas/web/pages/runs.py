@@ -9,9 +9,9 @@ from tareas.errors import ConflictError, InputError
 from tareas.operations import tasks
 from tareas.operations.approvals import pending_approvals
 from tareas.operations.health.status import absences
-from tareas.operations.runs import replies, reports, retries, runs, spending
+from tareas.operations.runs import diffs, replies, reports, retries, runs, spending
 from tareas.records import RunStatus
-from tareas.text import quoted
+from tareas.text import quoted, short
 from tareas.web.downloads import download
 from tareas.web.pages.visit import PAGE_SIZE, Visit, status_of
 
@@ -40,6 +40,11 @@ def file(visit: Visit) -> Response:
     return download(name, runs.file(visit.ctx, visit.id, name))
 
 
+def patch(visit: Visit) -> Response:
+    diff = diffs.get(visit.ctx, visit.id, visit.query("digest"))
+    return download(f"run-{short(visit.id)}.patch", diff.patch.encode())
+
+
 def listing(visit: Visit) -> Response:
     status = cast(RunStatus | None, visit.query("status"))
     found = runs.listing(
@@ -57,6 +62,7 @@ def show(visit: Visit, *, status: int = 200, error: str | None = None) -> Respon
         report=reports.report_in(run),
         cost=reports.cost_of(run),
         missing=[] if run.finished else absences(visit.ctx, run.id),
+        diff=diffs.find(visit.ctx, run.id),
         error=error,
         obstacle=replies.obstacle(visit.ctx, run.id),
         may_retry=retries.is_possible(visit.ctx, run.id),

@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 
 from markupsafe import Markup, escape
 
+from tareas.changes.patches import lines_of
 from tareas.errors import InputError
 from tareas.records import Task
 from tareas.schedules import parse, zone_named
@@ -33,6 +34,13 @@ def exact(command: str) -> Markup:
         return char if (spelled := visible(char)) == char else f"<mark>{spelled}</mark>"
 
     return Markup(_UNUSUAL.sub(mark, escape(command)))
+
+
+def hunks(patch: str) -> Markup:
+    """One file's lines, each as exact as a command, except that tabs become spaces."""
+    tags = {"+": "ins", "-": "del", " ": "span"}
+    lines = ((tags.get(line[0], "small"), line[0] + line[1:].expandtabs(4)) for line in lines_of(patch))
+    return Markup("".join(f"<{tag}>{exact(text)}</{tag}>" for tag, text in lines))
 
 
 def advice(sentence: str) -> Markup:

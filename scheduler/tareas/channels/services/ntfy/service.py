@@ -48,6 +48,8 @@ _NO_PRESSING = (
 
 class Ntfy(Service):
     has_senders = False
+    # A server deletes them after three hours by default.
+    keeps_files = False
     most_buttons = 3
 
     def __init__(self, table: NtfyTable) -> None:

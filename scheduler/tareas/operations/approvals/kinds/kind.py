@@ -47,6 +47,7 @@ class Kind:
     meanwhile = for_agent = ""  # Told to a person or an agent whose change to a task made the request.
     shows_sandbox = expects_reason = False
     takes_answer = False  # Its text is prose, and a person answers it in words.
+    text_is_summary = False  # Its text only sums up its diff, and is left out where that is shown.
     permission = Permission.APPROVE
     grant: tuple[GrantKind, str] | None = None  # What Always grants. With none, nothing covers it in advance.
     always_may = always_grants = ""
@@ -69,6 +70,8 @@ class Kind:
 
     def how_to_answer(self) -> str:
         """What to type after `tareas`."""
+        if self.approval.digest:
+            return "review"
         return ("answer {} TEXT" if self.takes_answer else "approve {}").format(short(self.approval.id))
 
     def verdict(self, lasting: str | None = None) -> str:

@@ -1,0 +1,1 @@
+"""Describes a change to files, for a person to read and for `git apply`. Pure."""
