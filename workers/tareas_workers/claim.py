@@ -3,6 +3,7 @@
 import threading
 from datetime import timedelta
 
+from tareas.config.home import host_id
 from tareas.operations.context import Context
 from tareas.operations.definitions.timing import duration, too_late
 from tareas.operations.notices.alert_policy import Cause
@@ -15,6 +16,7 @@ from tareas.store.runs.runs import StoredRun
 from tareas.store.tasks import tasks
 from tareas.store.tasks.tasks import StoredTask
 from tareas.task.stored_options import read_options
+from tareas_workers import hosts
 from tareas_workers.drain import Drain
 from tareas_workers.engines.builtin.next_reply import fallbacks_of
 from tareas_workers.runs import call_limits, wait_queues
@@ -36,6 +38,7 @@ def claim(ctx: Context, run_id: str, slots: Slots, drain: Drain) -> Attempt | No
     If `slots.is_held` is then false, the caller must wait for a slot.
     """
     asked_at, settings, thread = clock(), ctx.settings, threading.get_ident()
+    here = host_id(settings)
     with ctx.db.write() as tx:
         task, run = runs.lock(tx, run_id)
         if run is None or run.status != "queued" or run.held or (run.ready_at and run.ready_at > tx.now):
@@ -46,12 +49,17 @@ def claim(ctx: Context, run_id: str, slots: Slots, drain: Drain) -> Attempt | No
         if (stored := read_options(run.options_json)).unknown:
             runs.move(tx, run, "queued", reason=f"The task {stored.obstacle}", ready_at=tx.now + _OFFER_AGAIN)
             return None
-        if ending := _too_late(tx, task, run):
+        # Before lateness is judged. If every run were skipped as late, a lost host would never be given up.
+        host = hosts.with_files_of(settings, tx, task, run)
+        if host and host != here and hosts.send_back(ctx, tx, task, run, host):
+            return None
+        if ending := _too_late(tx, task, run) or hosts.lost_folder(settings, tx, run):
             endings.finish(ctx, tx, task, run, ending)
             return None
         # Fixed by the first claim, so that a worker with another default cannot change the model halfway.
         model = run.model or run.options.model or settings.agent.model
-        if isinstance(passed := slots.take(tx, run.id, Share.of(run.queue, model, task.id), thread), Share):
+        share = Share.of(run.queue, model, task.id)._replace(host=here if host == here else "")
+        if isinstance(passed := slots.take(tx, run.id, share, thread), Share):
             wait_queues.join(tx, run, passed.wait_queue, passed.reason)
             return None
         call_check = None
@@ -62,7 +70,7 @@ def claim(ctx: Context, run_id: str, slots: Slots, drain: Drain) -> Attempt | No
                 wait_queues.join(tx, run, model_wait_queue([called]), reason)
                 return None
         resumed = run.attempt > 0
-        run = _begin(ctx, tx, run, slots.worker, model, call_check)
+        run = _begin(ctx, tx, run, slots.worker, here, model, call_check)
         if resumed:
             journal, replies = steps.of_run(tx, run.id), steps.replies(tx, run.id)
         else:
@@ -85,6 +93,7 @@ def _begin(
     tx: Transaction,
     run: StoredRun,
     worker: str,
+    host: str,
     model: str | None,
     call_check: CallCheck | None,
 ) -> StoredRun:
@@ -96,6 +105,7 @@ def _begin(
         "running",
         attempt=run.attempt + 1,
         worker=worker,
+        host=host,
         reason=None,
         late=run.late or _lateness(tx, run) > _LATE_AFTER,
         model=model,

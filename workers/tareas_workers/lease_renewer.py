@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from datetime import timedelta
 
+from tareas.config.home import host_id
 from tareas.operations.config.state import config_state
 from tareas.operations.context import Context
 from tareas.service.logs import ErrorLog
@@ -66,6 +67,7 @@ class LeaseRenewer:
             agent = self.ctx.settings.agent
             presence = replace(
                 self._presence,
+                host=host_id(self.ctx.settings),
                 model=agent.model,
                 max_daily_tokens=agent.max_daily_tokens,
                 max_daily_cost=agent.max_daily_cost,

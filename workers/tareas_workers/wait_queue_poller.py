@@ -8,10 +8,11 @@ import logging
 import threading
 from collections.abc import Callable, Collection
 
+from tareas.config.home import host_id
 from tareas.operations.context import Context
 from tareas.service.logs import ErrorLog
 from tareas.store.runs import outbox
-from tareas.store.runs.outbox import FOR_SLOT, Outgoing
+from tareas.store.runs.outbox import FOR_HOST, FOR_SLOT, Outgoing
 from tareas_workers.runs.slots import Share, Slots
 
 log = logging.getLogger(__name__)
@@ -36,7 +37,8 @@ class WaitQueuePoller:
         """Also finds the wait queues that other workers have begun."""
         try:
             with self._ctx.db.read() as tx:
-                wait_queues = outbox.wait_queues(tx, FOR_SLOT)
+                wait_queues = outbox.wait_queues(tx, f"{FOR_HOST}{host_id(self._ctx.settings)} ")
+                wait_queues += outbox.wait_queues(tx, FOR_SLOT)
         except Exception as error:
             self._errors.report(error)
             return

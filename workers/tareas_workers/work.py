@@ -13,6 +13,7 @@ from tareas.service.logs import Event
 from tareas.store.engine.database import Transaction
 from tareas.store.runs import runs, snapshots, steps
 from tareas.store.runs.runs import RunTakenError, StoredRun
+from tareas.store.tasks import tasks
 from tareas.store.tasks.tasks import StoredTask
 from tareas.task.engines import engine_of
 from tareas.task.stored_options import read_options
@@ -182,7 +183,22 @@ def _postpone(attempt: Attempt, why: Postponed) -> None:
     attempt.write(requeue)
 
 
+def _note_folder(attempt: Attempt) -> None:
+    """Later runs come to this host for as long as the task's default folder holds files here."""
+    run, host = attempt.run, None
+    with suppress(OSError):
+        host = run.host if any(default_folder(attempt.ctx.settings.home, run.task_id).iterdir()) else None
+
+    def differs(task: StoredTask) -> bool:
+        # A run that was under way when the queue was changed must not bring the task back.
+        return task.host != host and task.host in (None, run.host) and task.options.queue == run.queue
+
+    if differs(attempt.task):
+        attempt.write(lambda tx, task, _: tasks.change(tx, task.id, host=host) if differs(task) else None)
+
+
 def _finish(attempt: Attempt, ending: Ending) -> None:
+    _note_folder(attempt)
     attempt.finish(ending)
     if attempt.task.oneshot and attempt.options.overlap != "allow":
         # Only if it is empty: what a task made is its user's.

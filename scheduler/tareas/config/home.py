@@ -1,8 +1,11 @@
-"""The home folder, and the tokens kept in it."""
+"""The home folder, and the tokens and the host's id that are kept in it."""
 
 import os
+import re
 import secrets
+import socket
 import tempfile
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -23,22 +26,33 @@ def make_home(settings: Settings) -> Path:
 
 
 def person_token(settings: Settings) -> str:
-    return settings.web.token or _kept_secret(make_home(settings) / "token")
+    return settings.web.token or _kept(settings, "token", _new_token)
 
 
 def agent_token(settings: Settings) -> str:
-    return settings.web.agent_token or _kept_secret(make_home(settings) / "agent_token")
+    return settings.web.agent_token or _kept(settings, "agent_token", _new_token)
 
 
-def _kept_secret(path: Path) -> str:
-    if not path.exists():
-        # Linking a finished file means that processes starting together all read the same whole token.
+def host_id(settings: Settings) -> str:
+    """Names the home, and so the files in it. A home that was wiped gets a new one."""
+    found = _kept(settings, "host-id", lambda: f"{socket.gethostname()[:50]}-{secrets.token_hex(4)}")
+    return re.sub(r"[^A-Za-z0-9.-]", "_", found[:100])
+
+
+def _new_token() -> str:
+    return secrets.token_urlsafe(24)
+
+
+def _kept(settings: Settings, name: str, new: Callable[[], str]) -> str:
+    if not (path := settings.home / name).exists():
+        make_home(settings)
+        # Linking a finished file means that processes starting together all read the same whole value.
         with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft, suppress(FileExistsError):
-            draft.write(secrets.token_urlsafe(24) + "\n")
+            draft.write(new() + "\n")
             draft.flush()
             os.fsync(draft.fileno())
             os.link(draft.name, path)
     make_private(path)
-    if token := read_text(path).strip():
-        return token
-    raise UnavailableError(f"{path} is empty. Delete it, and a new token is made.")
+    if value := read_text(path).strip():
+        return value
+    raise UnavailableError(f"{path} is empty. Delete it, and a new one is made.")

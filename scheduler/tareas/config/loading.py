@@ -24,6 +24,7 @@ VARIABLES = {
     "TAREAS_REDIS_URL": ("redis", "url"),
     "TAREAS_MODEL": ("agent", "model"),
     "TAREAS_TIMEZONE": ("scheduler", "timezone"),
+    "TAREAS_HOST_WAIT": ("worker", "host_wait"),
     "TAREAS_WEB_HOST": ("web", "host"),
     "TAREAS_WEB_PORT": ("web", "port"),
     "TAREAS_PUBLIC_URL": ("web", "public_url"),

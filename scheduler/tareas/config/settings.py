@@ -114,6 +114,7 @@ class WorkerTable(Table):
     connections: Annotated[fields.Count, Field(ge=2, le=1000)] = CONNECTIONS
     lease_secs: Annotated[Seconds, Field(ge=1)] = 30
     grace_secs: Seconds = 20
+    host_wait: fields.Duration = "1h"
 
 
 class WebTable(Table):

@@ -41,3 +41,6 @@ class Process(Record):
     config_digest: str | None
     warning: str | None
     model: str | None = Field(None, description="A worker's model for tasks that name none.")
+    host: str | None = Field(
+        None, description="The id in a worker's home. Workers that share it share files."
+    )

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 
 from tareas.store.engine.database import Purpose, Transaction
 from tareas.store.runs import runs
-from tareas.store.runs.outbox import FOR_SLOT, Outgoing
+from tareas.store.runs.outbox import FOR_HOST, FOR_SLOT, Outgoing
 from tareas.task.engines import engine_of
 from tareas_workers.runs.call_turns import turns
 from tareas_workers.terminal import clock
@@ -24,12 +24,13 @@ _CALLED_RUN_ARRIVES_SECS = 3.0
 class Share(NamedTuple):
     """The queue, provider and task that a run's slot is counted against.
 
-    `task_id` is empty for a provider's share.
+    `task_id` is empty for a provider's share. `host` is set for a run that only one host can take.
     """
 
     queue: str
     provider: str
     task_id: str
+    host: str = ""
 
     @classmethod
     def of(cls, queue: str, model: str | None, task_id: str) -> "Share":
@@ -37,11 +38,12 @@ class Share(NamedTuple):
 
     @classmethod
     def of_wait_queue(cls, wait_queue: str) -> "Share":
-        return cls(*wait_queue.removeprefix(FOR_SLOT).split(" "))
+        *start, queue, provider, task_id = wait_queue.split(" ")
+        return cls(queue, provider, task_id, "".join(start[1:]))
 
     @property
     def wait_queue(self) -> str:
-        return FOR_SLOT + " ".join(self)
+        return (f"{FOR_HOST}{self.host} " if self.host else FOR_SLOT) + " ".join(self[:3])
 
     @property
     def reason(self) -> str:

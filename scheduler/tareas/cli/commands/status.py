@@ -52,7 +52,8 @@ def _rows(found: "Status") -> Iterator[tuple[str, Cell]]:
             yield label, ("none", "red")
         for process in processes:
             queues = f", serves {', '.join(process.queues)}" if process.queues else ""
-            yield label, f"{process.name}, seen {relative(process.seen_at)}{queues}"
+            host = f", on the host {process.host}" if process.host else ""
+            yield label, f"{process.name}, seen {relative(process.seen_at)}{queues}{host}"
     yield "Runs", f"{found.backlog:,} queued, {found.running:,} running, {found.waiting:,} waiting"
     if found.oldest_wait_secs is not None:
         yield "Oldest wait", span(timedelta(seconds=found.oldest_wait_secs))

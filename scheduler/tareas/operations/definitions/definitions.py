@@ -121,6 +121,9 @@ def redefine(
         # An agent's edit drops trust, rules and grants. Without this mark, the agent could then resume the
         # task unasked.
         timing["pause_guarded"] = True
+    if new.queue != old.queue:
+        # Choosing a queue is how a task is moved to another host.
+        timing["host"] = None
     by_agent = task.edited_by_agent or ctx.actor.agent
     tasks.change(tx, task.id, **_written(new, schedule), **timing, **(link or {}), edited_by_agent=by_agent)
     if new.name != old.name:

@@ -9,7 +9,7 @@ from tareas.operations.context import Context
 from tareas.store.engine.database import Transaction
 from tareas.store.ledger import daily_totals, models
 from tareas.store.runs import outbox
-from tareas.store.runs.outbox import FOR_MODEL
+from tareas.store.runs.outbox import FOR_HOST, FOR_MODEL
 from tareas.store.upkeep import processes
 from tareas.store.upkeep.processes import Presence
 from tareas.task.definition import DEFAULT_QUEUE
@@ -93,8 +93,17 @@ def _of_jobs(beats: list[Presence]) -> Iterator[Trouble]:
 
 
 def _of_queues(tx: Transaction, workers: list[Presence]) -> Iterator[Trouble]:
+    awaited = {name: outbox.host_and_queue_of(name) for name in outbox.wait_queues(tx, FOR_HOST)}
+    present = processes.hosts_and_queues(tx) if awaited else set()
+    away = {name: wanted for name, wanted in awaited.items() if wanted not in present}
+    for host, queue in dict.fromkeys(away.values()):
+        advice = (
+            f"Runs are waiting for the host {host}, which has their files and no worker of the queue "
+            f"{quoted(queue)}. Start one there, or cancel them. They fail after [worker] host_wait."
+        )
+        yield Trouble(f"host {host} {queue}", "Runs are waiting for their host.", advice)
     served = {queue for worker in workers for queue in worker.queues}
-    for queue, since in sorted(outbox.longest_waits(tx).items()):
+    for queue, since in sorted(outbox.longest_waits(tx, [*away]).items()):
         if detail := _of_queue(tx, queue, since, served):
             yield Trouble(
                 f"queue {queue}" if workers else "workers", "Runs are waiting for a worker.", detail

@@ -12,6 +12,8 @@ from tareas.store.schema import runs
 # What the names of wait queues start with.
 FOR_SLOT = "slot "
 FOR_MODEL = "model "
+# A slot on one host. The host and the queue come next.
+FOR_HOST = "host "
 # More could outgrow an entry of PostgreSQL's index.
 _MOST_MODELS_IN_A_NAME = 8
 
@@ -37,6 +39,11 @@ def model_wait_queue(models: Sequence[str]) -> str:
 
 def models_of(wait_queue: str) -> list[str]:
     return wait_queue.removeprefix(FOR_MODEL).split(" ")
+
+
+def host_and_queue_of(wait_queue: str) -> tuple[str, str]:
+    _, host, queue, *_ = wait_queue.split(" ")
+    return host, queue
 
 
 def take_ready(tx: Transaction, limit: int) -> list[Outgoing]:
@@ -98,10 +105,14 @@ def wait_queues(tx: Transaction, prefix: str) -> list[str]:
     return [wait_queue for _, wait_queue in sorted(heads)]
 
 
-def longest_waits(tx: Transaction) -> dict[str, datetime]:
-    """For each queue, since when its longest-waiting run has been ready for a worker."""
+def longest_waits(tx: Transaction, but_in: Sequence[str] = ()) -> dict[str, datetime]:
+    """For each queue, since when its longest-waiting run has been ready for a worker.
+
+    The wait queues in `but_in` do not count.
+    """
     waits = oldest_published(tx)
-    for_a_worker = runs.c.published_at.is_not(None) | runs.c.wait_queue.startswith(FOR_SLOT)
+    for_a_slot = ~runs.c.wait_queue.startswith(FOR_MODEL) & runs.c.wait_queue.not_in(but_in)
+    for_a_worker = runs.c.published_at.is_not(None) | for_a_slot
     query = select(runs.c.queue, runs.c.waiting_since).where(runs.c.waiting_since.is_not(None), for_a_worker)
     # One row shows that there is trouble. Counting the rest would make every page slow in a backlog.
     for queue, since in tx.execute(query.order_by(runs.c.waiting_since).limit(1)):

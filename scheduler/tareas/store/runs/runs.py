@@ -78,6 +78,7 @@ class StoredRun(NamedTuple):
     crashes: int
     retries: int
     worker: str | None
+    host: str | None
     claimed_at: datetime | None
     renewed_at: datetime | None
     lease_until: datetime | None

@@ -54,6 +54,8 @@ runs = Table(
     required("crashes", Integer, "0"),
     required("retries", Integer, "0"),
     Column("worker", Prose),
+    # The host of the worker that had it last.
+    Column("host", Text),
     Column("claimed_at", Instant),
     Column("renewed_at", Instant),
     Column("lease_until", Instant),

@@ -34,6 +34,7 @@ processes = Table(
     # It counts as gone when it has not been seen again by then.
     required("silent_at", Instant),
     required("queues", Text),
+    Column("host", Text),
     Column("config_path", Prose),
     Column("config_digest", Text),
     Column("warning", Prose),

@@ -90,6 +90,8 @@ tasks = Table(
     # Why a config reload did not apply its change, and whether the task is paused for that reason alone.
     Column("reload_hold", Prose),
     required("paused_by_reload", Boolean, "false"),
+    # The host on which its default folder holds files.
+    Column("host", Text),
     one_status_of("tasks", TaskStatus),
     CheckConstraint("status = 'active' OR next_run_at IS NULL", name="tasks_paused_not_due"),
     index("tasks_id", "id", unique=True),

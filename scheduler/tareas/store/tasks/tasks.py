@@ -68,6 +68,7 @@ class StoredTask:
     edited_by_agent: bool
     reload_hold: str | None
     paused_by_reload: bool
+    host: str | None
 
     @property
     def by_people(self) -> bool:

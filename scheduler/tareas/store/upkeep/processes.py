@@ -20,6 +20,7 @@ class Presence:
     name: str
     patience: timedelta
     queues: tuple[str, ...] = ()
+    host: str | None = None
     config_path: str | None = None
     config_digest: str | None = None
     warning: str | None = None
@@ -48,6 +49,11 @@ def alive(tx: Transaction, role: str) -> list[Process]:
     query = select(processes).where(processes.c.role == role, processes.c.silent_at > tx.now)
     rows = tx.execute(query.order_by(processes.c.name))
     return [Process.model_validate({**row._mapping, "queues": row.queues.split()}) for row in rows]
+
+
+def hosts_and_queues(tx: Transaction) -> set[tuple[str | None, str]]:
+    """Each host that has a live worker, with each queue that is served there."""
+    return {(worker.host, queue) for worker in alive(tx, "worker") for queue in worker.queues}
 
 
 def everyone(tx: Transaction) -> list[Presence]:
