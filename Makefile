@@ -54,7 +54,7 @@ released: .venv/.dev-installed
 # Needs uv. Locked versions stay unless ARGS=--upgrade.
 lock:
 	$(LOCK) $(ARGS) pyproject.toml -o requirements/run.txt
-	$(LOCK) $(ARGS) pyproject.toml --group dev --constraints requirements/run.txt -o requirements/dev.txt
+	$(LOCK) $(ARGS) pyproject.toml --all-extras --group dev --constraints requirements/run.txt -o requirements/dev.txt
 
 $(BIN)/pip:
 	@$(HOST_PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \

@@ -20,8 +20,9 @@ from tareas_workers import hosts
 from tareas_workers.drain import Drain
 from tareas_workers.engines.builtin.next_reply import fallbacks_of
 from tareas_workers.runs import call_limits, wait_queues
-from tareas_workers.runs.attempt import Attempt, likely_call
+from tareas_workers.runs.attempt import Attempt
 from tareas_workers.runs.call_limits import CallCheck
+from tareas_workers.runs.call_turns import likely_call
 from tareas_workers.runs.slots import Share, Slots
 from tareas_workers.terminal import clock
 
@@ -76,7 +77,8 @@ def claim(ctx: Context, run_id: str, slots: Slots, drain: Drain) -> Attempt | No
         else:
             journal, replies = [], {}
             tasks.change(tx, task.id, last_run_at=tx.now)
-        return Attempt(ctx, task, run, journal, replies, asked_at, drain, call_check)
+        images = steps.images(tx, run.id) if resumed else {}
+        return Attempt(ctx, task, run, journal, replies, images, asked_at, drain, call_check)
 
 
 def give_up(ctx: Context, run_id: str, fault: Exception) -> None:

@@ -167,7 +167,8 @@ class Connection:
             return results.from_error(error)
         if not isinstance(result, CallToolResult):
             return ToolResult("The server asked a question, which nobody is here to answer.", failed=True)
-        return results.from_result(result)
+        # Images take a while to prepare, and every run shares this loop.
+        return await asyncio.to_thread(results.from_result, result)
 
     def _explain(self, error: BaseException, failed_to: str, timeout: float) -> BaseException:
         if isinstance(error, event_loop.Stopped) or not isinstance(error, Exception):

@@ -1,8 +1,11 @@
-"""Turns a server's answer to a call into text for the model."""
+"""Turns a server's answer to a call into text and images for the model."""
 
+import base64
 import json
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
+
+from tareas_workers.model import Image, images
 
 if TYPE_CHECKING:
     from mcp import MCPError
@@ -13,17 +16,19 @@ if TYPE_CHECKING:
 class ToolResult:
     text: str
     failed: bool
+    images: tuple[Image, ...] = ()
 
 
 MALFORMED = ToolResult("The server's answer is malformed. The call may have taken effect.", failed=True)
 
 
 def from_result(result: "CallToolResult") -> ToolResult:
-    pieces = [_text_of(block) for block in result.content]
+    shown: list[Image] = []
+    pieces = [_image_in(block, shown) or _text_of(block) for block in result.content]
     structured = result.structured_content
     if structured is not None and not _said_in(pieces, structured):
         pieces.append(json.dumps(structured, ensure_ascii=False))
-    return ToolResult("\n".join(pieces), failed=result.is_error)
+    return ToolResult("\n".join(pieces), result.is_error, tuple(shown))
 
 
 def from_error(error: "MCPError") -> ToolResult:
@@ -34,6 +39,27 @@ def from_error(error: "MCPError") -> ToolResult:
         return MALFORMED
     data = "" if error.data in (None, "") else f"\n{json.dumps(error.data, ensure_ascii=False)}"
     return ToolResult(f"{error.message} (code {error.code}){data}", failed=True)
+
+
+def _image_in(block: "ContentBlock", shown: list[Image]) -> str | None:
+    """Adds the block's image to `shown`, and returns the text that stands for it."""
+    if block.type == "image":
+        encoded = block.data
+    elif block.type == "resource" and (block.resource.mime_type or "").startswith("image/"):
+        encoded = getattr(block.resource, "blob", "")
+    else:
+        return None
+    if not encoded:
+        return None
+    if len(shown) == images.MOST_IN_A_RESULT:
+        return f"[An image is left out. A result can have {images.MOST_IN_A_RESULT}.]"
+    try:
+        shown.append(images.prepare(base64.b64decode(encoded)))
+    except images.ImageError as error:
+        return f"[{error}]"
+    except ValueError:
+        return "[An image is left out, because it is not in base64.]"
+    return shown[-1].label
 
 
 def _text_of(block: "ContentBlock") -> str:

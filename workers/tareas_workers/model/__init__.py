@@ -4,6 +4,7 @@ from tareas_workers.event_loop import Stopped
 from tareas_workers.model.asking import ask, is_hosted, warm
 from tareas_workers.model.conversation import (
     Call,
+    ImagesRefusedError,
     ModelCall,
     ModelError,
     RefusalError,
@@ -13,9 +14,12 @@ from tareas_workers.model.conversation import (
     Turn,
     Usage,
 )
+from tareas_workers.model.images import Image
 
 __all__ = [
     "Call",
+    "Image",
+    "ImagesRefusedError",
     "ModelCall",
     "ModelError",
     "RefusalError",

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from tareas.config.settings import ModelTable
 from tareas.task.engines import engine_of
 from tareas_workers import event_loop
-from tareas_workers.model.conversation import ModelCall, ModelError, Reply, Usage
+from tareas_workers.model.conversation import ImagesRefusedError, ModelCall, ModelError, Reply, Usage
 
 if TYPE_CHECKING:
     from pydantic_ai.models import Model
@@ -44,6 +44,8 @@ def ask(
     from tareas_workers.model import costs, failures, replies, sending
     from tareas_workers.model.http_body import HttpBody
 
+    if request.images and not model.profile.get("supports_image_input", True):
+        raise ImagesRefusedError(f"{name} does not take images")
     body = HttpBody(silence)
     try:
         response = event_loop.run(sending.send(model, request, body), timeout=timeout, stop=stop)
@@ -53,7 +55,10 @@ def ask(
         if isinstance(error, event_loop.Stopped):
             raise
         # The cause is left out because a logged traceback would show it unmasked.
-        raise failures.explain(error, name, model.base_url, body, timeout, mask) from None
+        explained = failures.explain(error, name, model.base_url, body, timeout, mask)
+        if request.images and failures.may_be_about_images(error, explained):
+            raise ImagesRefusedError(str(explained)) from None
+        raise explained from None
     usage = costs.of_response(response, body, prices)
     if failure := failures.in_response(response, name, body, mask):
         if usage.tokens:

@@ -1,10 +1,11 @@
 """The values that pass between a run and its model."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from tareas.errors import TareasError
+from tareas_workers.model.images import Image
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,8 @@ class Turn:
     """One for each call, by position."""
     remark: str = ""
     """What Tareas itself says after the results."""
+    images: Mapping[int, Sequence[Image]] = field(default_factory=dict)
+    """Those of each result that has any, by its index in `results`."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,10 @@ class ModelCall:
     prompt: str
     turns: Sequence[Turn]
     tools: Sequence[Tool]
+
+    @property
+    def images(self) -> list[Image]:
+        return [image for turn in self.turns for images in turn.images.values() for image in images]
 
 
 class ModelError(TareasError):
@@ -78,6 +85,10 @@ class ModelError(TareasError):
 
 class RefusalError(ModelError):
     """The model or its provider's filter declined to answer."""
+
+
+class ImagesRefusedError(ModelError):
+    """The request may be answered without its images."""
 
 
 class TooLongError(ModelError):

@@ -64,6 +64,15 @@ def explain(
     return ModelError(line, retry=retry, retry_after=retry_after if retry else None, too_many=status == 429)
 
 
+def may_be_about_images(error: Exception, explained: ModelError) -> bool:
+    """Servers refuse an image in words of their own, and llama.cpp and Ollama do it with status 500."""
+    if not isinstance(error, exceptions.ModelHTTPError) or isinstance(explained, TooLongError):
+        return False
+    return error.status_code in (400, 404, 415, 422) or (
+        error.status_code == 500 and "image" in _detail(error).lower()
+    )
+
+
 def in_response(response: ModelResponse, model: str, body: HttpBody, mask: Mask) -> ModelError | None:
     """The failure in a response that arrived in good order."""
     ending, reason = ending_of(response), reason_of(response)

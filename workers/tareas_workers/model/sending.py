@@ -8,6 +8,7 @@ from typing import cast
 from pydantic_ai import ToolDefinition
 from pydantic_ai.direct import model_request
 from pydantic_ai.messages import (
+    BinaryContent,
     InstructionPart,
     ModelMessage,
     ModelRequest,
@@ -87,8 +88,12 @@ def _history(request: ModelCall) -> list[ModelMessage]:
             if not call.tool_call_id or call.tool_call_id in ids:
                 call.tool_call_id = f"tareas_{number}_{position}"
             ids.add(call.tool_call_id)
+            text = result if result.strip() else _NO_OUTPUT
+            images = [
+                BinaryContent(it.data, media_type=it.media_type) for it in turn.images.get(position, ())
+            ]
             parts.append(
-                ToolReturnPart(call.tool_name, result if result.strip() else _NO_OUTPUT, call.tool_call_id)
+                ToolReturnPart(call.tool_name, [text, *images] if images else text, call.tool_call_id)
             )
         if turn.remark or not parts:
             parts.append(UserPromptPart(turn.remark or _GO_ON))

@@ -19,13 +19,13 @@ from tareas.store.runs import runs, steps
 from tareas.store.runs.runs import RunTakenError, StoredRun
 from tareas.store.tasks import tasks
 from tareas.store.tasks.tasks import StoredTask
-from tareas.task.engines import engine_of
 from tareas_workers.drain import Drain
-from tareas_workers.model import Reply, Usage
+from tareas_workers.model import Image, Reply, Usage
 from tareas_workers.runs import call_limits, model_history
 from tareas_workers.runs.call_limits import CallCheck
-from tareas_workers.runs.call_turns import turns
+from tareas_workers.runs.call_turns import likely_call, turns
 from tareas_workers.runs.early_exits import Postponed, failed
+from tareas_workers.runs.journalled_images import JournalledImages
 from tareas_workers.terminal import LocalLease, clock
 
 Answer = TypeVar("Answer")
@@ -57,6 +57,7 @@ class Attempt:
         run: StoredRun,
         journal: Sequence[Step],
         replies: dict[int, str],
+        images: dict[tuple[int, int], str],
         claimed_at: float,
         drain: Drain,
         call_check: CallCheck | None,
@@ -73,6 +74,7 @@ class Attempt:
         self.call_check, self._checked_at = call_check, claimed_at
         self._last_usage: Usage | None = None
         self._excused_secs = 0.0
+        self.images = JournalledImages(images)
 
     @property
     def seconds_left(self) -> float:
@@ -144,7 +146,7 @@ class Attempt:
             with self.ctx.db.write() as tx:
                 tasks.lock(tx, self.run.task_id)
                 runs.add_spend(tx, self.run.id, usage.tokens, usage.cost)
-                _add_to_day(tx, self.run, usage)
+                call_limits.add_to_day(tx, self.run, usage)
 
         self._persist(once)
         self._count(usage)
@@ -172,12 +174,22 @@ class Attempt:
         return self.read(lambda tx: daily_totals.spent_today(tx, self.run.task_id))
 
     def record(
-        self, place: StepKey, kind: StepKind, status: StepStatus, text: str, output: str, **noticed: Any
+        self,
+        place: StepKey,
+        kind: StepKind,
+        status: StepStatus,
+        text: str,
+        output: str,
+        *,
+        images: Sequence[Image] = (),
+        **noticed: Any,
     ) -> Step:
         """Journal a step that has no effect outside the run."""
+        stored, output = self.images.add(place, images, output)
 
         def add(tx: Transaction, _: StoredTask, run: StoredRun) -> Step:
             steps.add(tx, run, step := new_step(tx.now, place, kind, status, text, output=output, **noticed))
+            steps.keep_images(tx, run.id, step, stored)
             return step
 
         self.journal(place, add)
@@ -190,18 +202,21 @@ class Attempt:
         output: str,
         exit_code: int | None = None,
         whole_output: str | None = None,
+        *,
+        images: Sequence[Image] = (),
         **noticed: Any,
     ) -> Step:
         """`whole_output` is for an `output` that is cut. `noticed` are further fields of the step."""
+        place = StepKey(started.number, started.position)
+        stored, output = self.images.add(place, images, output)
 
         def close(tx: Transaction, _: StoredTask, run: StoredRun) -> Step:
             result = {"status": status, "output": output, "exit_code": exit_code, "finished_at": tx.now}
             steps.close(tx, run.id, step := started.model_copy(update=result | noticed), whole_output)
+            steps.keep_images(tx, run.id, step, stored)
             return step
 
-        step = self.steps[StepKey(started.number, started.position)] = self.write(
-            close, then_call=self._likely_call
-        )
+        step = self.steps[place] = self.write(close, then_call=self._likely_call)
         return step
 
     def _write(self, work: Work[Answer], again: bool, then_call: str | None = None) -> Answer:
@@ -264,26 +279,12 @@ class Attempt:
                 time.sleep(0.5)
 
 
-def likely_call(model: str | None) -> str | None:
-    """The model whose limits can be checked in advance.
-
-    None for a script, or if other runs are waiting for it.
-    """
-    return model if engine_of(model).calls_model and not turns.is_awaited(model) else None
-
-
 def _count_call(tx: Transaction, run: StoredRun, call: _Unsaved) -> None:
-    _add_to_day(tx, run, call.usage)
+    call_limits.add_to_day(tx, run, call.usage)
     if call.call_check:
         model_history.note_answer(
             tx, call.call_check.model, call.call_check.load.known, call.usage, call.secs
         )
-
-
-def _add_to_day(tx: Transaction, run: StoredRun, usage: Usage) -> None:
-    daily_totals.add(
-        tx, run.task_id, tokens=usage.tokens, cost=usage.cost or 0.0, unpriced=int(usage.cost is None)
-    )
 
 
 def new_step(

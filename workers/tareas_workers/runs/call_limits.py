@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from tareas.config import Settings, prices
 from tareas.store.engine.database import Purpose, Transaction
-from tareas.store.ledger import models
+from tareas.store.ledger import daily_totals, models
 from tareas.store.ledger.models import KnownModel, Load
 from tareas.store.runs.runs import StoredRun
 from tareas_workers.model import Usage
@@ -56,6 +56,12 @@ def check_call(
     if any(map(_reaches, (run.options, settings.agent), load.spent, load.reserved)):
         return CallCheck(model, load, "budget")
     return CallCheck(model, load, "concurrency" if most and load.calls >= most else None, tokens, cost)
+
+
+def add_to_day(tx: Transaction, run: StoredRun, usage: Usage) -> None:
+    daily_totals.add(
+        tx, run.task_id, tokens=usage.tokens, cost=usage.cost or 0.0, unpriced=int(usage.cost is None)
+    )
 
 
 def _reaches(caps: Any, *amounts: tuple[int, float]) -> bool:

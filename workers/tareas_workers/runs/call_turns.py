@@ -5,6 +5,8 @@ from collections import defaultdict, deque
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 
+from tareas.task.engines import engine_of
+
 # Only the first run in the queue polls. This is how soon it notices that another process's call has ended.
 _LOOK_SECS = 0.1
 _STOP_CHECK_SECS = 0.5
@@ -56,3 +58,11 @@ class CallTurns:
 
 
 turns = CallTurns()
+
+
+def likely_call(model: str | None) -> str | None:
+    """The model whose limits can be checked in advance.
+
+    None for a script, or if other runs are waiting for it.
+    """
+    return model if engine_of(model).calls_model and not turns.is_awaited(model) else None

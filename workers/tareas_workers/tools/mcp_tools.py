@@ -103,7 +103,7 @@ class McpTools:
         output = Output(self._mask)
         output.add(result.text.encode(errors="replace"))
         shown, whole = output.texts()
-        return attempt.close(step, "done", shown, 1 if result.failed else None, whole)
+        return attempt.close(step, "done", shown, 1 if result.failed else None, whole, images=result.images)
 
     @cached_property
     def _offers(self) -> dict[str, _Offer]:

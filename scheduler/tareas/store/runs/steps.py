@@ -19,6 +19,7 @@ _READ_LAST = (
 )
 _READ_ONE = _READ.where(*_AT)
 _REPLIES = select(steps.c.number, steps.c.reply).where(_OF_RUN, steps.c.reply.is_not(None))
+_IMAGES = select(steps.c.number, steps.c.position, steps.c.images).where(_OF_RUN, steps.c.images.is_not(None))
 _WHOLE = select(func.coalesce(steps.c.whole_output, steps.c.output)).where(_OF_RUN, *_AT)
 _RESULT = (
     *("status", "output", "exit_code", "finished_at"),
@@ -49,6 +50,16 @@ def at(tx: Transaction, run_id: str, number: int, position: int) -> Step | None:
 
 def replies(tx: Transaction, run_id: str) -> dict[int, str]:
     return {row.number: row.reply for row in tx.execute(_REPLIES, {"of_run": run_id})}
+
+
+def images(tx: Transaction, run_id: str) -> dict[tuple[int, int], str]:
+    return {(row.number, row.position): row.images for row in tx.execute(_IMAGES, {"of_run": run_id})}
+
+
+def keep_images(tx: Transaction, run_id: str, step: Step, stored: str | None) -> None:
+    if stored:
+        place = {"of_run": run_id, "at_number": step.number, "at_position": step.position}
+        tx.execute(_UPDATE, place | {"images": stored})
 
 
 def add(tx: Transaction, run: StoredRun, step: Step, reply: str | None = None) -> None:

@@ -44,6 +44,8 @@ steps = Table(
     Column("hosts_refused", Texts),
     Column("limit_passed", Text),
     Column("error", Text),
+    # The images in a tool's result, as the model is sent them.
+    Column("images", Text),
 )
 
 files = Table(

@@ -82,7 +82,8 @@ class _Agent:
             ending, remark = None, doubt.question
         if ending and ending.status == "succeeded" and self.objections:
             ending, remark, self._claim = None, _SENT_BACK + self.objections.pop(0), None
-        self._turns.append(Turn(reply, tuple(results), remark))
+        images = {at: found for at in range(len(results)) if (found := attempt.images.at((number, at + 1)))}
+        self._turns.append(Turn(reply, tuple(results), remark, images))
         self.last_step = StepKey(number, len(reply.calls))
         return ending
 

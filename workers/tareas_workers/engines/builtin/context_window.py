@@ -10,7 +10,7 @@ from tareas_workers.engines.builtin import shortening, token_counts
 from tareas_workers.engines.builtin.shortening import Cuts, size_of
 from tareas_workers.engines.builtin.stored_reply import Asked
 from tareas_workers.engines.builtin.token_counts import Count
-from tareas_workers.model import ModelCall, Reply, TooLongError, ask, is_hosted
+from tareas_workers.model import ImagesRefusedError, ModelCall, Reply, TooLongError, ask, is_hosted
 from tareas_workers.runs.attempt import Attempt
 
 _NOT_CONFIGURED = ModelTable()
@@ -31,6 +31,7 @@ class Question:
     last: Asked
     """How the request before this one was made."""
     is_closing: bool = False
+    without_images: bool = False
 
     def closing(self, remark: str) -> Self:
         """This request with `remark` added to its last turn."""
@@ -39,7 +40,8 @@ class Question:
         return replace(self, whole=whole, is_closing=True)
 
     def request(self, cuts: Cuts) -> ModelCall:
-        return shortening.shortened(self.whole, self.background, cuts)
+        whole = shortening.without_images(self.whole) if self.without_images else self.whole
+        return shortening.shortened(whole, self.background, cuts)
 
     def count_by(self, model: str | None) -> Count | None:
         if not self.whole.turns or model != self.last.model:
@@ -55,6 +57,7 @@ def ask_within_window(
     table, count = attempt.ctx.settings.models.get(model, _NOT_CONFIGURED), question.count_by(model)
     cuts: Cuts = question.last.cuts
     learned = question.last.window if count else None
+    question = replace(question, without_images=bool(count) and question.last.without_images)
 
     def tokens(cuts: Cuts) -> int:
         return token_counts.estimate(size_of(question.request(cuts)), count)
@@ -89,15 +92,17 @@ def ask_within_window(
                 count = replace(count, only_the_new=True)
             if is_hosted(model) or not token_counts.was_cut(request, reply.usage, count, window):
                 only_the_new = bool(count and count.only_the_new)
-                return reply, Asked(
-                    model, size_of(request), dict(cuts), learned, only_the_new, question.last.limit
-                )
+                asked = Asked(model, size_of(request), dict(cuts), learned, only_the_new, question.last.limit)
+                return reply, replace(asked, without_images=question.without_images)
             attempt.charge(reply.usage)
             read = reply.usage.input_tokens
             learned = token_counts.window_behind(read, count)
             cause = (
                 f"{model} read only {read:,} tokens of about {tokens(cuts):,}, so its server cut the prompt"
             )
+        except ImagesRefusedError:
+            question = replace(question, without_images=True)
+            continue
         except TooLongError as error:
             learned, cause = error.window or tokens(cuts), str(error).rstrip(".")
         # The estimate may be what was wrong, so each try is well short of the one before.

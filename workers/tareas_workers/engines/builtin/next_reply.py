@@ -139,6 +139,8 @@ def _patience(attempt: Attempt, call_check: CallCheck, share: float) -> Patience
 def _remarks(attempt: Attempt, question: Question, reply: Reply, asked: Asked, model: str) -> Iterator[str]:
     if asked.cuts != question.last.cuts and asked.size < size_of(question.request(question.last.cuts)):
         yield "Output was shortened to fit the model's context window."
+    if asked.without_images and not question.last.without_images:
+        yield f"{model} did not take images, so it got a note in place of each."
     if reply.usage.is_estimate:
         yield f"{model} reported no usage, so tokens and cost are estimates."
     first_unpriced = reply.usage.cost is None and attempt.run.cost is not None

@@ -1,6 +1,7 @@
 """Makes a conversation fit a context window. The instructions and the task are never touched."""
 
 import json
+import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
@@ -16,6 +17,11 @@ Cuts = Mapping[int, int]
 FULL, ROOMY = 0.8, 0.5
 _LENGTHS = (16_000, 8000, 4000, 2000, 1000, 500)
 _SHORT = 200
+# Mistral takes eight images in a request. The oldest go four at a time, which spares the cache.
+_MOST_IMAGES, _IMAGES_DROPPED = 8, 4
+_BYTES_A_TOKEN = 3
+_IMAGE_REMOVED = "[An image was removed here to save room. Get it again if you need it.]"
+_IMAGE_REFUSED = "[The image is left out: this model does not take images. Do not guess what it shows.]"
 
 
 def shortened(whole: ModelCall, background: str, cuts: Cuts) -> ModelCall:
@@ -25,7 +31,30 @@ def shortened(whole: ModelCall, background: str, cuts: Cuts) -> ModelCall:
         _cut_turn(turn, number, cuts[number]) if number in cuts else turn
         for number, turn in enumerate(whole.turns, 1)
     ]
-    return replace(whole, prompt="\n\n".join(filter(None, [whole.prompt, background])), turns=turns)
+    request = replace(whole, prompt="\n\n".join(filter(None, [whole.prompt, background])), turns=turns)
+    excess = len(request.images) - _MOST_IMAGES
+    return _drop_images(request, math.ceil(excess / _IMAGES_DROPPED) * _IMAGES_DROPPED, _IMAGE_REMOVED)
+
+
+def without_images(request: ModelCall) -> ModelCall:
+    return _drop_images(request, len(request.images), _IMAGE_REFUSED)
+
+
+def _drop_images(request: ModelCall, count: int, note: str) -> ModelCall:
+    """Puts the note in place of the oldest images."""
+    if count <= 0:
+        return request
+    turns = []
+    for turn in request.turns:
+        results, kept = list(turn.results), {}
+        for at, images in turn.images.items():
+            if count > 0:
+                results[at] += f"\n{note}"
+            if count < len(images):
+                kept[at] = images[max(count, 0) :]
+            count -= len(images)
+        turns.append(replace(turn, results=tuple(results), images=kept))
+    return replace(request, turns=turns)
 
 
 def cuts_for(whole: ModelCall, background: str, cuts: Cuts, share_of_window: Callable[[int], float]) -> Cuts:
@@ -38,7 +67,8 @@ def cuts_for(whole: ModelCall, background: str, cuts: Cuts, share_of_window: Cal
     for number, turn in enumerate(request.turns[: max(newest - 1, 0)], 1):
         if share_of_window(size) <= ROOMY:
             break
-        size -= _bytes(_texts_of(turn)) - _bytes(_texts_of(_cut_turn(whole.turns[number - 1], number, 0)))
+        blanked = _cut_turn(whole.turns[number - 1], number, 0)
+        size -= size_of(ModelCall("", "", [turn], ())) - size_of(ModelCall("", "", [blanked], ()))
         cuts[number] = 0
     for length in _LENGTHS:
         if share_of_window(size_of(shortened(whole, background, cuts))) <= FULL:
@@ -48,7 +78,8 @@ def cuts_for(whole: ModelCall, background: str, cuts: Cuts, share_of_window: Cal
 
 
 def size_of(request: ModelCall) -> int:
-    return _bytes(texts_of(request))
+    """In bytes. An image counts as text of as many tokens."""
+    return _bytes(texts_of(request)) + _BYTES_A_TOKEN * sum(image.tokens for image in request.images)
 
 
 def texts_of(request: ModelCall) -> Iterator[str]:
@@ -75,7 +106,10 @@ def _cut_turn(turn: Turn, number: int, length: int) -> Turn:
     reply = turn.reply
     if not length and (calls := tuple(map(_cut_call, reply.calls))) != reply.calls:
         reply = replace(reply, calls=calls, native="")
-    return replace(turn, reply=reply, results=results)
+    if length > _LENGTHS[-1]:
+        return replace(turn, reply=reply, results=results)
+    noted = (f"{text}\n{_IMAGE_REMOVED}" if at in turn.images else text for at, text in enumerate(results))
+    return replace(turn, reply=reply, results=tuple(noted), images={})
 
 
 def _cut(result: str, length: int, place: StepKey) -> str:

@@ -33,6 +33,8 @@ class Asked:
     counts_only_the_new: bool = False
     limit: Limit | None = None
     """The limit for which this was the last call."""
+    without_images: bool = False
+    """The model has refused them."""
 
 
 def dump(reply: Reply, asked: Asked, preamble: Preamble | None) -> str:
