@@ -23,7 +23,7 @@ class ChatServices:
         with self._lock:
             return self._one_way.setdefault(url, OneWayChannel(url))
 
-    def keep_only(self, channels: Collection[str | ChannelTable]) -> None:
+    def keep_only(self, channels: Collection[object]) -> None:
         with self._lock:
             self._open = {table: service for table, service in self._open.items() if table in channels}
             self._one_way = {url: channel for url, channel in self._one_way.items() if url in channels}

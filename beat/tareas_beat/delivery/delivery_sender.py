@@ -203,7 +203,7 @@ def _channel(ctx: Context, name: str) -> str | ChannelTable:
     settings = ctx.settings
     if name not in settings.channels:
         raise TareasError(f"it is not in [channels] of {settings.config_path}. Add it there.")
-    return settings.channels[name]
+    return settings.channel(name)
 
 
 def _send(

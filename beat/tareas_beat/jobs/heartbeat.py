@@ -50,7 +50,7 @@ class Heartbeat:
             config_digest=settings.config_digest,
             warning=warning,
             broker_trouble=broker_trouble,
-            config_troubles=config_state(self._ctx).sentences,
+            config_troubles=(*config_state(self._ctx).sentences, *self._ctx.settings.unset_channels),
             failing_jobs={job: mask(cause) for job, cause in failing_jobs.items()},
         )
         if always or presence != self._announced:

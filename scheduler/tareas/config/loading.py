@@ -11,6 +11,7 @@ from typing import Any
 import platformdirs
 from pydantic import ValidationError
 
+from tareas.config import references
 from tareas.config.file import parse_document, read_config_text
 from tareas.config.misplaced_keys import misplaced_in
 from tareas.config.running_up import config_of_up
@@ -35,6 +36,7 @@ VARIABLES = {
     "TAREAS_FLOWER_PORT": ("flower", "port"),
     "TAREAS_LOG_FORMAT": ("log", "format"),
 }
+_WITH_REFERENCES = ("channels", "mcp")
 
 
 def load_settings(
@@ -63,10 +65,11 @@ def settings_from(text: str | None, path: Path, home: Path, environ: Mapping[str
     tables = {name: value for name, value in document.items() if name in Tables.model_fields}
     digest = None if text is None else _digest(tables)
     place = {"home": home, "config_path": path, "config_digest": digest, "config_text": text or ""}
+    variables = references.variables_for([tables.get(name) for name in _WITH_REFERENCES], environ)
     origins = _overlay(tables, environ)
     faults = [f"{path}: {advice}" for advice, is_fault in misplaced_in(document) if is_fault]
     try:
-        settings = Settings.model_validate(tables | place)
+        settings = Settings.model_validate(tables | place | {"variables": variables}, context=variables)
     except ValidationError as error:
         for where, fault in located_faults(error, Settings):
             faults.append(f"{origins.get(where[:2], path)}: {fault}")

@@ -1,5 +1,6 @@
 """Every setting, with its default."""
 
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -11,21 +12,26 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
-    PlainValidator,
     model_validator,
 )
 from pydantic.json_schema import SkipJsonSchema
 
 from tareas.channels.chat.interface import ChannelTable
-from tareas.channels.services import read_table
+from tareas.config import references
+from tareas.config.channels import Channel, UnsetChannel
 from tareas.config.redis_url import read_redis_url
+from tareas.errors import TareasError
 from tareas.schedules import host_zone_name
 from tareas.task import fields
 from tareas.task.agent_rules import AgentRules
-from tareas.text.ntfy_topics import refuse_open_url
+from tareas.text import quoted
 
 
 def _url(*schemes: str) -> AfterValidator:
+    return AfterValidator(_url_check(*schemes))
+
+
+def _url_check(*schemes: str) -> Callable[[str], str]:
     def check(value: str) -> str:
         value = value.strip()
         # The value is not repeated: it may hold a password.
@@ -40,7 +46,7 @@ def _url(*schemes: str) -> AfterValidator:
             raise ValueError("the URL's host or port is malformed. Percent-encode its password.") from None
         return value
 
-    return AfterValidator(check)
+    return check
 
 
 def _redis_url(value: str) -> str:
@@ -142,11 +148,20 @@ class LogTable(Table):
     format: Literal["text", "json"] = "text"
 
 
+_http_url = _url_check("http", "https")
+
+
+def _url_or_template(value: str) -> str:
+    return value.strip() if references.is_in(value) else _http_url(value)
+
+
 class McpTable(Table):
+    """As it is written. `Settings.mcp_server` puts the variables in."""
+
     command: fields.Text | None = None
     args: tuple[str, ...] = ()
     env: dict[str, str] = Field({}, repr=False)
-    url: HttpUrl | None = Field(None, repr=False)
+    url: Annotated[str, AfterValidator(_url_or_template)] | None = Field(None, repr=False)
     headers: dict[str, str] = Field({}, repr=False)
     allow: tuple[str, ...] = ()
     tools: tuple[str, ...] | None = None
@@ -168,19 +183,6 @@ def _own_models(table: object) -> dict[str, object]:
     """Another program that shares the file can have a [models] table too."""
     entries = table.items() if isinstance(table, dict) else ()
     return {name: entry for name, entry in entries if ":" in name}
-
-
-def _channel(value: object) -> str | ChannelTable:
-    """A URL is one-way, and a table two-way."""
-    if isinstance(value, dict):
-        return read_table(value)
-    if not isinstance(value, str):
-        raise ValueError("expected a URL, or a table with a kind.")
-    refuse_open_url(value)
-    return fields.checked_text(value)
-
-
-Channel = Annotated[str | ChannelTable, PlainValidator(_channel)]
 
 
 class Tables(Table):
@@ -208,6 +210,8 @@ class Settings(Tables):
     # None when there is no file.
     config_digest: str | None = None
     config_text: SkipJsonSchema[str] = Field("", repr=False, exclude=True)
+    # This process's values for what the file names as `${NAME}`.
+    variables: SkipJsonSchema[dict[str, str]] = Field({}, repr=False, exclude=True)
 
     @cached_property
     def timezone(self) -> str:
@@ -216,6 +220,33 @@ class Settings(Tables):
     @property
     def two_way_channels(self) -> dict[str, ChannelTable]:
         return {name: table for name, table in self.channels.items() if isinstance(table, ChannelTable)}
+
+    @property
+    def unset_channels(self) -> list[str]:
+        """A sentence about each channel that this process cannot use."""
+        return [
+            f"The channel {quoted(name)} {channel.cause}"
+            for name, channel in self.channels.items()
+            if isinstance(channel, UnsetChannel)
+        ]
+
+    def channel(self, name: str) -> str | ChannelTable:
+        if isinstance(channel := self.channels[name], UnsetChannel):
+            raise TareasError(f"it {channel.cause}")
+        return channel
+
+    def mcp_server(self, name: str) -> McpTable:
+        """With the variables put in. Raises TareasError if one is missing, or makes no URL."""
+        table = self.mcp[name]
+        written = table.model_dump(include={"command", "args", "env", "url", "headers"})
+        try:
+            values = references.expand(written, self.variables)
+            values["url"] = table.url and _http_url(values["url"])
+        except references.UnsetError as error:
+            raise TareasError(f"[mcp.{name}] {error}") from None
+        except ValueError as error:
+            raise TareasError(f"[mcp.{name}] url, with its variables put in: {error}") from None
+        return table.model_copy(update=values)
 
     @property
     def database_url(self) -> str:

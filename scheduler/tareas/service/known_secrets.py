@@ -3,9 +3,11 @@
 import os
 import threading
 from collections.abc import Iterable
+from contextlib import suppress
 
-from tareas.config import Settings
+from tareas.config import Settings, references
 from tareas.config.live import LiveSettings
+from tareas.errors import TareasError
 from tareas.task.definition import Options
 from tareas.task.variables import secret_values
 from tareas.text.files import read_text
@@ -51,8 +53,14 @@ def _secrets_of(settings: Settings) -> list[str]:
         settings.web.token,
         settings.web.agent_token,
     ]
-    for server in settings.mcp.values():
-        secrets += [*secrets_in(server.env), *secrets_in_headers(server.headers)]
+    # A private chat's id is also its person's, which the bot tells them.
+    chats = {table.own_chat for table in settings.two_way_channels.values()}
+    secrets += set(secrets_named(settings.variables, settings.variables)) - chats
+    for name, server in settings.mcp.items():
+        with suppress(TareasError):
+            server = settings.mcp_server(name)
+        found = [*secrets_in(server.env), *secrets_in_headers(server.headers)]
+        secrets += [secret for secret in found if not references.is_in(secret)]
     for name in ("token", "agent_token"):
         if os.access(settings.home / name, os.R_OK):
             secrets.append(read_text(settings.home / name).strip())

@@ -9,6 +9,7 @@ from functools import cached_property
 from itertools import count
 from typing import Any
 
+from tareas.errors import TareasError
 from tareas.operations.approvals.permits import Action
 from tareas.records import Step, StepStatus
 from tareas.task.fields import OPTIONAL_TOOLS
@@ -155,9 +156,12 @@ class McpTools:
 
     def _connect(self, name: str) -> tuple[Connection, list[ListedTool]]:
         attempt, settings = self._attempt, self._settings
-        table = settings.mcp.get(name)
-        if table is None:
+        if name not in settings.mcp:
             raise failed(f"The task's tools name {quoted(name)}, but its worker has no [mcp.{name}] table.")
+        try:
+            table = settings.mcp_server(name)
+        except TareasError as error:
+            raise failed(str(error)) from None
         folder = settings.config_path.parent
         server = Server(name, table.command, table.args, table.env, table.url, table.headers, folder)
         timeout = max(0.001, min(_CONNECT_SECS, attempt.seconds_left))

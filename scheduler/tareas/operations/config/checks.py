@@ -3,12 +3,12 @@
 from datetime import UTC, datetime
 
 from tareas.channels.apprise import sending
-from tareas.channels.chat.interface import Block, ChannelTable, ChatError, Post
+from tareas.channels.chat.interface import Block, Post
 from tareas.config import Settings
 from tareas.config.file import parse_document
 from tareas.config.misplaced_keys import misplaced_in
 from tareas.config.tasks import ConfigTask, read_tasks
-from tareas.errors import ConfigError, InputError, NotFoundError
+from tareas.errors import ConfigError, InputError, NotFoundError, TareasError
 from tareas.operations.definitions import task_warnings
 from tareas.records import Record
 from tareas.text import counted, quoted
@@ -64,7 +64,7 @@ def check(settings: Settings) -> CheckReport:
         path=str(path),
         tasks=[_checked(entry, now) for entry in entries],
         channels=[*settings.channels],
-        warnings=ignored + _warnings(settings, entries),
+        warnings=[*ignored, *_variable_faults(settings), *_warnings(settings, entries)],
     )
 
 
@@ -85,6 +85,17 @@ def _checked(entry: ConfigTask, now: datetime) -> CheckedTask:
         after=definition.after,
         next=slots,
     )
+
+
+def _variable_faults(settings: Settings) -> list[str]:
+    """They are only warnings, since beat and the workers may have variables that this process lacks."""
+    faults = settings.unset_channels
+    for name in settings.mcp:
+        try:
+            settings.mcp_server(name)
+        except TareasError as error:
+            faults.append(str(error))
+    return faults
 
 
 def _warnings(settings: Settings, entries: list[ConfigTask]) -> list[str]:
@@ -115,13 +126,13 @@ def try_channels(settings: Settings, name: str | None = None) -> list[ChannelTes
             raise InputError("Expected the name of a channel in the config file, not a URL.")
         hint = did_you_mean(name, settings.channels) or f" There are: {', '.join(settings.channels)}."
         raise NotFoundError(f"No channel is named {quoted(name)}.{hint}")
-    return [_try(each, channel) for each, channel in settings.channels.items() if name in (None, each)]
+    return [_try(settings, each) for each in settings.channels if name in (None, each)]
 
 
-def _try(name: str, channel: str | ChannelTable) -> ChannelTest:
+def _try(settings: Settings, name: str) -> ChannelTest:
     title, body, receives = "Tareas: test", f"The channel {quoted(name)} works.", None
     try:
-        if isinstance(channel, str):
+        if isinstance(channel := settings.channel(name), str):
             sending.send(channel, title=title, body=body, level="info")
         else:
             service = channel.open()
@@ -129,6 +140,6 @@ def _try(name: str, channel: str | ChannelTable) -> ChannelTest:
             receives = False
             service.check()
             receives = True
-    except (sending.DeliveryError, ChatError) as error:
+    except TareasError as error:
         return ChannelTest(channel=name, ok=False, error=str(error), receives=receives)
     return ChannelTest(channel=name, ok=True, receives=receives)
