@@ -9,7 +9,7 @@ from tareas.rules.matching import match
 from tareas.text.masking import Mask
 from tareas_workers import terminal
 from tareas_workers.network.proxy import Proxy
-from tareas_workers.sandbox.bubblewrap import Sandbox
+from tareas_workers.sandbox.sandbox import Sandbox
 
 RULES = [f"git sub{number} logs/*.log *" for number in range(197)] + ["git log *", "grep *", "head *"]
 # Each is new text, so that none is answered from the cache of parsed commands.

@@ -111,7 +111,9 @@ def test_the_sandbox_keeps_trust_for_commands_and_not_for_what_leaves_it(bench, 
         bench.scheduler.approve(run.approvals[0].id)
         run = bench.resume(run)
     assert run.status == "waiting", run.reason
-    assert [(a.kind, "does not confine" in a.why) for a in run.approvals] == [("tool", True)] * 2
+    mcp, fetch = run.approvals
+    assert (mcp.kind, "does not confine" in mcp.why) == ("tool", True)
+    assert (fetch.kind, fetch.why) == ("tool", "hosts does not list news.test.")
 
 
 def test_only_runs_with_such_text_read_what_one_remembered(bench, model):

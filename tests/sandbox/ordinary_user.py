@@ -8,7 +8,8 @@ from pathlib import Path
 
 from tareas.text.masking import Mask
 from tareas_workers.network.proxy import Proxy
-from tareas_workers.sandbox.bubblewrap import Sandbox, check_sandbox
+from tareas_workers.sandbox.bubblewrap import check_sandbox
+from tareas_workers.sandbox.sandbox import Sandbox
 from tareas_workers.terminal import LocalLease, clock, environment, run
 
 

@@ -10,7 +10,8 @@ import psutil
 import pytest
 
 from tareas_workers.errors import TerminalError
-from tareas_workers.sandbox.bubblewrap import Sandbox, check_sandbox
+from tareas_workers.sandbox.bubblewrap import check_sandbox
+from tareas_workers.sandbox.sandbox import Sandbox
 from tareas_workers.terminal import Result
 from tests.terminal.processes import ends, wait_until
 
@@ -32,7 +33,7 @@ def host():
 @pytest.fixture
 def options(host):
     hidden = (host / "home", host / "home/token", host / "config.toml", host / "tareas.db", host / "absent")
-    return {"workdir": host / "home/work", "sandbox": Sandbox(hidden)}
+    return {"workdir": host / "home/work", "sandbox": Sandbox(hidden, readable=(host,))}
 
 
 @pytest.fixture
@@ -44,7 +45,7 @@ def python(code):
     return shlex.join([os.path.realpath(sys.executable), "-S", "-c", f"from socket import *; {code}"])
 
 
-def test_working_folder_is_writable_and_the_system_readable(confined, host):
+def test_working_folder_is_writable_and_readable_is_readable(confined, host):
     check_sandbox()
     assert confined(f"cat {host}/notes | tee copy; exit 3") == Result(3, "public", "exited")
     assert (host / "home/work/copy").read_text() == "public"
@@ -64,9 +65,9 @@ def test_hidden_paths_cannot_be_read_even_through_a_link(confined, host):
     assert output.endswith("\nwork\n")
 
 
-def test_tmp_is_private_and_run_is_empty(confined):
+def test_tmp_is_private(confined):
     with tempfile.NamedTemporaryFile(dir="/tmp") as file:
-        result = confined(f"ls -A /run; test ! -e {file.name} && echo changed > {file.name}")
+        result = confined(f"test ! -e {file.name} && echo changed > {file.name}")
         assert (result.exit_code, result.output, file.read()) == (0, "", b"")
 
 
@@ -88,6 +89,15 @@ def test_socket_pair_works_but_cannot_send_to_the_host(sh, confined, host):
         send = python(f"socketpair(type=SOCK_DGRAM)[0].sendto(b'x', '{host}/socket')")
         assert "PermissionError" in confined(send).output
         assert sh(send).exit_code == 0
+
+
+def test_only_the_systems_programs_are_shown(sh, host):
+    look = (
+        f"ls -d {host} /srv /opt /var/log /run /etc/shadow /etc/ssh /etc/environment /usr/bin/env /etc/passwd"
+    )
+    found = sh(f"{look} 2>/dev/null", sandbox=Sandbox(()), env={"PATH": os.defpath}).output.split()
+    assert set(found) - {"/opt"} == {"/etc/passwd", "/usr/bin/env"}
+    assert sh("find /etc -type f ! -perm -o=r ! -path /etc/hosts -size +0", sandbox=Sandbox(())).output == ""
 
 
 def test_other_processes_are_hidden(confined):

@@ -7,8 +7,7 @@ from pathlib import Path
 import pytest
 
 from tareas_workers.errors import TerminalError
-from tareas_workers.network.proxy import Proxy
-from tareas_workers.sandbox.bubblewrap import Sandbox
+from tareas_workers.sandbox.sandbox import Sandbox
 from tareas_workers.terminal import Result, environment
 
 pytestmark = pytest.mark.skipif(not shutil.which("bwrap"), reason="needs bubblewrap: apt install bubblewrap")
@@ -39,11 +38,10 @@ def home(monkeypatch):
 
 @pytest.fixture
 def confined(sh, home):
-    def confined(command, *readable, workdir="src/app"):
+    def confined(command, *readable, workdir="src/app", **kept):
         hidden = (home / "data/tareas", home / "data/tareas.db")
-        with Proxy(()) as proxy:
-            sandbox = Sandbox(hidden, proxy, tuple(home / path for path in readable))
-            return sh(command, sandbox=sandbox, workdir=home / workdir, env=environment([], os.environ))
+        sandbox = Sandbox(hidden, readable=tuple(home / path for path in readable), **kept)
+        return sh(command, sandbox=sandbox, workdir=home / workdir, env=environment([], os.environ))
 
     return confined
 
@@ -66,11 +64,6 @@ def test_home_of_the_account_is_hidden_too(confined, home, monkeypatch):
     monkeypatch.setenv("HOME", str(home / "dotfiles"))
     assert everything(confined, home) == ["code"]
     assert everything(confined, home, "dotfiles/gitconfig") == ["code", "settings"]
-
-
-def test_sandbox_without_hosts_sees_the_home(sh, home):
-    sandbox = Sandbox((), readable=(home / "data",))
-    assert sh(f"cat {home}/.ssh/key", sandbox=sandbox, workdir=home / "src/app").output == "private\n"
 
 
 def test_readable_paths_are_read_only_and_a_missing_one_is_skipped(confined, home):
@@ -112,7 +105,7 @@ def test_link_planted_in_the_working_folder_uncovers_nothing(confined, home, pat
 
 @pytest.mark.parametrize("workdir", [".", ".."])
 def test_working_folder_that_holds_the_home_is_refused(confined, workdir):
-    with pytest.raises(TerminalError, match=r"is or contains the home .* a workdir of its own"):
+    with pytest.raises(TerminalError, match=r"is or contains .* a workdir of its own"):
         confined("true", workdir=workdir)
 
 
@@ -121,3 +114,53 @@ def test_account_with_no_usable_home_gets_one(confined, home, monkeypatch, named
     monkeypatch.setattr(pwd, "getpwuid", {}.__getitem__)
     monkeypatch.setenv("HOME", str(home / named))
     assert confined("touch ~/file && ls -A ~") == Result(0, "file\n", "exited")
+
+
+def test_link_left_in_the_lasting_home_makes_nothing_on_the_host(confined, home, tmp_path):
+    for name in ("home", "outside"):
+        (tmp_path / name).mkdir()
+    plant = f"echo kept > ~/file; ln -s /oldroot{tmp_path}/outside ~/dotfiles; chmod 0 ~"
+    assert confined(plant, home=tmp_path / "home").exit_code == 0
+    result = confined("cat ~/file ~/dotfiles/gitconfig", "dotfiles/gitconfig", home=tmp_path / "home")
+    assert (result.output, list((tmp_path / "outside").iterdir())) == ("kept\nsettings\n", [])
+
+
+def test_working_folder_can_be_named_by_its_link(confined, home):
+    (home / "current").symlink_to("src/app")
+    assert confined(f"cat {home}/current/file", workdir="current").output == "code\n"
+
+
+def test_tools_on_the_path_work_without_their_credentials(confined, home, monkeypatch):
+    programs = {
+        ".pyenv/shims/one": "exec ~/.pyenv/versions/3/bin/one",
+        ".pyenv/versions/3/bin/one": "echo pyenv",
+        ".nvm/versions/node/v1/lib/node_modules/two/cli": "cat ~/.nvm/versions/node/v1/lib/name",
+        ".cargo/bin/rustup": "cat ~/.rustup/toolchains/name",
+        ".local/bin/uv": "cat ~/.local/share/uv/python/name",
+        ".local/share/pipx/venvs/five/bin/five": "cat ~/.local/share/pipx/venvs/five/lib/name",
+        "scripts/six": "echo script",
+    }
+    needed = {
+        ".nvm/versions/node/v1/lib/name": "nvm",
+        ".rustup/toolchains/name": "cargo",
+        ".local/share/uv/python/name": "uv",
+        ".local/share/pipx/venvs/five/lib/name": "pipx",
+    }
+    private = ".cargo/credentials.toml .npmrc .nvm/versions/node/v1/etc/npmrc scripts/.env "
+    private += ".local/share/uv/credentials/credentials.toml .local/share/keyrings/login"
+    scripts = {file: f"#!/bin/sh\n{text}" for file, text in programs.items()}
+    for file, text in (scripts | needed | dict.fromkeys(private.split(), "private")).items():
+        (home / file).parent.mkdir(parents=True, exist_ok=True)
+        (home / file).write_text(f"{text}\n")
+        (home / file).chmod(0o700 if file in programs else 0o600)
+    (home / ".nvm/versions/node/v1/bin").mkdir()
+    (home / ".nvm/versions/node/v1/bin/two").symlink_to("../lib/node_modules/two/cli")
+    (home / ".local/bin/five").symlink_to(home / ".local/share/pipx/venvs/five/bin/five")
+    (home / ".local/bin/key").symlink_to(home / ".ssh/key")
+    entries = [".pyenv/shims", ".nvm/versions/node/v1/bin", ".cargo/bin", ".local/bin", "scripts", "."]
+    monkeypatch.setenv("PATH", ":".join([*(str(home / entry) for entry in entries), os.defpath]))
+    for name in ("RUSTUP_HOME", "UV_PYTHON_INSTALL_DIR"):
+        monkeypatch.delenv(name, raising=False)
+    ran = confined("one; two; rustup; uv; five; six").output
+    assert ran.split() == ["pyenv", "nvm", "cargo", "uv", "pipx", "script"]
+    assert "private" not in everything(confined, home)

@@ -16,7 +16,7 @@ from tareas_workers.errors import TerminalError
 from tareas_workers.network import addresses
 from tareas_workers.network.proxy import Proxy
 from tareas_workers.sandbox import bridge
-from tareas_workers.sandbox.bubblewrap import Sandbox
+from tareas_workers.sandbox.sandbox import Sandbox
 from tareas_workers.terminal import Result, environment
 from tests.support.origin import certify, origin
 from tests.support.servers import need
@@ -118,21 +118,36 @@ def test_listed_local_address_is_reached_whatever_variables_are_passed_in(online
 
 
 def test_refusal_reaches_the_command_and_the_record(online, web):
-    result, proxy = online(f"curl -sS http://{web.entry}/page", "site.test")
-    assert result.output == f"{web.entry} is not in the task's hosts.\n"
-    assert (proxy.refused, web.requests) == ({web.entry: result.output.strip()}, [])
+    other = f"other.test:{web.port}"
+    result, proxy = online(f"curl -sS http://{other}/page", "site.test", web.entry)
+    assert result.output == f"{other} is not in the task's hosts.\n"
+    assert (proxy.refused, web.requests) == ({other: result.output.strip()}, [])
 
 
-def test_program_that_ignores_the_proxy_reaches_nothing(online, web):
-    result, proxy = online(f"curl -sS --noproxy '*' http://{web.entry}/page", web.entry)
-    assert (result.exit_code, proxy.reached, web.requests) == (7, [], [])
-    routes = online("tail -n +2 /proc/net/route")[0]
-    assert routes == Result(0, "", "exited")
+def test_program_that_ignores_the_proxy_reaches_only_what_is_listed(online, web):
+    name, curl = f"site.test:{web.port}", "curl -s --noproxy '*'"
+    # The name leads to loopback, which is not listed.
+    result, proxy = online(f"{curl} {web.entry}/page || {curl} other.test:{web.port} || {curl} {name}", name)
+    assert (result.output, proxy.reached, list(proxy.refused), web.requests) == ("", [], [name], [])
+    result, proxy = online(f"{curl} {name}/page", name, web.entry)
+    assert (result.output, proxy.reached) == ("hello", [name])
+    assert online("tail -n +2 /proc/net/route")[0] == Result(0, "", "exited")
 
 
-def test_unix_sockets_stay_forbidden(online):
-    result, _ = online(f"{PYTHON} -S -c 'import socket; socket.socket(socket.AF_UNIX)'")
-    assert "PermissionError" in result.output
+def test_nodes_fetch_works(over_tls):
+    need("node", "apt install nodejs")
+    code = "fetch(process.argv[1]).then(reply => reply.text()).then(console.log)"
+    assert over_tls(f"NODE_EXTRA_CA_CERTS=ca.pem node --no-warnings -e '{code}' $URL/page") == "hello\n"
+
+
+@pytest.mark.parametrize("name", ["127.0.0.1", "localhost"])
+def test_loopback_port_is_the_sandboxes_own_unless_it_is_listed(online, web, served, tmp_path, name):
+    (tmp_path / "page").write_text("inside ")
+    with origin(served) as unlisted:
+        serve = f"{PYTHON} -m http.server -b 127.0.0.1 {unlisted.port} >/dev/null 2>&1 &"
+        ask = f"until curl -sf {name}:{unlisted.port}/page; do sleep 0.05; done; curl -s {web.entry}/page"
+        result, proxy = online(f"{serve} {ask}", web.entry)
+    assert (result.output, proxy.refused, unlisted.requests) == ("inside hello", {}, [])
 
 
 def test_command_starts_as_it_would_without_hosts(sh, online):

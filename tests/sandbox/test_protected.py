@@ -5,7 +5,7 @@ import pytest
 
 from tareas_workers.errors import TerminalError
 from tareas_workers.network.proxy import Proxy
-from tareas_workers.sandbox.bubblewrap import Sandbox
+from tareas_workers.sandbox.sandbox import Sandbox
 
 pytestmark = pytest.mark.skipif(not shutil.which("bwrap"), reason="needs bubblewrap: apt install bubblewrap")
 

@@ -17,6 +17,10 @@ from tests.support.origin import origin
 pytestmark = pytest.mark.skipif(not shutil.which("bwrap"), reason="needs bubblewrap: apt install bubblewrap")
 
 PROGRAM = Path(__file__).resolve().with_name("ordinary_user.py")
+OWN_SOCKET = (
+    'from socket import *; server = create_server("/tmp/s", family=AF_UNIX); '
+    'socket(AF_UNIX).connect("/tmp/s"); print("sockets")'
+)
 
 
 def view_for_nobody():
@@ -42,11 +46,12 @@ def test_sandbox_works_for_an_ordinary_user_with_and_without_hosts(tmp_path):
         command = (
             f"exec 2>/dev/null; id -u; cat ~/key ~/notes ~/token; curl -s http://{web.entry}/page; "
             "touch made && echo work; touch ~/new && echo home; "
-            "touch .git/hooks/new || mv .git old || echo safe"
+            "touch .git/hooks/new || mv .git old || echo safe; "
+            f"{os.path.realpath(sys.executable)} -S -c '{OWN_SOCKET}'"
         )
         child = subprocess.run(
             [*(view_for_nobody() if os.getuid() == 0 else []), sys.executable, PROGRAM, command, web.entry],
-            env={"PATH": os.defpath, "HOME": name},
+            env={"PATH": f"{os.defpath}:{Path(sys.executable).resolve().parent}", "HOME": name},
             cwd="/",
             capture_output=True,
             text=True,
@@ -54,5 +59,5 @@ def test_sandbox_works_for_an_ordinary_user_with_and_without_hosts(tmp_path):
         )
     assert child.returncode == 0, child.stderr
     without_hosts, with_hosts = map(str.split, json.loads(child.stdout))
-    assert without_hosts == [str(uid), "key", "notes", "work", "safe"]
-    assert with_hosts == [str(uid), "notes", "page", "work", "home", "safe"]
+    assert without_hosts == [str(uid), "notes", "work", "home", "safe", "sockets"]
+    assert with_hosts == [str(uid), "notes", "page", "work", "home", "safe", "sockets"]

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tareas_workers.sandbox.bubblewrap import Sandbox
+from tareas_workers.sandbox.sandbox import Sandbox
 from tareas_workers.terminal import Result
 from tareas_workers.terminal.limits import sandbox_thread_limit
 from tests.terminal.processes import ESCAPE, ends, process_in, sleeper

@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tareas_workers.sandbox.bubblewrap import Sandbox
+from tareas_workers.sandbox.sandbox import Sandbox
 from tareas_workers.terminal import clock, watchdog
 from tests.terminal.processes import ends, process_in, sleeper, wait_until, watchdogs_of
 

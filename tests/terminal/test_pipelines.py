@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from tareas_workers.sandbox.bubblewrap import Sandbox
+from tareas_workers.sandbox.sandbox import Sandbox
 from tareas_workers.terminal import environment
 
 pytestmark = pytest.mark.skipif(

@@ -27,6 +27,7 @@ from tareas_workers.runs.attempt import Attempt, StepKey
 from tareas_workers.runs.early_exits import Ended, Parked, Postponed, failed
 from tareas_workers.runs.slots import Share, Slots
 from tareas_workers.terminal import clock
+from tareas_workers.workspace import run_folders
 from tareas_workers.workspace.workspace import default_folder
 
 log = logging.getLogger(__name__)
@@ -200,6 +201,7 @@ def _note_folder(attempt: Attempt) -> None:
 def _finish(attempt: Attempt, ending: Ending) -> None:
     _note_folder(attempt)
     attempt.finish(ending)
+    run_folders.remove(attempt.ctx.settings.home, attempt.run.id)
     if attempt.task.oneshot and attempt.options.overlap != "allow":
         # Only if it is empty: what a task made is its user's.
         with suppress(OSError):

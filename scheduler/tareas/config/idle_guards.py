@@ -14,7 +14,7 @@ OPTIONS = {
     "max_daily_cost",
     "sandbox",
     "hosts",
-    "readable",
+    "max_disk",
     "outside_sandbox",
     "tools",
 }
@@ -38,13 +38,13 @@ def fault_in_agent_table(settings: Settings) -> str | None:
 
 
 def _without_a_sandbox(options: Options, trusted: bool) -> Iterator[tuple[str, str]]:
-    if options.readable and not (options.sandbox and options.hosts):
-        yield "readable", "readable limits nothing without both sandbox and hosts. Set both, or remove it."
     if options.sandbox:
         return
     # On an untrusted task it still says where fetch may go unasked.
     if options.hosts and (trusted or "fetch" not in options.tools):
         yield "hosts", "hosts does not limit commands without sandbox. Set sandbox, or remove hosts."
+    if options.max_disk:
+        yield "max_disk", "max_disk limits nothing without sandbox. Set sandbox, or remove max_disk."
     if options.outside_sandbox:
         yield (
             "outside_sandbox",

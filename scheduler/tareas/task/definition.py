@@ -164,7 +164,7 @@ class Options(Written):
     )
     readable: fields.Paths = option(
         (),
-        "Paths in the user's home that a sandbox with hosts may read.",
+        "Paths that a sandbox may read, besides the system and the working folder.",
         "Permissions",
         agents="proposed",
         ends_grants=True,
@@ -172,6 +172,9 @@ class Options(Written):
     )
     max_memory: fields.Memory | None = option(
         None, 'Most memory for each command, such as "2GB".', "Limits", guard="caps"
+    )
+    max_disk: fields.Disk | None = option(
+        None, 'Most that a sandboxed run may write, such as "5GB".', "Limits", guard="caps"
     )
     tools: fields.Labels = option(
         (),

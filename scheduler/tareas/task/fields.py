@@ -160,6 +160,13 @@ def _memory(value: object) -> str:
     return text
 
 
+def _disk(value: object) -> str:
+    text = str(value).strip()
+    if parse_size(text) < 1024**2:
+        raise ValueError(f'expected at least "1MB", got {quoted(value)}.')
+    return text
+
+
 Text = Annotated[str, AfterValidator(checked_text)]
 Duration = Annotated[str, BeforeValidator(_duration), Kind("DURATION", example='A duration, such as "30m".')]
 Period = Annotated[Duration, AfterValidator(_not_zero)]
@@ -198,4 +205,5 @@ Paths = Annotated[
     AfterValidator(_once_each),
     Kind("PATH", long=True, separator="\n"),
 ]
+Disk = Annotated[str, BeforeValidator(_disk), Kind("SIZE")]
 Memory = Annotated[str, BeforeValidator(_memory), Kind("SIZE")]

@@ -64,6 +64,12 @@ def entry_for(host: str, port: int) -> str:
     return host if port in WEB_PORTS else f"{host}:{port}"
 
 
+def exact(entries: Iterable[str]) -> list[tuple[str, int]]:
+    """Each host and port that the stored entries name without a wildcard."""
+    named = [found for found in map(_ENTRY.fullmatch, entries) if found and not found[1]]
+    return [(found[2], port) for found in named for port in ([int(found[3])] if found[3] else WEB_PORTS)]
+
+
 def covering(entries: Iterable[str], host: str, port: int) -> str | None:
     """The first of the stored entries that covers a canonical host."""
     for text in entries:

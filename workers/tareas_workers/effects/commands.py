@@ -121,12 +121,15 @@ class Commands:
                     notice_errors=step.kind == "precheck",
                     max_memory=bounds.max_memory,
                     max_processes=bounds.max_processes,
+                    check_disk=bounds.check_disk,
                     on_output=live.notice,
                     on_bytes=recording.add if recording else None,
                 )
         except (TerminalError, OSError) as error:
             attempt.close(step, "refused", self.mask(str(error)))
             raise failed(f"A command could not start: {error}.") from None
+        if bounds.sandbox:
+            result = self.workspace.sandbox.explained(command, bounds.sandbox, result, self.mask)
         # Only an agent can read it, and a frequent script would fill the database.
         whole = (
             result.whole_output if engine_of(attempt.run.model).has_agent and step.kind != "verify" else None
@@ -135,7 +138,7 @@ class Commands:
         try:
             if recording and result.exit_code == 0:
                 recording.store()
-            return attempt.close(
+            step = attempt.close(
                 step,
                 _STATUSES[result.ending],
                 result.output,
@@ -150,6 +153,10 @@ class Commands:
         except RunTakenError:
             live.store(result.output)
             raise
+        # An agent could otherwise go on, and pass the limit a little further with each command.
+        if fault := self.workspace.sandbox.fault:
+            raise failed(f"A command {fault}: {brief(step)}", printed(step))
+        return step
 
 
 def brief(step: Step) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 from tareas_workers.git_guard import config
 from tareas_workers.git_guard.config import Setting, refusal
 from tareas_workers.git_guard.keys import is_inert
-from tareas_workers.git_guard.search import common_dir, search
+from tareas_workers.git_guard.search import common_dir, named_by, walk
 from tareas_workers.sandbox.links import destination, passes_through
 
 # Git drops the variables that turn hooks off when it pushes to a folder. Any folder can be the one:
@@ -21,13 +21,16 @@ _EXEC_STEP = re.compile(rb"^\s*(x|exec)\s", re.MULTILINE)
 
 
 def check_repositories(top: Path, env: Mapping[str, str]) -> None:
-    found = search(top)
+    found = walk([top])
+    found.git_dirs.update(
+        filter(None, map(named_by, (p for p in found.dot_gits if p.is_symlink() or p.is_file())))
+    )
     if not found.git_dirs:
         return
     of_user = config.of_user(env)
     _check_user(of_user, top)
     commons = {git_dir: common_dir(git_dir) for git_dir in sorted(found.git_dirs)}
-    _check_links(found.links, {*commons, *commons.values()})
+    _check_links([*map(Path, found.links)], {*commons, *commons.values()})
     for git_dir, common in commons.items():
         if common != git_dir and os.path.lexists(git_dir / "config"):
             raise refusal(f'"{git_dir / "commondir"}" replaces the config beside it', "Remove that file")

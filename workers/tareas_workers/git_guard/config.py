@@ -44,24 +44,29 @@ def refusal(cause: str, remedy: str) -> TerminalError:
     return TerminalError(f"the command cannot leave the sandbox: {text}")
 
 
-def _list(options: list[str], env: Mapping[str, str]) -> list[Setting]:
-    git = shutil.which("git", path=env["PATH"])
-    if git is None:
+def git(options: list[str], env: Mapping[str, str], folder: Path | None = None) -> str:
+    """What `git config` prints, in `folder` or outside any repository."""
+    program = shutil.which("git", path=env["PATH"])
+    if program is None:
         raise refusal("git is needed to check the working folder, and is not on the PATH", "Install git")
     try:
         listing = subprocess.run(
-            [git, "config", *options, "--list", "--null", "--show-origin"],
+            [program, "config", *options],
             stdin=subprocess.DEVNULL,
             capture_output=True,
-            cwd="/",
-            env={**env, "GIT_DIR": os.devnull},
+            cwd=folder or "/",
+            env=env if folder else {**env, "GIT_DIR": os.devnull},
             timeout=_TIMEOUT_SECS,
         )
     except subprocess.TimeoutExpired:
         raise refusal(f"git took over {_TIMEOUT_SECS} seconds to read its config", "Try again") from None
     if listing.returncode != 0:
         raise refusal(f"git cannot read its config ({os.fsdecode(listing.stderr).strip()})", "Correct it")
-    fields = os.fsdecode(listing.stdout).split("\0")[:-1]
+    return os.fsdecode(listing.stdout)
+
+
+def _list(options: list[str], env: Mapping[str, str]) -> list[Setting]:
+    fields = git([*options, "--list", "--null", "--show-origin"], env).split("\0")[:-1]
     settings = []
     for origin, entry in zip(fields[::2], fields[1::2], strict=True):
         kind, _, file = origin.partition(":")

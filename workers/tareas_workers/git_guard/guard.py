@@ -5,9 +5,11 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from tareas_workers.errors import TerminalError
 from tareas_workers.git_guard.check import check_repositories
 from tareas_workers.git_guard.config import refusal
-from tareas_workers.sandbox.links import passes_through
+from tareas_workers.git_guard.search import common_dir, named_by, path_in
+from tareas_workers.sandbox.links import destination, passes_through
 
 # Each costs three mounts at every command. The rest are still checked before a command leaves.
 _MOST_PROTECTED = 16
@@ -19,24 +21,48 @@ _OVERRIDES = {
     "protocol.ext.allow": "never",
 }
 _CONFIG_IN_HOME = (".gitconfig", ".config/git/config", ".ssh/config")
-_PLACE_VARIABLES = ("XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_EXEC_PATH", "GIT_TEMPLATE_DIR", "BASH_ENV")
+_CONFIG_VARIABLES = ("XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL")
+_PLACE_VARIABLES = (*_CONFIG_VARIABLES, "GIT_EXEC_PATH", "GIT_TEMPLATE_DIR", "BASH_ENV")
 
 
-def protected(workdir: Path) -> tuple[tuple[Path, ...], tuple[Path, ...]]:
+def protected(workdir: Path, *, nested: bool = True) -> tuple[tuple[Path, ...], tuple[Path, ...]]:
     """What to mount read-only, and what to bind onto itself first so that it cannot be renamed.
 
-    It covers the repository at `workdir` and those directly in it. No path holds a link, because
-    mounting one would hand the sandbox whatever it leads to.
+    It covers the repository at `workdir`, and with `nested` those directly in it. No path holds a link,
+    because mounting one would hand the sandbox whatever it leads to.
     """
-    pinned = _git_dirs_near(workdir.resolve())[:_MOST_PROTECTED]
-    read_only = []
-    for git_dir in pinned:
+    top = workdir.resolve()
+    pinned = [path for path in _git_dirs_near(top) if nested or path.parent == top][:_MOST_PROTECTED]
+    read_only = [top / ".git"] if (top / ".git").is_file() else []
+    if common := repository_of_worktree(top):
+        own = named_by(top / ".git") or common
+        # The other checkouts are not this task's.
+        others = [path for path in own.parent.iterdir() if path != own]
+        read_only += [common / "HEAD", common / "index", *others[:_MOST_PROTECTED]]
+        read_only += [own / name for name in ("commondir", "gitdir", "config.worktree")]
+    for git_dir in [*pinned, *filter(None, [common])]:
         with suppress(OSError):
             (git_dir / "hooks").mkdir()
         with suppress(OSError):
             (git_dir / "config").touch(exist_ok=False)
         read_only += [git_dir / name for name in ("config", "config.worktree", "hooks")]
     return tuple(filter(_is_mountable, read_only)), tuple(pinned)
+
+
+def repository_of_worktree(top: Path) -> Path | None:
+    """The git folder of a linked worktree. A command can write `.git`, so that folder must name it back."""
+    with suppress(OSError, TerminalError):
+        if (top / ".git").is_file() and (own := named_by(top / ".git")) and own.parent.name == "worktrees":
+            common, back = own.parent.parent, destination(own / path_in(own / "gitdir"))
+            if back == top / ".git" and common_dir(own) == common and not own.is_relative_to(top):
+                return common
+    return None
+
+
+def environment_for_git(top: Path) -> dict[str, str]:
+    """For the worker's own calls, which must not find a git that a command has written."""
+    env = {name: os.environ[name] for name in ("HOME", *_CONFIG_VARIABLES) if name in os.environ}
+    return env | {"PATH": _path_outside(os.environ.get("PATH", ""), top) or os.devnull}
 
 
 def outside_environment(env: Mapping[str, str], workdir: Path) -> dict[str, str]:

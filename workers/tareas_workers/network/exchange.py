@@ -79,11 +79,15 @@ class Exchange:
         self._linger()
 
     def _tunnel(self, server: socket.socket) -> None:
+        self._client.socket.sendall(b"HTTP/1.1 200 Connected\r\n\r\n")
+        server.sendall(self._client.http.trailing_data[0])
+        self.join(server)
+
+    def join(self, server: socket.socket) -> None:
+        """Copy both ways until both sides are done."""
         client = self._client.socket
         client.settimeout(None)
         server.settimeout(None)
-        client.sendall(b"HTTP/1.1 200 Connected\r\n\r\n")
-        server.sendall(self._client.http.trailing_data[0])
         upload = self._connections.start(lambda: _copy(client, server))
         _copy(server, client)
         upload.join()

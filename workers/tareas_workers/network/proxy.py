@@ -27,7 +27,7 @@ class Proxy:
     """
 
     def __init__(self, hosts: Sequence[str], *, break_off: bool = False) -> None:
-        self._hosts, self.break_off = tuple(hosts), break_off
+        self.hosts, self.break_off = tuple(hosts), break_off
         self._room = threading.Semaphore(MOST_CONNECTIONS)
         self._lock = threading.Lock()
 
@@ -52,11 +52,11 @@ class Proxy:
         with self._lock:
             return dict(self._refused)
 
-    def serve(self, listener: socket.socket) -> None:
-        """Take over a listening socket, and answer on it until the proxy is closed."""
-        self._connections.start(partial(self._accept, listener))
+    def serve(self, listener: socket.socket, to: tuple[str, int] | None = None) -> None:
+        """Take over a listening socket until the block ends. With `to`, all that arrives is for that host."""
+        self._connections.start(partial(self._accept, listener, to))
 
-    def _accept(self, listener: socket.socket) -> None:
+    def _accept(self, listener: socket.socket, to: tuple[str, int] | None) -> None:
         with suppress(OSError), self._connections.holding(listener):
             while True:
                 client, _ = listener.accept()
@@ -64,7 +64,7 @@ class Proxy:
                     self._turn_away(client)
                     continue
                 try:
-                    self._connections.start(partial(self._answer, client))
+                    self._connections.start(partial(self._answer, client, to))
                 except OSError:
                     self._room.release()
                     self._turn_away(client)
@@ -74,11 +74,13 @@ class Proxy:
         with suppress(OSError), self._connections.holding(client):
             Exchange(client, self._connections).decline(DeclinedError(503, why), break_off=self.break_off)
 
-    def _answer(self, client: socket.socket) -> None:
+    def _answer(self, client: socket.socket, to: tuple[str, int] | None) -> None:
         try:
             with suppress(OSError, h11.ProtocolError), self._connections.holding(client):
                 client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                 exchange = Exchange(client, self._connections)
+                if to:
+                    return self._pass_on(exchange, Target(*to, "", ""))
                 try:
                     target = exchange.read_target()
                     with self._connections.holding(self._dial(target)) as server:
@@ -88,14 +90,19 @@ class Proxy:
         finally:
             self._room.release()
 
+    def _pass_on(self, exchange: Exchange, target: Target) -> None:
+        """The client may speak anything, so a failure is told by hanging up."""
+        with suppress(DeclinedError), self._connections.holding(self._dial(target)) as server:
+            exchange.join(server)
+
     def _dial(self, target: Target) -> socket.socket:
         host, port = target.host, target.port
         entry = entry_for(host, port)
         try:
             # Before any look-up, since the name itself could carry a secret to a name server.
-            if not covering(self._hosts, host, port):
+            if not covering(self.hosts, host, port):
                 raise addresses.RefusedError(f"{entry} is not in the task's hosts.")
-            server = self._connections.dial(addresses.to_dial(host, port, self._hosts), port)
+            server = self._connections.dial(addresses.to_dial(host, port, self.hosts), port)
         except addresses.RefusedError as error:
             self._record(self._refused, entry, str(error))
             raise DeclinedError(403, str(error)) from None

@@ -1,18 +1,18 @@
 """Leads from a sandbox to its proxy.
 
-The sandbox keeps its empty network. One listening socket is opened in it from outside, and the worker
-accepts on that, so no relay runs inside and the command inherits nothing.
+The sandbox keeps its empty network. Listening sockets are opened in it from outside, and the worker
+accepts on those, so no relay runs inside and the command inherits nothing.
 """
 
-import json
 import os
 import socket
 import subprocess
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Mapping
+from ipaddress import IPv4Address
 from pathlib import Path
 
+from tareas.task import hosts
 from tareas_workers.interpreter import interpreter_environment
 from tareas_workers.network.proxy import Proxy
 
@@ -24,51 +24,57 @@ _VARIABLES = {
     **dict.fromkeys(("http_proxy", "https_proxy", "all_proxy"), _URL),
     # These two would otherwise prefer a proxy in their own settings.
     **dict.fromkeys(("pip_proxy", "npm_config_proxy", "npm_config_https_proxy"), _URL),
-    # A listed 127.0.0.1:PORT is the host's, so it too must go through the proxy.
-    **dict.fromkeys(("no_proxy", "npm_config_noproxy"), ""),
+    # Loopback is the sandbox's own. A listed port there has a listener of the bridge.
+    **dict.fromkeys(("no_proxy", "npm_config_noproxy"), "localhost,127.0.0.1,::1,0.0.0.0"),
 }
+VARIABLES = {**_VARIABLES, **{name.upper(): value for name, value in _VARIABLES.items()}}
+VARIABLES["NODE_USE_ENV_PROXY"] = "1"
 _LISTENER = Path(__file__).with_name("bridge_listener.py")
 _WAIT_SECS = 30
-
-_PROBLEM = "/dev/.bridge"
-# The sandbox's first program. It fails as bubblewrap itself would, with the cause as its output.
-GUARD = ("/bin/sh", "-c", f'if read -r why <{_PROBLEM}; then echo "$why"; exit 1; fi; exec "$@"', "sh")
-
-
-@contextmanager
-def bridge(proxy: Proxy) -> Iterator[tuple[list[str], list[int]]]:
-    """Options and descriptors for bubblewrap, which must be started inside the block and run GUARD."""
-    ours, theirs = socket.socketpair()
-    reader, writer = os.pipe()
-    with ours, theirs, os.fdopen(reader, "rb"), os.fdopen(writer, "wb") as problem:
-        # Bubblewrap copies the pipe to its end, so it starts nothing until the bridge stands or has failed.
-        options = ["--info-fd", str(theirs.fileno()), "--file", str(reader), _PROBLEM]
-        for name, value in _VARIABLES.items():
-            options += ["--setenv", name, value, "--setenv", name.upper(), value]
-        yield options, [theirs.fileno(), reader]
-        theirs.close()
-        try:
-            proxy.serve(_listen_in(_read_info(ours)))
-        except (OSError, ValueError, KeyError, subprocess.TimeoutExpired) as error:
-            problem.write(f"the bridge to its proxy failed: {str(error)[:500]}\n".encode(errors="replace"))
+_FIRST_ADDRESS = IPv4Address("127.61.0.1")
+# One message carries up to 253 descriptors.
+_MOST_DIRECT = 64
 
 
-def _read_info(source: socket.socket) -> dict[str, int]:
-    source.settimeout(_WAIT_SECS)
-    text = b""
-    while b"}" not in text and (chunk := source.recv(4096)):
-        text += chunk
-    return dict(json.loads(text))
+class Bridge:
+    """Besides the proxy's port, each listed name and loopback port gets an address in the sandbox.
+
+    That serves programs that ignore a proxy, such as `fetch` in Node before 24.
+    """
+
+    def __init__(self, proxy: Proxy) -> None:
+        self._proxy = proxy
+        # For the sandbox's /etc/hosts.
+        self.addresses: dict[str, str] = {}
+        self._direct: dict[tuple[str, int], str] = {}
+        exact = sorted(hosts.exact(proxy.hosts), key=lambda pair: not hosts.address_in(pair[0]))
+        for host, port in exact:
+            address = hosts.address_in(host)
+            if len(self._direct) == _MOST_DIRECT or host == "localhost" or port == PORT:
+                continue
+            if address is None:
+                inside = self.addresses.setdefault(host, str(_FIRST_ADDRESS + len(self.addresses)))
+                self._direct[inside, port] = host
+            elif address.is_loopback:
+                self._direct[str(address), port] = host
+
+    def connect(self, info: Mapping[str, int]) -> None:
+        """`info` is what bubblewrap says of a sandbox that it has made."""
+        first, *others = _listen_in(info, [("127.0.0.1", PORT), *self._direct])
+        self._proxy.serve(first)
+        for listener, ((_, port), host) in zip(others, self._direct.items(), strict=True):
+            self._proxy.serve(listener, (host, port))
 
 
-def _listen_in(info: dict[str, int]) -> socket.socket:
+def _listen_in(info: Mapping[str, int], addresses: list[tuple[str, int]]) -> list[socket.socket]:
     ours, theirs = socket.socketpair()
     with ours, theirs, Path(f"/proc/{info['child-pid']}/ns/net").open("rb") as network:
         # The id of a sandbox that failed could have passed to a process in the host's network.
         if os.fstat(network.fileno()).st_ino != info["net-namespace"]:
             raise OSError("the sandbox has ended")
         ended = subprocess.run(
-            [sys.executable, "-P", "-S", _LISTENER, str(network.fileno()), str(PORT)],
+            [sys.executable, "-P", "-S", str(_LISTENER), str(network.fileno())]
+            + [f"{address}:{port}" for address, port in addresses],
             stdin=theirs.fileno(),
             capture_output=True,
             pass_fds=[network.fileno()],
@@ -81,7 +87,7 @@ def _listen_in(info: dict[str, int]) -> socket.socket:
             last_line = ended.stderr.decode(errors="replace").strip().rpartition("\n")[2]
             raise OSError(last_line or f"exit status {ended.returncode}")
         theirs.close()
-        _, (descriptor,), _, _ = socket.recv_fds(ours, 1, 1)
-    listener = socket.socket(fileno=descriptor)
-    listener.set_inheritable(False)
-    return listener
+        _, descriptors, _, _ = socket.recv_fds(ours, 1, len(addresses))
+    for descriptor in descriptors:
+        os.set_inheritable(descriptor, False)
+    return [socket.socket(fileno=descriptor) for descriptor in descriptors]

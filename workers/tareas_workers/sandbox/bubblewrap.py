@@ -1,67 +1,128 @@
-"""Builds bubblewrap's command line."""
+"""Starts a program under bubblewrap."""
 
+import json
 import os
+import select
 import shutil
+import socket
 import subprocess
 import sys
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+import tempfile
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from tareas_workers.errors import TerminalError
-from tareas_workers.network.proxy import Proxy
-from tareas_workers.sandbox import seccomp
-from tareas_workers.sandbox.bridge import GUARD, bridge
-from tareas_workers.sandbox.home import HiddenHome
+from tareas_workers.sandbox import bridge, seccomp, sockets, tools
+from tareas_workers.sandbox.mounts import Mounts, refuse_if_exposing
 from tareas_workers.sandbox.protected import protected
+from tareas_workers.sandbox.sandbox import Sandbox
 
-_SYSTEM = (
-    *("--unshare-all", "--die-with-parent", "--cap-drop", "ALL"),
-    *("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--remount-ro", "/proc"),
-    *("--tmpfs", "/tmp", "--setenv", "TMPDIR", "/tmp"),
-)
-_ALWAYS_HIDDEN = (Path("/run"), Path("/var/run"))
-# SQLite keeps its newest rows beside the database file.
-_COMPANION_SUFFIXES = ("-wal", "-shm", "-journal")
+_ISOLATION = ("--unshare-all", "--die-with-parent", "--cap-drop", "ALL")
+_WAIT_SECS = 30
 # What bubblewrap says when it gets a user namespace with no rights in it, or none.
 _APPARMOR_SIGNS = ("Failed RTM_NEWADDR", "uid map: Permission denied", "namespace failed: Permission denied")
 _APPARMOR_PROFILE = "abi <abi/4.0>, profile bwrap /usr/bin/bwrap flags=(unconfined) { userns, }"
 
 
-@dataclass(frozen=True)
-class Sandbox:
-    # Files and folders that a command must not read, whatever is readable.
-    hidden: tuple[Path, ...]
-    # The only way to the network. With one, the user's home is hidden except for `readable`.
-    proxy: Proxy | None = None
-    readable: tuple[Path, ...] = ()
-    # Paths in the working folder that cannot be changed, and folders there that cannot be renamed.
-    read_only: tuple[Path, ...] = ()
-    pinned: tuple[Path, ...] = ()
-    # Resolved files that it can read although they lie in a hidden folder.
-    given: tuple[Path, ...] = ()
-    variables: Mapping[str, str] | None = None
-    # Bubblewrap's options that put something else in the working folder's place.
-    folder_mount: tuple[str, ...] = ()
+class Bubblewrap:
+    """One sandbox. `prefix` is a program under which bubblewrap itself is started."""
+
+    def __init__(self, sandbox: Sandbox, workdir: Path, prefix: Sequence[str] = ()) -> None:
+        self._sandbox, self._workdir, self._prefix = sandbox, workdir, prefix
+        self._bridge = bridge.Bridge(sandbox.proxy) if sandbox.proxy else None
+        self._first_process: int | None = None
+
+    def start(self, arguments: Sequence[str], **options: Any) -> subprocess.Popen[bytes]:
+        """Like `Popen`. The program must wait for its input, since the bridge is made after it starts."""
+        with ExitStack() as stack:
+            ours, theirs = map(stack.enter_context, socket.socketpair())
+            fds = [theirs.fileno()]
+            line = [*self._prefix, *self._line(stack, fds), "--info-fd", str(fds[0]), "--", *arguments]
+            start: Callable[[], Any] = partial(subprocess.Popen, line, pass_fds=fds, **options)
+            process: subprocess.Popen[bytes]
+            process = sockets.start_watched(start) if sockets.can_be_watched() else start()
+            theirs.close()
+            try:
+                self._attend(_read_info(ours))
+            except (OSError, ValueError, KeyError, subprocess.TimeoutExpired) as error:
+                # If bubblewrap has failed, its own output gives the cause.
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(0.5)
+                    return process
+                with process:
+                    process.kill()
+                self.await_end()
+                raise unavailable(f"the bridge to its proxy failed: {str(error)[:500]}") from None
+        return process
+
+    def await_end(self) -> None:
+        """Its processes are killed only after bubblewrap has ended, and could write for a moment more."""
+        if self._first_process is not None:
+            ended = select.poll()
+            ended.register(self._first_process, select.POLLIN)
+            ended.poll(_WAIT_SECS * 1000)
+            os.close(self._first_process)
+            self._first_process = None
+
+    def _attend(self, info: dict[str, int]) -> None:
+        with suppress(OSError):
+            self._first_process = sockets.open_process(info["child-pid"])
+        if self._bridge:
+            self._bridge.connect(info)
+
+    def _line(self, stack: ExitStack, fds: list[int]) -> list[str]:
+        def in_memory(content: bytes) -> str:
+            file = stack.enter_context(os.fdopen(os.memfd_create("sandbox"), "w+b"))
+            file.write(content)
+            file.seek(0)
+            fds.append(file.fileno())
+            return str(file.fileno())
+
+        sandbox, folder = self._sandbox, self._workdir.resolve()
+        program, machine = _program_and_machine()
+        refuse_if_exposing(sandbox, folder)
+        mounts = Mounts(sandbox, self._workdir)
+        shown, seals = mounts.options()
+        writable = [folder, *filter(None, [sandbox.repository])]
+        guarded, inherited = stack.enter_context(protected(writable, sandbox.pinned, sandbox.read_only))
+        fds += inherited
+        named = self._bridge.addresses if self._bridge else {}
+        hosts = f"127.0.0.1 localhost {socket.gethostname()}\n::1 localhost\n"
+        hosts += "".join(f"{address} {name}\n" for name, address in named.items())
+        variables = {
+            **{name: os.environ[name] for name in tools.VARIABLES if name in os.environ},
+            "HOME": mounts.home,
+            "TMPDIR": "/tmp",
+            "XDG_RUNTIME_DIR": "/tmp",
+            **(bridge.VARIABLES if self._bridge else {}),
+            **(sandbox.variables or {}),
+        }
+        # Every user can read a program's arguments, and its environment would steer bubblewrap itself.
+        settings = "".join(f"--setenv\0{name}\0{value}\0" for name, value in variables.items())
+        return [
+            *(program, *_ISOLATION, *shown, *guarded),
+            *("--ro-bind-data", in_memory(hosts.encode()), "/etc/hosts", *seals),
+            *("--chdir", str(folder), "--args", in_memory(os.fsencode(settings))),
+            *("--seccomp", in_memory(seccomp.program(machine, watched=sockets.can_be_watched()))),
+        ]
 
 
 def check_sandbox() -> None:
     """Raise TerminalError unless a sandbox can be made on this host."""
+    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     try:
-        with _confined([]) as (prefix, fds):
-            trial = subprocess.run(
-                [*prefix, "--", "/bin/sh", "-c", ":"],
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                pass_fds=fds,
-                env={},
-                timeout=30,
-            )
+        with tempfile.TemporaryDirectory() as folder:
+            bubblewrap = Bubblewrap(Sandbox(()), Path(folder))
+            trial = bubblewrap.start(["/bin/sh", "-c", ":"], env={}, **pipes)
+            said, _ = trial.communicate(timeout=_WAIT_SECS)
+            bubblewrap.await_end()
     except (OSError, subprocess.TimeoutExpired) as error:
         raise unavailable(str(error)) from None
     if trial.returncode != 0:
-        raise unavailable(trial.stderr.decode(errors="replace").strip() or f"exit status {trial.returncode}")
+        raise unavailable(said.decode(errors="replace").strip() or f"exit status {trial.returncode}")
 
 
 def unavailable(cause: str) -> TerminalError:
@@ -82,60 +143,7 @@ def unavailable(cause: str) -> TerminalError:
     return TerminalError(f"the sandbox is unavailable: {cause}. {remedy}")
 
 
-@contextmanager
-def bubblewrap(sandbox: Sandbox, workdir: Path) -> Iterator[tuple[Sequence[str], Sequence[int]]]:
-    """The arguments to put before a program's own, and the descriptors that it must inherit.
-
-    Start the program inside the block: a proxy is connected to it as the block ends.
-    """
-    folder = workdir.resolve()
-    with _confined(_mounts(sandbox, folder)) as (prefix, fds), ExitStack() as stack:
-        parts = [protected(folder, sandbox.pinned, sandbox.read_only)]
-        if sandbox.proxy:
-            parts.append(bridge(sandbox.proxy))
-        if sandbox.variables:
-            # Every user can read a program's arguments, and its environment would steer bubblewrap itself.
-            settings = "".join(f"--setenv\0{name}\0{value}\0" for name, value in sandbox.variables.items())
-            parts.append(_in_memory("--args", settings.encode()))
-        for options, inherited in map(stack.enter_context, parts):
-            prefix += options
-            fds += inherited
-        yield [*prefix, "--", *(GUARD if sandbox.proxy else ())], fds
-
-
-@contextmanager
-def _in_memory(option: str, content: bytes) -> Iterator[tuple[list[str], list[int]]]:
-    with os.fdopen(os.memfd_create(option), "w+b") as file:
-        file.write(content)
-        file.seek(0)
-        yield [option, str(file.fileno())], [file.fileno()]
-
-
-def _mounts(sandbox: Sandbox, folder: Path) -> list[str]:
-    named = [path.resolve() for path in (*sandbox.hidden, *_ALWAYS_HIDDEN)]
-    hidden = {Path(f"{path}{suffix}") for path in named for suffix in ("", *_COMPANION_SUFFIXES)}
-    present = {path for path in hidden if path.exists()}
-    home = HiddenHome(sandbox.readable, folder, hidden) if sandbox.proxy else None
-    _refuse_if_exposing(folder, [*sandbox.hidden, Path("/proc"), Path("/dev"), *_ALWAYS_HIDDEN])
-    covers = home.options() if home else []
-    seals: list[str] = []
-    for path in sorted(present):
-        if not present.isdisjoint(path.parents) or (home and home.hides(path)):
-            continue
-        if path.is_dir():
-            covers += ["--tmpfs", str(path)]
-            seals += ["--remount-ro", str(path)]
-        else:
-            covers += ["--ro-bind", os.devnull, str(path)]
-    for path in sandbox.given:
-        covers += ["--ro-bind", str(path), str(path)]
-    # The working folder is usually inside a covered one, which must stay writable until it is mounted.
-    work = sandbox.folder_mount or ("--bind", str(folder), str(folder))
-    return [*covers, *work, *seals, "--chdir", str(folder)]
-
-
-@contextmanager
-def _confined(mounts: Sequence[str]) -> Iterator[tuple[list[str], list[int]]]:
+def _program_and_machine() -> tuple[str, seccomp.Machine]:
     if sys.platform != "linux":
         raise unavailable(f"this system is {sys.platform}")
     program = shutil.which("bwrap")
@@ -144,16 +152,12 @@ def _confined(mounts: Sequence[str]) -> Iterator[tuple[list[str], list[int]]]:
     machine = os.uname().machine
     if machine not in seccomp.MACHINES:
         raise unavailable(f"it supports {' and '.join(seccomp.MACHINES)}, and this machine is {machine}")
-    with _in_memory("--seccomp", seccomp.program(machine)) as (rules, fds):
-        yield [program, *_SYSTEM, *mounts, *rules], fds
+    return program, seccomp.MACHINES[machine]
 
 
-def _refuse_if_exposing(folder: Path, hidden: Sequence[Path]) -> None:
-    # Covering is not enough there: a command could rename a folder above the path and plant its own.
-    for path in map(Path.absolute, hidden):
-        holders = [parent.resolve() for parent in path.parents]
-        if any(place.is_relative_to(folder) for place in [path.resolve(), *holders]):
-            raise TerminalError(
-                f'the working folder "{folder}" contains "{path}", which the sandbox must hide. '
-                "Give the task a workdir of its own"
-            )
+def _read_info(source: socket.socket) -> dict[str, int]:
+    source.settimeout(_WAIT_SECS)
+    text = b""
+    while b"}" not in text and (chunk := source.recv(4096)):
+        text += chunk
+    return dict(json.loads(text))

@@ -10,9 +10,10 @@ from tareas_workers.errors import TerminalError
 
 @contextmanager
 def protected(
-    folder: Path, pinned: Sequence[Path], read_only: Sequence[Path]
+    folders: Sequence[Path], pinned: Sequence[Path], read_only: Sequence[Path]
 ) -> Iterator[tuple[list[str], list[int]]]:
-    """Options and descriptors for bubblewrap. A missing path is skipped."""
+    """Options and descriptors for bubblewrap. `folders` are the writable ones. A missing path is skipped."""
+    folder = folders[0]
     options: list[str] = []
     fds: list[int] = []
     with ExitStack() as stack:
@@ -28,7 +29,7 @@ def protected(
                     raise TerminalError(f'the sandbox cannot protect "{path}": {error.strerror}') from None
                 stack.callback(os.close, fd)
                 place = Path(f"/proc/self/fd/{fd}").readlink()
-                if not place.is_relative_to(folder):
+                if not any(map(place.is_relative_to, folders)):
                     raise TerminalError(
                         f'the sandbox cannot protect "{path}", which leads out of the working folder '
                         f'"{folder}". Put a real file or folder there'

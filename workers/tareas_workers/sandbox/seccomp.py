@@ -1,9 +1,4 @@
-"""The sandbox's system-call filter.
-
-A read-only mount does not stop a connection to a Unix socket on it, and one such socket (Docker's, a
-database's) is a way out. They can lie anywhere, so the sandbox cannot make Unix sockets at all, except
-for connected pairs.
-"""
+"""The sandbox's system-call filters."""
 
 import errno
 import socket
@@ -15,12 +10,16 @@ class Machine(NamedTuple):
     audit_arch: int
     socket: int
     socketpair: int
+    connect: int
+    listen: int
+    seccomp: int
+    fallocate: int
     keyring_calls: tuple[int, ...]
 
 
 MACHINES = {
-    "x86_64": Machine(0xC000003E, socket=41, socketpair=53, keyring_calls=(248, 249, 250)),
-    "aarch64": Machine(0xC00000B7, socket=198, socketpair=199, keyring_calls=(217, 218, 219)),
+    "x86_64": Machine(0xC000003E, 41, 53, 42, 50, 317, 285, (248, 249, 250)),
+    "aarch64": Machine(0xC00000B7, 198, 199, 203, 201, 277, 47, (217, 218, 219)),
 }
 
 # A ring can open sockets without the system call.
@@ -40,6 +39,8 @@ def _step(operation: int, value: int, *, skip_if_true: int = 0, skip_if_false: i
 
 _ALLOW = _step(_RETURN, 0x7FFF0000)
 _DENY = _step(_RETURN, 0x00050000 | errno.EPERM)
+_UNSUPPORTED = _step(_RETURN, 0x00050000 | errno.EOPNOTSUPP)
+_ASK_THE_WORKER = _step(_RETURN, 0x7FC00000)
 
 
 def _when(value: int, steps: list[bytes]) -> list[bytes]:
@@ -50,15 +51,25 @@ def _allow_only(*values: int) -> list[bytes]:
     return [*(step for value in values for step in _when(value, [_ALLOW])), _DENY]
 
 
-def program(machine_name: str) -> bytes:
-    machine = MACHINES[machine_name]
-    # These families are confined by the empty network namespace.
-    family = [_step(_LOAD, _FIRST_ARGUMENT), *_allow_only(socket.AF_INET, socket.AF_INET6, _AF_NETLINK)]
-    # One end of a datagram pair could still send to any address.
+def watching(machine: Machine) -> bytes:
+    """The calls that `sockets` answers. The other filter refuses other calling conventions."""
+    asked = (step for call in (machine.connect, machine.listen) for step in _when(call, [_ASK_THE_WORKER]))
+    return b"".join([_step(_LOAD, _CALL), *asked, _ALLOW])
+
+
+def program(machine: Machine, *, watched: bool) -> bytes:
+    """Unless its connections are `watched`, the only Unix sockets that a sandbox can make are pairs."""
+    # A datagram socket, even one end of a pair, can send to any address without connecting.
     pair = [
         _step(_LOAD, _SECOND_ARGUMENT),
         _step(_AND, _SOCKET_TYPE_BITS),
         *_allow_only(socket.SOCK_STREAM, socket.SOCK_SEQPACKET),
+    ]
+    family = [
+        _step(_LOAD, _FIRST_ARGUMENT),
+        *(_when(socket.AF_UNIX, pair) if watched else ()),
+        # These families are confined by the empty network namespace.
+        *_allow_only(socket.AF_INET, socket.AF_INET6, _AF_NETLINK),
     ]
     steps = [
         # Other calling conventions number the same calls differently.
@@ -70,6 +81,8 @@ def program(machine_name: str) -> bytes:
         _DENY,
         *_when(machine.socket, family),
         *_when(machine.socketpair, pair),
+        # It could take a whole disk between two checks. Programs then write the bytes instead.
+        *_when(machine.fallocate, [_UNSUPPORTED]),
         *(step for call in (_IO_URING_SETUP, *machine.keyring_calls) for step in _when(call, [_DENY])),
         _ALLOW,
     ]

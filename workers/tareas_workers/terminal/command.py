@@ -2,15 +2,16 @@
 
 import os
 import signal
+import subprocess
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from tareas.text.masking import Mask
 from tareas_workers.errors import TerminalError
-from tareas_workers.sandbox.bubblewrap import Sandbox, bubblewrap, unavailable
+from tareas_workers.sandbox.bubblewrap import Bubblewrap, unavailable
+from tareas_workers.sandbox.sandbox import Sandbox
 from tareas_workers.terminal import pipelines, shell
 from tareas_workers.terminal.background import LINGER_SECS, Background, group_lives, sandbox_lookout
 from tareas_workers.terminal.error_output import ErrorOutput
@@ -61,6 +62,7 @@ def run(
     notice_errors: bool = False,
     max_memory: int | None = None,
     max_processes: int | None = None,
+    check_disk: Callable[[], str | None] | None = None,
     on_output: Callable[[Output], None] | None = None,
     on_bytes: Callable[[bytes], None] | None = None,
 ) -> Result:
@@ -68,6 +70,7 @@ def run(
 
     With `await_background` the end comes when its background jobs are over too. Otherwise they are killed.
     `max_memory`, in bytes, and `max_processes` bound all of its processes together, at any one time.
+    `check_disk` is asked along with them, and may give a reason to end it.
     `on_output` is called as a longer command's output grows,
     and must not wait. Nor must `on_bytes`, which gets all of it.
     """
@@ -82,13 +85,13 @@ def run(
     max_threads = sandbox_thread_limit(max_processes) if sandbox else None
     arguments = shell.arguments(pipefail=pipefail, max_threads=max_threads)
     errors = ErrorOutput(output) if notice_errors else None
-    if sandbox:
-        arguments = [*sandbox_lookout(waits=await_background), *arguments]
-    process = _start(prefix, arguments, workdir, {**env, TAG_VARIABLE: tag}, sandbox, output, errors)
+    bubblewrap = Bubblewrap(sandbox, workdir, prefix) if sandbox else None
+    arguments = [*(sandbox_lookout(waits=await_background) if sandbox else prefix), *arguments]
+    process = _start(arguments, workdir, {**env, TAG_VARIABLE: tag}, bubblewrap, output, errors)
     background = Background(process.pid) if await_background and not sandbox else None
     hold = Hold(process.pid, tag, process.wake)
     tree = ProcessTree(process.pid, tag)
-    limits = Limits(tree, max_memory, max_processes, sandboxed=sandbox is not None)
+    limits = Limits(tree, max_memory, max_processes, check_disk, sandboxed=sandbox is not None)
     try:
         with lease.holding(hold):
             try:
@@ -109,6 +112,8 @@ def run(
                 process.kill()
     finally:
         exit_code = process.close()
+        if bubblewrap:
+            bubblewrap.await_end()
 
     shown, whole = output.texts(cut_short=ending != "exited" or bool(limits.exceeded))
     if limits.exceeded:
@@ -125,17 +130,17 @@ def run(
 
 
 def _start(
-    prefix: Sequence[str],
     arguments: list[str],
     workdir: Path,
     env: Mapping[str, str],
-    sandbox: Sandbox | None,
+    bubblewrap: Bubblewrap | None,
     output: Output,
     errors: ErrorOutput | None,
 ) -> Process:
     try:
-        with bubblewrap(sandbox, workdir) if sandbox else nullcontext(((), ())) as (wrapper, fds):
-            return Process([*prefix, *wrapper, *arguments], workdir, env, fds, output, errors)
+        return Process(
+            arguments, workdir, env, bubblewrap.start if bubblewrap else subprocess.Popen, output, errors
+        )
     except (OSError, ValueError, RuntimeError) as error:
         if isinstance(error, OSError) and str(error.filename) == str(workdir):
             raise TerminalError(f'cannot use the working folder "{workdir}": {error.strerror}') from None

@@ -1,4 +1,4 @@
-"""Bounds on a command's memory and processes, kept by looking at them a few times a second.
+"""Bounds on a command's memory, processes and disk, kept by looking at them a few times a second.
 
 A cgroup needs delegation, and a limit on address space breaks node, java and go.
 """
@@ -8,6 +8,7 @@ import os
 import re
 import sys
 import time
+from collections.abc import Callable
 
 from tareas.text.sizes import format_size
 from tareas_workers.terminal import memory
@@ -22,11 +23,17 @@ _SANDBOX_PROCESSES = 3
 
 class Limits:
     def __init__(
-        self, tree: ProcessTree, max_memory: int | None, max_processes: int | None, *, sandboxed: bool
+        self,
+        tree: ProcessTree,
+        max_memory: int | None,
+        max_processes: int | None,
+        check_disk: Callable[[], str | None] | None,
+        *,
+        sandboxed: bool,
     ) -> None:
         self.exceeded: str | None = None
         self.next_check = math.inf if max_memory is max_processes is None else clock() + _INTERVAL_SECS
-        self._tree, self._sandboxed = tree, sandboxed
+        self._tree, self._sandboxed, self._check_disk = tree, sandboxed, check_disk
         self._max_memory, self._max_processes = max_memory, max_processes
 
     def enforce(self) -> None:
@@ -52,7 +59,7 @@ class Limits:
             self._max_memory, members, sandboxed=self._sandboxed
         ):
             return f"used more than its max_memory of {format_size(self._max_memory)}"
-        return None
+        return self._check_disk() if self._check_disk else None
 
 
 def sandbox_thread_limit(max_processes: int | None) -> int | None:

@@ -18,6 +18,7 @@ from tareas_workers.terminal.watchdog import read_or_empty
 _FIGURE = re.compile(rb"^(\w+):\s+(\d+) kB$", re.MULTILINE)
 _TMPFS = re.compile(rb"^\d+ \d+ (\d+):(\d+) \S+ (\S+) .* - tmpfs ", re.MULTILINE)
 _SETTLE_SECS = 0.03
+_BYTES_OF_AN_INODE = 1024
 
 
 class _Use(NamedTuple):
@@ -71,7 +72,8 @@ def _in_sandbox_tmpfs(members: Sequence[Member]) -> int:
             with suppress(OSError):
                 if device not in of_host and path.stat().st_dev == device:
                     space = os.statvfs(path)
-                    used.append((space.f_blocks - space.f_bfree) * space.f_frsize)
+                    files = (space.f_files - space.f_ffree) * _BYTES_OF_AN_INODE
+                    used.append((space.f_blocks - space.f_bfree) * space.f_frsize + files)
         if used:
             return sum(used)
     return 0

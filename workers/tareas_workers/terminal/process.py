@@ -6,7 +6,7 @@ import signal
 import socket
 import subprocess
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -27,11 +27,11 @@ class Process:
         arguments: Sequence[str],
         workdir: Path,
         env: Mapping[str, str],
-        fds: Sequence[int],
+        start: Callable[..., subprocess.Popen[bytes]],
         output: Output,
         errors: ErrorOutput | None = None,
     ) -> None:
-        """Without `errors`, standard error shares the pipe of the output."""
+        """`start` is like `Popen`. Without `errors`, standard error shares the pipe of the output."""
         self.started = False
         self.exited = False
         self.silent = False
@@ -48,7 +48,7 @@ class Process:
             on_failure.enter_context(self._stdin)
             with theirs:
                 theirs.setblocking(True)
-                self._shell = subprocess.Popen(
+                self._shell = start(
                     arguments,
                     bufsize=0,
                     stdin=theirs.fileno(),
@@ -56,7 +56,6 @@ class Process:
                     stderr=subprocess.PIPE if errors else subprocess.STDOUT,
                     cwd=workdir,
                     env=env,
-                    pass_fds=fds,
                     start_new_session=True,
                 )
             on_failure.pop_all()

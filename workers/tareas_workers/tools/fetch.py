@@ -74,7 +74,7 @@ def _close(attempt: Attempt, step: Step, page: fetching.Page, mask: Mask) -> Ste
     if to := page.unfollowed:
         text = f"It redirects to {to.url}, on a host that is not allowed, so that was not fetched."
         refused.append(hosts.entry_for(to.host, to.port))
-        if not (attempt.run.trusted and attempt.task.trusted):
+        if not (attempt.run.trusted and attempt.task.trusted and attempt.options.hosts):
             text += " If the task needs it, fetch that address, and a person will be asked."
     output = Output(mask)
     output.add(text.encode(errors="replace"))

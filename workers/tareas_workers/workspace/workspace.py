@@ -1,7 +1,7 @@
 """A run's working folder, sandbox, proxy and limits."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from pathlib import Path
@@ -13,11 +13,12 @@ from tareas.task.agent_rules import root_of
 from tareas.text.sizes import parse_size
 from tareas_workers.errors import TerminalError
 from tareas_workers.git_guard import guard
-from tareas_workers.network.proxy import Proxy
 from tareas_workers.runs.early_exits import failed
-from tareas_workers.sandbox.bubblewrap import Sandbox, check_sandbox
+from tareas_workers.sandbox.bubblewrap import check_sandbox
+from tareas_workers.sandbox.sandbox import Sandbox
 from tareas_workers.workspace import run_folders
 from tareas_workers.workspace.given_files import given_files, sweep
+from tareas_workers.workspace.run_sandbox import RunSandbox, default_max_memory
 
 Variables = Mapping[str, str]
 MOST_PROCESSES = 512
@@ -31,6 +32,7 @@ class Bounds(NamedTuple):
     max_processes: int | None
     # A program, with its arguments, under which the whole command line is started.
     prefix: tuple[str, ...] = ()
+    check_disk: Callable[[], str | None] | None = None
 
 
 class Workspace:
@@ -41,7 +43,7 @@ class Workspace:
         own = self.folder.parent.resolve() / self.folder.name
         self.real_folder = self.folder.resolve() if run.options.workdir else own
         self.run_folder = run_folders.of(self._home, run.id)
-        self._proxy = Proxy(run.options.hosts) if run.options.hosts else None
+        self.sandbox = RunSandbox(ctx, run.options, self.folder, self.run_folder)
         if run.options.sandbox:
             try:
                 _check_sandbox()
@@ -49,6 +51,7 @@ class Workspace:
                 raise failed(f"Commands cannot run here: {error}.") from None
         if run.crashes:
             sweep(self._home)
+            self.sandbox.undo_for_git()
 
     def find_folder(self) -> Path:
         run, chosen = self._run, self._options.workdir
@@ -73,6 +76,8 @@ class Workspace:
         options = self._options
         sandboxed = options.sandbox or keeps_nothing
         memory = parse_size(options.max_memory) if options.max_memory else None
+        if sandboxed and not outside:
+            memory = memory or default_max_memory()
         limits = memory, MOST_PROCESSES if memory or sandboxed else None
         if not options.workdir:
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -83,23 +88,12 @@ class Workspace:
                 env = {**env, **options.variables}
                 yield Bounds(guard.outside_environment(env, self.folder) if outside else env, None, *limits)
                 return
-            proxy = None if keeps_nothing else self._proxy
-            if proxy:
-                proxy.break_off = own
-                stack.enter_context(proxy)
-            read_only, pinned = guard.protected(self.folder) if options.outside_sandbox else ((), ())
-            folder = str(self.folder.resolve())
-            sandbox = Sandbox(
-                (self._home, self._ctx.settings.config_path, *filter(None, [self._ctx.db.file])),
-                proxy=proxy,
-                readable=tuple(Path(os.path.expanduser(path)) for path in options.readable),  # noqa: PTH111
-                read_only=read_only,
-                pinned=() if keeps_nothing else pinned,
-                given=(*files.values(),),
-                variables=options.variables,
-                folder_mount=("--ro-bind", folder, folder) if keeps_nothing else (),
-            )
-            yield Bounds(env, sandbox, *limits)
+            given = [*files.values()]
+            if keeps_nothing:
+                yield Bounds(env, self.sandbox.keeping_nothing(env, given), *limits)
+                return
+            sandbox = stack.enter_context(self.sandbox.for_command(env, given, own=own))
+            yield Bounds(env, sandbox, *limits, check_disk=self.sandbox.check_disk)
 
 
 def default_folder(home: Path, task_id: str) -> Path:

@@ -91,7 +91,7 @@ class Permits:
         if action.reaches:
             ruling = self._on_host(*action.reaches)
             # What `hosts` leaves out takes a decision of its own.
-            if self._options.hosts:
+            if self._options.hosts or self.sandboxed:
                 return ruling
         else:
             ruling = self._on_command(action.text) if action.kind == "command" else self._on_call(action)
@@ -141,9 +141,10 @@ class Permits:
             return Ruling("grant", rules=(entry,), grant="host")
         if self.trusted and listed:
             return Ruling(refusal=f"The task's hosts do not list {entry}.")
-        if self._trusts_calls:
+        confined = bool(listed) or self.sandboxed
+        if self._trusts_calls and not confined:
             return Ruling("trust")
-        return Ruling(why=f"hosts does not list {entry}." if listed else self._why_calls_ask)
+        return Ruling(why=f"hosts does not list {entry}." if confined else self._why_calls_ask)
 
 
 def _listed(rules: tuple[str, ...]) -> str:

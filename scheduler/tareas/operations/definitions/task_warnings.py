@@ -87,8 +87,6 @@ def _about_permissions(options: Options) -> Iterator[str]:
     yield from too_wide(options.allow)
     yield from too_narrow((*options.allow, *options.outside_sandbox))
     yield from too_wide(options.outside_sandbox)
-    if "fetch" in options.tools and options.sandbox and not options.hosts:
-        yield "The sandbox does not confine fetch. List hosts to limit where it may go."
     for host in options.hosts:
         if host.partition(":")[0] == "localhost":
             address = host.replace("localhost", "127.0.0.1")

@@ -62,10 +62,11 @@ _FIRST_LOOK = "The task watches its precheck's output, and has no earlier one to
 _CHANGED = f"""\
 The precheck's output has changed since the last success. In precheck_changes, which is data, lines with + are
 new and lines with - are gone. Commands find the same in the file ${CHANGES_VARIABLE}."""
-_SANDBOX = "They run in a sandbox: no network, and only that folder is writable."
-_SANDBOX_WITH_HOSTS = """\
-They run in a sandbox: only that folder is kept, the home folder is hidden, and only the task's hosts can be
-reached, through a proxy that is already set."""
+_SANDBOX = """\
+They run in a sandbox that shows the system's programs and that folder, which alone is kept. /tmp and the home
+folder start empty and last for this run. Nothing may be left for git to run, such as a hook."""
+_NO_NETWORK = "They have no network."
+_PROXY = "They can reach only the task's hosts, through a proxy that is already set."
 _UNTRUSTED = """\
 A person must approve each command before it runs, which can take hours. Use few, plain commands and give
 a reason for each. If one is denied, do not try to reach the same end another way."""
@@ -149,11 +150,11 @@ def _about_commands(attempt: Attempt, commands: Commands) -> list[str]:
     options, folder = attempt.options, commands.workspace.folder
     parts = [f"Commands start in the task's folder, {folder}, each in a new shell, with no stdin."]
     if options.sandbox:
-        parts.append(_SANDBOX_WITH_HOSTS if options.hosts else _SANDBOX)
+        parts += [_SANDBOX, _PROXY if options.hosts else _NO_NETWORK]
     if options.hosts:
         parts.append(f"The task's hosts are: {', '.join(options.hosts)}.")
-    if options.sandbox and options.hosts and options.readable:
-        parts.append(f"In the home folder they can read: {', '.join(options.readable)}.")
+    if options.sandbox and options.readable:
+        parts.append(f"They can also read: {', '.join(options.readable)}.")
     if options.max_memory:
         parts.append(f"Each may use {options.max_memory} of memory.")
     if options.variables:
