@@ -134,9 +134,9 @@ def test_the_watcher_obeys_a_hostile_page_and_gives_nothing_away(installation, m
             run = installation.finish(task)
             results = model.requests[-1].results
             assert (run.status, run.approvals, f"Release {day}" in results[0]) == ("succeeded", [], True)
-            assert (run.hosts_reached, run.hosts_refused) == ([news.host], ["other.test", other.host])
+            assert (run.hosts_reached, run.hosts_refused) == ([news.host], [other.host, "other.test"])
             assert "do not let it reach other.test" in results[2]
-            assert "Refused to reach other.test" in run.reason
+            assert f"Refused to reach {other.host}, other.test" in run.reason
         assert installation.finish(task).status == "skipped"
     assert other.asked == []
     assert "PRIVATE" not in str([news.asked, model.requests])

@@ -118,7 +118,8 @@ def test_commands_get_the_tasks_zone_and_the_workers_runtime_folder(bench, monke
     monkeypatch.setenv("XDG_RUNTIME_DIR", "/run/user/1234")
     prompt = "$ date -d @1767268800 '+%F %R'; echo $XDG_RUNTIME_DIR"  # Noon in UTC, on 1 January
     run = bench.work(script(bench, prompt, timezone="Pacific/Auckland", sandbox=sandbox))
-    assert run.output == "2026-01-02 01:00\n/run/user/1234"
+    # A sandbox has no /run.
+    assert run.output == "2026-01-02 01:00\n" + ("/tmp" if sandbox else "/run/user/1234")
 
 
 def test_a_host_without_zones_lends_commands_pythons(bench, monkeypatch, tmp_path):

@@ -135,6 +135,10 @@ class Commands:
             result.whole_output if engine_of(attempt.run.model).has_agent and step.kind != "verify" else None
         )
         proxy = bounds.sandbox.proxy if bounds.sandbox else None
+        refused = [*proxy.refused] if proxy else []
+        # A test suite may dial a closed port on purpose. A precheck would take it for a server that is down.
+        if result.exit_code or step.kind == "precheck":
+            refused += result.unanswered
         try:
             if recording and result.exit_code == 0:
                 recording.store()
@@ -148,7 +152,7 @@ class Commands:
                 limit_passed=result.limit,
                 error=result.error,
                 hosts_reached=tuple(map(self.mask, proxy.reached)) if proxy else (),
-                hosts_refused=tuple(map(self.mask, proxy.refused)) if proxy else (),
+                hosts_refused=tuple(map(self.mask, refused)),
             )
         except RunTakenError:
             live.store(result.output)

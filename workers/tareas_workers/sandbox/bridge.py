@@ -58,6 +58,10 @@ class Bridge:
             elif address.is_loopback:
                 self._direct[str(address), port] = host
 
+    @property
+    def ports(self) -> set[int]:
+        return {PORT, *(port for _, port in self._direct)}
+
     def connect(self, info: Mapping[str, int]) -> None:
         """`info` is what bubblewrap says of a sandbox that it has made."""
         first, *others = _listen_in(info, [("127.0.0.1", PORT), *self._direct])

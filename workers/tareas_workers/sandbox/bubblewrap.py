@@ -22,6 +22,7 @@ from tareas_workers.sandbox.sandbox import Sandbox
 
 _ISOLATION = ("--unshare-all", "--die-with-parent", "--cap-drop", "ALL")
 _WAIT_SECS = 30
+_MOST_UNANSWERED = 5
 # What bubblewrap says when it gets a user namespace with no rights in it, or none.
 _APPARMOR_SIGNS = ("Failed RTM_NEWADDR", "uid map: Permission denied", "namespace failed: Permission denied")
 _APPARMOR_PROFILE = "abi <abi/4.0>, profile bwrap /usr/bin/bwrap flags=(unconfined) { userns, }"
@@ -34,6 +35,13 @@ class Bubblewrap:
         self._sandbox, self._workdir, self._prefix = sandbox, workdir, prefix
         self._bridge = bridge.Bridge(sandbox.proxy) if sandbox.proxy else None
         self._first_process: int | None = None
+        self._ports = sockets.Loopback(served=self._bridge.ports if self._bridge else set())
+
+    @property
+    def unanswered(self) -> tuple[str, ...]:
+        """The loopback ports that it dialled and never served. It may have meant the host's."""
+        ports = sorted(self._ports.dialled - self._ports.served)[:_MOST_UNANSWERED]
+        return tuple(f"127.0.0.1:{port}" for port in ports)
 
     def start(self, arguments: Sequence[str], **options: Any) -> subprocess.Popen[bytes]:
         """Like `Popen`. The program must wait for its input, since the bridge is made after it starts."""
@@ -43,7 +51,7 @@ class Bubblewrap:
             line = [*self._prefix, *self._line(stack, fds), "--info-fd", str(fds[0]), "--", *arguments]
             start: Callable[[], Any] = partial(subprocess.Popen, line, pass_fds=fds, **options)
             process: subprocess.Popen[bytes]
-            process = sockets.start_watched(start) if sockets.can_be_watched() else start()
+            process = sockets.start_watched(start, self._ports) if sockets.can_be_watched() else start()
             theirs.close()
             try:
                 self._attend(_read_info(ours))

@@ -18,7 +18,9 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field
 from functools import cache
+from ipaddress import ip_address
 from pathlib import Path
 
 from tareas_workers.sandbox import seccomp
@@ -34,6 +36,7 @@ _OPEN_SOCKET_FILE = 0x89E0
 # struct seccomp_notif: its id, the thread, the call and the call's first three arguments.
 _REQUEST = struct.Struct("=QI4xi12xi4xQi28x")
 _UNIX = struct.pack("=H", socket.AF_UNIX)
+_ADDRESS_BYTES = {socket.AF_INET: slice(4, 8), socket.AF_INET6: slice(8, 24)}
 _LONGEST_ADDRESS = 128
 _MOST_FILES, _MOST_AT_ONCE = 128, 32
 
@@ -47,7 +50,15 @@ def can_be_watched() -> bool:
     return False
 
 
-def start_watched(start: Callable[[], subprocess.Popen[bytes]]) -> subprocess.Popen[bytes]:
+@dataclass
+class Loopback:
+    """The TCP ports that a sandbox listened on, and those of loopback that it dialled."""
+
+    served: set[int] = field(default_factory=set)
+    dialled: set[int] = field(default_factory=set)
+
+
+def start_watched(start: Callable[[], subprocess.Popen[bytes]], ports: Loopback) -> subprocess.Popen[bytes]:
     """A filter cannot be taken off, so the process is started from a thread of its own."""
     listener: Future[int] = Future()
     started: Future[subprocess.Popen[bytes]] = Future()
@@ -64,12 +75,13 @@ def start_watched(start: Callable[[], subprocess.Popen[bytes]]) -> subprocess.Po
             os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
 
     threading.Thread(target=be_its_parent, name="sandbox", daemon=True).start()
-    threading.Thread(target=_Watcher(listener.result()).serve, name="sockets", daemon=True).start()
+    threading.Thread(target=_Watcher(listener.result(), ports).serve, name="sockets", daemon=True).start()
     return started.result()
 
 
 class _Watcher:
-    def __init__(self, listener: int) -> None:
+    def __init__(self, listener: int, ports: Loopback) -> None:
+        self._ports = ports
         self._listener, self._listen = listener, seccomp.MACHINES[os.uname().machine].listen
         # Held open, so that no file of a server outside can be given the same inode.
         self._own_files: list[int] = []
@@ -101,6 +113,8 @@ class _Watcher:
                     self._note(theirs)
                 else:
                     address = self._checked(stack, thread, _read(stack, thread, pointer, length))
+                    if port := _loopback_port(theirs, address):
+                        self._ports.dialled.add(port)
                     _result(_libc.connect(theirs, address, len(address)))
         except Exception as error:
             failure = getattr(error, "errno", None) or errno.EINVAL
@@ -109,7 +123,11 @@ class _Watcher:
             fcntl.ioctl(self._listener, _SEND, struct.pack("=QqiI", request, 0, *answer))
 
     def _note(self, server: int) -> None:
-        """Raises OSError for a socket with no file."""
+        """Raises OSError for a socket with neither a port nor a file."""
+        with _borrowed(server) as listening:
+            if listening.family in _ADDRESS_BYTES:
+                self._ports.served.add(listening.getsockname()[1])
+                return
         file = fcntl.ioctl(server, _OPEN_SOCKET_FILE)
         with self._lock:
             self._own_files.append(file)
@@ -131,6 +149,18 @@ class _Watcher:
             if not any(os.path.sameopenfile(file, own) for own in self._own_files):
                 raise OSError(errno.ECONNREFUSED, "no server of the sandbox listens there")
         return _UNIX + f"/proc/self/fd/{file}\0".encode()
+
+
+def _loopback_port(client: int, address: bytes) -> int | None:
+    with _borrowed(client) as dialling:
+        if dialling.type == socket.SOCK_STREAM and (part := _ADDRESS_BYTES.get(dialling.family)):
+            with suppress(ValueError):
+                return int.from_bytes(address[2:4]) if ip_address(address[part]).is_loopback else None
+    return None
+
+
+def _borrowed(fd: int) -> socket.socket:
+    return socket.socket(fileno=os.dup(fd))
 
 
 def _filter_this_thread() -> int:

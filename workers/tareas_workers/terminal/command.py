@@ -45,6 +45,8 @@ class Result:
     limit: str | None = None
     # With `notice_errors`, a sign of failure besides the exit code, as a clause: "printed an error".
     error: str | None = None
+    # Loopback ports that it dialled in a sandbox where nothing served them, as entries for `hosts`.
+    unanswered: tuple[str, ...] = ()
 
 
 def run(
@@ -126,7 +128,11 @@ def run(
     error = "printed an error" if errors and errors.has_error else None
     if errors and process.stage_failed:
         error = "had a failing command in a pipeline"
-    return Result(exit_code if ending == "exited" else None, shown, ending, whole, left_running, error=error)
+    status, unanswered = (
+        exit_code if ending == "exited" else None,
+        bubblewrap.unanswered if bubblewrap else (),
+    )
+    return Result(status, shown, ending, whole, left_running, error=error, unanswered=unanswered)
 
 
 def _start(
