@@ -15,7 +15,8 @@ from tareas.cli.session import ConfigOption
 from tareas.console.output import complain, out
 from tareas.errors import ConfigError, InputError, TareasError
 
-# Each module has `register(app)`. Only the one that is asked for is imported, to keep start-up short.
+# The command NAME is its module's function NAME_command, unless the module has a `register(app)`. Only the
+# module that is asked for is imported, to keep start-up short.
 MODULES = {
     "serve": ("up", "beat", "worker", "web", "flower", "mcp"),
     "defining": ("create", "edit"),
@@ -112,8 +113,13 @@ def _app(name: str | None) -> typer.Typer:
     # Typer's boxed help cuts long flags short at 80 columns.
     app = typer.Typer(add_completion=False, rich_markup_mode=None, context_settings=look)
     app.callback()(_root)
-    for module in [own] if (own := _module_of(name)) else MODULES:
-        import_module(f"tareas.cli.commands.{module}").register(app)
+    for subject in [own] if (own := _module_of(name)) else MODULES:
+        module = import_module(f"tareas.cli.commands.{subject}")
+        if hasattr(module, "register"):
+            module.register(app)
+            continue
+        for command in MODULES[subject]:
+            app.command(command)(getattr(module, f"{command.replace('-', '_')}_command"))
     return app
 
 

@@ -61,10 +61,12 @@ def settings(config: Path | None, *, point_out: bool = False) -> "Settings":
 
 
 @contextmanager
-def opened(config: Path | None, *, point_out: bool = False) -> Iterator["Context"]:
+def opened(config: Path | None, *, point_out: bool = False, migrate: bool = True) -> Iterator["Context"]:
     from tareas.operations.context import Context, local_actor
 
-    with closing(Context.open(settings(config, point_out=point_out), local_actor("cli"))) as ctx:
+    with closing(Context.connect(settings(config, point_out=point_out), local_actor("cli"))) as ctx:
+        if migrate:
+            ctx.migrate()
         yield ctx
 
 

@@ -1,37 +1,26 @@
 """Backing the database up, and restoring it."""
 
-from contextlib import closing
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from tareas.cli.session import ConfigOption, JsonOption, settings
+from tareas.cli.session import ConfigOption, JsonOption, opened
 from tareas.console.output import print_json, say
+from tareas.operations.transfer import backups
+from tareas.operations.transfer.after_restore import Waiting
+from tareas.operations.transfer.backups import Backup
 from tareas.text import counted, quoted, short
-
-if TYPE_CHECKING:
-    from tareas.operations.context import Context
-    from tareas.operations.transfer.after_restore import Waiting
-    from tareas.operations.transfer.backups import Backup
 
 _MOST_NAMED = 20
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(backup)
-    app.command()(restore)
-
-
-def backup(
+def backup_command(
     file: Annotated[str, typer.Argument(metavar="FILE", help="The file to write. It must not exist.")],
     as_json: JsonOption = False,
     config: ConfigOption = None,
 ) -> None:
     """Write the whole database to one file, even while Tareas runs."""
-    from tareas.operations.transfer import backups
-
-    with closing(_connect(config)) as ctx:
+    with opened(config, point_out=True, migrate=False) as ctx:
         made = backups.back_up(ctx, file)
     if as_json:
         print_json(made)
@@ -40,15 +29,13 @@ def backup(
         say("The config file, the tokens and the tasks' working folders are not in it.")
 
 
-def restore(
+def restore_command(
     file: Annotated[str, typer.Argument(metavar="FILE", help="A file that `tareas backup` wrote.")],
     as_json: JsonOption = False,
     config: ConfigOption = None,
 ) -> None:
     """Load a backup into an empty SQLite or PostgreSQL database."""
-    from tareas.operations.transfer import backups
-
-    with closing(_connect(config)) as ctx:
+    with opened(config, point_out=True, migrate=False) as ctx:
         loaded = backups.restore(ctx, file)
     if as_json:
         print_json(loaded)
@@ -57,7 +44,7 @@ def restore(
         _say_what_waits(loaded.waiting)
 
 
-def _say_what_waits(waiting: "Waiting") -> None:
+def _say_what_waits(waiting: Waiting) -> None:
     if not (waiting.tasks or waiting.requests):
         say("Nothing was under way or has fallen due since the backup, so nothing waits for you.")
         return
@@ -78,12 +65,6 @@ def _say_what_waits(waiting: "Waiting") -> None:
         say("  Decide with: tareas review")
 
 
-def _connect(config: Path | None) -> "Context":
-    from tareas.operations.context import Context, local_actor
-
-    return Context.connect(settings(config, point_out=True), local_actor("cli"))
-
-
-def _contents(backup: "Backup") -> str:
+def _contents(backup: Backup) -> str:
     people = "1 person" if backup.people == 1 else f"{backup.people:,} people"
     return f"{counted(backup.tasks, 'task')}, {counted(backup.runs, 'run')} and {people}"

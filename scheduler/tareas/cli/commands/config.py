@@ -1,31 +1,23 @@
 """Checking and synchronising the config file, and trying its channels."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from tareas.cli.output.tables import table
 from tareas.cli.session import ConfigOption, JsonOption, opened, settings
 from tareas.console.output import complain, print_json, print_json_array, say, warn
+from tareas.operations.config import checks, sync
+from tareas.operations.config.checks import CheckedTask
 from tareas.text import counted, quoted
 from tareas.text.times import moment
-
-if TYPE_CHECKING:
-    from tareas.operations.config.checks import CheckedTask
 
 _NAMES_SHOWN = 20
 
 
-def register(app: typer.Typer) -> None:
-    for name, command in (("check", check), ("sync", sync), ("notify-test", notify_test)):
-        app.command(name)(command)
-
-
-def check(as_json: JsonOption = False, config: ConfigOption = None) -> None:
+def check_command(as_json: JsonOption = False, config: ConfigOption = None) -> None:
     """Validate the config file, and print its next runs."""
-    from tareas.operations.config import checks
-
     report = checks.check(settings(config, point_out=True))
     if as_json:
         print_json(report)
@@ -38,19 +30,17 @@ def check(as_json: JsonOption = False, config: ConfigOption = None) -> None:
     warn(*report.warnings)
 
 
-def _rows(task: "CheckedTask") -> Iterator[tuple[str, str, str]]:
+def _rows(task: CheckedTask) -> Iterator[tuple[str, str, str]]:
     after = [f"after {quoted(task.after)}"] if task.after else []
     first, *later = [moment(at, task.timezone) for at in task.next] + after or ["none"]
     yield task.name, task.schedule, first
     yield from (("", "", at) for at in later)
 
 
-def sync(as_json: JsonOption = False, config: ConfigOption = None) -> None:
+def sync_command(as_json: JsonOption = False, config: ConfigOption = None) -> None:
     """Make the config tasks match the file."""
-    from tareas.operations.config import sync as syncing
-
     with opened(config, point_out=True) as ctx:
-        report, path = syncing.sync(ctx), ctx.settings.config_path
+        report, path = sync.sync(ctx), ctx.settings.config_path
     if as_json:
         print_json(report)
         return
@@ -65,7 +55,7 @@ def sync(as_json: JsonOption = False, config: ConfigOption = None) -> None:
     warn(*report.warnings)
 
 
-def notify_test(
+def notify_test_command(
     channel: Annotated[
         str | None,
         typer.Argument(metavar="CHANNEL", help="A name from the config file. Default: every one."),
@@ -74,8 +64,6 @@ def notify_test(
     config: ConfigOption = None,
 ) -> int:
     """Send a test message. Exit 1 if it is not accepted."""
-    from tareas.operations.config import checks
-
     results = checks.try_channels(settings(config, point_out=True), channel)
     if as_json:
         print_json_array(results)

@@ -1,7 +1,7 @@
 """Creating and editing a task."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -12,12 +12,12 @@ from tareas.cli.task_flags import OPTIONS, GroupedHelp, given, with_task_flags
 from tareas.config.tasks import anchor_workdir
 from tareas.console.output import print_json, remark, say, warn
 from tareas.errors import InputError
+from tareas.operations import tasks
+from tareas.operations.approvals.kinds import kind_of
+from tareas.operations.tasks import Summary
 from tareas.text import quoted, short
 from tareas.text.files import read_text
 from tareas.text.validation_messages import did_you_mean
-
-if TYPE_CHECKING:
-    from tareas.operations.tasks import Summary
 
 _NAME = typer.Option("--name", metavar="NAME", help="Short name for people.")
 _SCHEDULE = typer.Option(
@@ -45,8 +45,6 @@ def create(
     **options: Any,
 ) -> None:
     """Create a task, and print when it will run."""
-    from tareas.operations import tasks
-
     if schedule is None and options["after"] is None:
         raise InputError("A task needs a schedule. Give --schedule, or --after to follow another task.")
     if prompt is None and prompt_file is None:
@@ -72,8 +70,6 @@ def edit(
     **options: Any,
 ) -> None:
     """Change a task. What you do not name stays."""
-    from tareas.operations import tasks
-
     changes = _values(options, name, schedule, prompt, prompt_file)
     changes |= {_to_reset(word, changes): None for word in reset or ()}
     if not changes:
@@ -108,9 +104,7 @@ def _to_reset(word: str, changes: dict[str, Any]) -> str:
     return name
 
 
-def _report(done: str, summary: "Summary", as_json: bool) -> None:
-    from tareas.operations.approvals.kinds import kind_of
-
+def _report(done: str, summary: Summary, as_json: bool) -> None:
     if as_json:
         print_json(summary.task)
     else:

@@ -9,15 +9,12 @@ from tareas.cli.output.tables import table
 from tareas.cli.session import SEE_RUNS, ConfigOption, JsonOption, RunArgument, not_a_task, opened
 from tareas.console.output import print_json_array, say
 from tareas.errors import ConflictError
+from tareas.operations.runs import runs
 from tareas.text import short
 from tareas.text.sizes import file_size
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(files)
-
-
-def files(
+def files_command(
     run: RunArgument,
     name: Annotated[str | None, typer.Argument(metavar="NAME", help="Save this file.")] = None,
     save: Annotated[
@@ -28,8 +25,6 @@ def files(
     config: ConfigOption = None,
 ) -> None:
     """List the files that a run attached, or save them."""
-    from tareas.operations.runs import runs
-
     with opened(config) as ctx:
         with not_a_task(ctx, run, SEE_RUNS):
             found = runs.get(ctx, run)

@@ -8,6 +8,7 @@ import typer
 from tareas.cli.output.tables import foot, table
 from tareas.cli.session import ConfigOption, JsonOption, LimitOption, TaskArgument, TaskFilter, opened
 from tareas.console.output import out, print_json, print_json_array, quote, say
+from tareas.operations.approvals import approvals, granting, trying_commands
 from tareas.operations.paging import each
 from tareas.records.permits import GRANTS
 from tareas.text import counted, short, visible
@@ -16,20 +17,13 @@ from tareas.text.times import relative, stamp
 _PAGE = 50
 
 
-def register(app: typer.Typer) -> None:
-    for command in (permits, grants, revoke, audit):
-        app.command()(command)
-
-
-def permits(
+def permits_command(
     task: TaskArgument,
     command: Annotated[str, typer.Argument(metavar="COMMAND", help="The whole command, in quotes.")],
     as_json: JsonOption = False,
     config: ConfigOption = None,
 ) -> None:
     """Say whether a task's command would run or ask, and why."""
-    from tareas.operations.approvals import trying_commands
-
     with opened(config) as ctx:
         verdict = trying_commands.verdict(ctx, task, command)
     if as_json:
@@ -43,15 +37,13 @@ def permits(
         quote("\n".join(verdict.suggested_rules), "cyan", exact=True)
 
 
-def grants(
+def grants_command(
     task: TaskFilter = None,
     limit: LimitOption = None,
     as_json: JsonOption = False,
     config: ConfigOption = None,
 ) -> None:
     """List the commands that tasks may run without asking."""
-    from tareas.operations.approvals import granting
-
     with opened(config) as ctx:
         listing = partial(granting.listing, ctx, task=task)
         if as_json:
@@ -72,14 +64,12 @@ def grants(
     say("End one with `tareas revoke ID`.", "dim")
 
 
-def revoke(
+def revoke_command(
     grant: Annotated[str, typer.Argument(metavar="ID", help="A grant's id or id prefix.")],
     as_json: JsonOption = False,
     config: ConfigOption = None,
 ) -> None:
     """End a grant at once."""
-    from tareas.operations.approvals import granting
-
     with opened(config) as ctx:
         revoked = granting.revoke(ctx, grant)
     if as_json:
@@ -89,15 +79,13 @@ def revoke(
         quote(revoked.command, "cyan", exact=True)
 
 
-def audit(
+def audit_command(
     task: TaskFilter = None,
     limit: LimitOption = None,
     as_json: JsonOption = False,
     config: ConfigOption = None,
 ) -> None:
     """List who asked, decided and changed what, newest first."""
-    from tareas.operations.approvals import approvals
-
     with opened(config) as ctx:
         listing = partial(approvals.audit_trail, ctx, task=task)
         if as_json:

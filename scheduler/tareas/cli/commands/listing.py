@@ -1,7 +1,7 @@
 """The list of tasks."""
 
 from functools import partial
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -9,22 +9,18 @@ from tareas.cli.output.states import task_state
 from tareas.cli.output.tables import details, table
 from tareas.cli.session import ConfigOption, JsonOption, LimitOption, opened
 from tareas.console.output import print_json_array, say
+from tareas.operations.health import health
+from tareas.operations.health.health import Trouble
 from tareas.operations.paging import each
+from tareas.operations.tasks import listing
+from tareas.records import Task
 from tareas.text import quoted, short
 from tareas.text.times import stamp
-
-if TYPE_CHECKING:
-    from tareas.operations.health.health import Trouble
-    from tareas.records import Task
 
 _PAGE = 50
 
 
-def register(app: typer.Typer) -> None:
-    app.command("list")(list_tasks)
-
-
-def list_tasks(
+def list_command(
     state: Annotated[
         str | None,
         typer.Option(
@@ -41,9 +37,6 @@ def list_tasks(
     config: ConfigOption = None,
 ) -> None:
     """List the tasks, oldest first."""
-    from tareas.operations.health import health
-    from tareas.operations.tasks import listing
-
     with opened(config) as ctx:
         if as_json:
             print_json_array(each(partial(listing, ctx, state=state), limit, cursor))
@@ -93,7 +86,7 @@ def list_tasks(
         say(f"Showing {len(page.items):,}; there are more. Next page: {following}")
 
 
-def _verdict(troubles: "list[Trouble]") -> None:
+def _verdict(troubles: list[Trouble]) -> None:
     if troubles:
         details(
             ("Problem", (t.detail, "red")) if t.stops_work else ("Warning", (t.detail, "yellow"))
@@ -101,7 +94,7 @@ def _verdict(troubles: "list[Trouble]") -> None:
         )
 
 
-def _reasons(tasks: "list[Task]") -> None:
+def _reasons(tasks: list[Task]) -> None:
     """Print each reason once, with the tasks that have it, since many tasks often share one."""
     shared: dict[str, list[str]] = {}
     for task in tasks:

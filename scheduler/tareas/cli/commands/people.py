@@ -1,4 +1,4 @@
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -6,9 +6,8 @@ from tareas.cli.output.tables import table
 from tareas.cli.session import ConfigOption, JsonOption, opened
 from tareas.console.output import print_json, print_json_array, say
 from tareas.errors import InputError
-
-if TYPE_CHECKING:
-    from tareas.operations.people.people import SavedPerson
+from tareas.operations.people import people
+from tareas.operations.people.people import SavedPerson
 
 _ROLE = typer.Option(
     "--role",
@@ -45,8 +44,6 @@ def add(
     config: ConfigOption = None,
 ) -> None:
     """Add a person, and print their token this once."""
-    from tareas.operations.people import people
-
     with opened(config) as ctx:
         person = people.add(ctx, name, role, telegram=telegram, slack=slack)
     _report("Added", person, ctx.settings.web_url, as_json)
@@ -54,8 +51,6 @@ def add(
 
 def listing(as_json: JsonOption = False, config: ConfigOption = None) -> None:
     """List the people, with their roles and chat ids."""
-    from tareas.operations.people import people
-
     with opened(config) as ctx:
         everyone = people.listing(ctx)
     if as_json:
@@ -81,8 +76,6 @@ def edit(
     config: ConfigOption = None,
 ) -> None:
     """Change a person's role, chat ids or token. It holds at once."""
-    from tareas.operations.people import people
-
     given = {"role": role, "telegram": telegram, "slack": slack}
     changes: dict[str, str | None] = {key: value for key, value in given.items() if value is not None}
     for service, cleared in (("telegram", no_telegram), ("slack", no_slack)):
@@ -97,8 +90,6 @@ def edit(
 
 def remove(name: Name, as_json: JsonOption = False, config: ConfigOption = None) -> None:
     """Remove a person. Their token and logins end at once."""
-    from tareas.operations.people import people
-
     with opened(config) as ctx:
         person = people.remove(ctx, name)
     if as_json:
@@ -107,7 +98,7 @@ def remove(name: Name, as_json: JsonOption = False, config: ConfigOption = None)
         say(f'Removed "{person.name}". Their token and logins have ended. Grants that they made stay.')
 
 
-def _report(verb: str, person: "SavedPerson", url: str, as_json: bool) -> None:
+def _report(verb: str, person: SavedPerson, url: str, as_json: bool) -> None:
     if as_json:
         print_json(person)
         return

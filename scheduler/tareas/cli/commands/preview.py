@@ -15,15 +15,11 @@ from tareas.text import quoted
 from tareas.text.times import moment
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(preview)
-
-
 def _flag(name: str) -> object:
     return typer.Option(metavar=FIELDS[name].kind.metavar, help=FIELDS[name].description)
 
 
-def preview(
+def preview_command(
     schedule: Annotated[str, typer.Argument(metavar="SCHEDULE", help="Cron or a phrase, in quotes.")],
     timezone: Annotated[
         str | None, typer.Option(metavar="ZONE", help="IANA time zone. Default: that of a new task.")

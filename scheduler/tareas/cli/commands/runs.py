@@ -2,7 +2,7 @@
 
 import re
 from functools import partial
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -32,30 +32,25 @@ from tareas.console.output import (
     warn,
 )
 from tareas.errors import NotFoundError
+from tareas.operations import tasks
+from tareas.operations.context import Context
+from tareas.operations.health import status
 from tareas.operations.paging import each
+from tareas.operations.runs import replies, retries, runs, why
+from tareas.operations.runs.reports import report_in
+from tareas.records import Run, Transcript
 from tareas.records.causes import cause_tag, why_untrusted
 from tareas.text import counted, prose, short
 from tareas.text.markdown import to_words
 from tareas.text.money import dollars
 from tareas.text.times import moment, stamp
 
-if TYPE_CHECKING:
-    from tareas.operations.context import Context
-    from tareas.records import Run, Transcript
-
 _PAGE = 20
 _GIST = 160
 _Wait = Annotated[bool, typer.Option("--wait", help="Print the result. Exit 1 unless the run succeeds.")]
 
 
-def register(app: typer.Typer) -> None:
-    app.command("run")(run_now)
-    app.command("runs")(list_runs)
-    for command in (retry, reply, cancel, why):
-        app.command()(command)
-
-
-def run_now(
+def run_command(
     task: TaskArgument,
     text: InputOption = None,
     file: InputFileOption = None,
@@ -64,19 +59,15 @@ def run_now(
     config: ConfigOption = None,
 ) -> int:
     """Run a task now. Its schedule stays as it is."""
-    from tareas.operations.runs import runs
-
     text = input_from(text, file)
     with opened(config) as ctx:
         return _follow(ctx, runs.start(ctx, task, text=text), wait, as_json)
 
 
-def retry(
+def retry_command(
     run: RunArgument, wait: _Wait = False, as_json: JsonOption = False, config: ConfigOption = None
 ) -> int:
     """Start a new run of a finished run's definition and input."""
-    from tareas.operations.runs import retries
-
     with opened(config) as ctx:
         with not_a_task(ctx, run, SEE_RUNS):
             started = retries.retry(ctx, run)
@@ -85,7 +76,7 @@ def retry(
         return _follow(ctx, started, wait, as_json)
 
 
-def reply(
+def reply_command(
     run: RunArgument,
     text: Annotated[str, typer.Argument(metavar="TEXT", help="What to say, in quotes.")],
     wait: _Wait = False,
@@ -93,18 +84,13 @@ def reply(
     config: ConfigOption = None,
 ) -> int:
     """Start a run that continues a run's conversation."""
-    from tareas.operations.runs import replies
-
     with opened(config) as ctx:
         with not_a_task(ctx, run, SEE_RUNS):
             started = replies.reply(ctx, run, text)
         return _follow(ctx, started, wait, as_json)
 
 
-def _follow(ctx: "Context", run: "Run", wait: bool, as_json: bool) -> int:
-    from tareas.operations.health import status
-    from tareas.operations.runs import runs
-
+def _follow(ctx: Context, run: Run, wait: bool, as_json: bool) -> int:
     queued = f'Queued run {short(run.id)} of "{run.task_name}".'
     warn(*filter(None, [why_untrusted(run)]))
     if wait:
@@ -122,9 +108,7 @@ def _follow(ctx: "Context", run: "Run", wait: bool, as_json: bool) -> int:
     return int(wait and run.status != "succeeded")
 
 
-def _print_result(run: "Transcript") -> None:
-    from tareas.operations.runs.reports import report_in
-
+def _print_result(run: Transcript) -> None:
     report = report_in(run)
     if run.output and report.is_markdown and not report.printed:
         quote_markdown(run.output, margin=False)
@@ -139,15 +123,13 @@ def _print_result(run: "Transcript") -> None:
         complain(f"Run {short(run.id)} {verb}. {run.reason or ''}".strip())
 
 
-def list_runs(
+def runs_command(
     task: TaskFilter = None,
     limit: LimitOption = None,
     as_json: JsonOption = False,
     config: ConfigOption = None,
 ) -> None:
     """List runs and their results, newest first."""
-    from tareas.operations.runs import runs
-
     with opened(config) as ctx:
         listing = partial(runs.listing, ctx, task=task)
         if as_json:
@@ -169,7 +151,7 @@ def list_runs(
     say("The whole of a run: `tareas log ID`.", "dim")
 
 
-def _row(run: "Run", zone: str) -> dict[str, Cell]:
+def _row(run: Run, zone: str) -> dict[str, Cell]:
     parts = [run.reason, run.output] if run.status == "succeeded" else [run.reason or run.output]
     told = " ".join(filter(None, parts))[: 20 * _GIST]
     # A listed run does not name its model, but only a model uses tokens.
@@ -190,10 +172,8 @@ def _row(run: "Run", zone: str) -> dict[str, Cell]:
     }
 
 
-def cancel(run: RunArgument, as_json: JsonOption = False, config: ConfigOption = None) -> None:
+def cancel_command(run: RunArgument, as_json: JsonOption = False, config: ConfigOption = None) -> None:
     """Cancel an unfinished run, and end its command."""
-    from tareas.operations.runs import runs
-
     with opened(config) as ctx, not_a_task(ctx, run, SEE_RUNS):
         cancelled = runs.cancel(ctx, run)
     if as_json:
@@ -202,7 +182,7 @@ def cancel(run: RunArgument, as_json: JsonOption = False, config: ConfigOption =
         say(f'Cancelled run {short(cancelled.id)} of "{cancelled.task_name}".')
 
 
-def why(
+def why_command(
     task: TaskArgument,
     at: Annotated[
         str | None,
@@ -215,11 +195,8 @@ def why(
     config: ConfigOption = None,
 ) -> None:
     """Explain what a task did, or did not do, at a moment."""
-    from tareas.operations import tasks
-    from tareas.operations.runs import why as explaining
-
     with opened(config) as ctx:
-        found = explaining.why(ctx, task, at)
+        found = why.why(ctx, task, at)
         try:
             zone = tasks.get(ctx, found.task_id).timezone
         except NotFoundError:

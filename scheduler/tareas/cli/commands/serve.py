@@ -1,4 +1,4 @@
-"""The commands that start processes."""
+"""The commands that start processes. Each imports only what it needs, to save memory."""
 
 import os
 from pathlib import Path
@@ -11,12 +11,7 @@ from tareas.cli.session import ConfigOption
 from tareas.errors import InputError
 
 
-def register(app: typer.Typer) -> None:
-    for command in (up, beat, worker, web, flower, mcp):
-        app.command(rich_help_panel="Processes")(command)
-
-
-def up(
+def up_command(
     demo: Annotated[
         bool, typer.Option("--demo", help="Try it out: a throwaway home and a sample task.")
     ] = False,
@@ -37,12 +32,12 @@ def up(
     serve(load_settings(config, follow_up=False), show_request, demo=demo)
 
 
-def beat(config: ConfigOption = None) -> None:
+def beat_command(config: ConfigOption = None) -> None:
     """Run one beat, which queues the runs that are due."""
     _become("beat", config)
 
 
-def worker(
+def worker_command(
     concurrency: Annotated[
         int | None,
         typer.Option(metavar="N", min=1, max=10_000, help="Runs at once. Default: the config's, else 32."),
@@ -59,7 +54,7 @@ def worker(
     _become("worker", config, *flags)
 
 
-def web(config: ConfigOption = None) -> None:
+def web_command(config: ConfigOption = None) -> None:
     """Serve the web page, the HTTP API and MCP over HTTP."""
     settings = session.settings(config)
     from tareas.broker.settings import Broker
@@ -70,12 +65,12 @@ def web(config: ConfigOption = None) -> None:
     serve(settings)
 
 
-def flower(config: ConfigOption = None) -> None:
+def flower_command(config: ConfigOption = None) -> None:
     """Serve Flower, a read-only view of the workers."""
     _become("flower", config)
 
 
-def mcp(config: ConfigOption = None) -> None:
+def mcp_command(config: ConfigOption = None) -> None:
     """Offer the scheduler tool to an agent, over MCP on standard input and output."""
     settings = session.settings(config)
     from tareas.agents.mcp_server import serve_stdio

@@ -7,17 +7,14 @@ import typer
 from tareas.cli.output.tables import foot, table
 from tareas.cli.session import ConfigOption, JsonOption, LimitOption, opened
 from tareas.console.output import print_json_array, say
+from tareas.operations.runs import spending
 from tareas.text import counted, short
 from tareas.text.money import dollars, usage
 
 _PAGE = 50
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(spend)
-
-
-def spend(
+def spend_command(
     days: Annotated[int, typer.Option(metavar="N", help="The period, in UTC days.")] = 30,
     until: Annotated[
         str | None, typer.Option(metavar="DATE", help="Its last day, such as 2026-03-31. Default: today.")
@@ -27,8 +24,6 @@ def spend(
     config: ConfigOption = None,
 ) -> None:
     """List tasks by what they have spent, highest first."""
-    from tareas.operations.runs import spending
-
     with opened(config) as ctx:
         found = spending.by_task(ctx, days=days, until=until, limit=limit or (None if as_json else _PAGE))
     if as_json:

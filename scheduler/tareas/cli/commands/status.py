@@ -1,32 +1,20 @@
 """The health of the installation."""
 
 from collections.abc import Iterator
-from contextlib import closing
 from datetime import timedelta
-from typing import TYPE_CHECKING
-
-import typer
 
 from tareas.cli.output.tables import Cell, details
-from tareas.cli.session import ConfigOption, JsonOption, settings
+from tareas.cli.session import ConfigOption, JsonOption, opened
 from tareas.console.output import print_json, say
+from tareas.operations.health import status
+from tareas.operations.health.status import Service, Status
 from tareas.text.times import relative, span
 
-if TYPE_CHECKING:
-    from tareas.operations.health.status import Service, Status
 
-
-def register(app: typer.Typer) -> None:
-    app.command()(status)
-
-
-def status(as_json: JsonOption = False, config: ConfigOption = None) -> int:
+def status_command(as_json: JsonOption = False, config: ConfigOption = None) -> int:
     """Show each part's health. Exit 1 if there is a problem."""
-    from tareas.operations.context import Context, local_actor
-    from tareas.operations.health import status as health
-
-    with closing(Context.connect(settings(config), local_actor("cli"))) as ctx:
-        found = health.status(ctx)
+    with opened(config, migrate=False) as ctx:
+        found = status.status(ctx)
     if as_json:
         print_json(found)
     else:
@@ -41,7 +29,7 @@ def status(as_json: JsonOption = False, config: ConfigOption = None) -> int:
     return 0 if found.ok else 1
 
 
-def _rows(found: "Status") -> Iterator[tuple[str, Cell]]:
+def _rows(found: Status) -> Iterator[tuple[str, Cell]]:
     yield "Database", _service(found.database)
     yield "Broker", _service(found.broker)
     # Without the database nothing else is known, and zeros would be a lie.
@@ -62,7 +50,7 @@ def _rows(found: "Status") -> Iterator[tuple[str, Cell]]:
         yield "Listening", ", ".join(found.listening)
 
 
-def _service(service: "Service") -> Cell:
+def _service(service: Service) -> Cell:
     if service.url is None:
         return "none: no Redis URL is set, and `tareas up` is not running", "yellow"
     return f"ok, {service.url}" if service.ok else (f"down, {service.url}", "red")

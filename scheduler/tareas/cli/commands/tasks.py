@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -11,16 +11,19 @@ from tareas.cli.output.tables import Cell, details
 from tareas.cli.session import ConfigOption, JsonOption, TaskArgument, opened
 from tareas.console.output import print_json, quote, say, warn
 from tareas.errors import InputError
+from tareas.operations import tasks
+from tareas.operations.definitions import chains
+from tareas.operations.runs import spending
+from tareas.operations.runs.spending import Spend
+from tareas.operations.tasks import Summary
+from tareas.operations.transfer import after_restore
+from tareas.operations.webhooks import managing
+from tareas.records import Task
 from tareas.task.definition import FIELDS
 from tareas.task.engines import engine_of
 from tareas.text import counted, quoted, short
 from tareas.text.money import usage
 from tareas.text.times import dated, moment
-
-if TYPE_CHECKING:
-    from tareas.operations.runs.spending import Spend
-    from tareas.operations.tasks import Summary
-    from tareas.records import Task
 
 _SOURCES = {"config": "the config file", "person": "a person", "agent": "an agent"}
 _SHOWN_APART = (
@@ -39,17 +42,8 @@ _OUTCOMES = {"success": "on success", "failure": "on failure", "any": "on succes
 Rows = Iterator[tuple[str, Cell | None]]
 
 
-def register(app: typer.Typer) -> None:
-    for command in (show, pause, resume, delete, undelete):
-        app.command()(command)
-
-
-def show(task: TaskArgument, as_json: JsonOption = False, config: ConfigOption = None) -> None:
+def show_command(task: TaskArgument, as_json: JsonOption = False, config: ConfigOption = None) -> None:
     """Show a task, with what it has cost and will cost."""
-    from tareas.operations import tasks
-    from tareas.operations.runs import spending
-    from tareas.operations.webhooks import managing
-
     with opened(config) as ctx:
         summary = tasks.summary(ctx, task)
         found = summary.task
@@ -80,10 +74,8 @@ def show(task: TaskArgument, as_json: JsonOption = False, config: ConfigOption =
     warn(*summary.other_warnings)
 
 
-def pause(task: TaskArgument, as_json: JsonOption = False, config: ConfigOption = None) -> None:
+def pause_command(task: TaskArgument, as_json: JsonOption = False, config: ConfigOption = None) -> None:
     """Stop a task from firing. A run under way goes on."""
-    from tareas.operations import tasks
-
     with opened(config) as ctx:
         paused = tasks.pause(ctx, task)
     if as_json:
@@ -92,7 +84,7 @@ def pause(task: TaskArgument, as_json: JsonOption = False, config: ConfigOption 
         say(f"Paused {title(paused)}.")
 
 
-def resume(
+def resume_command(
     task: Annotated[
         str | None, typer.Argument(metavar="TASK", help="A task's name, id or id prefix.")
     ] = None,
@@ -104,8 +96,6 @@ def resume(
     config: ConfigOption = None,
 ) -> None:
     """Start a paused task again, counting from now."""
-    from tareas.operations import tasks
-
     if restored == (task is not None):
         raise InputError("Give either a TASK or --restored.")
     if task is None:
@@ -124,8 +114,6 @@ def resume(
 
 
 def _resume_restored(as_json: bool, config: ConfigOption) -> None:
-    from tareas.operations.transfer import after_restore
-
     with opened(config) as ctx:
         done = after_restore.resume_repeating(ctx)
     if as_json:
@@ -137,11 +125,8 @@ def _resume_restored(as_json: bool, config: ConfigOption) -> None:
         say("  Check each of: tareas list --state attention")
 
 
-def delete(task: TaskArgument, as_json: JsonOption = False, config: ConfigOption = None) -> None:
+def delete_command(task: TaskArgument, as_json: JsonOption = False, config: ConfigOption = None) -> None:
     """Delete a task, and cancel its unfinished runs."""
-    from tareas.operations import tasks
-    from tareas.operations.definitions import chains
-
     with opened(config) as ctx:
         deleted, kept = tasks.delete(ctx, task), ctx.settings.scheduler.history
     if as_json:
@@ -153,10 +138,8 @@ def delete(task: TaskArgument, as_json: JsonOption = False, config: ConfigOption
         warn(chains.left_behind(deleted.name, deleted.followers))
 
 
-def undelete(task: TaskArgument, as_json: JsonOption = False, config: ConfigOption = None) -> None:
+def undelete_command(task: TaskArgument, as_json: JsonOption = False, config: ConfigOption = None) -> None:
     """Bring back a removed task, with its id, pause, webhook and memory."""
-    from tareas.operations import tasks
-
     with opened(config) as ctx:
         summary = tasks.undelete(ctx, task)
     if as_json:
@@ -167,11 +150,11 @@ def undelete(task: TaskArgument, as_json: JsonOption = False, config: ConfigOpti
     warn(*summary.warnings)
 
 
-def title(task: "Task") -> str:
+def title(task: Task) -> str:
     return f'task "{task.name}" ({short(task.id)})'
 
 
-def overview(summary: "Summary") -> Rows:
+def overview(summary: Summary) -> Rows:
     """When the task runs, and what it may do."""
     task, times = summary.task, summary.next
     yield "Schedule", summary.description
@@ -195,14 +178,14 @@ def overview(summary: "Summary") -> Rows:
     yield "", "but they ask in a run that has a webhook's text" if summary.trust_is_limited else None
 
 
-def _what_asks(task: "Task") -> str:
+def _what_asks(task: Task) -> str:
     if not task.trusted:
         return "each needs approval, unless a rule covers it" if task.allow else "each needs approval"
     guards = " or ".join(name for name in ("always_ask", "outside_sandbox") if getattr(task, name))
     return "trusted: they run without asking" + (f", unless {guards} names them" if guards else "")
 
 
-def _identity(task: "Task") -> Rows:
+def _identity(task: Task) -> Rows:
     yield "ID", task.id
     yield "Status", task_state(task)
     yield from (("", trouble.reason) for trouble in task.troubles)
@@ -212,7 +195,7 @@ def _identity(task: "Task") -> Rows:
     yield "Written as", task.schedule
 
 
-def _history(task: "Task", spend: "Spend") -> Rows:
+def _history(task: Task, spend: Spend) -> Rows:
     for label, at in (("Last run", task.last_run_at), ("Last success", task.last_success_at)):
         yield label, dated(at, task.timezone) if at else "never"
     yield "Last 30 days", usage(spend.tokens, spend.cost, spend.unpriced)
@@ -222,7 +205,7 @@ def _history(task: "Task", spend: "Spend") -> Rows:
         yield "Next 30 days", f"about {usage(spend.monthly_tokens, spend.monthly_cost, spend.unpriced)}"
 
 
-def _options(task: "Task") -> Rows:
+def _options(task: Task) -> Rows:
     for name, value in task.written().items():
         if name not in _SHOWN_APART:
             words = ", ".join(value) or "none" if isinstance(value, list) else str(value)

@@ -2,27 +2,21 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from tareas.cli.output.tables import table
 from tareas.cli.session import ConfigOption, JsonOption, opened
 from tareas.console.output import print_json, say, warn
+from tareas.operations.transfer import exporting, importing
+from tareas.operations.transfer.importing import ImportReport
 from tareas.text import counted, short
 from tareas.text.files import read_text
 from tareas.text.private_files import make_output_private
 
-if TYPE_CHECKING:
-    from tareas.operations.transfer.importing import ImportReport
 
-
-def register(app: typer.Typer) -> None:
-    app.command("import")(import_tasks)
-    app.command()(export)
-
-
-def import_tasks(
+def import_command(
     format: Annotated[str, typer.Argument(metavar="FORMAT", help="crontab, openclaw, hermes or tareas.")],
     file: Annotated[str, typer.Argument(metavar="FILE", help="The file of jobs; - is standard input.")],
     dry_run: Annotated[
@@ -35,8 +29,6 @@ def import_tasks(
     config: ConfigOption = None,
 ) -> None:
     """Bring in a file's jobs as paused tasks."""
-    from tareas.operations.transfer import importing
-
     path = None if file == "-" else Path(file)
     with opened(config, point_out=True) as ctx:
         text = read_text(path)
@@ -47,7 +39,7 @@ def import_tasks(
         _show(report)
 
 
-def _show(report: "ImportReport") -> None:
+def _show(report: ImportReport) -> None:
     added = report.added
     if added:
         say(
@@ -83,7 +75,7 @@ def _show(report: "ImportReport") -> None:
         )
 
 
-def export(
+def export_command(
     tasks: Annotated[
         list[str] | None, typer.Argument(metavar="[TASK]...", help="Names, ids or id prefixes. Default: all.")
     ] = None,
@@ -94,8 +86,6 @@ def export(
     config: ConfigOption = None,
 ) -> None:
     """Print tasks as TOML. Secrets are left out unless you ask for them."""
-    from tareas.operations.transfer import exporting
-
     with opened(config, point_out=True) as ctx:
         written = exporting.export(ctx, tasks or (), with_secrets=with_secrets)
     make_output_private()

@@ -5,6 +5,7 @@ import typer
 from tareas.cli.session import ConfigOption, JsonOption, TaskArgument, opened
 from tareas.console.output import print_json, say, warn
 from tareas.errors import InputError
+from tareas.operations.webhooks import managing
 from tareas.text import short
 
 _VOUCHED = (
@@ -16,11 +17,7 @@ _NOT_VOUCHED = (
 )
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(webhook)
-
-
-def webhook(
+def webhook_command(
     task: TaskArgument,
     rotate: Annotated[
         bool, typer.Option("--rotate", help="Replace the secret. The old one stops working at once.")
@@ -37,8 +34,6 @@ def webhook(
     config: ConfigOption = None,
 ) -> None:
     """Make or show the address and secret that start a task."""
-    from tareas.operations.webhooks import managing
-
     if remove and (rotate or trust_input is not None):
         raise InputError(f"Give {'--rotate' if rotate else '--trust-input'} or --remove, not both.")
     with opened(config) as ctx:
