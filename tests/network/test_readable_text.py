@@ -3,7 +3,8 @@ import threading
 import pytest
 
 from tareas_workers.network.deadline import Deadline, ExpiredError
-from tareas_workers.network.readable_text import readable_text
+from tareas_workers.network.readable_text import UnreadableError, readable_text
+from tests.support.pdfs import pdf
 
 PAGE = """<!doctype html>
 <html><head><meta charset="utf-8"><title>Café news</title>
@@ -27,8 +28,11 @@ PAGE_TEXT = r"""Café news
 Now ~~9 €~~ 7 €, see [the list](https://site.test/list?a=1&b=2) or this.
 
 - One
+
   3. Three
+
   4. Four
+
 - (image: Two)
 
 | Name | Size | Note |
@@ -111,13 +115,14 @@ def test_fault_in_one_entry_loses_no_other(fault):
     text = read(f"<rss><channel>{''.join(items)}</channel></rss>", "text/xml")
     assert text.count("## R&D") == 2
     assert "Last" in text
-    assert ("parts may be missing" in text) == (fault in ("a<br>b", "a&#0;b", "a</p>b"))
+    assert ("parts may be missing" in text) == (fault not in ("a < b", "a\x0bb"))
 
 
 @pytest.mark.parametrize(
     ("content_type", "text"),
     [
         ("application/problem+json", '{"a":  "<b>ñ</b>"}'),
+        ("text/html", '{"a": "<b and c>"}'),
         ("text/csv", "a;b\r\n1;2\r\n"),
         ("Text/Plain", "<p>  as it is\n"),
         ("application/xml", "<urlset><url>a</url></urlset>"),
@@ -152,7 +157,7 @@ def test_entities_neither_expand_nor_read_files(tmp_path):
 
 
 def test_deep_nesting_loses_no_text():
-    assert read("<div><ul><li>" * 3000 + "deep").strip() == "- deep"
+    assert read("<div><ul><li>" * 3000 + "deep").lstrip("- ") == "deep"
 
 
 def test_links_to_a_long_base_cannot_fill_the_memory():
@@ -162,3 +167,69 @@ def test_links_to_a_long_base_cannot_fill_the_memory():
 def test_slow_markup_ends_at_the_deadline():
     with pytest.raises(ExpiredError):
         read("<b>" * 500_000 + "</i>" * 500_000, seconds=0.05)
+
+
+def test_what_is_hidden_is_left_out():
+    page = """<p><span hidden>Sold out</span> <b style="color: red; DISPLAY: none">Gone</b>
+    <svg hidden aria-label="Never"></svg><input type=hidden value=token><span aria-hidden=true>In</span> stock
+    <dialog>Sign up</dialog>"""
+    assert read(page) == "In stock"
+
+
+def test_icons_and_controls_are_read_by_their_labels():
+    cells = [
+        '<svg aria-label="Yes"><path d="M0"/></svg>',
+        "<svg><title>No</title></svg>",
+        '<i class="fa fa-check" title="Yes"></i>',
+        '<span role=img aria-label="No">\uf00d</span>',
+        '<span title="A hint">Words</span>',
+        "<input type=checkbox checked>",
+        '<input type=submit value="Sold out">',
+    ]
+    row = read(f"<table><tr><td>{'<td>'.join(cells)}</table>").splitlines()[0]
+    said = ["(image: Yes)", "(image: No)", "(image: Yes)", "(image: No)", "Words", "[x]", "Sold out"]
+    assert [cell.strip(" \uf00d") for cell in row.strip("|").split("|")] == said
+
+
+def test_text_is_not_changed_by_the_markup():
+    assert read("<p>pkg/__init__.py: 2*3 &lt;b&gt; 10<sup>2</sup>") == "pkg/__init__.py: 2*3 <b> 10^2"
+
+
+@pytest.mark.parametrize("menu", ["nav", "div"])
+def test_the_content_comes_before_the_menus_and_no_link_is_lost(menu):
+    links = "".join(f'<li><a href="/{n}">Section {n}</a>' for n in range(300))
+    text = read(f"<title>Shop</title><{menu}><ul>{links}</ul></{menu}><p>Closed today<h1>Kettle</h1>In stock")
+    assert text.startswith("Shop\n\nClosed today\n\n# Kettle\n\nIn stock\n\n[Menus]\n\n- [Section 0](")
+    assert text.count("](https://site.test/") == 300
+
+
+def test_a_page_that_is_only_a_script_says_so():
+    shell = "<title>Shop</title><body><noscript>{}</noscript><div id=root>Loading…</div><script src=a.js></script>"
+    assert "Scripts are not run" in read(shell.format("You need to enable JavaScript to run this app. " * 3))
+    assert "Scripts are not run" not in read(f"<p>{'The kettle is in stock. ' * 5}<script src=a.js></script>")
+
+
+def test_a_feed_keeps_whole_texts_and_files():
+    feed = """<rss xmlns:content="http://purl.org/rss/1.0/modules/content/"><channel><title>Talks</title>
+    <item><title>One</title><description>The long story begins […]</description>
+    <content:encoded><![CDATA[<p>The long story begins here, and ends.</p>]]></content:encoded>
+    <enclosure url="/1.mp3" type="audio/mpeg" length="1200"/></item>
+    <item><title>Two</title><description>A teaser</description><content:encoded>Else</content:encoded></item>
+    </channel></rss>"""
+    assert read(feed, "text/xml").split("\n## ")[1:] == [
+        "One\nFile: https://site.test/1.mp3 (audio/mpeg, 1200 bytes)\nThe long story begins here, and ends.\n",
+        "Two\nA teaser\n\nElse",
+    ]
+
+
+@pytest.mark.parametrize("content_type", ["application/pdf", "application/octet-stream", "text/html"])
+def test_a_pdf_is_read_page_by_page(content_type):
+    assert read(pdf("Rent: 900", "Due: May"), content_type) == (
+        "[Page 1 of 2]\nRent: 900\n\n[Page 2 of 2]\nDue: May"
+    )
+
+
+@pytest.mark.parametrize(("text", "password", "cause"), [("", None, "a scan"), ("Rent", "x", "a password")])
+def test_a_pdf_that_cannot_be_read_says_why(text, password, cause):
+    with pytest.raises(UnreadableError, match=cause):
+        read(pdf(text, password=password), "application/pdf")

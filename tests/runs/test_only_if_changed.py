@@ -37,6 +37,15 @@ def test_a_deep_change_reaches_the_agent_until_a_run_succeeds(bench, model, mark
     assert bench.sql("SELECT 1 FROM snapshots") == []
 
 
+def test_a_change_in_a_file_that_is_not_utf8_is_shown(bench, marker):
+    options = {"precheck": f"cat {marker}", "only_if_changed": True, "trusted": True}
+    task = bench.create('$ grep "^[+-]" "$TAREAS_CHANGES_FILE"', model="script", **options)
+    for word in ("да", "не"):
+        marker.write_text(f"stock: {word}\n", encoding="cp1251")
+        run = bench.work(task)
+    assert run.output.splitlines() == [r"-stock: \xe4\xe0", r"+stock: \xed\xe5"]
+
+
 def test_the_baseline_is_what_the_latest_successful_look_saw(bench, marker):
     options = {"precheck": f"cat {marker}", "only_if_changed": True, "overlap": "allow", "allow": ["cat *"]}
     task = bench.create('$ grep "^[+-]" "$TAREAS_CHANGES_FILE"', model="script", **options)

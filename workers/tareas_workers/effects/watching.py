@@ -15,7 +15,7 @@ from tareas_workers.runs.attempt import Attempt
 KEPT_BYTES = 64 * 2**20
 _NOTHING = "nothing"
 _TOO_DEEP = f"[The output is longer than {KEPT_BYTES // 2**20} MiB. A change past that cannot be shown.]\n"
-_UNSEEN = "[Only a masked secret, the last line end or bytes that are not text have changed.]\n"
+_UNSEEN = "[Only a masked secret or the last line end has changed.]\n"
 
 
 def saw_nothing(attempt: Attempt) -> None:
@@ -64,6 +64,7 @@ class Recording:
         attempt.write(lambda tx, _, run: snapshots.put(tx, run, digest, content, found))
 
     def _text(self) -> str:
-        text = self._kept.decode(errors="replace")
+        # Bytes that are not UTF-8 stay apart, as \xe4 and \xe5, so that a change among them is shown.
+        text = self._kept.decode(errors="backslashreplace")
         self._kept.clear()
         return self._mask.excerpt(text, 0, len(text) if self._is_whole else self._mask.unfinished_at(text))

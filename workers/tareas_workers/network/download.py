@@ -14,6 +14,7 @@ from tareas_workers.network import addresses, media_types
 from tareas_workers.network.targets import Target
 
 MAX_BYTES = 5_000_000
+MAX_FILE_BYTES = 20_000_000
 
 _REDIRECTS = (301, 302, 303, 307, 308)
 _COMPRESSIONS = ("gzip", "deflate")
@@ -104,14 +105,16 @@ async def _read(response: httpx2.Response) -> Download:
     if status in _REDIRECTS and headers.get("Location"):
         return Download(status, content_type, location=headers.get_list("Location")[0])
     size = int(headers["Content-Length"]) if "Content-Length" in headers else None
-    if size is not None and media_types.is_binary(content_type):
+    may_be_file = media_types.media_type(content_type) in (*media_types.FILES, *media_types.UNKNOWN)
+    most = MAX_FILE_BYTES if may_be_file else MAX_BYTES
+    if size is not None and media_types.is_binary(content_type) and (size > most or not may_be_file):
         return Download(status, content_type, declared_size=size)
     _check_compression(headers)
     body = bytearray()
     async for chunk in response.aiter_bytes():
         body += chunk
-        if len(body) > MAX_BYTES:
-            return Download(status, content_type, body=bytes(body[:MAX_BYTES]), cut=True)
+        if len(body) > most:
+            return Download(status, content_type, body=bytes(body[:most]), cut=True)
     return Download(status, content_type, body=bytes(body))
 
 

@@ -13,8 +13,9 @@ from tareas.task import hosts
 from tareas.text import clip, visible
 from tareas_workers.network.addresses import RefusedError
 from tareas_workers.network.deadline import Deadline, ExpiredError
-from tareas_workers.network.download import MAX_BYTES, Download, download, tls_error_in
+from tareas_workers.network.download import MAX_BYTES, MAX_FILE_BYTES, Download, download, tls_error_in
 from tareas_workers.network.media_types import media_type
+from tareas_workers.network.readable_text import UnreadableError, is_pdf, readable_text
 from tareas_workers.network.targets import FetchError, Target, redirected, target_of
 
 __all__ = ["FetchError", "Page", "Target", "fetch", "target_of"]
@@ -54,6 +55,8 @@ def fetch(
     except ExpiredError:
         cause = "was stopped" if stopped.is_set() else f"timed out after {seconds:.3g} s"
         page.text = f"Fetching {page.url} {cause}."
+    except UnreadableError as error:
+        page.text = f"{page.url} could not be read: {error}."
     return page
 
 
@@ -130,19 +133,18 @@ def _detail(error: BaseException) -> str:
 
 
 def _show(page: Page, answer: Download, deadline: Deadline) -> None:
-    # The parsers are loaded only by workers that fetch.
-    from tareas_workers.network.readable_text import readable_text
-
+    if (answer.cut and is_pdf(answer.body)) or (answer.declared_size or 0) > MAX_FILE_BYTES:
+        raise UnreadableError(f"it is larger than {MAX_FILE_BYTES // 1_000_000} MB")
     text = readable_text(answer.body, answer.content_type, page.url, deadline)
     if not httpx2.codes.is_success(answer.status):
         status = f"{answer.status} {httpx2.codes.get_reason_phrase(answer.status)}".strip()
         page.text = f"{page.url} answered HTTP {status}.\n\n{clip(text or '', _ERROR_BODY_LENGTH)}".strip()
     elif text is None:
         kind = media_type(answer.content_type) or "binary data"
-        size = f"over {_MAX_SIZE}" if answer.cut else f"{answer.declared_size or len(answer.body):,} bytes"
+        size = f"{'over ' * answer.cut}{answer.declared_size or len(answer.body):,} bytes"
         page.text = f"{page.url} is {kind} ({size}), which cannot be read as text."
     else:
         page.ok = True
-        page.text = text[:MAX_BYTES] if text.strip() else "[The page has no text. Scripts are not run.]"
+        page.text = text[:MAX_BYTES] if text.strip() else "[The page has no text.]"
         if answer.cut or len(text) > MAX_BYTES:
             page.text += f"\n\n[Cut here: the page is larger than {_MAX_SIZE}.]"

@@ -5,6 +5,7 @@ import re
 HTML = ("text/html", "application/xhtml+xml")
 # File stores give these to anything, logs and CSV included.
 UNKNOWN = ("", "application/octet-stream", "binary/octet-stream")
+FILES = ("application/pdf", "image/png", "image/jpeg", "image/gif", "image/webp")
 
 _TYPE = re.compile(r"\s*([a-z0-9.+_-]{1,40}/[a-z0-9.+_-]{1,100})")
 _TEXT = re.compile(
