@@ -11,6 +11,7 @@ from PIL import Image as Pillow
 
 from tareas_workers.model import images
 from tests.support.model_server import call, error, terminal, text
+from tests.support.pages import serving_page
 from tests.support.plain_mcp_server import PlainMcpServer
 
 pytestmark = pytest.mark.parametrize("database", ["sqlite"])
@@ -123,3 +124,10 @@ def test_each_kind_keeps_its_look(database, picture, kind, colour):
 def test_what_cannot_be_shown_says_why(database, make, cause):
     with pytest.raises(images.ImageError, match=cause):
         images.prepare(make())
+
+
+def test_a_fetched_image_reaches_the_model(bench, model):
+    with serving_page(RED) as web:
+        model.replies(call("fetch", {"url": f"http://{web.host}/chart"}), text("It is red."))
+        run = bench.work(bench.create(tools=["fetch"], hosts=[web.host], model="openai-chat:gpt-4o"))
+    assert (run.status, seen_in(model.requests[-1])) == ("succeeded", [(255, 0, 0)])

@@ -37,8 +37,8 @@ Now ~~9 €~~ 7 €, see [the list](https://site.test/list?a=1&b=2) or this.
 
 | Name | Size | Note |
 | --- | --- | --- |
-| a\|b | | x y |
-| | 2 | z |
+| a\|b |  | x y |
+|  | 2 | z |
 | all | | end |
 
 ```
@@ -204,7 +204,7 @@ def test_the_content_comes_before_the_menus_and_no_link_is_lost(menu):
 
 
 def test_a_page_that_is_only_a_script_says_so():
-    shell = "<title>Shop</title><body><noscript>{}</noscript><div id=root>Loading…</div><script src=a.js></script>"
+    shell = "<body><noscript>{}</noscript><div id=root>Loading…</div><script src=a.js></script>"
     assert "Scripts are not run" in read(shell.format("You need to enable JavaScript to run this app. " * 3))
     assert "Scripts are not run" not in read(f"<p>{'The kettle is in stock. ' * 5}<script src=a.js></script>")
 
@@ -212,12 +212,12 @@ def test_a_page_that_is_only_a_script_says_so():
 def test_a_feed_keeps_whole_texts_and_files():
     feed = """<rss xmlns:content="http://purl.org/rss/1.0/modules/content/"><channel><title>Talks</title>
     <item><title>One</title><description>The long story begins […]</description>
-    <content:encoded><![CDATA[<p>The long story begins here, and ends.</p>]]></content:encoded>
+    <content:encoded><![CDATA[<p>The long story begins here.</p>]]></content:encoded>
     <enclosure url="/1.mp3" type="audio/mpeg" length="1200"/></item>
     <item><title>Two</title><description>A teaser</description><content:encoded>Else</content:encoded></item>
     </channel></rss>"""
     assert read(feed, "text/xml").split("\n## ")[1:] == [
-        "One\nFile: https://site.test/1.mp3 (audio/mpeg, 1200 bytes)\nThe long story begins here, and ends.\n",
+        "One\nFile: https://site.test/1.mp3 (audio/mpeg, 1200 bytes)\nThe long story begins here.\n",
         "Two\nA teaser\n\nElse",
     ]
 

@@ -9,10 +9,13 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.asked.append(self.path)
         _, redirects, target = self.path.partition("/to?")
-        body = self.server.page.encode()
+        is_file = isinstance(page := self.server.page, bytes)
+        body = page if is_file else page.encode()
         self.send_response(302 if redirects else 200)
         self.send_header("Location", target)
-        self.send_header("Content-Type", "text/html; charset=utf-8")
+        self.send_header(
+            "Content-Type", "application/octet-stream" if is_file else "text/html; charset=utf-8"
+        )
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
         self.wfile.write(body)

@@ -36,6 +36,8 @@ class Page:
     reached: list[str] = field(default_factory=list)
     refused: dict[str, str] = field(default_factory=dict)
     unfollowed: Target | None = None
+    # The body of a good answer that is not text, in case it is an image.
+    file: bytes = b""
 
 
 def fetch(
@@ -143,6 +145,7 @@ def _show(page: Page, answer: Download, deadline: Deadline) -> None:
         kind = media_type(answer.content_type) or "binary data"
         size = f"{'over ' * answer.cut}{answer.declared_size or len(answer.body):,} bytes"
         page.text = f"{page.url} is {kind} ({size}), which cannot be read as text."
+        page.file = b"" if answer.cut else answer.body
     else:
         page.ok = True
         page.text = text[:MAX_BYTES] if text.strip() else "[The page has no text.]"

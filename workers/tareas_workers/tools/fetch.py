@@ -5,6 +5,7 @@ from tareas.records import Step
 from tareas.task import hosts
 from tareas.text.masking import Mask
 from tareas_workers.effects import gate
+from tareas_workers.model import images
 from tareas_workers.network import addresses, fetching
 from tareas_workers.runs.attempt import Attempt
 from tareas_workers.terminal.output import Output
@@ -76,6 +77,13 @@ def _close(attempt: Attempt, step: Step, page: fetching.Page, mask: Mask) -> Ste
         refused.append(hosts.entry_for(to.host, to.port))
         if not (attempt.run.trusted and attempt.task.trusted and attempt.options.hosts):
             text += " If the task needs it, fetch that address, and a person will be asked."
+    pictures = []
+    if images.is_image(page.file):
+        try:
+            pictures.append(images.prepare(page.file))
+            text = pictures[0].label
+        except images.ImageError as error:
+            text = str(error)
     output = Output(mask)
     output.add(text.encode(errors="replace"))
     shown, whole = output.texts()
@@ -83,8 +91,9 @@ def _close(attempt: Attempt, step: Step, page: fetching.Page, mask: Mask) -> Ste
         step,
         "done",
         shown,
-        None if page.ok and not to else 1,
+        None if (page.ok or pictures) and not to else 1,
         whole,
+        images=pictures,
         hosts_reached=tuple(map(mask, page.reached)),
         hosts_refused=tuple(map(mask, refused)),
     )
@@ -92,7 +101,7 @@ def _close(attempt: Attempt, step: Step, page: fetching.Page, mask: Mask) -> Ste
 
 FETCH = BuiltIn(
     "fetch",
-    "Read a web page or a feed as text. A host that the task has not been given needs a person's approval.",
+    "Read a web page, feed, PDF or image. A host that the task has not been given needs a person's approval.",
     schema(["url"], url={"type": "string", "description": "An http or https address."}),
     _fetch,
     optional=True,

@@ -54,7 +54,7 @@ def _described(entry: Any, heading: str, address: str) -> str:
     lines = [f"{heading} {title}", date and f"Date: {date}", link and f"Link: {link}"]
     for file in (link for link in entry.get("links", ()) if link.get("rel") == "enclosure"):
         size = file.get("length", "").strip()
-        facts = ", ".join(filter(None, [file.get("type"), size not in ("", "0") and f"{size} bytes"]))
+        facts = ", ".join(filter(None, [file.get("type"), "" if size in ("", "0") else f"{size} bytes"]))
         lines.append(f"File: {absolute(address, file.get('href', ''))}" + (facts and f" ({facts})"))
     whole = "\n\n".join(map(_text, entry.get("content", ())))
     summary = _text(entry.get("summary_detail") or entry.get("subtitle_detail"))
