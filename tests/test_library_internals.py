@@ -33,6 +33,8 @@ import pytest
         ("mcp.client.streamable_http", "Unexpected content type", "mcp_client/results.py"),
         ("mcp.client.streamable_http", '"SSE stream ended', "mcp_client/connection.py"),
         ("mcp.shared.jsonrpc_dispatcher", 'message="Connection closed"', "mcp_client/connection.py"),
+        ("uvicorn.protocols.http.h11_impl", "def on_response_complete(self)", "web/connections.py"),
+        ("uvicorn.protocols.http.flow_control", "self.read_paused = True", "web/connections.py"),
         ("httpcore2._async.socks_proxy", "Invalid username/password", "proxies.py"),
         ("pydantic_ai.models.openai._chat_model", "self.validate_completion(", "providers.py"),
     ],

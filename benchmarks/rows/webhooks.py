@@ -13,7 +13,7 @@ from tests.support.webhooks import from_github
 
 DELIVERIES_PER_TRIAL = 100
 # About the size of a push event.
-BODY = b'{"commits": "%s"}' % (b"x" * 8000)
+BODY = b'{"after": "%%s", "commits": "%s"}' % (b"x" * 8000)
 
 
 def measure(rig, report):
@@ -41,9 +41,11 @@ def measure(rig, report):
 def _deliver(cluster, client, hook, marker):
     # Keeps deliveries from falling into step with beat's polling of SQLite.
     time.sleep(random.uniform(0, 0.02))
-    headers = from_github(hook.secret, BODY, str(uuid.uuid4()))
+    # An equal body would be taken for a replay.
+    body = BODY % uuid.uuid4().hex.encode()
+    headers = from_github(hook.secret, body, str(uuid.uuid4()))
     sent = time.time()
-    reply = client.post(hook.url, content=BODY, headers=headers)
+    reply = client.post(hook.url, content=body, headers=headers)
     answered = time.time()
     run = reply.raise_for_status().json()["id"]
     wait_for(lambda: cluster.scheduler.get_run(run).finished, what="the run to finish")

@@ -167,10 +167,22 @@ class Scheduler:
         return granting.revoke(self._ctx, _reference(grant))
 
     def webhook(
-        self, task: Task | str | UUID, *, rotate: bool = False, trust_input: bool | None = None
+        self,
+        task: Task | str | UUID,
+        *,
+        rotate: bool = False,
+        trust_input: bool | None = None,
+        secret: str | None = None,
+        events: Sequence[str] | None = None,
     ) -> managing.Webhook:
-        """The task's `url` and `secret`, which are made if it has none. Only `rotate` replaces a secret."""
-        return managing.make(self._ctx, _reference(task), rotate=rotate, trust_input=trust_input)
+        """The task's `url` and `secret`, which are made if it has none.
+
+        `rotate` replaces the secret, and so does a `secret` that the sender made. `events` are the only ones
+        that start a run, and an empty list is all of them.
+        """
+        return managing.make(
+            self._ctx, _reference(task), rotate=rotate, trust_input=trust_input, secret=secret, events=events
+        )
 
     def remove_webhook(self, task: Task | str | UUID) -> managing.Webhook:
         return managing.remove(self._ctx, _reference(task))

@@ -290,7 +290,8 @@ def test_trust_that_would_pass_to_senders_is_left_to_people(sqlite_site):
 def test_any_process_masks_a_secret_without_knowing_it():
     secret, mask = new_secret(), Mask([])
     assert mask(f"a{secret}b") == f"a{HIDDEN}b"
-    assert (mask.unfinished_at(f"ab{secret[:-1]}"), mask.longest) == (2, len(secret))
+    of_an_earlier_release = f"whsec_tareas{'a' * 42}"
+    assert (mask.unfinished_at(f"ab{secret[:-1]}"), mask.longest) == (2, len(of_an_earlier_release))
 
 
 def test_its_url_works_behind_a_proxy_under_a_path(tmp_path):

@@ -29,6 +29,8 @@ def how_started(run: Run) -> str:
         "webhook": f"by its webhook{aside}",
         "after": f'after run {earlier} of "{who}"',
     }[run.cause]
+    if run.event:
+        how += f' for the event "{run.event}"'
     return f"{how}, with an input" if run.has_input else how
 
 

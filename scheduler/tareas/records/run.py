@@ -40,6 +40,7 @@ class Run(Record):
         None, description="The person, agent, webhook or earlier task behind that."
     )
     cause_run_id: str | None = Field(None, description="The run that it follows or repeats.")
+    event: str | None = Field(None, description="What a webhook's sender called its delivery.")
     has_input: bool = False
     lost_trust: bool = Field(False, description="Its task was trusted, but what started it was not.")
     from_webhook: bool = Field(False, description="It was given text from a webhook without `trust_input`.")

@@ -16,6 +16,7 @@ from tareas.operations.config.state import config_state
 from tareas.operations.context import Actor, Context
 from tareas.operations.people.sessions import TOKEN_HOLDER
 from tareas.service.logs import Event, set_up_logging
+from tareas.web import connections
 from tareas.web.app import create_app
 
 log = logging.getLogger(__name__)
@@ -33,12 +34,17 @@ class WebServer(uvicorn.Server):
             # Its first event is what has the database migrated.
             lifespan="on",
             ws="none",
+            http=connections.ImpatientProtocol,
+            backlog=connections.ACCEPTED_AT_ONCE,
             timeout_graceful_shutdown=5,
         )
         super().__init__(config)
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
+        # asyncio also took `backlog` for the length of the kernel's queue, which costs no open files.
+        for listener in sockets or ():
+            listener.listen(socket.SOMAXCONN)
         log.info("Web is ready at %s", self._url, extra={"event": Event.READY})
 
     async def on_tick(self, counter: int) -> bool:
@@ -51,6 +57,7 @@ class WebServer(uvicorn.Server):
 def serve(settings: Settings) -> None:
     """Returns after SIGINT or SIGTERM."""
     config = LiveSettings(settings, "web")
+    connections.raise_file_limit()
     with listen(settings.web.host, settings.web.port) as listener, closing(connect(config)) as ctx:
         server = WebServer(ctx)
         # Only now, so that tokens made a moment ago are masked.

@@ -47,6 +47,7 @@ class Commands:
         self.mask = mask.plus(secrets) if secrets else mask
         self._env = terminal.environment(options.env, os.environ, zone_named(run.timezone).key)
         self._env |= {RUN_VARIABLE: run.id, TASK_VARIABLE: run.task_id}
+        self._env |= {"TAREAS_EVENT": run.event} if run.event else {}
         self.workspace = Workspace(attempt.ctx, run)
         self.given = Given(attempt, self.mask)
 

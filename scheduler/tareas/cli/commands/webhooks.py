@@ -1,3 +1,4 @@
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -7,6 +8,7 @@ from tareas.console.output import print_json, say, warn
 from tareas.errors import InputError
 from tareas.operations.webhooks import managing
 from tareas.text import short
+from tareas.text.files import read_text
 
 _VOUCHED = (
     "Input: trusted. Its runs keep their task's trust, whoever wrote the text. --no-trust-input ends that."
@@ -30,17 +32,32 @@ def webhook_command(
             help="Vouch for what the sender writes, so that its runs keep their trust outside the sandbox.",
         ),
     ] = None,
+    secret_file: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Use a secret that the sender made. - is standard input."),
+    ] = None,
+    events: Annotated[
+        list[str] | None,
+        typer.Option(metavar="A,B", help="The only events that start a run, such as issues.opened."),
+    ] = None,
+    all_events: Annotated[bool, typer.Option("--all-events", help="Let every event start a run.")] = False,
     as_json: JsonOption = False,
     config: ConfigOption = None,
 ) -> None:
     """Make or show the address and secret that start a task."""
-    if remove and (rotate or trust_input is not None):
-        raise InputError(f"Give {'--rotate' if rotate else '--trust-input'} or --remove, not both.")
+    if remove and (rotate or trust_input is not None or secret_file or events or all_events):
+        raise InputError("--remove takes the webhook away, so give it without a flag that changes one.")
+    if events and all_events:
+        raise InputError("Give --events or --all-events, not both.")
+    secret = read_text(None if str(secret_file) == "-" else secret_file) if secret_file else None
+    listed = ",".join(events).split(",") if events else [] if all_events else None
     with opened(config) as ctx:
         found = (
             managing.remove(ctx, task)
             if remove
-            else managing.make(ctx, task, rotate=rotate, trust_input=trust_input)
+            else managing.make(
+                ctx, task, rotate=rotate, trust_input=trust_input, secret=secret, events=listed
+            )
         )
     title = f'task "{found.task_name}" ({short(found.task_id)})'
     if as_json:
@@ -50,15 +67,21 @@ def webhook_command(
     else:
         if rotate:
             say(f"Replaced the secret of {title}. The old one no longer works.")
+        elif secret:
+            say(f"The webhook of {title} now takes only the sender's secret.")
         elif found.new:
             say(f"Made a webhook for {title}.")
         else:
             say(f"The webhook of {title} keeps its secret. --rotate replaces it.")
         say(f"URL: {found.url}")
-        say(f"Secret: {found.secret}", "bold")
+        if not secret:
+            say(f"Secret: {found.secret}", "bold")
+        if found.events:
+            say(f"Events: only {', '.join(found.events)}. --all-events ends that.")
         say(_VOUCHED if found.trust_input else _NOT_VOUCHED)
-        say("Paste both into GitHub or a sender of Standard Webhooks, or send the secret yourself:", "dim")
-        say(f'curl {found.url} -H "Authorization: Bearer $SECRET" --data-binary "the input"', "dim")
+        if not secret:
+            say("Paste both into GitHub, GitLab or another sender, or send the secret yourself:", "dim")
+            say(f'curl {found.url} -H "Authorization: Bearer $SECRET" --data-binary "the input"', "dim")
         if not ctx.settings.web.public_url:
             say("For senders elsewhere, set [web] public_url to the address of an HTTPS proxy.", "dim")
     warn(*found.warnings)

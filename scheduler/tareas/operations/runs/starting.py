@@ -55,6 +55,7 @@ class Origin(NamedTuple):
     sender_role: str | None = None
     # It is given a webhook's text, or what a run made of that.
     from_webhook: bool = False
+    event: str | None = None
 
 
 class BacklogError(ConflictError):
@@ -110,7 +111,7 @@ def record_origin(
     values |= {"cause": origin.cause, "started_by": origin.by, "cause_run_id": origin.run_id}
     values |= {"has_input": origin.input is not None, "vouched": origin.vouched}
     values["trusted"] = values.get("trusted", task.trusted) and origin.vouched
-    values["from_webhook"] = origin.from_webhook
+    values |= {"from_webhook": origin.from_webhook, "event": origin.event}
     options = read_options(values.get("options_json", task.options_json)).options
     if (
         origin.from_webhook

@@ -1,5 +1,7 @@
 """Giving a task a webhook, replacing its secret, and taking it away."""
 
+from collections.abc import Sequence
+
 from pydantic import Field
 
 from tareas.errors import InputError, NotFoundError
@@ -7,6 +9,7 @@ from tareas.operations import tasks
 from tareas.operations.context import Context
 from tareas.operations.permissions import Permission
 from tareas.operations.runs import webhook_text
+from tareas.operations.webhooks import events as event_names
 from tareas.operations.webhooks.receiving import why_closed
 from tareas.records import Record
 from tareas.store.engine.database import Transaction
@@ -16,14 +19,17 @@ from tareas.store.tasks.tasks import StoredTask
 from tareas.text import quoted, short
 from tareas.text.webhook_secrets import new_secret
 
+_SHORTEST_SECRET, _LONGEST_SECRET = 16, 1024
+
 
 class Webhook(Record):
     task_id: str
     task_name: str
     url: str
     secret: str | None = Field(repr=False, description="null once the webhook is removed.")
-    new: bool = Field(description="Whether this call made the secret.")
+    new: bool = Field(description="Whether this call made or replaced the secret.")
     trust_input: bool = Field(description="A person vouches for what its sender writes.")
+    events: list[str] = Field(description="The only events that start a run. Empty if all do.")
     warnings: list[str]
 
 
@@ -50,12 +56,21 @@ def make(
     *,
     rotate: bool = False,
     trust_input: bool | None = None,
+    secret: str | None = None,
+    events: Sequence[str] | None = None,
     key: str | None = None,
 ) -> Webhook:
-    """A webhook that exists keeps its secret, unless `rotate` is set. Repeats with one `key` rotate once."""
+    """A webhook that exists keeps its secret, unless `rotate` or `secret` is given.
+
+    Repeats with one `key` rotate once. Empty `events` stand for every event.
+    """
     ctx.require(Permission.MANAGE_WEBHOOKS)
     if not isinstance(trust_input, bool | None):
         raise InputError(f"trust_input: expected True or False, got {quoted(trust_input)}.")
+    if rotate and secret is not None:
+        raise InputError("Rotate the secret or give the sender's, not both.")
+    secret = None if secret is None else _checked_secret(secret)
+    listed = None if events is None else event_names.checked(events)
     keyed = KeyedRequest(key, f"rotate {reference}") if key and rotate else None
     with ctx.db.write() as tx:
         repeated = keyed and keyed.earlier_answer(tx)
@@ -63,9 +78,9 @@ def make(
         stored = webhooks.of_task(tx, task.id)
         if rotate and not stored:
             raise _has_none(task)
-        if new := not stored or (rotate and not repeated):
-            webhooks.set_secret(tx, task.id, new_secret())
-            ctx.audit(tx, "webhook rotated" if rotate else "webhook created", task.id, task.name)
+        if new := not stored or (rotate and not repeated) or secret not in (None, stored.secret):
+            webhooks.set_secret(tx, task.id, secret or new_secret())
+            ctx.audit(tx, "webhook rotated" if stored else "webhook created", task.id, task.name)
             if keyed:
                 keyed.remember(tx, task.id)
         if trust_input is not None and not repeated and trust_input != bool(stored and stored.trust_input):
@@ -74,6 +89,9 @@ def make(
             else:
                 webhook_text.stop_vouching(tx, task.id)
             ctx.audit(tx, "webhook trusted" if trust_input else "webhook untrusted", task.id, task.name)
+        if listed is not None and not repeated and listed != (stored.events if stored else ()):
+            webhooks.set_events(tx, task.id, listed)
+            ctx.audit(tx, "webhook edited", task.id, task.name, f"events: {', '.join(listed) or 'all'}")
         return _public(ctx, tx, task, new=new)
 
 
@@ -88,6 +106,16 @@ def remove(ctx: Context, reference: str) -> Webhook:
         webhooks.remove(tx, task.id)
         ctx.audit(tx, "webhook removed", task.id, task.name)
         return _public(ctx, tx, task)
+
+
+def _checked_secret(given: str) -> str:
+    """No error repeats it."""
+    secret = given.strip() if isinstance(given, str) else None
+    if secret is None or not (secret.isascii() and secret.isprintable()):
+        raise InputError("secret: expected one line of printable ASCII.")
+    if len(secret.removeprefix("whsec_")) < _SHORTEST_SECRET or len(secret) > _LONGEST_SECRET:
+        raise InputError(f"secret: expected {_SHORTEST_SECRET} to {_LONGEST_SECRET:,} characters.")
+    return secret
 
 
 def _has_none(task: StoredTask) -> NotFoundError:
@@ -110,5 +138,6 @@ def _public(ctx: Context, tx: Transaction, task: StoredTask, *, new: bool = Fals
         secret=stored.secret if stored else None,
         new=new,
         trust_input=bool(stored and stored.trust_input),
+        events=list(stored.events) if stored else [],
         warnings=[f"{why} Its webhook refuses deliveries for now."] if why else [],
     )

@@ -8,6 +8,7 @@ from pydantic import Field
 from tareas.errors import ConflictError, NotFoundError
 from tareas.operations.context import Actor, Context
 from tareas.operations.runs.starting import MOST_INPUTS, Origin, checked_input, start_extra
+from tareas.operations.webhooks import events
 from tareas.operations.webhooks.incoming import Incoming
 from tareas.records import Record, RunStatus
 from tareas.store.engine.database import Transaction
@@ -16,6 +17,7 @@ from tareas.store.runs.runs import StoredRun
 from tareas.store.tasks import tasks, webhooks
 from tareas.store.tasks.tasks import StoredTask
 from tareas.store.tasks.webhooks import StoredWebhook
+from tareas.text import quoted
 from tareas.text.masking import Mask
 
 BURST = 600
@@ -26,8 +28,11 @@ _SENDER = Actor("webhook", "webhook", role="anonymous")
 
 
 class Receipt(Record):
-    id: str | None = Field(description="The run's. null for GitHub's ping, which starts none.")
+    id: str | None = Field(description="The run's. null for a ping or an ignored event, which start none.")
     status: RunStatus | None = Field(description="null also when the run is no longer in the history.")
+    ignored: str | None = Field(
+        None, exclude_if=lambda why: why is None, description="Only for an event that is not listed."
+    )
 
 
 class BusyError(ConflictError):
@@ -47,25 +52,32 @@ def receive(ctx: Context, task_id: str, incoming: Incoming) -> Receipt:
         return Receipt(id=None, status=None)
     # Some senders repeat the secret in what they send.
     mask = Mask([seen.secret])
+    event = incoming.event()
+    if seen.events and not events.is_among(event, seen.events):
+        cause = f"{quoted(mask(event))} is not one of them" if event else "this delivery names none"
+        return Receipt(id=None, status=None, ignored=f"The webhook takes only some events, and {cause}.")
     delivery_id, text = incoming.delivery_id(), checked_input(mask(incoming.text()))
+    keys = [key for key in (delivery_id, incoming.fingerprint()) if key]
     with ctx.db.write() as tx:
         task, webhook = tasks.lock(tx, task_id), webhooks.of_task(tx, task_id)
         if task is None or webhook is None:
             raise _no_webhook()
         if webhook.secret != seen.secret:
             incoming.prove(webhook.secret, tx.now)
-        if delivery_id and (earlier := webhooks.earlier_run(tx, task_id, delivery_id)):
-            return Receipt(id=earlier[0], status=earlier[1])
+        for key in keys:
+            if earlier := webhooks.earlier_run(tx, task_id, key):
+                return Receipt(id=earlier[0], status=earlier[1])
         origin = Origin(
             "webhook",
             f"delivery {mask(delivery_id)}" if delivery_id else None,
             input=text or None,
-            # The delivery id is outside text too, since the model is shown it.
-            from_webhook=bool(text or delivery_id) and not webhook.trust_input,
+            # The id and the event's name are outside text too, since the model is shown them.
+            from_webhook=bool(text or delivery_id or event) and not webhook.trust_input,
+            event=event and mask(event),
         )
         run = _start(ctx.acting_as(_SENDER), tx, task, webhook, origin)
-        if delivery_id:
-            webhooks.remember(tx, task_id, delivery_id, run.id)
+        for key in keys:
+            webhooks.remember(tx, task_id, key, run.id)
         return Receipt(id=run.id, status=run.status)
 
 

@@ -99,6 +99,7 @@ class StoredRun(NamedTuple):
     vouched: bool
     lost_trust: bool
     from_webhook: bool
+    event: str | None
 
     @property
     def options(self) -> Options:

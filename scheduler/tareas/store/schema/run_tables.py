@@ -77,6 +77,7 @@ runs = Table(
     required("lost_trust", Boolean, "false"),
     # Its input is untrusted text from a webhook, or the result of a run that had such text.
     required("from_webhook", Boolean, "false"),
+    Column("event", Text),
     # The rest are set where a person's message started it.
     Column("reply_to", Id),
     Column("message", Prose),

@@ -79,6 +79,8 @@ tasks = Table(
     Column("webhook_secret", Text),
     Column("webhook_rested_at", Instant),
     required("webhook_trust_input", Boolean, "false"),
+    # The only events that start a run, with commas between them. Null is every event.
+    Column("webhook_events", Text),
     # The memory of the runs that were given a webhook's text, which no other run reads.
     Column("webhook_note", Prose),
     Column("webhook_result", Prose),

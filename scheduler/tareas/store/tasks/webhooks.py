@@ -20,9 +20,9 @@ from tareas.store.tasks import tasks as stored_tasks
 # GitHub redelivers for three days, and the retries of Standard Webhooks take a little longer.
 RECEIPT_AGE = timedelta(days=7)
 
-_OF_TASK = select(tasks.c.webhook_secret, tasks.c.webhook_rested_at, tasks.c.webhook_trust_input).where(
-    tasks.c.id == bindparam("task_id"), tasks.c.webhook_secret.is_not(None)
-)
+_OF_TASK = select(
+    tasks.c.webhook_secret, tasks.c.webhook_rested_at, tasks.c.webhook_trust_input, tasks.c.webhook_events
+).where(tasks.c.id == bindparam("task_id"), tasks.c.webhook_secret.is_not(None))
 _EARLIER = (
     select(webhook_receipts.c.run_id, runs.c.status)
     .outerjoin(runs, runs.c.id == webhook_receipts.c.run_id)
@@ -37,11 +37,16 @@ class StoredWebhook:
     # For the rate limit: when the full burst of deliveries is available again.
     rested_at: datetime | None
     trust_input: bool
+    # Empty if every event starts a run.
+    events: tuple[str, ...]
 
 
 def of_task(tx: Transaction, task_id: str) -> StoredWebhook | None:
     row = None if UNSTORABLE.search(task_id) else tx.execute(_OF_TASK, {"task_id": task_id}).first()
-    return StoredWebhook(*row) if row else None
+    if row is None:
+        return None
+    secret, rested_at, trust_input, events = row
+    return StoredWebhook(secret, rested_at, trust_input, tuple(events.split(",")) if events else ())
 
 
 def set_secret(tx: Transaction, task_id: str, secret: str) -> None:
@@ -50,7 +55,11 @@ def set_secret(tx: Transaction, task_id: str, secret: str) -> None:
 
 
 def remove(tx: Transaction, task_id: str) -> None:
-    stored_tasks.change(tx, task_id, webhook_secret=None)
+    stored_tasks.change(tx, task_id, webhook_secret=None, webhook_events=None)
+
+
+def set_events(tx: Transaction, task_id: str, events: tuple[str, ...]) -> None:
+    stored_tasks.change(tx, task_id, webhook_events=",".join(events) or None)
 
 
 def set_trust_input(tx: Transaction, task_id: str, trusted: bool) -> None:
@@ -61,8 +70,8 @@ def mark_deliveries(tx: Transaction, task_id: str) -> list[str]:
     """Sets `from_webhook` on them, and on what followed, repeated or answered one. Returns the unfinished."""
     unfinished: list[str] = []
     reached = (runs.c.task_id == task_id) & (runs.c.cause == "webhook")
-    # An empty delivery without an id brought no text.
-    reached &= runs.c.has_input | runs.c.started_by.is_not(None)
+    # An empty delivery without an id or an event brought no text.
+    reached &= runs.c.has_input | runs.c.started_by.is_not(None) | runs.c.event.is_not(None)
     mark = update(runs).where(~runs.c.from_webhook).values(from_webhook=True)
     while marked := tx.execute(mark.where(reached).returning(runs.c.id, runs.c.finished_at)).all():
         unfinished += [run.id for run in marked if run.finished_at is None]

@@ -27,13 +27,15 @@ class WebhookRequest(BaseModel):
 
     rotate: bool = Field(False, description="Replace the secret. The old one stops working at once.")
     trust_input: bool | None = Field(None, description="Vouch for what the sender writes, or end that.")
+    secret: str | None = Field(None, repr=False, description="A secret that the sender made.")
+    events: list[str] | None = Field(None, description="The only events that start a run. Empty for all.")
 
 
 @router.post("", openapi_extra=takes(WebhookRequest.model_json_schema(), required=False))
 def make_webhook(ctx: Ctx, id: TaskId, body: Body, key: Key = None) -> Webhook:
     """Makes the task's webhook, or returns the one that it has."""
     asked = checked(WebhookRequest, body)
-    return managing.make(ctx, id, rotate=asked.rotate, trust_input=asked.trust_input, key=key)
+    return managing.make(ctx, id, **asked.model_dump(), key=key)
 
 
 @router.delete("")
@@ -51,7 +53,7 @@ async def _incoming(request: Request) -> Incoming:
 @for_senders.post(
     "/{id}",
     status_code=202,
-    responses={200: {"model": Receipt, "description": "GitHub's ping. Nothing was started."}},
+    responses={200: {"model": Receipt, "description": "A ping or an ignored event. Nothing was started."}},
     openapi_extra={"requestBody": {"content": {"text/plain": {"schema": {"type": "string"}}}}},
 )
 def deliver(
@@ -62,13 +64,15 @@ def deliver(
 ) -> Receipt:
     """Starts the task, with the body as its input. Only the webhook's own secret opens it.
 
-    Send that as a bearer token, or sign with it as GitHub or Standard Webhooks do. A repeated
-    webhook-id, X-GitHub-Delivery or Idempotency-Key returns the run that it made the first time.
+    Send that as a bearer token, a Basic password or X-Gitlab-Token, or sign with it as GitHub or Standard
+    Webhooks do. A repeated webhook-id, svix-id, X-GitHub-Delivery or Idempotency-Key returns the run
+    that it made the first time.
     """
     try:
         receipt = receiving.receive(ctx, id, incoming)
     except UnprovenError as error:
-        raise HTTPException(401, str(error), {"WWW-Authenticate": "Bearer"}) from None
+        # Some senders give their Basic login only when they are asked for it.
+        raise HTTPException(401, str(error), {"WWW-Authenticate": 'Basic realm="webhook", Bearer'}) from None
     except BusyError as error:
         raise HTTPException(429, str(error), {"Retry-After": str(error.retry_after)}) from None
     except UnavailableError as error:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from urllib.parse import parse_qsl
 
 from starlette.concurrency import run_in_threadpool
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
 from tareas.errors import TareasError, UnavailableError
@@ -31,7 +31,10 @@ class SessionCheck:
         """A view that needs no permission is open to strangers too."""
 
         async def answer(request: Request) -> Response:
-            body = await request.body() if request.method == "POST" else b""
+            try:
+                body = await request.body() if request.method == "POST" else b""
+            except ClientDisconnect:
+                return Response(status_code=400)
             return await run_in_threadpool(self._answer, view, needs, request, body)
 
         return answer
