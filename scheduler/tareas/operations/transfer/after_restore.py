@@ -14,16 +14,12 @@ from tareas.store.ledger import audit
 from tareas.store.runs import runs, steps
 from tareas.store.tasks import tasks
 from tareas.store.upkeep import restores
+from tareas.store.upkeep.restores import PausedTask
 
 WHY_PAUSED = "A restore paused it, since it may have run after the backup. Check that, and then resume it."
 _WHY_HELD = "It may have run after the backup. Resume its task to let it go on, or cancel it."
 _WHY_CANCELLED = "A restore cancelled it, since it may have run after the backup. Ask again if it did not."
 _WHY_ASKED = "This request was restored from a backup, and may already have been answered and carried out."
-
-
-class PausedTask(Record):
-    id: str
-    name: str
 
 
 class Waiting(Record):
@@ -52,12 +48,12 @@ def hold(ctx: Context, tx: Transaction) -> Waiting:
             endings.finish(ctx, tx, task, queued, endings.Ending("cancelled", _WHY_CANCELLED))
     paused = restores.pause_tasks(tx)
     if paused:
-        audit.add(tx, [ctx.event(tx, "paused", *task, "by a restore") for task in paused])
+        audit.add(tx, [ctx.event(tx, "paused", task.id, task.name, "by a restore") for task in paused])
     held, asked = restores.hold_queued(tx, _WHY_HELD), restores.ask_anew(tx, _WHY_ASKED)
     restores.void_buttons(tx)
     for task_id in restores.asking_task_ids(tx):
         deliveries.outdate_all(tx, task_id)
-    return Waiting(tasks=[PausedTask(**task._asdict()) for task in paused], runs=held, requests=asked)
+    return Waiting(tasks=paused, runs=held, requests=asked)
 
 
 def resume_repeating(ctx: Context) -> Resumed:
@@ -74,5 +70,4 @@ def resume_repeating(ctx: Context) -> Resumed:
                 pausing.resume(ctx, tx, task)
                 resumed.append(PausedTask(id=task.id, name=task.name))
     with ctx.db.read() as tx:
-        left = [PausedTask(**task._asdict()) for task in restores.waiting_tasks(tx)]
-    return Resumed(resumed=resumed, waiting=left)
+        return Resumed(resumed=resumed, waiting=restores.waiting_tasks(tx))

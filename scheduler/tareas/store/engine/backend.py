@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 from sqlalchemy import Connection, Engine
 
@@ -84,6 +85,10 @@ class Backend(ABC):
 
     def _recent_refusal(self) -> str | None:
         return self._refusal[0] if self._refusal and time.monotonic() < self._refusal[1] else None
+
+
+def driver_of(connection: Connection) -> Any:
+    return connection.connection.driver_connection
 
 
 def first_line(error: BaseException) -> str:

@@ -10,7 +10,7 @@ import psycopg
 from psycopg.errors import DiskFull, ReadOnlySqlTransaction
 from sqlalchemy import Connection, NullPool, create_engine, event
 
-from tareas.store.engine.backend import WAKE_CHANNEL, Backend, PollingWatch, Watch, first_line
+from tareas.store.engine.backend import WAKE_CHANNEL, Backend, PollingWatch, Watch, driver_of, first_line
 from tareas.store.engine.pool import Pool
 from tareas.store.engine.postgres_instants import InstantLoader
 from tareas.store.engine.postgres_url import read_url
@@ -85,7 +85,7 @@ class Postgres(Backend):
     def watch(self) -> Watch:
         connection = self.engine.connect()
         try:
-            driver: Any = connection.connection.driver_connection
+            driver = driver_of(connection)
             if not connection.info["pooled"]:
                 return _Listener(connection, driver)
             # LISTEN belongs to a session. The snapshot changes whenever a transaction that wrote has ended.
@@ -137,7 +137,7 @@ def _prepare(connection: Any, entry: Any) -> None:
 
 def _begin(connection: Connection) -> datetime:
     connection.begin()
-    driver: Any = connection.connection.driver_connection
+    driver = driver_of(connection)
     cursor = driver.execute(_BEGIN_WITH_SETTINGS if connection.info["pooled"] else _BEGIN, prepare=False)
     cursor.nextset()
     now: datetime = cursor.fetchone()[0]

@@ -15,7 +15,7 @@ from sqlalchemy import Connection, NullPool, create_engine, event, make_url
 
 from tareas.errors import ConfigError
 from tareas.store.engine import disk
-from tareas.store.engine.backend import Backend, PollingWatch, Watch, first_line
+from tareas.store.engine.backend import Backend, PollingWatch, Watch, driver_of, first_line
 from tareas.store.engine.pool import Pool
 from tareas.store.engine.sqlite_file import FileConnection, FileGoneError, SqliteFile
 from tareas.text.private_files import make_private
@@ -63,7 +63,7 @@ class Sqlite(Backend):
             yield connection
 
     def begin(self, connection: Connection, *, writes: bool) -> datetime:
-        driver = _driver(connection)
+        driver = driver_of(connection)
         self._file.require_same(driver)
         if not writes:
             connection.exec_driver_sql("BEGIN")
@@ -81,15 +81,15 @@ class Sqlite(Backend):
     def commit(self, connection: Connection, *, writes: bool) -> None:
         try:
             if writes:
-                self._file.stamp(_driver(connection))
+                self._file.stamp(driver_of(connection))
             connection.commit()
         except BaseException:
             # SQLAlchemy takes a failed commit for the end of the transaction, which SQLite may not.
             if not connection.invalidated:
-                _driver(connection).rollback()
+                driver_of(connection).rollback()
             raise
         if writes:
-            self._file.require_same(_driver(connection))
+            self._file.require_same(driver_of(connection))
 
     def obstacle(self, connection: Connection) -> str | None:
         return disk.obstacle(self._file.path) or self._recent_refusal()
@@ -112,7 +112,7 @@ class Sqlite(Backend):
     def watch(self) -> Watch:
         # Each connection counts versions in its own way, so this keeps to one.
         connection = self.engine.connect()
-        driver = _driver(connection)
+        driver = driver_of(connection)
 
         def version() -> object:
             self._file.require_same(driver)
@@ -138,11 +138,6 @@ def require_version() -> None:
 def read_damaged_text(connection: sqlite3.Connection) -> None:
     """One damaged cell must not hide the other rows of a result."""
     connection.text_factory = partial(str, encoding="utf-8", errors="replace")
-
-
-def _driver(connection: Connection) -> FileConnection:
-    driver: FileConnection = connection.connection.driver_connection  # type: ignore[assignment]
-    return driver
 
 
 def _keep_private(path: Path) -> None:

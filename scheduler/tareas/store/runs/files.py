@@ -8,10 +8,10 @@ from sqlalchemy import delete, insert, select
 
 from tareas.records import File, Run
 from tareas.store.engine.database import Transaction
+from tareas.store.engine.lookup import among
 from tareas.store.schema import files
 
 AnyRun = TypeVar("AnyRun", bound=Run)
-_IDS_IN_A_QUERY = 1000
 
 
 def of_run(tx: Transaction, run_id: str) -> list[File]:
@@ -21,9 +21,8 @@ def of_run(tx: Transaction, run_id: str) -> list[File]:
 def of_runs(tx: Transaction, run_ids: Sequence[str]) -> defaultdict[str, list[File]]:
     found = defaultdict(list)
     query = select(files.c.run_id, files.c.name, files.c.size).order_by(files.c.run_id, files.c.name)
-    for start in range(0, len(run_ids), _IDS_IN_A_QUERY):
-        for row in tx.execute(query.where(files.c.run_id.in_(run_ids[start : start + _IDS_IN_A_QUERY]))):
-            found[row.run_id].append(File(name=row.name, size=row.size))
+    for row in tx.execute(query.where(among(tx, files.c.run_id, run_ids))) if run_ids else ():
+        found[row.run_id].append(File(name=row.name, size=row.size))
     return found
 
 

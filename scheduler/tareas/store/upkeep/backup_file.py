@@ -13,7 +13,7 @@ from sqlalchemy import Connection, NullPool, create_engine, exc
 from tareas.errors import ConflictError, InputError, UnavailableError
 from tareas.store import migrate
 from tareas.store.engine import disk
-from tareas.store.engine.backend import first_line
+from tareas.store.engine.backend import driver_of, first_line
 from tareas.store.engine.sqlite import read_damaged_text
 
 _SQLITE_HEADER = b"SQLite format 3\0"
@@ -105,10 +105,8 @@ def reading(path: Path, scratch: Path) -> Iterator[Connection]:
 
 
 def _migrated(source: Connection, copy: Path) -> Path:
-    driver = source.connection.driver_connection
-    assert driver
     with closing(sqlite3.connect(copy)) as target:
-        driver.backup(target)
+        driver_of(source).backup(target)
     with opened(copy, writable=True) as connection:
         migrate.upgrade(connection)
     return copy

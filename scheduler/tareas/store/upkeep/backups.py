@@ -12,7 +12,7 @@ from sqlalchemy import Connection, Table, delete, func, literal, select, update
 
 from tareas.errors import ConflictError, InputError
 from tareas.store import migrate
-from tareas.store.engine.backend import first_line
+from tareas.store.engine.backend import driver_of, first_line
 from tareas.store.engine.database import Database, Transaction
 from tareas.store.schema import (
     listeners,
@@ -77,7 +77,7 @@ def _dump_sqlite(database: Database, draft: Path) -> None:
         # It reads one snapshot, and has to be a transaction of its own.
         tx.connection.commit()
         try:
-            _driver(tx.connection).execute("VACUUM INTO ?", [str(draft)])
+            driver_of(tx.connection).execute("VACUUM INTO ?", [str(draft)])
         except sqlite3.OperationalError:
             with backup_file.blaming_the_draft():
                 raise
@@ -91,7 +91,7 @@ def _dump_postgres(database: Database, draft: Path) -> None:
             tx.connection.commit()
             tx.connection.exec_driver_sql(f"BEGIN ISOLATION LEVEL REPEATABLE READ; {_PATIENCE}")
             for table in metadata.sorted_tables:
-                stream = _driver(tx.connection).cursor().stream(_select(table))
+                stream = driver_of(tx.connection).cursor().stream(_select(table))
                 try:
                     _insert(target, table, (list(map(_for_sqlite, row)) for row in stream))
                 finally:
@@ -119,7 +119,7 @@ def _require_empty(tx: Transaction, label: str) -> None:
 
 def _rows(source: Connection, table: Table, path: Path) -> Iterator[Row]:
     try:
-        yield from iter(_driver(source).execute(_select(table)).fetchone, None)
+        yield from iter(driver_of(source).execute(_select(table)).fetchone, None)
     except sqlite3.Error as error:
         raise InputError(f"{path} is damaged: {first_line(error)}. Nothing was restored.") from None
 
@@ -139,13 +139,15 @@ def _load(tx: Transaction, table: Table, rows: Iterator[Row], path: Path) -> Non
 
 def _insert(target: Connection, table: Table, rows: Iterable[Row]) -> None:
     places = ", ".join("?" for _ in table.columns)
-    _driver(target).executemany(f"INSERT INTO {table.name} ({_names(table)}) VALUES ({places})", rows)
+    driver_of(target).executemany(f"INSERT INTO {table.name} ({_names(table)}) VALUES ({places})", rows)
 
 
 def _copy(tx: Transaction, table: Table, rows: Iterator[Row]) -> None:
     """PostgreSQL reads SQLite's forms of times and switches as they are."""
     for first in rows:
-        with _driver(tx.connection).cursor().copy(f"COPY {table.name} ({_names(table)}) FROM STDIN") as copy:
+        with (
+            driver_of(tx.connection).cursor().copy(f"COPY {table.name} ({_names(table)}) FROM STDIN") as copy
+        ):
             room = _COPY_BYTES
             for row in chain([first], rows):
                 copy.write_row(row)
@@ -170,7 +172,3 @@ def _select(table: Table) -> str:
 
 def _names(table: Table, prefix: str = "") -> str:
     return ", ".join(f'{prefix}"{column.name}"' for column in table.columns)
-
-
-def _driver(connection: Connection) -> Any:
-    return connection.connection.driver_connection

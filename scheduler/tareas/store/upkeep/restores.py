@@ -1,10 +1,10 @@
 """What a restore stops until a person has looked at it, since it may have been done after the backup."""
 
 from datetime import datetime
-from typing import NamedTuple
 
 from sqlalchemy import exists, insert, select, text, update
 
+from tareas.records import Record
 from tareas.schedules import MANUAL
 from tareas.store.engine.database import Transaction
 from tareas.store.runs import runs as stored_runs
@@ -18,7 +18,7 @@ _WAITING = (text(PAUSED), tasks.c.paused_at.in_(select(restores.c.at)))
 _HIDDEN_IDS = select(tasks.c.id).where(tasks.c.source == HIDDEN)
 
 
-class Paused(NamedTuple):
+class PausedTask(Record):
     id: str
     name: str
 
@@ -46,7 +46,7 @@ def queued_of_hidden_tasks(tx: Transaction) -> list[str]:
     return list(tx.execute(query).scalars())
 
 
-def pause_tasks(tx: Transaction) -> list[Paused]:
+def pause_tasks(tx: Transaction) -> list[PausedTask]:
     """Pause the tasks that may have run since the backup was made.
 
     Those are tasks with an unfinished run or a due slot, and manual one-shots.
@@ -65,10 +65,10 @@ def pause_tasks(tx: Transaction) -> list[Paused]:
     return waiting_tasks(tx)
 
 
-def waiting_tasks(tx: Transaction) -> list[Paused]:
+def waiting_tasks(tx: Transaction) -> list[PausedTask]:
     """Those that a restore paused, and that nobody has resumed."""
     query = select(tasks.c.id, tasks.c.name).where(*_WAITING).order_by(tasks.c.seq)
-    return [Paused(*row) for row in tx.execute(query)]
+    return [PausedTask(id=row.id, name=row.name) for row in tx.execute(query)]
 
 
 def safe_to_resume(tx: Transaction) -> list[str]:
