@@ -41,6 +41,7 @@ Verdict = Literal[
     "unknown",
 ]
 _Finding = tuple[Verdict, str, StoredRun | None]
+_Reason = tuple[Verdict, str]
 
 
 class Explanation(Record):
@@ -100,7 +101,7 @@ class _Moment:
         self.slot = slot if slot and slot < self.end else None
 
     def explain(self) -> _Finding:
-        return self._by_runs() or self._by_task_history() or self._by_schedule()
+        return self._by_runs() or (*(self._by_task_history() or self._by_schedule()), None)
 
     def _when(self, instant: datetime) -> str:
         return moment(instant, self.zone)
@@ -136,73 +137,59 @@ class _Moment:
         ran = f"It ran at {self._when(run.started_at)}" if run.started_at else "It fired on time"
         return "ran", f"{ran}: run {short(run.id)} {_fate(self.tx, run)}", run
 
-    def _by_task_history(self) -> _Finding | None:
+    def _by_task_history(self) -> _Reason | None:
         task, at = self.task, self.slot or self.start
         change = audit.latest(
             self.tx, self.task_id, ("created", "paused", "resumed", "removed", "undeleted"), at
         )
         if task and task.created_at >= (self.slot or self.end):
-            return (
-                "not_created",
-                f"The task did not exist yet: it was created {self._when(task.created_at)}.",
-                None,
-            )
+            return "not_created", f"The task did not exist yet: it was created {self._when(task.created_at)}."
         if not task and not change:
-            return "not_created", "The task did not exist yet.", None
+            return "not_created", "The task did not exist yet."
         if change and change.action == "removed":
-            return "not_scheduled", f"The task had been removed, {self._when(change.at)}.", None
+            return "not_scheduled", f"The task had been removed, {self._when(change.at)}."
         if change and change.action == "paused":
-            return "paused", f"The task was paused {self._when(change.at)}, by {change.actor}.", None
+            return "paused", f"The task was paused {self._when(change.at)}, by {change.actor}."
         if task and task.paused_at and task.paused_at <= at:
-            return "paused", f"The task has been paused since {self._when(task.paused_at)}.", None
+            return "paused", f"The task has been paused since {self._when(task.paused_at)}."
         return None
 
-    def _by_calendar(self) -> str | None:
-        return self.schedule.why_not(self.start) if isinstance(self.schedule, OnCalendar) else None
-
-    def _by_schedule(self) -> _Finding:
+    def _by_schedule(self) -> _Reason:
         task, slot, now = self.task, self.slot, self.tx.now
         if self.end < now - duration(kept := self.ctx.settings.scheduler.history):
-            return "unknown", f"History is kept for {kept}, and that is longer ago.", None
+            return "unknown", f"History is kept for {kept}, and that is longer ago."
         if not (task and self.schedule):
-            return "not_scheduled", "It was not scheduled then.", None
+            return "not_scheduled", "It was not scheduled then."
         if self.schedule.manual and self.end > task.anchored_at:
-            return "not_scheduled", "Its schedule is manual, and nothing started it then.", None
+            return "not_scheduled", "Its schedule is manual, and nothing started it then."
         if self.end <= task.anchored_at:
             changed = f"The schedule was changed {self._when(task.anchored_at)}"
-            return "not_scheduled", f"No run was due then. {changed}.", None
+            return "not_scheduled", f"No run was due then. {changed}."
         if slot is None:
             following = self.schedule.next_after(self.start)
             after = f" The following slot is {self._when(following)}." if following else ""
-            cause = self._by_calendar() or f"It is not scheduled then: {self.schedule.description}."
-            return "not_scheduled", cause + after, None
+            left_out = self.schedule.why_not(self.start) if isinstance(self.schedule, OnCalendar) else None
+            cause = left_out or f"It is not scheduled then: {self.schedule.description}."
+            return "not_scheduled", cause + after
         due = slot + self.offset
         if task.oneshot and due != task.next_run_at:
-            return "not_scheduled", "It is a one-shot, and this is not its slot.", None
+            return "not_scheduled", "It is a one-shot, and this is not its slot."
         if due > now and (left := runs_left(task)) and left <= MOST_RUNS_COUNTED:
             last = max(coming_runs(task), default=due)
             if last < due:
-                return (
-                    "not_scheduled",
-                    f"It reaches max_runs {self._when(last)}, unless runs are skipped.",
-                    None,
-                )
+                return "not_scheduled", f"It reaches max_runs {self._when(last)}, unless runs are skipped."
         if due > now:
-            return "scheduled", f"It is scheduled, and will fire {self._when(due)}.", None
+            return "scheduled", f"It is scheduled, and will fire {self._when(due)}."
         if task.next_run_at and task.next_run_at <= due:
             if obstacle := task.obstacle or Refusals(self.ctx, self.tx).obstacle(task):
-                return "overdue", f"It is due, but has not fired. {obstacle}", None
+                return "overdue", f"It is due, but has not fired. {obstacle}"
             cause = (
                 "no beat is running"
                 if self.ctx.settings.scheduler.enabled
                 else "[scheduler] enabled is false"
             )
-            return "overdue", f"It is due and has not fired: {cause}. It catches up when that changes.", None
-        return (
-            "unknown",
-            "No run was made: the task was paused or changed before a beat fired that slot.",
-            None,
-        )
+            return "overdue", f"It is due and has not fired: {cause}. It catches up when that changes."
+        return "unknown", "No run was made: the task was paused or changed before a beat fired that slot."
 
 
 def _extra_run(tx: Transaction, run: StoredRun) -> _Finding:
