@@ -9,13 +9,11 @@ from enum import Enum
 from functools import lru_cache
 
 from tareas.errors import ScheduleError
+from tareas.schedules.languages import ENGLISH
 from tareas.schedules.text import quoted
 
-_MONTHS = (
-    *("january", "february", "march", "april", "may", "june"),
-    *("july", "august", "september", "october", "november", "december"),
-)
-_WEEKDAYS = ("sunday", "monday", "tuesday", "wednesday", "thursday", "friday", "saturday")
+_MONTHS = tuple(name.lower() for name in ENGLISH.months)
+_WEEKDAYS = tuple(name.lower() for name in ENGLISH.weekdays)
 _RANGE = re.compile(r"(?:\*|(\w+)(?:-(\w+))?)(?:/(\d+))?", re.ASCII)
 _NTH_WEEKDAY = re.compile(r"(\w+)#(\d+|l)", re.ASCII)
 _ONE_WEEKDAY = rf"(\d|(?:{'|'.join(name[:3] for name in _WEEKDAYS)})[a-z]*)"

@@ -20,8 +20,5 @@ class Manual(Schedule):
     def last_until(self, instant: datetime) -> None:
         return None
 
-    def shortest_gap(self, now: datetime) -> None:
-        return None
-
     def dump(self) -> str:
         return MANUAL

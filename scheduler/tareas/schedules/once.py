@@ -25,8 +25,5 @@ class Once(Schedule):
     def last_until(self, instant: datetime) -> datetime | None:
         return self.instant if self.instant <= instant else None
 
-    def shortest_gap(self, now: datetime) -> None:
-        return None
-
     def dump(self) -> str:
         return f"once {self.instant.isoformat().replace('+00:00', 'Z')}"

@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
+from itertools import islice
 from typing import TypeVar
 
 from tareas.errors import ScheduleError
@@ -59,9 +60,7 @@ def preview(
         holidays=_checked("holidays", holiday_code, holidays),
     )
     parsed, count = parse(schedule, zone, after, calendar), min(count, calendar.max_runs or count)
-    slots: list[datetime] = []
-    while len(slots) < count and (slot := parsed.next_after(slots[-1] if slots else after)):
-        slots.append(slot)
+    slots = [*islice(parsed.slots_after(after), count)]
     return Preview(parsed.cron, parsed.description, slots, parsed.warnings, zone.key)
 
 

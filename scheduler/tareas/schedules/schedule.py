@@ -1,6 +1,7 @@
 """What every kind of schedule can answer."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from tareas.errors import ScheduleError
@@ -38,6 +39,10 @@ class Schedule(ABC):
         """What an interval counts from, to follow the pattern."""
         return ""
 
+    def slots_after(self, instant: datetime) -> Iterator[datetime]:
+        while slot := self.next_after(instant):
+            yield (instant := slot)
+
     @abstractmethod
     def next_after(self, instant: datetime) -> datetime | None:
         """The first slot strictly after `instant`."""
@@ -46,9 +51,9 @@ class Schedule(ABC):
     def last_until(self, instant: datetime) -> datetime | None:
         """The latest slot at or before `instant`."""
 
-    @abstractmethod
     def shortest_gap(self, now: datetime) -> timedelta | None:
         """The shortest time between two consecutive slots, ignoring clock changes."""
+        return None
 
     @abstractmethod
     def dump(self) -> str:

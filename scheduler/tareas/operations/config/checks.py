@@ -1,6 +1,7 @@
 """Tries out the config file and its channels, without the database."""
 
 from datetime import UTC, datetime
+from itertools import islice
 
 from tareas.channels.apprise import sending
 from tareas.channels.chat.interface import Block, Post
@@ -70,20 +71,14 @@ def check(settings: Settings) -> CheckReport:
 
 def _checked(entry: ConfigTask, now: datetime) -> CheckedTask:
     definition, schedule = entry.definition, entry.schedule
-    slots: list[datetime] = []
-    while schedule and len(slots) < (
-        1 if definition.oneshot else min(_RUNS_SHOWN, definition.max_runs or _RUNS_SHOWN)
-    ):
-        if (slot := schedule.next_after(slots[-1] if slots else now)) is None:
-            break
-        slots.append(slot)
+    count = 1 if definition.oneshot else min(_RUNS_SHOWN, definition.max_runs or _RUNS_SHOWN)
     return CheckedTask(
         name=definition.name,
         schedule=definition.schedule,
         cron=schedule.cron if schedule else None,
         timezone=definition.timezone or "UTC",
         after=definition.after,
-        next=slots,
+        next=[*islice(schedule.slots_after(now), count)] if schedule else [],
     )
 
 
