@@ -26,7 +26,7 @@ def test_a_report_is_formatted_and_its_file_follows(chat, model):
     run = chat.bench.work(chat.bench.create(name="12\xa0GB"))
     attach(chat.bench, run, "año.csv", b"a,b\r\n\xff")
     result, *rest = chat.sent()
-    for shown in ("12\xa0GB", "12\xa0%", "👩\u200d💻", TABLE, "◦ inner", "Files: año.csv (1 KB)"):
+    for shown in ("12\xa0GB", "12\xa0%", "👩\u200d💻", TABLE, "◦ inner", "Files: año.csv (6 bytes)"):
         assert shown in result.text
     if chat.kind == "telegram":
         assert (result.marked("bold")[1:], result.marked("pre")) == (["Sales", "up"], [TABLE])

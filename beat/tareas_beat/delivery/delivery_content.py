@@ -13,6 +13,7 @@ from tareas.store.deliveries.deliveries import Message
 from tareas.store.runs import files
 from tareas.text import prose, short
 from tareas.text.masking import Mask
+from tareas.text.sizes import file_size
 
 LONGEST_TEXT = 200_000
 
@@ -32,7 +33,7 @@ def content_of(ctx: Context, mask: Mask, message: Message) -> Content:
     run_id = None if message.approval_id else message.run_id
     attached = _files_of(ctx, mask, run_id) if run_id else ()
     read_all = f"Read it all with: tareas log {short(run_id)}" if run_id else ""
-    names = ", ".join(f"{one_line(file.name)} ({_size(file.size)})" for file in attached)
+    names = ", ".join(f"{one_line(file.name)} ({file_size(file.size)})" for file in attached)
     named = f"Files: {names}. Get them with: tareas files {short(run_id)}" if run_id and attached else ""
     return Content(
         readable(message.title),
@@ -56,7 +57,3 @@ def _files_of(ctx: Context, mask: Mask, run_id: str) -> tuple[Attachment, ...]:
         return tuple(
             Attachment(mask(f.name), f.size, partial(read, f.name)) for f in files.of_run(tx, run_id)
         )
-
-
-def _size(size: int) -> str:
-    return f"{size / 1024**2:.1f} MB" if size >= 1024**2 else f"{max(round(size / 1024), 1)} KB"

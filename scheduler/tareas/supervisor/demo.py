@@ -1,6 +1,5 @@
 """`tareas up --demo`: a throwaway installation, and a tour of one task."""
 
-import json
 import os
 import shutil
 import sys
@@ -10,6 +9,8 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+
+import tomli_w
 
 from tareas.config import Settings, load_settings
 from tareas.console.key_press import read_key
@@ -43,10 +44,7 @@ def throwaway(real: Settings, screen: Screen) -> Iterator[tuple[Settings, list[s
     }
     home = Path(tempfile.mkdtemp(prefix="tareas-demo-"))
     try:
-        with (home / "config.toml").open("w", encoding="utf-8") as file:
-            for name, table in tables.items():
-                lines = (f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in table.items())
-                print(f"[{name}]", *lines, sep="\n", file=file)
+        (home / "config.toml").write_text(tomli_w.dumps(tables), encoding="utf-8")
         cleared = [name for name in _LEFT_OUT if os.environ.pop(name, None)]
         os.environ["TAREAS_HOME"] = str(home)
         yield load_settings(), cleared

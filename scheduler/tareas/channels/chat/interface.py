@@ -4,9 +4,9 @@ import os
 import threading
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from typing import ClassVar, Literal, Protocol
+from typing import Annotated, ClassVar, Literal, Protocol
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationInfo
 
 from tareas.channels.content.blocks import Block as Block
 from tareas.errors import TareasError
@@ -125,6 +125,17 @@ class Service(ABC):
     @abstractmethod
     def check(self) -> None:
         """Raises ChatError if receiving cannot work. It must not disturb a process that is listening."""
+
+
+def _variable(value: object, info: ValidationInfo) -> str:
+    # The value is not repeated, since it may be the token itself.
+    if isinstance(value, str) and value.isascii() and value.isidentifier():
+        return value
+    key = str(info.field_name).removesuffix("_env")
+    raise ValueError(f"expected the name of a variable. The token itself goes in {key}.")
+
+
+Variable = Annotated[str, BeforeValidator(_variable)]
 
 
 class ChannelTable(BaseModel, ABC):

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
-from tareas.channels.chat.interface import ChannelTable, ChatError, secret
+from tareas.channels.chat.interface import ChannelTable, ChatError, Variable, secret
 from tareas.text.ntfy_topics import UNPROTECTED, guessable
 
 PUBLIC_HOST = "ntfy.sh"
@@ -24,7 +24,7 @@ class NtfyTable(ChannelTable):
     reply_topic: str | None = Field(default=None, repr=False)
     api_url: str = f"https://{PUBLIC_HOST}"
     token: str | None = Field(default=None, repr=False)
-    token_env: str | None = Field(default=None, repr=False)
+    token_env: Variable | None = Field(default=None, repr=False)
 
     # These run before pydantic's own checks, whose messages quote the value.
     @field_validator("topic", "reply_topic", mode="before")
@@ -40,13 +40,6 @@ class NtfyTable(ChannelTable):
         if not isinstance(value, str) or not _TOKEN.fullmatch(value.strip()):
             raise ValueError(_BAD_TOKEN)
         return value.strip()
-
-    @field_validator("token_env", mode="before")
-    @classmethod
-    def _check_variable(cls, value: object) -> str:
-        if not isinstance(value, str) or not (value.isascii() and value.isidentifier()):
-            raise ValueError("expected the name of a variable, such as NTFY_TOKEN.")
-        return value
 
     @field_validator("api_url", mode="before")
     @classmethod

@@ -6,7 +6,7 @@ from typing import Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from tareas.channels.chat.interface import ChannelTable, Service
+from tareas.channels.chat.interface import ChannelTable, Service, Variable
 from tareas.channels.services.slack.service import Slack
 from tareas.channels.services.slack.tokens import TOKENS, token_fault
 from tareas.channels.services.slack.web_api import WebApi
@@ -14,9 +14,9 @@ from tareas.channels.services.slack.web_api import WebApi
 
 class Table(ChannelTable):
     token: str | None = Field(default=None, repr=False)
-    token_env: str | None = None
+    token_env: Variable | None = None
     app_token: str | None = Field(default=None, repr=False)
-    app_token_env: str | None = None
+    app_token_env: Variable | None = None
     chat: str
     api_url: str = "https://slack.com/api"
 
@@ -28,14 +28,6 @@ class Table(ChannelTable):
         if fault := token_fault(str(info.field_name), token):
             raise ValueError(fault)
         return token
-
-    @field_validator("token_env", "app_token_env", mode="before")
-    @classmethod
-    def _a_variable(cls, value: object, info: ValidationInfo) -> str:
-        if isinstance(value, str) and re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", value):
-            return value
-        key = str(info.field_name).removesuffix("_env")
-        raise ValueError(f"expected the name of an environment variable. The token itself goes in {key}.")
 
     @field_validator("chat", mode="before")
     @classmethod

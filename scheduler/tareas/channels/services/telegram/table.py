@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
-from tareas.channels.chat.interface import ChannelTable, ChatError, Service, secret
+from tareas.channels.chat.interface import ChannelTable, ChatError, Service, Variable, secret
 from tareas.channels.services.telegram.client import account_of, silence_client
 from tareas.channels.services.telegram.service import Telegram
 
@@ -21,7 +21,7 @@ class Table(ChannelTable):
     model_config = ConfigDict(hide_input_in_errors=True)
 
     token: str | None = Field(default=None, repr=False)
-    token_env: str | None = None
+    token_env: Variable | None = None
     chat: int
     api_url: str = "https://api.telegram.org"
 
@@ -33,13 +33,6 @@ class Table(ChannelTable):
         if isinstance(value, str) and _TOKEN.fullmatch(value.strip()):
             return value.strip()
         raise ValueError(_TOKEN_EXPECTED)
-
-    @field_validator("token_env", mode="before")
-    @classmethod
-    def _read_variable(cls, value: object) -> str:
-        if isinstance(value, str) and re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", value):
-            return value
-        raise ValueError('expected the name of a variable, such as "TELEGRAM_TOKEN".')
 
     @field_validator("chat", mode="before")
     @classmethod
