@@ -1,0 +1,224 @@
+"""Reads a view into the exact change that would be applied, and keeps that until it is."""
+
+import json
+import os
+import stat
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass
+from itertools import chain
+from pathlib import Path, PurePath
+from typing import NamedTuple
+
+from tareas.changes.describing import describe
+from tareas.changes.versions import Edit, Version
+from tareas.records import Diff
+from tareas_workers.workspace.view.commits import Branch, Commits
+from tareas_workers.workspace.view.disk import is_folder, write_whole
+from tareas_workers.workspace.view.errors import ChangedMeanwhileError, named
+from tareas_workers.workspace.view.layers import Touched, touched
+from tareas_workers.workspace.view.repository import Repository
+from tareas_workers.workspace.view.uncommitted import Checkout
+from tareas_workers.workspace.view.view import View
+
+# Starts the name of the folder in which an apply keeps its files, where that has to be in the working folder.
+STAGING = ".tareas-apply-"
+_CARRIED = "holds your uncommitted work"
+
+
+class State(NamedTuple):
+    mode: int
+    # Empty for a folder.
+    sha256: str = ""
+
+    @classmethod
+    def of(cls, version: Version | None) -> "State | None":
+        return version and cls(version.mode, version.sha256)
+
+
+class Entry(NamedTuple):
+    path: str
+    before: State | None
+    after: State | None
+
+    @property
+    def is_folder(self) -> bool:
+        return any(side and stat.S_ISDIR(side.mode) for side in (self.before, self.after))
+
+
+@dataclass(frozen=True)
+class Change:
+    # In the order in which they are applied.
+    entries: list[Entry]
+    branches: list[Branch]
+    diff: Diff
+    # What the person should know besides, as sentences.
+    remarks: list[str]
+    # Why it cannot be applied.
+    problem: str | None
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.entries or self.branches or self.problem)
+
+    def save(self, file: Path) -> None:
+        diff = self.diff.model_dump(mode="json", exclude={"patch"})
+        write_whole(file, json.dumps(asdict(self) | {"diff": diff}).encode())
+
+    @classmethod
+    def load(cls, file: Path) -> "Change":
+        saved = json.loads(file.read_bytes())
+        entries = [
+            Entry(path, old and State(*old), new and State(*new)) for path, old, new in saved["entries"]
+        ]
+        branches = [Branch(*branch) for branch in saved["branches"]]
+        return cls(entries, branches, Diff.model_validate(saved["diff"]), saved["remarks"], saved["problem"])
+
+
+def read_change(view: View, mask: Callable[[str], str], spare_branch: str, *, for_review: bool) -> Change:
+    """`spare_branch` names the run's commits where the name that it gave them is taken."""
+    reader = _Reader(view, for_review)
+    taken = [Commits(checkout, spare_branch) for checkout in reader.checkouts]
+    branches = [branch for each in taken for branch in each.branches]
+    diff = describe(
+        reader.edits(),
+        mask,
+        branch=", ".join(branch.name for branch in branches) or None,
+        commits=[commit for each in taken for commit in each.commits],
+        committed=chain.from_iterable(each.edits() for each in taken),
+    )
+    carried = {path for each in taken for path in each.carried}
+    files = tuple(
+        file.model_copy(update={"notices": (_CARRIED, *file.notices)})
+        if file.committed and file.path in carried
+        else file
+        for file in diff.files
+    )
+    put_back = reader.gits_doing - {file.path for file in files}
+    remarks = [
+        carried and f"The commits hold your uncommitted work in {named(carried)}.",
+        reader.left_out
+        and f"Not applied, as caches, git's own, ignored or special files: {named(reader.left_out)}.",
+        put_back and f"Left as you have them, since the run only reset them to a commit: {named(put_back)}.",
+    ]
+    problems = [
+        reader.drifted and str(ChangedMeanwhileError(reader.drifted)),
+        reader.undone and f"It would undo your uncommitted work in {named(reader.undone)}.",
+    ]
+    return Change(
+        reader.entries(),
+        branches,
+        diff.model_copy(update={"files": files}),
+        [mask(remark) for remark in remarks if remark],
+        mask(" ".join(problem for problem in problems if problem)) or None,
+    )
+
+
+class _Reader:
+    def __init__(self, view: View, for_review: bool) -> None:
+        self._view, self._for_review = view, for_review
+        self.left_out: set[str] = set()
+        self.gits_doing: set[str] = set()
+        self.drifted: set[str] = set()
+        self.undone: set[str] = set()
+        self._bare: dict[str, bool] = {}
+        self._files: list[Entry] = []
+        self._found = [found for found in touched(view.layer, self._counts) if self._counts(found)]
+        # A folder that holds a repository is only looked into if the run wrote in it.
+        inner = (view.folder / found.path for found in self._found if is_folder(found.real))
+        tops = (Repository.of(folder) for folder in inner if os.path.lexists(folder / ".git"))
+        self.checkouts = [Checkout(view, each) for each in (view.repository, *tops) if each]
+
+    def edits(self) -> Iterator[Edit]:
+        """Read one at a time, since each holds its contents."""
+        for checkout, files in self._by_checkout().items():
+            for found in self._to_apply(checkout, files):
+                before, has_drifted = self._view.originals.version(found)
+                is_there = found.seen and not is_folder(found.seen)
+                edit = Edit(
+                    found.path, before, _read(self._view.layer.upper / found.path) if is_there else None
+                )
+                if edit.before == edit.after and not (has_drifted and is_there):
+                    continue
+                if checkout and checkout.is_gits_doing(edit):
+                    self.gits_doing.add(found.path)
+                    continue
+                if has_drifted:
+                    self.drifted.add(found.path)
+                elif checkout and checkout.undoes_work(edit):
+                    self.undone.add(found.path)
+                self._files.append(Entry(found.path, State.of(edit.before), State.of(edit.after)))
+                yield edit
+
+    def entries(self) -> list[Entry]:
+        """Folders come and go with their files. A request cannot name an empty one."""
+        needed = {str(each) for file in self._files for each in (file.path, *PurePath(file.path).parents)}
+        entries, layer = list(self._files), self._view.layer
+        for path, real, seen in self._found:
+            if is_folder(real) != is_folder(seen):
+                folder = (layer.lower if is_folder(real) else layer.upper) / path
+                if path in needed or not (self._for_review or any(folder.iterdir())):
+                    state = State(folder.lstat().st_mode)
+                    entries.append(Entry(path, state, None) if is_folder(real) else Entry(path, None, state))
+        removals = sorted((entry for entry in entries if not entry.after), key=_path, reverse=True)
+        return removals + sorted((entry for entry in entries if entry.after), key=_path)
+
+    def _counts(self, found: Touched) -> bool:
+        path, real, seen = found
+        name, layer = PurePath(path).name, self._view.layer
+        if name.lower() == ".git" or name.startswith(STAGING):
+            return False
+        sides = [
+            side / path for side, about in ((layer.lower, real), (layer.upper, seen)) if is_folder(about)
+        ]
+        is_cache = name == "__pycache__" or any(os.path.lexists(side / "CACHEDIR.TAG") for side in sides)
+        kinds = {stat.S_IFMT(about.st_mode) for about in (real, seen) if about}
+        if (
+            is_cache
+            or self._is_bare_repository(path.rpartition("/")[0])
+            or kinds - {stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK}
+        ):
+            self.left_out.add(path)
+            return False
+        return True
+
+    def _is_bare_repository(self, folder: str) -> bool:
+        """Git takes any folder with these names in it for a repository's own, and obeys its settings."""
+        if folder not in self._bare:
+            sides = (self._view.layer.lower / folder, self._view.layer.upper / folder)
+            names = {name.lower() for side in sides if side.is_dir() for name in os.listdir(side)}  # noqa: PTH208
+            self._bare[folder] = "head" in names and ("commondir" in names or {"objects", "refs"} <= names)
+        return self._bare[folder]
+
+    def _by_checkout(self) -> dict[Checkout | None, list[Touched]]:
+        innermost_first = sorted(self.checkouts, key=lambda checkout: -len(checkout.prefix))
+        groups = defaultdict(list)
+        for found in self._found:
+            if not (is_folder(found.real) and is_folder(found.seen)):
+                groups[next((c for c in innermost_first if found.path.startswith(c.prefix)), None)].append(
+                    found
+                )
+        return groups
+
+    def _to_apply(self, checkout: Checkout | None, files: list[Touched]) -> Iterator[Touched]:
+        """A review leaves out ignored files as noise. Without one, they may be a task's own records."""
+        paths = [found.path.removeprefix(checkout.prefix if checkout else "") for found in files]
+        unwanted: set[str] = set()
+        if checkout and self._for_review:
+            unwanted = {path for path in checkout.repository.ignored(paths) if path not in checkout.head}
+        elif checkout:
+            unwanted = checkout.repository.run_by_git(paths)
+        for path, found in zip(paths, files, strict=True):
+            if path not in unwanted:
+                yield found
+            elif not is_folder(found.seen or found.real):
+                self.left_out.add(found.path)
+
+
+def _read(file: Path) -> Version:
+    version = Version.read(file)
+    return version._replace(mode=version.mode & ~(stat.S_ISUID | stat.S_ISGID))
+
+
+def _path(entry: Entry) -> str:
+    return entry.path

@@ -1,0 +1,59 @@
+"""Shows the view to a command that leaves the sandbox, once git's guard has looked at the view too."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+
+from tareas_workers.errors import TerminalError
+from tareas_workers.git_guard.config import refusal
+from tareas_workers.workspace.view.view import View
+
+_TIMEOUT_SECS = 120
+
+
+def prefix_outside(view: View) -> tuple[str, ...]:
+    return _under(view.mounts, view.folder)
+
+
+def environment_outside(view: View, env: Mapping[str, str]) -> dict[str, str]:
+    """The guard reads files by their paths, so it runs in a process for which those show the view."""
+    if any(Path(ours).resolve().is_relative_to(view.folder) for ours in (sys.prefix, __file__)):
+        raise refusal(f'Tareas itself is installed in "{view.folder}"', "Install it elsewhere")
+    asked = {"env": dict(env), "folders": [str(layer.lower) for layer in view.layers]}
+    try:
+        done = subprocess.run(
+            [
+                *_under(view.read_only_mounts, Path("/")),
+                sys.executable,
+                "-P",
+                "-m",
+                "tareas_workers.git_guard",
+            ],
+            input=json.dumps(asked),
+            capture_output=True,
+            text=True,
+            timeout=_TIMEOUT_SECS,
+        )
+    except subprocess.TimeoutExpired:
+        raise refusal(f"its folder took over {_TIMEOUT_SECS} seconds to check", "Try again") from None
+    if done.returncode:
+        raise TerminalError(done.stderr.strip())
+    guarded: dict[str, str] = json.loads(done.stdout)
+    return guarded
+
+
+def _under(mounts: tuple[str, ...], start: Path) -> tuple[str, ...]:
+    return (
+        shutil.which("bwrap") or "bwrap",
+        "--dev-bind",
+        "/",
+        "/",
+        *mounts,
+        "--chdir",
+        os.fspath(start),
+        "--",
+    )
