@@ -120,7 +120,7 @@ def test_reset_puts_options_back_within_the_agents_rules(sqlite_site):
 
     task = site.create(sandbox=True, verify="true", workdir="/srv", max_memory="1GB", always_ask=["rm *"])
     for sent, advice in [
-        ({"reset": ["sandbox"]}, "may not set sandbox"),
+        ({"reset": ["sandbox"]}, "may not loosen sandbox"),
         ({"reset": "verify"}, "may not weaken verify"),
         ({"reset": '["workdir"]'}, "may not set workdir"),
         ({"reset": ["max_memory"]}, "for a person"),

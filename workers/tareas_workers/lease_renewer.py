@@ -17,6 +17,7 @@ from tareas_workers.drain import Drain
 from tareas_workers.runs.attempt import Attempt
 from tareas_workers.terminal import clock
 from tareas_workers.wait_queue_poller import WaitQueuePoller
+from tareas_workers.workspace.sweep import sweep_soon
 
 log = logging.getLogger(__name__)
 
@@ -97,6 +98,7 @@ class LeaseRenewer:
                 self.announce()
                 if self._migrated and not self._drain.begun:
                     self._poller.look_soon()
+                    sweep_soon(self.ctx)
 
     def _renew(self, attempts: dict[runs.Attempt, Attempt], lease_secs: float) -> None:
         # Read before the database's clock, so that the local lease always lapses before the stored one.

@@ -13,7 +13,6 @@ from tareas.service.logs import Event
 from tareas.store.engine.database import Transaction
 from tareas.store.runs import runs, snapshots, steps
 from tareas.store.runs.runs import RunTakenError, StoredRun
-from tareas.store.tasks import tasks
 from tareas.store.tasks.tasks import StoredTask
 from tareas.task.engines import engine_of
 from tareas.task.stored_options import read_options
@@ -22,12 +21,13 @@ from tareas.text.masking import Mask
 from tareas_workers import engines
 from tareas_workers.effects import watching
 from tareas_workers.effects.commands import PRECHECK, Commands, brief, fault_in, printed
+from tareas_workers.effects.writes import Writes
 from tareas_workers.runs import wait_queues
 from tareas_workers.runs.attempt import Attempt, StepKey
 from tareas_workers.runs.early_exits import Ended, Parked, Postponed, failed
 from tareas_workers.runs.slots import Share, Slots
 from tareas_workers.terminal import clock
-from tareas_workers.workspace import run_folders
+from tareas_workers.workspace import sweep
 from tareas_workers.workspace.workspace import default_folder
 
 log = logging.getLogger(__name__)
@@ -41,11 +41,11 @@ _HOW_TO_SKIP = (
 
 def work(attempt: Attempt, mask: Mask, slots: Slots) -> str:
     """Returns the status that the run was left in."""
-    name = attempt.run.task_name
+    name, writes = attempt.run.task_name, Writes(attempt)
     try:
         try:
             _await_slot(attempt, slots)
-            ending = _ending(attempt, mask)
+            ending = writes.finish(_ending(attempt, mask, writes))
         except Parked:
             log.info("%s: waiting for approval", name)
             return "waiting"
@@ -53,7 +53,7 @@ def work(attempt: Attempt, mask: Mask, slots: Slots) -> str:
             _postpone(attempt, postponed)
             log.info("%s: %s", name, postponed.reason)
             return "queued"
-        _finish(attempt, ending)
+        _tidy_up(attempt)
     except RunTakenError:
         log.info("%s: dropped here, since the run was cancelled or handed on", name)
         return "cancelled or handed on"
@@ -79,11 +79,11 @@ def _await_slot(attempt: Attempt, slots: Slots) -> None:
             raise Postponed(passed.reason, wait_queue=passed.wait_queue)
 
 
-def _ending(attempt: Attempt, mask: Mask) -> Ending:
+def _ending(attempt: Attempt, mask: Mask, writes: Writes) -> Ending:
     try:
         commands = Commands(attempt, mask)
         mask = commands.mask
-        ending = _run(attempt, commands)
+        ending = _run(attempt, commands, writes)
     except Ended as ended:
         ending = ended.ending
     except (Parked, Postponed, RunTakenError, UnavailableError):
@@ -101,7 +101,7 @@ def _ending(attempt: Attempt, mask: Mask) -> Ending:
     return replace(ending, reason=reason, output=ending.output and clip(mask(ending.output), OUTPUT_LIMIT))
 
 
-def _run(attempt: Attempt, commands: Commands) -> Ending:
+def _run(attempt: Attempt, commands: Commands, writes: Writes) -> Ending:
     run, options = attempt.run, attempt.options
     if obstacle := read_options(run.options_json).obstacle:
         raise failed(f"The task {obstacle}")
@@ -124,19 +124,40 @@ def _run(attempt: Attempt, commands: Commands) -> Ending:
         if not engine_of(run.model).takes_replies:
             raise failed("There is no model to answer with. Set TAREAS_MODEL or [agent] model.")
         # The task's precheck and verify are not for an answer to a person.
-        return engines.run(attempt, commands, None)[0]
+        return _until_accepted(attempt, commands, writes, None, None)
     found = _precheck(attempt, commands, options.precheck) if options.precheck else None
     if options.only_if_changed:
         _compare(attempt, commands)
-    ending, last = engines.run(attempt, commands, found)
-    if options.verify and ending.status == "succeeded":
-        key = StepKey(last.number + 1, 1)
-        step = commands.run(key, "verify", options.verify, "The task's verify command.")
-        if fault := fault_in(step):
-            raise failed(
-                f"The verify command {fault}", "\n\n".join(filter(None, [printed(step), ending.output]))
+    return _until_accepted(attempt, commands, writes, found, options.verify)
+
+
+def _until_accepted(
+    attempt: Attempt, commands: Commands, writes: Writes, found: str | None, verify: str | None
+) -> Ending:
+    """Does the work, and goes on with it each time that a person sends its changes back."""
+    objections: list[str] = []
+    while True:
+        ending, (number, position) = engines.run(attempt, commands, found, objections)
+        if ending.status != "succeeded":
+            return ending
+        if verify:
+            # After a review, the next number may be needed for the agent's next reply.
+            key = (
+                StepKey(number, position + 1)
+                if attempt.options.writes == "review"
+                else StepKey(number + 1, 1)
             )
-    return ending
+            _verify(commands, key, verify, ending)
+        verdict = writes.judge(commands, ending, StepKey(number, position + 2))
+        if isinstance(verdict, Ending):
+            return verdict
+        objections.append(verdict)
+
+
+def _verify(commands: Commands, key: StepKey, command: str, ending: Ending) -> None:
+    step = commands.run(key, "verify", command, "The task's verify command.")
+    if fault := fault_in(step):
+        raise failed(f"The verify command {fault}", "\n\n".join(filter(None, [printed(step), ending.output])))
 
 
 def _precheck(attempt: Attempt, commands: Commands, command: str) -> str:
@@ -184,24 +205,8 @@ def _postpone(attempt: Attempt, why: Postponed) -> None:
     attempt.write(requeue)
 
 
-def _note_folder(attempt: Attempt) -> None:
-    """Later runs come to this host for as long as the task's default folder holds files here."""
-    run, host = attempt.run, None
-    with suppress(OSError):
-        host = run.host if any(default_folder(attempt.ctx.settings.home, run.task_id).iterdir()) else None
-
-    def differs(task: StoredTask) -> bool:
-        # A run that was under way when the queue was changed must not bring the task back.
-        return task.host != host and task.host in (None, run.host) and task.options.queue == run.queue
-
-    if differs(attempt.task):
-        attempt.write(lambda tx, task, _: tasks.change(tx, task.id, host=host) if differs(task) else None)
-
-
-def _finish(attempt: Attempt, ending: Ending) -> None:
-    _note_folder(attempt)
-    attempt.finish(ending)
-    run_folders.remove(attempt.ctx.settings.home, attempt.run.id)
+def _tidy_up(attempt: Attempt) -> None:
+    sweep.clear_away(attempt.ctx.settings.home, attempt.run.id)
     if attempt.task.oneshot and attempt.options.overlap != "allow":
         # Only if it is empty: what a task made is its user's.
         with suppress(OSError):

@@ -55,7 +55,10 @@ class AgentRules(_LikeTheOptions):
         # Leave out a limit that equals the default, or it would count as one that somebody set.
         limits = {name: limit for name, limit in limits.items() if limit != OPTIONS[name].default}
         # Otherwise a sandboxed run could leave its sandbox by scheduling a task.
-        return limits | {name: getattr(self, name) or getattr(parent, name, False) for name in _FORCED}
+        return limits | {
+            name: max(getattr(self, name), getattr(parent or self, name), key=OPTIONS[name].strictness)
+            for name in _FORCED
+        }
 
     def check(self, before: Options, after: Definition) -> None:
         if is_reminder(after):
@@ -115,7 +118,7 @@ class AgentRules(_LikeTheOptions):
             case "under":
                 allowed = root_of(new, rule) is not None
             case "forced":
-                allowed = bool(new)
+                return f"loosen {option.name}" if option.strictness(new) < option.strictness(old) else None
             case "open" | "closed" | "proposed":
                 allowed = option.agents == "open"
         return None if allowed else f"set {option.name} to that value"

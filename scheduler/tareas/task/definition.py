@@ -10,7 +10,7 @@ from pydantic import AfterValidator, ConfigDict, ValidationError, model_validato
 from tareas.errors import InputError
 from tareas.schedules import MANUAL, Calendar
 from tareas.task import calendar_fields, chains, fields
-from tareas.task.options import Kind, Written, option, options_of
+from tareas.task.options import Kind, Written, option, options_of, trimmed
 from tareas.task.variables import FrozenTable, Table, masked
 from tareas.task.watching import OnlyIfChanged
 from tareas.text.validation_messages import faults_in
@@ -133,6 +133,14 @@ class Options(Written):
         ends_grants=True,
         guard="while set",
     )
+    writes: Literal["direct", "on_success", "review", "none"] = option(
+        "direct",
+        "When a run's changes reach its folder. All but direct turn the sandbox on.",
+        "Permissions",
+        agents="forced",
+        ends_grants=True,
+        guard="ranked",
+    )
     allow: fields.Rules = option(
         (),
         "Rules for commands that run unasked on an untrusted task.",
@@ -212,6 +220,13 @@ class Options(Written):
     expect_success_every: fields.Period | None = option(
         None, "Alert when nothing has succeeded for this long.", "Messages", agents="open"
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _sandboxed_if_it_has_a_view(cls, values: object) -> object:
+        if isinstance(values, dict) and trimmed(str(values.get("writes", "direct"))) != "direct":
+            return values | {"sandbox": True}
+        return values
 
     def calendar(self) -> Calendar:
         return Calendar(self.starts, self.ends, self.max_runs, self.skip_dates, self.holidays)

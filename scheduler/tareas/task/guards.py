@@ -23,6 +23,8 @@ def _loosens(option: Option, old: Any, new: Any) -> bool:
             return bool(_items(new) - _items(old))
         case "confines":
             return bool(_items(new) - _items(old) or (old and not new))
+        case "ranked":
+            return option.strictness(new) < option.strictness(old)
         case "caps":
             return _size(option, new) > _size(option, old)
         case None:

@@ -16,7 +16,7 @@ AgentAccess = Literal[
     "listed",  # Name what the rules list, or keep what a person named.
     "under",  # Name a folder under one that the rules list.
     "capped",  # Go as high as the rules say, or as a person did.
-    "forced",  # Never turn it off. The rules turn it on for every new task.
+    "forced",  # Never loosen it. The rules say how strict every new task starts.
     "proposed",  # Ask for any value, which holds once a person has approved the whole task.
 ]
 # How an option guards a task. The comment on each kind says which change takes the guard off.
@@ -25,6 +25,7 @@ Guard = Literal[
     "restricts",  # It loses an entry.
     "permits",  # It gains an entry, or is turned on.
     "confines",  # It gains an entry, or loses them all.
+    "ranked",  # It moves to an earlier choice, since they are listed from the loosest.
     "caps",  # It is raised or taken away. Every option that is capped for agents is one.
 ]
 
@@ -71,6 +72,10 @@ class Option(_Declared):
     def is_permission(self) -> bool:
         """Whether it decides what a run may do without asking, as trust, rules and the sandbox do."""
         return self.agents in ("forced", "proposed") or self.guard == "permits"
+
+    def strictness(self, value: Any) -> int:
+        """Of a switch, or of a ranked choice."""
+        return self.kind.choices.index(value) if self.kind.choices else int(value)
 
 
 def option(

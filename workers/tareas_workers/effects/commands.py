@@ -48,7 +48,11 @@ class Commands:
         self._env = terminal.environment(options.env, os.environ, zone_named(run.timezone).key)
         self._env |= {RUN_VARIABLE: run.id, TASK_VARIABLE: run.task_id}
         self._env |= {"TAREAS_EVENT": run.event} if run.event else {}
-        self.workspace = Workspace(attempt.ctx, run)
+        has_written = any(
+            step.permit and (step.kind != "tool" or "edit" in options.tools)
+            for step in attempt.steps.values()
+        )
+        self.workspace = Workspace(attempt.ctx, run, has_written=has_written)
         self.given = Given(attempt, self.mask)
 
     def proposal(self, place: StepKey, kind: StepKind, command: str, reason: str | None) -> gate.Proposal:

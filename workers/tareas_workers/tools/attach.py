@@ -1,5 +1,6 @@
 """`attach`: stores a file of the working folder with the run."""
 
+import os
 import re
 from datetime import timedelta
 from pathlib import Path, PurePath
@@ -18,6 +19,7 @@ from tareas_workers.effects import gate
 from tareas_workers.runs.attempt import Attempt, new_step
 from tareas_workers.tools import folder_files
 from tareas_workers.tools.built_in import BadCallError, BuiltIn, Use, schema
+from tareas_workers.workspace.workspace import Workspace
 
 LARGEST_FILE = 10 * 1024**2
 MOST_IN_A_RUN = 25 * 1024**2
@@ -32,10 +34,8 @@ def _attach(use: Use) -> Step:
     attempt, mask, given = use.attempt, use.commands.mask, use.arguments.get("path")
     if not isinstance(given, str) or not 0 < len(given.strip()) <= _LONGEST_PATH:
         raise BadCallError("path must name a file in the working folder, such as report.csv.")
-    hidden = _hidden(attempt.ctx)
-    file = folder_files.read(
-        use.commands.workspace.real_folder, given.strip(), hidden=hidden, most=LARGEST_FILE + 1
-    )
+    layer, wanted = _place_of(use.commands.workspace, given.strip())
+    file = folder_files.read(layer, wanted, hidden=_hidden(attempt.ctx), most=LARGEST_FILE + 1)
     if (path := mask(str(file.path))) != str(file.path) or one_line(path) != path:
         raise BadCallError("Its name holds a secret, or characters that cannot be shown. Rename it.")
     content, name = _masked(file.content, mask), _name_for(attempt, path)
@@ -64,6 +64,15 @@ def _attach(use: Use) -> Step:
     else:
         attempt.journal(use.place, store)
     return attempt.steps[use.place]
+
+
+def _place_of(workspace: Workspace, given: str) -> tuple[Path, str]:
+    """The folder on the host that holds the file as the run sees it, and its path."""
+    if workspace.view is None or "\0" in given:
+        return workspace.real_folder, given
+    if found := workspace.view.locate(workspace.real_folder / os.path.expanduser(given)):  # noqa: PTH111
+        return found[0], str(found[1])
+    raise BadCallError("There is no such file in the working folder.")
 
 
 def _hidden(ctx: Context) -> list[Path]:

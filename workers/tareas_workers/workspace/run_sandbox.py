@@ -33,7 +33,7 @@ def default_max_memory() -> int:
 class RunSandbox:
     def __init__(self, ctx: Context, options: Options, folder: Path, run_folder: Path) -> None:
         self._options, self._folder, self._run_folder = options, folder, run_folder
-        self._hidden = (ctx.settings.home, ctx.settings.config_path, *filter(None, [ctx.db.file]))
+        self.hidden = (ctx.settings.home, ctx.settings.config_path, *filter(None, [ctx.db.file]))
         self._proxy = Proxy(options.hosts) if options.hosts else None
         self._git = Recorded(run_folder)
         self._undone: list[str] = []
@@ -56,9 +56,11 @@ class RunSandbox:
         """Why the run cannot go on, to follow "A command"."""
         return self._left_for_git or (self._disk.exceeded if self._disk else None)
 
-    def keeping_nothing(self, env: Mapping[str, str], given: Sequence[Path]) -> Sandbox:
+    def keeping_nothing(
+        self, env: Mapping[str, str], given: Sequence[Path], folder_mount: tuple[str, ...] = ()
+    ) -> Sandbox:
         folder = str(self._folder.resolve())
-        return replace(self._plain(env, given), folder_mount=("--ro-bind", folder, folder))
+        return replace(self._plain(env, given), folder_mount=folder_mount or ("--ro-bind", folder, folder))
 
     @contextmanager
     def for_command(
@@ -111,7 +113,7 @@ class RunSandbox:
     def _plain(self, env: Mapping[str, str], given: Sequence[Path]) -> Sandbox:
         readable = [*self._options.readable, *filter(None, map(env.get, _PATH_VARIABLES))]
         return Sandbox(
-            self._hidden,
+            self.hidden,
             readable=tuple(Path(os.path.expanduser(path)) for path in readable),  # noqa: PTH111
             given=tuple(given),
             variables=self._options.variables,

@@ -2,23 +2,29 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 from tareas.operations.context import Context
 from tareas.store.runs.runs import StoredRun
+from tareas.store.tasks import tasks
+from tareas.store.tasks.tasks import StoredTask
 from tareas.task.agent_rules import root_of
 from tareas.text.sizes import parse_size
 from tareas_workers.errors import TerminalError
 from tareas_workers.git_guard import guard
+from tareas_workers.runs.attempt import Attempt
 from tareas_workers.runs.early_exits import failed
 from tareas_workers.sandbox.bubblewrap import check_sandbox
 from tareas_workers.sandbox.sandbox import Sandbox
 from tareas_workers.workspace import run_folders
 from tareas_workers.workspace.given_files import given_files, sweep
 from tareas_workers.workspace.run_sandbox import RunSandbox, default_max_memory
+from tareas_workers.workspace.view.opening import open_view
+from tareas_workers.workspace.view.outside import environment_outside, prefix_outside
+from tareas_workers.workspace.view.view import View
 
 Variables = Mapping[str, str]
 MOST_PROCESSES = 512
@@ -36,7 +42,7 @@ class Bounds(NamedTuple):
 
 
 class Workspace:
-    def __init__(self, ctx: Context, run: StoredRun) -> None:
+    def __init__(self, ctx: Context, run: StoredRun, *, has_written: bool) -> None:
         self._ctx, self._run, self._options, self._home = ctx, run, run.options, ctx.settings.home
         self.folder = self.find_folder()
         # Resolve the real path now, before any command can replace the folder with a link.
@@ -52,6 +58,9 @@ class Workspace:
         if run.crashes:
             sweep(self._home)
             self.sandbox.undo_for_git()
+        self.view: View | None = None
+        if run.options.writes != "direct":
+            self.view = open_view(ctx, run, self.real_folder, self.sandbox.hidden, has_written=has_written)
 
     def find_folder(self) -> Path:
         run, chosen = self._run, self._options.workdir
@@ -73,7 +82,7 @@ class Workspace:
         self, env: Variables, texts: Variables, *, outside: bool, own: bool, keeps_nothing: bool = False
     ) -> Iterator[Bounds]:
         """For one command. `texts` become files, named by variables. `outside`: it may leave the sandbox."""
-        options = self._options
+        options, view = self._options, self.view
         sandboxed = options.sandbox or keeps_nothing
         memory = parse_size(options.max_memory) if options.max_memory else None
         if sandboxed and not outside:
@@ -84,17 +93,41 @@ class Workspace:
         with ExitStack() as stack:
             files = stack.enter_context(given_files(self._home, texts))
             env = {**env, **{name: str(path) for name, path in files.items()}}
+            if sandboxed:
+                stack.enter_context(run_folders.in_use(self.run_folder))
+            if view:
+                stack.callback(view.originals.keep)
+            if view and outside:
+                env = environment_outside(view, {**env, **options.variables})
+                yield Bounds(env, None, *limits, prefix=prefix_outside(view))
+                return
             if outside or not sandboxed:
                 env = {**env, **options.variables}
                 yield Bounds(guard.outside_environment(env, self.folder) if outside else env, None, *limits)
                 return
             given = [*files.values()]
             if keeps_nothing:
-                yield Bounds(env, self.sandbox.keeping_nothing(env, given), *limits)
+                mounts = view.read_only_mounts if view else ()
+                yield Bounds(env, self.sandbox.keeping_nothing(env, given, mounts), *limits)
                 return
-            sandbox = stack.enter_context(self.sandbox.for_command(env, given, own=own))
+            mounts = view.mounts if view else ()
+            sandbox = stack.enter_context(self.sandbox.for_command(env, given, own=own, folder_mount=mounts))
             yield Bounds(env, sandbox, *limits, check_disk=self.sandbox.check_disk)
 
 
 def default_folder(home: Path, task_id: str) -> Path:
     return home / "work" / task_id
+
+
+def note_folder(attempt: Attempt) -> None:
+    """Later runs come to this host for as long as the task's default folder holds files here."""
+    run, host = attempt.run, None
+    with suppress(OSError):
+        host = run.host if any(default_folder(attempt.ctx.settings.home, run.task_id).iterdir()) else None
+
+    def differs(task: StoredTask) -> bool:
+        # A run that was under way when the queue was changed must not bring the task back.
+        return task.host != host and task.host in (None, run.host) and task.options.queue == run.queue
+
+    if differs(attempt.task):
+        attempt.write(lambda tx, task, _: tasks.change(tx, task.id, host=host) if differs(task) else None)

@@ -164,6 +164,11 @@ def by_id(tx: Transaction, ids: Collection[str]) -> dict[str, StoredRun]:
     return {row.id: StoredRun(*row) for row in tx.execute(select(*COLUMNS).where(among(tx, runs.c.id, ids)))}
 
 
+def unfinished_among(tx: Transaction, ids: Collection[str]) -> set[str]:
+    query = select(runs.c.id).where(among(tx, runs.c.id, ids), runs.c.finished_at.is_(None))
+    return set(tx.execute(query).scalars())
+
+
 def lock(tx: Transaction, run_id: str) -> tuple[StoredTask | None, StoredRun | None]:
     """Lock a run's task, and then the run. A finished run can outlive its task."""
     task, row = lock_task(tx, run_id), tx.run(_LOCK, {"run_id": run_id})

@@ -67,6 +67,14 @@ They run in a sandbox that shows the system's programs and that folder, which al
 folder start empty and last for this run. Nothing may be left for git to run, such as a hook."""
 _NO_NETWORK = "They have no network."
 _PROXY = "They can reach only the task's hosts, through a proxy that is already set."
+_VIEW = "The folder is this run's private view of the owner's, so change it freely. "
+_COMMITS = " Leave the owner's uncommitted files out of any commit. Commits arrive as a new branch."
+_WRITES = {
+    "on_success": f"{_VIEW}Your changes are applied only if the run succeeds.{_COMMITS}",
+    "review": f"{_VIEW}When you finish, a person sees the diff, and it is applied if they approve. "
+    f"Keep scratch files in /tmp.{_COMMITS}",
+    "none": f"{_VIEW}All of your changes are thrown away when the run ends.",
+}
 _UNTRUSTED = """\
 A person must approve each command before it runs, which can take hours. Use few, plain commands and give
 a reason for each. If one is denied, do not try to reach the same end another way."""
@@ -151,6 +159,8 @@ def _about_commands(attempt: Attempt, commands: Commands) -> list[str]:
     parts = [f"Commands start in the task's folder, {folder}, each in a new shell, with no stdin."]
     if options.sandbox:
         parts += [_SANDBOX, _PROXY if options.hosts else _NO_NETWORK]
+    if options.writes != "direct":
+        parts.append(_WRITES[options.writes])
     if options.hosts:
         parts.append(f"The task's hosts are: {', '.join(options.hosts)}.")
     if options.sandbox and options.readable:

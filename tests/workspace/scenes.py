@@ -1,0 +1,83 @@
+"""A person's folder and repository, and runs that work in a view of them."""
+
+import stat
+import subprocess
+
+IDENTITY = ("-c", "user.name=Owner", "-c", "user.email=owner@example.com")
+
+
+def git(folder, *arguments):
+    done = subprocess.run(["git", "-C", folder, *IDENTITY, *arguments], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()
+
+
+def fill(folder, files):
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(content)
+    return folder
+
+
+def contents(folder):
+    """Everything but git's own files."""
+    found = {}
+    for path in folder.rglob("*"):
+        if ".git" not in (name := path.relative_to(folder)).parts:
+            mode = path.lstat().st_mode
+            what = path.readlink() if path.is_symlink() else path.read_bytes() if stat.S_ISREG(mode) else None
+            found[str(name)] = mode, what
+    return found
+
+
+def repository_at_work(folder):
+    """On a branch of their own, with a stash, and staged, unstaged, untracked and ignored work."""
+    files = {
+        "app.py": "a = 1\nb = 2\n",
+        "notes.md": "one\n",
+        "lib/util.py": "u = 1\n",
+        "lib/wip.py": "w = 1\n",
+    }
+    fill(folder, files | {".gitignore": ".env\nbuild/\n"})
+    git(folder, "init", "-qb", "main")
+    git(folder, "config", "user.name", "Owner")
+    git(folder, "config", "user.email", "owner@example.com")
+    git(folder, "add", "-A")
+    git(folder, "commit", "-qm", "Begin")
+    git(folder, "checkout", "-qb", "feature")
+    fill(folder, {"notes.md": "stashed\n"})
+    git(folder, "stash", "-q")
+    fill(folder, {"staged.txt": "staged\n"})
+    git(folder, "add", "staged.txt")
+    return fill(folder, {"notes.md": "one\nmine\n", "diary.txt": "private\n", ".env": "KEY=1\n"})
+
+
+def persons_state(folder):
+    asked = (
+        "symbolic-ref HEAD",
+        "rev-parse HEAD",
+        "stash list --format=%H",
+        "ls-files -sv",
+        "config --local -l",
+    )
+    return contents(folder), [git(folder, *words.split()) for words in asked]
+
+
+def script(bench, folder, *commands, writes="on_success", **options):
+    prompt = "\n".join(f"$ {command}" for command in commands)
+    options = {"model": "script", "trusted": True, "workdir": str(folder), "writes": writes} | options
+    return bench.create(prompt, name=f"task {len(bench.scheduler.list())}", **options)
+
+
+def approved(bench, run):
+    assert run.status == "waiting", run.reason
+    bench.scheduler.approve(run.approvals[-1].id)
+    return bench.resume(run)
+
+
+def named(bench, run):
+    return sorted(file.path for file in bench.scheduler.diff(run.id).files)
+
+
+def left_behind(site):
+    return [*(site.home / "runs").glob("*")]

@@ -1,0 +1,188 @@
+"""A run in a repository that its owner is working in."""
+
+import pytest
+
+from tests.workspace.scenes import approved, git, named, persons_state, repository_at_work, script
+
+FIX = "sed -i 's/a = 1/a = 9/' app.py"
+
+
+@pytest.fixture
+def database():
+    return "sqlite"
+
+
+@pytest.fixture
+def repository(tmp_path):
+    return repository_at_work(tmp_path / "app")
+
+
+def branches(repository):
+    return {*git(repository, "branch", "--format=%(refname:short)").split()} - {"main", "feature"}
+
+
+@pytest.mark.parametrize(
+    "commands",
+    [
+        ["git checkout -qb fix", FIX, "git commit -qm Fix app.py"],
+        [
+            "git stash -qu",
+            "git checkout -q main",
+            "git checkout -qb fix",
+            FIX,
+            "git add -A; git commit -qm Fix",
+        ],
+        [
+            "git stash -q; git checkout -qb fix",
+            FIX,
+            "git commit -qam Fix; git checkout -q -; git stash pop -q",
+        ],
+        ["git add -A; git reset -q --hard; git clean -qfdx; git stash clear", FIX, "git commit -qam Fix"],
+    ],
+)
+def test_commits_arrive_as_a_branch_and_my_work_is_untouched(bench, repository, commands):
+    before = persons_state(repository)
+    run = bench.work(script(bench, repository, *commands, writes="review"))
+    diff = bench.scheduler.diff(run.id)
+    assert [(file.path, file.committed, file.notices) for file in diff.files] == [("app.py", True, ())]
+    assert ([commit.subject for commit in diff.commits], branches(repository)) == (["Fix"], set())
+    run = approved(bench, run)
+    assert run.status == "succeeded", run.reason
+    name = "fix" if "-qb fix" in " ".join(commands) else f"tareas/{run.id[:8]}"
+    assert (branches(repository), diff.branch) == ({name}, name) and name in run.reason
+    assert git(repository, "rev-parse", name) == diff.commits[0].id
+    assert persons_state(repository) == before
+    git(repository, "fsck", "--strict")
+
+
+@pytest.mark.parametrize(
+    "command", ["git stash -qu", "git add -A; git reset -q --hard", "git checkout -q -- ."]
+)
+def test_what_git_discards_in_the_view_is_no_change(bench, repository, command):
+    before = persons_state(repository)
+    run = bench.work(script(bench, repository, command))
+    assert (run.status, persons_state(repository), branches(repository)) == ("succeeded", before, set())
+    assert '"notes.md"' in run.reason
+
+
+def test_an_edit_made_after_a_stash_does_not_undo_mine(bench, repository):
+    before = persons_state(repository)
+    run = bench.work(script(bench, repository, "git stash -q", "echo run >> notes.md"))
+    assert (run.status, persons_state(repository)) == ("failed", before)
+    assert 'undo your uncommitted work in "notes.md"' in run.reason
+
+
+def test_an_edit_on_top_of_mine_is_applied(bench, repository):
+    run = bench.work(script(bench, repository, "git stash -q; git stash pop -q", "echo run >> notes.md", FIX))
+    assert named(bench, run) == ["app.py", "notes.md"]
+    assert (repository / "notes.md").read_text() == "one\nmine\nrun\n"
+
+
+def test_my_work_that_a_commit_carries_off_is_named_even_if_a_later_one_removes_it(bench, repository):
+    commands = (FIX, "git checkout -qb fix; git add -A; git commit -qm Fix", "git rm -q diary.txt")
+    before = persons_state(repository)
+    run = bench.work(script(bench, repository, *commands, "git commit -qm Tidy", writes="review"))
+    files = bench.scheduler.diff(run.id).files
+    carried = [file.path for file in files if "holds your uncommitted work" in file.notices]
+    assert carried == ["diary.txt", "notes.md", "staged.txt"]
+    assert '"diary.txt", "notes.md", "staged.txt"' in run.approvals[0].reason
+    assert approved(bench, run).status == "succeeded" and persons_state(repository) == before
+
+
+@pytest.mark.parametrize("writes", ["review", "on_success"])
+def test_ignored_files_are_applied_only_without_a_review(bench, repository, writes):
+    run = bench.work(
+        script(bench, repository, FIX, "mkdir build; touch build/out; echo 2 > .env", writes=writes)
+    )
+    if writes == "review":
+        assert named(bench, run) == ["app.py"] and '".env", "build/out"' in run.approvals[0].reason
+        approved(bench, run)
+    assert (
+        (repository / "build").exists()
+        == ((repository / ".env").read_text() == "2\n")
+        == (writes != "review")
+    )
+
+
+@pytest.mark.parametrize("shape", ["linked worktree", "folder of repositories"])
+def test_other_shapes_of_folder(bench, repository, tmp_path, shape):
+    folder, start, path = {
+        "linked worktree": (tmp_path / "linked", "lib", "lib/util.py"),
+        "folder of repositories": (tmp_path / "code", "app/lib", "app/lib/util.py"),
+    }[shape]
+    if shape == "linked worktree":
+        git(repository, "worktree", "add", "-q", folder, "main")
+    elif shape == "folder of repositories":
+        folder.mkdir()
+        repository = repository.rename(folder / "app")
+    before = persons_state(repository)
+    commit = "git stash -q && git checkout -qb fix && echo 'u = 2' > util.py && git commit -qam Fix"
+    run = bench.work(script(bench, folder, f"cd {start} && {commit}", writes="review"))
+    assert run.status == "waiting", (run.reason, run.output)
+    assert named(bench, run) == [path]
+    assert approved(bench, run).status == "succeeded"
+    assert git(repository, "diff", "--name-only", "main", "fix") == "lib/util.py"
+    assert persons_state(repository) == before
+
+
+def test_a_run_in_a_subfolder_sees_nothing_of_the_rest_and_heeds_what_is_ignored(bench, repository):
+    commands = ("! git log && test ! -e ../.git", "echo 'u = 2' > util.py; touch .env")
+    run = bench.work(script(bench, repository / "lib", *commands, writes="review"))
+    assert named(bench, run) == ["util.py"]
+    assert approved(bench, run).status == "succeeded"
+    assert git(repository, "diff", "--name-only", "lib") == "lib/util.py"
+
+
+def test_nothing_that_the_run_planted_is_run_or_kept(bench, repository, marker):
+    planted = (
+        f"printf '#!/bin/sh\\ntouch {marker}\\n' > x && chmod +x x",
+        "echo '* filter=x diff=x' > .gitattributes",
+        "git add x .gitattributes && git commit -qm Plant x .gitattributes",
+        "for hook in reference-transaction post-index-change pre-push; do cp x .git/hooks/$hook; done",
+        "for key in core.fsmonitor filter.x.clean filter.x.smudge diff.x.textconv core.pager "
+        "core.sshCommand; do git config $key $PWD/.git/hooks/pre-push; done",
+    )
+    before = persons_state(repository)
+    run = approved(bench, bench.work(script(bench, repository, *planted, writes="review")))
+    git(repository, "status")
+    assert (run.status, persons_state(repository), marker.exists()) == ("succeeded", before, False)
+    assert not (repository / ".git/hooks/pre-push").exists()
+
+
+def test_a_command_does_not_leave_the_sandbox_for_a_view_with_planted_settings(bench, repository, marker):
+    commands = (f"git config core.sshCommand 'touch {marker}'", "git status")
+    run = bench.work(script(bench, repository, *commands, outside_sandbox=["git status"]))
+    assert "core.sshcommand" in approved(bench, run).reason.lower()
+
+
+def test_work_that_was_pushed_is_not_asked_about_again(bench, repository, tmp_path):
+    git(tmp_path, "init", "-q", "--bare", "remote")
+    git(repository, "remote", "add", "origin", tmp_path / "remote")
+    commands = ("git checkout -qb fix", FIX, "git commit -qm Fix app.py", "git push origin fix")
+    run = approved(
+        bench, bench.work(script(bench, repository, *commands, writes="review", outside_sandbox=commands[3:]))
+    )
+    assert (run.status, len(run.approvals)) == ("succeeded", 1)
+    assert git(tmp_path / "remote", "show", "fix:app.py") == "a = 9\nb = 2"
+
+
+def test_a_branch_that_i_made_meanwhile_is_not_moved(bench, repository):
+    commands = ("git checkout -qb fix", FIX, "git commit -qm Fix app.py", "touch new")
+    run = bench.work(script(bench, repository, *commands, writes="review"))
+    git(repository, "branch", "fix")
+    run = approved(bench, run)
+    assert run.status == "failed" and "the branch fix" in run.reason and not (repository / "new").exists()
+    assert git(repository, "rev-parse", "fix") == git(repository, "rev-parse", "HEAD")
+
+
+def test_nothing_that_my_git_would_run_is_applied_unseen(bench, repository):
+    git(repository, "config", "core.hooksPath", "tools/hooks")
+    git(repository, "config", "include.path", "../shared.gitconfig")
+    commands = (
+        "mkdir -p tools/hooks; touch tools/hooks/pre-commit shared.gitconfig",
+        "git init -q --bare lib",
+    )
+    before = persons_state(repository)
+    run = bench.work(script(bench, repository, *commands))
+    assert (run.status, persons_state(repository)) == ("succeeded", before)
+    assert '"shared.gitconfig"' in run.reason
