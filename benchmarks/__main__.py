@@ -24,6 +24,7 @@ from benchmarks.rows import (
     slow_model,
     sync,
     up_memory,
+    views,
     webhooks,
     whole_runs,
 )
@@ -45,6 +46,7 @@ ROWS = {
     "scaling-large": slow_model.scaling_large,
     "caching": caching.measure,
     "rules": rules.measure,
+    "view": views.measure,
     "list": listing.measure,
     "sync": sync.measure,
 }

@@ -50,6 +50,8 @@ class Audit:
             "runs doubled": [*self._doubled(), *self._events.doubled()],
             "commands repeated": [*self._repeated()],
             "commands run without approval": [*self._unapproved()],
+            "changes half applied": [*self._load.applies.half_applied(self.runs.values())],
+            "changes applied twice": [*self._load.applies.applied_twice(self.runs.values())],
             "runs stuck": [*self._stuck()],
             "standstills unnoticed": self._watch.findings(),
             "other faults": [*self._other()],
@@ -77,8 +79,8 @@ class Audit:
             cut_short = run.model == "script" and {"interrupted", "denied"} & set(statuses)
             # An agent's run fails only if none of its commands ran to its end, or the last was denied.
             cut_short = cut_short or ("interrupted" in statuses and "done" not in statuses)
-            last = self.steps[run.id].get(self._load.orders[run.task_id].labels[-1])
-            cut_short = cut_short or last == "denied"
+            last = map(self.steps[run.id].get, self._load.orders[run.task_id].labels[-1:])
+            cut_short = cut_short or "denied" in last
             said = "was interrupted" in run.reason or "was denied" in run.reason
             return (cut_short and said) or run.crashes == 3 or "Refused by the trial" in run.reason
         if run.status == "skipped" and run.reason == "The task was paused before it began.":

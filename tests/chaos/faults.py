@@ -156,6 +156,14 @@ class Fault:
         task = self._load.submit_killer(self._seed)
         self._rig.wait_until(f"SELECT count(finished_at) FROM runs WHERE task_id = '{task.id}'", timeout=300)
 
+    def kill_during_apply(self):
+        applies = self._load.applies
+        task = self._load.submit_apply(self._seed, self._random.choice(["on_success", "review"]))
+        pid = applies.worker_once_applying(task)
+        for worker in [child for child in self._rig.seated.values() if child.pid == pid]:
+            self._kill(worker)
+            applies.cut_short += applies.is_in_part(task)
+
     def _fill_under_postgres(self):
         """It refuses what makes a file grow. At its next checkpoint it panics, and stays down."""
         postgres = self._rig.postgres

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from tareas.errors import ConflictError
 from tareas.operations import tasks
 from tareas.operations.runs import runs
+from tests.chaos.applies import Applies
 from tests.chaos.provider import Provider
 from tests.chaos.rig import patiently
 from tests.chaos.sender import Sender
@@ -43,7 +44,7 @@ class Load:
         # For each approved (run, label), how long the ledger was when the approval was given.
         self.approved = {}
         self.sender, self.links = Sender(rig, seed), {}
-        self.provider = Provider(rig.model)
+        self.provider, self.applies = Provider(rig.model), Applies(rig)
         # Every run up to this one had time to end before the recurring tasks were paused.
         self.last_of_storm = float("inf")
 
@@ -93,6 +94,11 @@ class Load:
         ending = f"; echo $PPID >> {self._rig.folder / 'victims'}; kill -9 $PPID; sleep 60"
         return self._order(name, "in 1s", ("a", "b", "c", "d"), model=MODEL, ending=ending)
 
+    def submit_apply(self, name, writes):
+        task = self.applies.submit(name, writes)
+        self.orders[task.id] = Order((), trusted=True, oneshot=True, with_model=False)
+        return task
+
     def submit_crowd(self, name):
         for number in range(10):
             self._order(f"{name}, {number}", "in 1s", ("a",), model=MODEL, ending="; true")
@@ -129,10 +135,12 @@ class Load:
     def _decide(self):
         scheduler = self._rig.cluster.scheduler
         for approval in patiently(scheduler.approvals):
-            label = label_in(approval.command)
+            label = None if approval.kind == "changes" else label_in(approval.command)
             # Its run may have been cancelled, or the database may have gone down just as it committed.
             with suppress(ConflictError):
-                if label == FORBIDDEN:
+                if label is None:
+                    patiently(scheduler.approve, approval.id)
+                elif label == FORBIDDEN:
                     patiently(scheduler.deny, approval.id)
                 else:
                     self.approved.setdefault((approval.run_id, label), self.ledger.stat().st_size)

@@ -34,6 +34,7 @@ _DECK = [
     ("model_refuses", "model", 1),
     ("model_rate_limited", "model", 1),
     ("run_kills_workers", "workers", 1),
+    ("kill_during_apply", "workers", 2),
 ]
 KINDS = [name for name, _, _ in _DECK]
 _GROUPS = {"workers": SEATS["worker"], "host": (*SEATS["worker"], *SEATS["beat"], "clock")}

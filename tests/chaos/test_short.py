@@ -16,9 +16,10 @@ def test_a_short_chaos_trial_finds_nothing():
     # Skips the test if libfaketime is missing.
     with Clock():
         pass
-    options = "--database postgres --seed 2677 --runs 120 --faults 6"
+    options = "--database postgres --seed 70783 --runs 120 --faults 7"
     command = [sys.executable, "-m", "tests.chaos", *options.split()]
     done = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert all(f"1 {fault}" in done.stdout for fault in ("freeze_worker", "full_disk", "redis_read_only"))
+    faults = ("freeze_worker", "full_disk", "redis_read_only", "kill_during_apply")
+    assert all(f"1 {fault}" in done.stdout for fault in faults)
     assert int(re.search(r"runs in the ledger +(\d+)", done.stdout)[1]) >= 120

@@ -113,6 +113,7 @@ def _figures(audit, load, planned):
         "runs in the ledger": _runs_in(load.ledger),
         "runs with a model": sum(run.model not in (None, "script") for run in runs),
         "runs that lost a worker": sum(run.crashes > 0 for run in runs),
+        "applies cut short by a kill": f"{load.applies.cut_short} of {len(load.applies.folders)}",
         "webhooks": f"{len(sender.sent)}, and {sender.repeats} repeats",
         "webhook tries unanswered": len(sender.unanswered_tries),
         "runs that followed another": sum(run.cause == "after" for run in runs),
