@@ -19,6 +19,16 @@ TASK = {"name": "task", "schedule": "daily", "prompt": "Hello"}
     [
         ("daily at 23:30", {"ends": "2027-06-03"}, "2027-06-02 23:30, 2027-06-03 23:30"),
         ("daily", {"ends": "2027-06-03"}, "2027-06-03"),
+        ("business days", {"holidays": "IL"}, "2027-06-03, 2027-06-06, 2027-06-07"),
+        ("días hábiles", {"holidays": "SA", "starts": "2027-07-01"}, "2027-07-01, 2027-07-04, 2027-07-05"),
+        ("weekdays", {"holidays": "IL"}, "2027-06-03, 2027-06-04, 2027-06-07"),
+        ("last business day of the month", {"holidays": "IL"}, "2027-06-30, 2027-07-29, 2027-08-31"),
+        ("first business day of the month", {"holidays": "SA"}, "2027-07-01, 2027-08-01, 2027-09-01"),
+        ("5:30 de la noche", {}, "2027-06-02 17:30"),
+        ("daily at 1 and 5 at night", {}, "2027-06-03 01:00, 2027-06-03 05:00, 2027-06-04 01:00"),
+        ("9 tomorrow morning", {}, "2027-06-03 09:00"),
+        ("7 tomorrow evening", {}, "2027-06-03 19:00"),
+        ("10 minutos a partir de ahora", {}, "2027-06-02 12:17"),
         ("daily at 9am", {"ends": "2027-06-04T07:00+00:00"}, "2027-06-03 09:00, 2027-06-04 09:00"),
         ("daily", {"starts": "2027-07-01", "max_runs": 2}, "2027-07-01, 2027-07-02"),
         ("daily", {"starts": "2027-12-05", "holidays": "ES"}, "2027-12-05, 2027-12-07, 2027-12-09"),
@@ -87,3 +97,8 @@ def test_bad_values_are_refused_by_a_task_and_by_preview(calendar, cause):
 def test_a_manual_task_is_warned_only_of_the_options_that_do_nothing_for_it():
     assert tareas.preview("manual", starts="2090-01-01", ends="2091-01-01").warnings == ()
     assert "a manual task has none" in tareas.preview("manual", holidays="ES").warnings[0]
+
+
+def test_business_days_follow_an_edit_of_the_country(site):
+    task = site.create(schedule="business days at 9am", holidays="ES")
+    assert [task.cron, site.scheduler.edit(task, holidays="IL").cron] == ["0 9 * * 1-5", "0 9 * * 0-4"]

@@ -1,4 +1,4 @@
-"""Cron's "W", the business day nearest to a date, when there are days off besides weekends."""
+"""Cron's "W", the business day nearest to a date, on a calendar that has its own weekend and days off."""
 
 from calendar import monthrange
 from collections.abc import Callable
@@ -29,5 +29,5 @@ class BusinessDays(CronDays):
 
     def _in_month(self, first: date, wanted: int) -> date | None:
         days = [first.replace(day=n + 1) for n in range(monthrange(first.year, first.month)[1])]
-        worked = [day for day in days if day.weekday() < 5 and not self._day_off(day)]
+        worked = [day for day in days if not self._day_off(day)]
         return min(worked, key=lambda day: abs(day.day - wanted), default=None)

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 from tareas.errors import ScheduleError
 from tareas.schedules.cron import Cron
 from tareas.schedules.cron_days import DAY, HORIZON
-from tareas.schedules.holidays import holidays_in
+from tareas.schedules.holidays import holidays_in, weekend_in
 from tareas.schedules.languages import Language
 from tareas.schedules.schedule import Schedule
 from tareas.schedules.wall import first_pass
@@ -42,6 +42,9 @@ class Calendar(NamedTuple):
         name = self.holidays and holidays_in(self.holidays, day.year).get(day)
         return f"is a holiday in {self.holidays} ({name})" if name else None
 
+    def is_not_worked(self, day: date) -> bool:
+        return day.isoweekday() % 7 in weekend_in(self.holidays, day.year) or bool(self.day_off(day))
+
     def apply(self, schedule: Schedule, zone: ZoneInfo, *, used_up_at: datetime | None = None) -> Schedule:
         """`used_up_at` is the slot that made the last of `max_runs`."""
         if isinstance(schedule, OnCalendar):
@@ -68,7 +71,9 @@ class OnCalendar(Schedule):
             raise ScheduleError(f"ends ({calendar.ends}) is before starts ({calendar.starts}). Change one.")
         self.end = min(filter(None, (end, used_up_at)), default=None)
         has_days_off = calendar.holidays or calendar.skip_dates
-        self._slots = plain.around(calendar.day_off) if has_days_off and isinstance(plain, Cron) else plain
+        self._slots = (
+            plain.around(calendar.is_not_worked) if has_days_off and isinstance(plain, Cron) else plain
+        )
 
     @property
     def cron(self) -> str | None:

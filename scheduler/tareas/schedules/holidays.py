@@ -8,6 +8,7 @@ from functools import lru_cache
 from tareas.errors import ScheduleError
 from tareas.schedules.text import quoted
 
+USUAL_WEEKEND = frozenset((6, 0))
 _EXAMPLE = 'a country code such as "ES", or one with a region, such as "ES-MD"'
 
 
@@ -48,3 +49,15 @@ def holidays_in(code: str, year: int) -> dict[date, str]:
     country, _, region = code.partition("-")
     with warnings.catch_warnings(action="ignore"):
         return dict(holidays.country_holidays(country, subdiv=region or None, years=year, language="en_US"))
+
+
+@lru_cache(maxsize=4096)
+def weekend_in(code: str | None, year: int) -> frozenset[int]:
+    """The days of the week on which that country rests, with Sunday as 0."""
+    if code is None:
+        return USUAL_WEEKEND
+    import holidays
+
+    with warnings.catch_warnings(action="ignore"):
+        known = holidays.country_holidays(code.partition("-")[0], years=year)
+    return frozenset((day + 1) % 7 for day in known.weekend)

@@ -15,6 +15,7 @@ from tareas.schedules.calendars import NO_CALENDAR, Calendar, OnCalendar
 from tareas.schedules.cron import Cron
 from tareas.schedules.cron_warnings import surprises
 from tareas.schedules.crontab_advice import refuse_crontab_text
+from tareas.schedules.holidays import weekend_in
 from tareas.schedules.languages import ENGLISH, SPANISH
 from tareas.schedules.manual import Manual
 from tareas.schedules.schedule import Schedule
@@ -44,7 +45,8 @@ _CRON = re.compile(r".*\*|(?:\d(?:[\d,/-]*\d)? ){2}(?:[\d,/?lw-]+)(?: |$)", re.I
 def parse(text: str, zone: ZoneInfo, now: datetime, calendar: Calendar = NO_CALENDAR) -> Schedule:
     """The schedule that `text` means for a task in `zone` that is created at `now`."""
     now, start = now.astimezone(UTC), calendar.start(zone)
-    plain = _read("schedule", '"daily at 9am"', text, lambda t: _schedule(t, zone, now, start))
+    weekend = weekend_in(calendar.holidays, now.year)
+    plain = _read("schedule", '"daily at 9am"', text, lambda t: _schedule(t, zone, now, start, weekend))
     schedule = calendar.apply(plain, zone)
     if isinstance(schedule, OnCalendar) and not (schedule.manual or schedule.next_after(now)):
         schedule.warnings += (f"It will not run: {schedule.why_ended()}.",)
@@ -86,7 +88,9 @@ def _read(what: str, example: str, text: str, reader: Callable[[str], _T]) -> _T
 
 # The tasks of one config file are read at one instant, and many share a schedule.
 @lru_cache(maxsize=4096)
-def _schedule(text: str, zone: ZoneInfo, now: datetime, start: datetime | None) -> Schedule:
+def _schedule(
+    text: str, zone: ZoneInfo, now: datetime, start: datetime | None, weekend: frozenset[int]
+) -> Schedule:
     schedule: Schedule
     if language := _MANUAL.get(text.lower()):
         schedule = Manual()
@@ -100,7 +104,7 @@ def _schedule(text: str, zone: ZoneInfo, now: datetime, start: datetime | None) 
     elif _CRON.match(text):
         schedule = Cron([text], zone)
     else:
-        schedule = _from_phrase(text, zone, now, start)
+        schedule = _from_phrase(text, zone, now, start, weekend)
     if schedule.next_after(now) is None:
         raise ScheduleError(
             "it would never run, because no such date and time comes. "
@@ -112,14 +116,16 @@ def _schedule(text: str, zone: ZoneInfo, now: datetime, start: datetime | None) 
     return schedule
 
 
-def _from_phrase(text: str, zone: ZoneInfo, now: datetime, start: datetime | None) -> Schedule:
+def _from_phrase(
+    text: str, zone: ZoneInfo, now: datetime, start: datetime | None, weekend: frozenset[int]
+) -> Schedule:
     from tareas.schedules.phrases.doubts import doubts
     from tareas.schedules.phrases.grammar import read_phrase
     from tareas.schedules.phrases.recurring import recurring_schedule
     from tareas.schedules.phrases.single import is_single, single_schedule
     from tareas.schedules.phrases.tokens import english_lead
 
-    phrase = read_phrase(text)
+    phrase = read_phrase(text, weekend)
     schedule: Schedule
     if is_single(phrase):
         schedule = single_schedule(phrase, zone, now)

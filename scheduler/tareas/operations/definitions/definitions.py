@@ -11,6 +11,7 @@ from tareas.operations.context import Context
 from tareas.operations.definitions import agent_rules
 from tareas.operations.definitions.timing import duration, first_run, jitter_of, on_calendar
 from tareas.schedules import OnCalendar, PastError, Schedule, load, parse, zone_named
+from tareas.schedules.holidays import weekend_in
 from tareas.store.approvals import grants
 from tareas.store.engine.database import Transaction
 from tareas.store.ledger import audit
@@ -157,8 +158,12 @@ def _retime(
 ) -> tuple[Schedule, dict[str, Any]]:
     column, now = "paused_run_at" if task.status == "paused" else "next_run_at", tx.now
     rewritten = afresh or not same_words(new.schedule, task.schedule)
-    # An interval counts from `starts`.
-    reread = rewritten or (new.starts != task.options.starts and not load(task.rule, task.timezone).once)
+    # An interval counts from `starts`, and business days follow the weekend of the country in `holidays`.
+    old = task.options
+    moved = new.starts != old.starts or weekend_in(new.holidays, now.year) != weekend_in(
+        old.holidays, now.year
+    )
+    reread = rewritten or (moved and not load(task.rule, task.timezone).once)
     if reread:
         schedule = read_schedule(new, now)
     elif new.timezone != task.timezone:

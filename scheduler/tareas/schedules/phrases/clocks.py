@@ -39,6 +39,8 @@ def readings(phrase: Phrase) -> list[Reading]:
     if phrase.part and not phrase.times:
         raise ScheduleError('a part of the day is not an exact time. Add one, such as "at 9".')
     clocks = phrase.times or (Clock(0),)
+    if is_five_at_night(phrase):
+        return [_reading(clocks[0]._replace(part=PartOfDay.EVENING), None)]
     found = _in_order(clocks, phrase.part)
     for (previous, earlier), (clock, later) in pairwise(zip(clocks, found, strict=True)):
         # In "9 and 5" or "9am and 5" the list goes backwards unless 5 is in the afternoon.
@@ -49,6 +51,11 @@ def readings(phrase: Phrase) -> list[Reading]:
                 f'{clock.hour} could be morning or evening. Write "{clock.hour}am" or "{clock.hour}pm".'
             )
     return found
+
+
+def is_five_at_night(phrase: Phrase) -> bool:
+    """Alone, "5:30 de la noche" is a winter's evening. Among other hours of a night, it is the last."""
+    return [(c.hour, c.fixed, c.part or phrase.part) for c in phrase.times] == [(5, False, PartOfDay.NIGHT)]
 
 
 def borrowing_warnings(phrase: Phrase) -> tuple[str, ...]:

@@ -6,7 +6,7 @@ from datetime import date, datetime, timedelta
 from tareas.errors import ScheduleError
 from tareas.schedules.phrases.phrase import Phrase
 from tareas.schedules.phrases.reader import Reader
-from tareas.schedules.phrases.words import DAY, LAST, MONTH, WORKDAYS, YEAR, Kind
+from tareas.schedules.phrases.words import BUSINESS_DAYS, DAY, LAST, MONTH, WORKDAYS, YEAR, Kind
 from tareas.schedules.text import quoted
 
 _NOT_A_DAY = (Kind.DAY_PART, Kind.SHARP)
@@ -219,7 +219,7 @@ def _range_end(reader: Reader) -> int | None:
 
 
 def _nth(reader: Reader, numbers: tuple[int, ...]) -> Phrase | None:
-    if reader.token().meanings.get(Kind.DAY_SET) == WORKDAYS:
+    if reader.token().meanings.get(Kind.DAY_SET) in (WORKDAYS, BUSINESS_DAYS):
         reader.skip(Kind.DAY_SET)
         if not set(numbers) <= {1, LAST}:
             raise ScheduleError('only the "first" and "last" working day of the month can be named.')

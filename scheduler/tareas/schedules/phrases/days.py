@@ -4,7 +4,7 @@ from tareas.errors import ScheduleError
 from tareas.schedules.phrases.dates import days_after_month, month_names
 from tareas.schedules.phrases.phrase import Amount, Phrase
 from tareas.schedules.phrases.reader import Reader
-from tareas.schedules.phrases.words import DAY, USE_SKIP_DATES, Kind, PartOfDay
+from tareas.schedules.phrases.words import BUSINESS_DAYS, DAY, USE_SKIP_DATES, Kind, PartOfDay
 from tareas.schedules.text import quoted
 
 _DAY_NAMES = (Kind.WEEKDAY, Kind.WEEKDAYS, Kind.DAY_SET)
@@ -135,7 +135,7 @@ def _days_in(mask: int) -> frozenset[int]:
 
 def _day_range(reader: Reader) -> frozenset[int] | None:
     if mask := reader.take(Kind.DAY_SET):
-        return _days_in(mask)
+        return frozenset(range(7)) - reader.weekend if mask == BUSINESS_DAYS else _days_in(mask)
     first = _day(reader)
     if first is None:
         return None

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from tareas.schedules.phrases.clocks import is_five_at_night
 from tareas.schedules.phrases.phrase import Phrase
 from tareas.schedules.phrases.words import LAST, MONTH
 
@@ -12,6 +13,8 @@ _THOUSANDS = re.compile(r"(?<![\d.,:])([1-9]\d{0,2})\.(\d{3})(?![\d.,])")
 
 def doubts(text: str, phrase: Phrase) -> Iterator[str]:
     yield from phrase.doubts
+    if is_five_at_night(phrase):
+        yield 'Five at night is read as the evening. For the morning, write "5am" or "5 de la madrugada".'
     # In a text that is all capitals, the case of one letter says nothing.
     if (match := _CAPITAL_M.search(text)) and not re.search(
         "[A-Z]{2}", text.replace("AM", "").replace("PM", "")

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import cache, lru_cache
 
 from tareas.errors import ScheduleError
+from tareas.schedules.holidays import USUAL_WEEKEND
 from tareas.schedules.phrases import dates, days, times
 from tareas.schedules.phrases.amounts import amount, of_unit
 from tareas.schedules.phrases.calendar_advice import calendar_advice
@@ -14,9 +15,9 @@ from tareas.schedules.text import quoted
 
 
 @lru_cache(maxsize=4096)
-def read_phrase(text: str) -> Phrase:
+def read_phrase(text: str, weekend: frozenset[int] = USUAL_WEEKEND) -> Phrase:
     # "@every 5m" is how Go's cron libraries write an interval.
-    reader = Reader(text[1:] if text.lower().startswith("@every ") else text)
+    reader = Reader(text[1:] if text.lower().startswith("@every ") else text, weekend)
     phrase = _clause(reader)
     while not reader.done:
         if reader.token().text in (",", ";") and reader.token(1).text:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import TypeVar
 
+from tareas.schedules.holidays import USUAL_WEEKEND
 from tareas.schedules.phrases.tokens import Token, english_lead, tokenize
 from tareas.schedules.phrases.words import Kind
 
@@ -10,7 +11,8 @@ _T = TypeVar("_T")
 
 
 class Reader:
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, weekend: frozenset[int] = USUAL_WEEKEND) -> None:
+        self.weekend = weekend
         self._text = text.lower()
         tokens = tokenize(text)
         self._count = len(tokens)

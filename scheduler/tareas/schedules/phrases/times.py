@@ -23,7 +23,7 @@ def times(reader: Reader) -> Phrase | None:
     if not clocks:
         return None
     before_part = reader.sees(Kind.RELATIVE_NIGHT) or (
-        reader.sees(Kind.THIS) and reader.sees(Kind.DAY_PART, ahead=1)
+        reader.sees(Kind.THIS, Kind.RELATIVE_DAY) and reader.sees(Kind.DAY_PART, ahead=1)
     )
     bare = all(clock.bare for clock in clocks)
     # Without "at", "15" could be a day, and "2h" or "1.50" an interval.

@@ -9,6 +9,8 @@ MONTH, YEAR = 30 * DAY, 360 * DAY
 LAST = -1
 # Sets of weekdays are bit masks, with Sunday in bit 0 as in cron.
 WORKDAYS, WEEKEND = 0b0111110, 0b1000001
+# These depend on the country, so the reader works out their days.
+BUSINESS_DAYS = 1 << 7
 
 
 class Kind(Enum):
