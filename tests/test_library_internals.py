@@ -37,6 +37,7 @@ import pytest
         ("uvicorn.protocols.http.flow_control", "self.read_paused = True", "web/connections.py"),
         ("httpcore2._async.socks_proxy", "Invalid username/password", "proxies.py"),
         ("pydantic_ai.models.openai._chat_model", "self.validate_completion(", "providers.py"),
+        ("pydantic_ai.models.bedrock", "'anthropic_max_output_tokens'", "model/sending.py"),
     ],
 )
 def test_the_part_is_still_there(module, part, used_in):

@@ -38,10 +38,11 @@ def ask(
     stop: threading.Event | None = None,
     prices: ModelTable | None = None,
     charged: list | None = None,
+    **wanted: Any,
 ) -> Reply:
     return model.ask(
         name,
-        ModelCall("Nobody is watching.", prompt, turns, tools),
+        ModelCall("Nobody is watching.", prompt, turns, tools, **wanted),
         prices=prices or ModelTable(),
         charge=(charged if charged is not None else []).append,
         timeout=timeout,

@@ -22,13 +22,6 @@ def test_an_unknown_provider_is_named(server):
     assert "Unknown provider: opneai" in str(problem)
 
 
-def test_a_provider_that_is_not_installed_names_its_package(server, monkeypatch):
-    monkeypatch.setitem(sys.modules, "groq", None)
-    problem = failure("groq:llama")
-    assert not problem.retry
-    assert "pydantic-ai-slim[groq]" in str(problem)
-
-
 @pytest.mark.parametrize("blank", [False, True], ids=["unset", "blank"])
 @pytest.mark.parametrize(
     ("name", "missing"),

@@ -191,7 +191,8 @@ def _postpone(attempt: Attempt, why: Postponed) -> None:
     def requeue(tx: Transaction, task: StoredTask, run: StoredRun) -> None:
         steps.interrupt(tx, run.id)
         # A delay counts against the timeout, which is what bounds a long outage.
-        counts = {"retries": run.retries + why.after_failure, "worked_secs": run.worked_secs + why.delay_secs}
+        worked = run.worked_secs + (why.delay_secs if why.is_work else 0)
+        counts = {"retries": run.retries + why.after_failure, "worked_secs": worked}
         run = runs.move(tx, run, "running", **counts)
         if why.wait_queue:
             wait_queues.join(tx, run, why.wait_queue, why.reason)

@@ -11,6 +11,7 @@ from tareas.task.engines import engine_of
 OPTIONS = {
     "model",
     "fallback_models",
+    "effort",
     "max_daily_cost",
     "sandbox",
     "hosts",
@@ -18,6 +19,8 @@ OPTIONS = {
     "outside_sandbox",
     "tools",
 }
+
+_WITHOUT_SEARCH = ("bedrock", "cohere", "groq", "huggingface", "mistral", "ollama", "openai-chat", "vllm")
 
 
 def faults(
@@ -29,7 +32,31 @@ def faults(
         found["max_daily_cost"] = prices.no_price(model)
     if fault := engine_of(options.model or default_model).fault_in(prompt, options.verify):
         found["prompt"] = f"prompt: {fault}"
-    return found
+    return found | dict(_beyond_the_model(settings, options, options.model or default_model))
+
+
+def uses_search(settings: Settings, options: Options) -> bool:
+    """A configured server keeps its name against a built-in tool that came later."""
+    return "search" in options.tools and "search" not in settings.mcp
+
+
+def no_effort(model: str) -> str:
+    return f"{model} cannot be told an effort. Remove effort, or choose a model that takes one."
+
+
+def no_search(model: str) -> str:
+    return f"{model} has no web search. Remove search from tools, and add an MCP server that searches."
+
+
+def _beyond_the_model(settings: Settings, options: Options, model: str | None) -> Iterator[tuple[str, str]]:
+    """What its name alone shows. A worker, which has the provider's library, checks the rest."""
+    if model is None:
+        return
+    is_called = engine_of(model).calls_model
+    if options.effort and not is_called:
+        yield "effort", no_effort(model)
+    if uses_search(settings, options) and (not is_called or model.partition(":")[0] in _WITHOUT_SEARCH):
+        yield "tools", no_search(model)
 
 
 def fault_in_agent_table(settings: Settings) -> str | None:

@@ -56,6 +56,9 @@ class Options(Written):
         rules_key="models",
         ends_grants=True,
     )
+    effort: Literal["low", "medium", "high"] | None = option(
+        None, "How hard the model thinks.", "Models", agents="open"
+    )
     workdir: fields.Folder | None = option(
         None,
         "Folder that commands run in.",
@@ -186,7 +189,7 @@ class Options(Written):
     )
     tools: fields.Labels = option(
         (),
-        "Further tools: scheduler, fetch, ask, attach, or configured MCP servers.",
+        "Further tools: scheduler, fetch, ask, attach, search, or configured MCP servers.",
         "Commands",
         agents="listed",
         ends_grants=True,

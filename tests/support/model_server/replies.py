@@ -13,6 +13,8 @@ class Scripted:
     calls: tuple[tuple[str, str], ...] = ()
     """Each is a tool's name and its arguments as they go on the wire."""
     thinking: str = ""
+    commentary: str = ""
+    searches: tuple[str, ...] = ()
     cut_off: bool = False
     finish: str | None = None
     """The reason for ending, in place of the usual one."""
@@ -27,6 +29,8 @@ class Scripted:
     body: str | None = None
     dropped: bool = False
     delay: float = 0
+    pace: float = 0
+    """Seconds between the events of a Bedrock stream."""
     hold: threading.Event | None = None
 
 

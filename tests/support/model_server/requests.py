@@ -1,5 +1,6 @@
-"""Reads a request in any of the three wire formats into one shape."""
+"""Reads a request in any of the wire formats into one shape."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,7 +12,7 @@ Json = dict[str, Any]
 @dataclass
 class Request:
     wire: str
-    """`chat`, `responses` or `anthropic`."""
+    """`chat`, `responses`, `anthropic`, `cohere`, `google`, `bedrock` or `bedrock-stream`."""
     model: str
     body: Json = field(repr=False)
     instructions: str = ""
@@ -44,14 +45,19 @@ class Request:
 def read(path: str, body: Json) -> Request | None:
     for ending, wire, reader in (
         ("/chat/completions", "chat", _chat),
+        ("/v2/chat", "cohere", _chat),
         ("/responses", "responses", _responses),
         ("/messages", "anthropic", _anthropic),
     ):
         if path.partition("?")[0].endswith(ending):
-            tools = [tool.get("function", tool)["name"] for tool in body.get("tools", [])]
+            tools = [tool.get("function", tool).get("name") or tool["type"] for tool in body.get("tools", [])]
             request = Request(wire, body["model"], body, tools=tools)
             reader(request, body)
             return request
+    if found := re.fullmatch(r".*/models?/(.+)[:/](generateContent|converse|converse-stream)", path):
+        wire = found[2].replace("generateContent", "google").replace("converse", "bedrock")
+        messages = body.get("contents") or body["messages"]
+        return Request(wire, found[1], body, turn=sum(message["role"] != "user" for message in messages))
     return None
 
 
@@ -72,7 +78,9 @@ def _responses(request: Request, body: Json) -> None:
     in_reply = False
     for item in body["input"]:
         kind = item.get("type")
-        from_model = kind in ("function_call", "reasoning") or item.get("role") == "assistant"
+        from_model = (
+            kind in ("function_call", "reasoning", "web_search_call") or item.get("role") == "assistant"
+        )
         request.turn += from_model and not in_reply
         in_reply = from_model
         if kind == "function_call":
@@ -122,4 +130,6 @@ def _result(request: Request, call_id: str, content: str | list[Json] | None) ->
 
 
 def _text(content: str | list[Json] | None) -> str:
-    return content if isinstance(content, str) else "".join(block.get("text", "") for block in content or [])
+    return (
+        content if isinstance(content, str) else "".join(block.get("text") or "" for block in content or [])
+    )

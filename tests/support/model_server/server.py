@@ -4,12 +4,13 @@ import json
 import socket
 import threading
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from socketserver import TCPServer
 from typing import Any, Self
 
+from .other_wires import bedrock_stream
 from .replies import Scripted, call, error
 from .requests import Request, read
 from .wires import write
@@ -120,6 +121,9 @@ class _Handler(BaseHTTPRequestHandler):
         if reply.dropped or self.server.closing.is_set():
             self.close_connection = True
             return
+        if request.wire == "bedrock-stream" and reply.status == 200:
+            self._stream(bedrock_stream(request, reply), reply.pace)
+            return
         content_type, text = write(request, reply)
         body = text.encode()
         self.send_response_only(reply.status)
@@ -131,6 +135,17 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_header(name, str(value))
         self.end_headers()
         self.wfile.write(body)
+
+    def _stream(self, events: Iterable[bytes], pace: float) -> None:
+        self.send_response_only(200)
+        self.send_header("content-type", "application/vnd.amazon.eventstream")
+        self.send_header("transfer-encoding", "chunked")
+        self.end_headers()
+        for event in events:
+            self.wfile.write(b"%x\r\n%s\r\n" % (len(event), event))
+            self.wfile.flush()
+            self.server.closing.wait(pace)
+        self.wfile.write(b"0\r\n\r\n")
 
     def _wait(self, reply: Scripted) -> None:
         while reply.hold and not reply.hold.wait(0.5) and not self.server.closing.is_set():

@@ -5,6 +5,7 @@ import json
 import time
 from collections.abc import Iterator
 
+from . import other_wires
 from .replies import Scripted
 from .requests import Json, Request
 from .thinking import SIGNATURE, signature, stale_blocks
@@ -33,7 +34,14 @@ def write(request: Request, reply: Scripted) -> tuple[str, str]:
     if request.wire == "anthropic" and streamed:
         events = _anthropic_events(request, reply)
         return "text/event-stream", "".join(f"event: {e['type']}\ndata: {json.dumps(e)}\n\n" for e in events)
-    writer = {"chat": _chat, "responses": _responses, "anthropic": _anthropic}[request.wire]
+    writer = {
+        "chat": _chat,
+        "responses": _responses,
+        "anthropic": _anthropic,
+        "google": other_wires.google,
+        "cohere": other_wires.cohere,
+        "bedrock": other_wires.bedrock,
+    }[request.wire]
     return JSON, json.dumps(writer(request, reply))
 
 
@@ -46,6 +54,8 @@ def _call_id(reply: Scripted, prefix: str) -> str:
 
 
 def _error(request: Request, reply: Scripted) -> Json:
+    if request.wire not in ("chat", "responses", "anthropic"):
+        return other_wires.error(request, reply)
     detail = {"type": ERROR_TYPES.get(reply.status, "api_error"), "message": reply.text}
     if request.wire == "anthropic":
         return {"type": "error", "error": detail}
@@ -68,6 +78,7 @@ def _chat(request: Request, reply: Scripted) -> Json:
         "object": "chat.completion",
         "created": int(time.time()),
         "model": request.model,
+        "provider": "Some provider",
         "choices": [{"index": 0, "message": message, "finish_reason": finish}],
         "usage": {
             "prompt_tokens": sent,
@@ -84,10 +95,14 @@ def _responses(request: Request, reply: Scripted) -> Json:
         summary = [{"type": "summary_text", "text": reply.thinking}]
         sealed = SIGNATURE if "reasoning.encrypted_content" in request.body.get("include", []) else None
         output.append({"type": "reasoning", "id": _id("rs"), "summary": summary, "encrypted_content": sealed})
-    if reply.text:
-        content = [{"type": "output_text", "text": reply.text, "annotations": []}]
-        message = {"type": "message", "id": _id("msg"), "role": "assistant", "content": content}
-        output.append({**message, "status": "completed"})
+    for query in reply.searches:
+        action = {"type": "search", "query": query}
+        output.append({"type": "web_search_call", "id": _id("ws"), "status": "completed", "action": action})
+    for phase, said in (("commentary", reply.commentary), ("final_answer", reply.text)):
+        if said:
+            content = [{"type": "output_text", "text": said, "annotations": []}]
+            message = {"type": "message", "id": _id("msg"), "role": "assistant", "content": content}
+            output.append({**message, "status": "completed", "phase": phase if reply.commentary else None})
     for name, raw in reply.calls:
         ids = {"id": _id("fc"), "call_id": _call_id(reply, "call")}
         output.append({"type": "function_call", **ids, "name": name, "arguments": raw, "status": "completed"})
@@ -118,6 +133,18 @@ def _anthropic(request: Request, reply: Scripted) -> Json:
     if reply.thinking:
         signed = signature(request.body, request.body["messages"])
         content.append({"type": "thinking", "thinking": reply.thinking, "signature": signed})
+    for query in reply.searches:
+        use = {
+            "type": "server_tool_use",
+            "id": _id("srvtoolu"),
+            "name": "web_search",
+            "input": {"query": query},
+        }
+        page = {"url": "https://example.com/", "title": "A page", "encrypted_content": "sealed page"}
+        found = [{"type": "web_search_result", **page}]
+        content += [use, {"type": "web_search_tool_result", "tool_use_id": use["id"], "content": found}]
+    searches = {"web_search_requests": len(reply.searches), "web_fetch_requests": 0}
+    usage = {"server_tool_use": searches, **reply.usage} if reply.searches else reply.usage
     if reply.text:
         content.append({"type": "text", "text": reply.text})
     for name, raw in reply.calls:
@@ -139,7 +166,7 @@ def _anthropic(request: Request, reply: Scripted) -> Json:
             {"type": "thinking_dropped", "reason": "prefix_binding_mismatch", "path": path}
             for path in stale_blocks(request.body)
         ],
-        "usage": {"input_tokens": reply.tokens[0], "output_tokens": reply.tokens[1], **reply.usage},
+        "usage": {"input_tokens": reply.tokens[0], "output_tokens": reply.tokens[1], **usage},
     }
 
 
@@ -154,6 +181,11 @@ def _anthropic_events(request: Request, reply: Scripted) -> Iterator[Json]:
         elif block["type"] == "thinking":
             blank = {"thinking": "", "signature": ""}
             deltas = [{"type": f"{name}_delta", name: block[name]} for name in blank]
+        elif block["type"] == "server_tool_use":
+            blank = {"input": {}}
+            deltas = [{"type": "input_json_delta", "partial_json": json.dumps(block["input"])}]
+        elif block["type"] == "web_search_tool_result":
+            blank, deltas = {}, []
         else:
             blank = {"input": {}}
             deltas = [{"type": "input_json_delta", "partial_json": block["input"]}]

@@ -1,7 +1,8 @@
 """Asks a model for one reply. Pydantic AI takes seconds to import, so it is loaded on first use."""
 
 from tareas_workers.event_loop import Stopped
-from tareas_workers.model.asking import ask, is_hosted, warm
+from tareas_workers.model.access import is_hosted
+from tareas_workers.model.asking import ask, warm
 from tareas_workers.model.conversation import (
     Call,
     ImagesRefusedError,
@@ -13,6 +14,7 @@ from tareas_workers.model.conversation import (
     TooLongError,
     Turn,
     Usage,
+    UsageLimitError,
 )
 from tareas_workers.model.images import Image
 
@@ -29,6 +31,7 @@ __all__ = [
     "Tool",
     "Turn",
     "Usage",
+    "UsageLimitError",
     "ask",
     "is_hosted",
     "warm",

@@ -4,18 +4,23 @@ import gc
 import logging
 import os
 import threading
+import time
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from tareas.config.settings import ModelTable
 from tareas.task.engines import engine_of
 from tareas_workers import event_loop
+from tareas_workers.model.access import EXTRAS, VARIABLES
 from tareas_workers.model.conversation import ImagesRefusedError, ModelCall, ModelError, Reply, Usage
 
 if TYPE_CHECKING:
     from pydantic_ai.models import Model
 
 log = logging.getLogger(__name__)
+
+_MOST_PAUSES = 3
 
 # By process id, because a fork can inherit a lock that is held.
 _loading: dict[int, threading.Lock] = {}
@@ -41,43 +46,44 @@ def ask(
     except ModelError as error:
         raise ModelError(mask(str(error))) from None
 
-    from tareas_workers.model import costs, failures, replies, sending
+    from tareas_workers.model import abilities, costs, failures, replies, sending
     from tareas_workers.model.http_body import HttpBody
 
-    if request.images and not model.profile.get("supports_image_input", True):
-        raise ImagesRefusedError(f"{name} does not take images")
-    body = HttpBody(silence)
-    try:
-        response = event_loop.run(sending.send(model, request, body), timeout=timeout, stop=stop)
-    except Exception as error:
-        if usage := costs.of_broken_call(model, body, prices):
-            charge(usage)
-        if isinstance(error, event_loop.Stopped):
-            raise
-        # The cause is left out because a logged traceback would show it unmasked.
-        explained = failures.explain(error, name, model.base_url, body, timeout, mask)
-        if request.images and failures.may_be_about_images(error, explained):
-            raise ImagesRefusedError(str(explained)) from None
-        raise explained from None
-    usage = costs.of_response(response, body, prices)
+    abilities.check(name, model, request)
+    deadline, so_far = time.monotonic() + timeout, None
+    for _ in range(_MOST_PAUSES + 1):
+        body, left = HttpBody(silence), deadline - time.monotonic()
+        try:
+            response = event_loop.run(sending.send(model, request, body, so_far), timeout=left, stop=stop)
+        except Exception as error:
+            if usage := costs.of_broken_call(model, body, prices):
+                charge(usage)
+            if isinstance(error, event_loop.Stopped):
+                raise
+            explained = failures.explain(error, name, model.base_url, body, timeout, mask)
+            if request.images and failures.may_be_about_images(error, explained):
+                explained = ImagesRefusedError(str(explained))
+            # The cause is left out because a logged traceback would show it unmasked.
+            raise explained from None
+        usage = costs.of_response(response, body, prices)
+        so_far = replace(response, parts=[*so_far.parts, *response.parts]) if so_far else response
+        # Anthropic pauses a reply that has searched for long, and goes on when it is sent that much back.
+        if response.state != "suspended":
+            break
+        charge(usage)
+    else:
+        raise ModelError(f"{name} was still searching after {_MOST_PAUSES + 1} requests for one reply")
     if failure := failures.in_response(response, name, body, mask):
         if usage.tokens:
             charge(usage)
         raise failure
-    reply = replies.read(response, usage, mask)
+    reply = replies.read(so_far, usage, mask)
     if len(reply.native) > replies.LARGEST_STORED:
         charge(usage)
         raise ModelError(
             f"{name} sent tool calls of more than {replies.LARGEST_STORED // 10**6} MB in one reply"
         )
     return reply
-
-
-def is_hosted(name: str) -> bool:
-    """Whether a model is served by its maker, who refuses a long prompt and never cuts it."""
-    from tareas_workers.model import providers
-
-    return providers.is_hosted(name)
 
 
 def warm(name: str | None) -> None:
@@ -97,7 +103,7 @@ def _load(name: str) -> "Model":
     if not provider or not own_name or provider == "test":
         raise ModelError(
             f'"{name}" is not a model name. Write provider:model, where the provider is '
-            "anthropic, openai, openai-chat, ollama or another that Pydantic AI knows."
+            f"{', '.join(sorted({*VARIABLES, *EXTRAS}))} or another that Pydantic AI knows."
         )
     # Threads that import the same circular modules at once can see them half made.
     with _loading.setdefault(os.getpid(), threading.Lock()):

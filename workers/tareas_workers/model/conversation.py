@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from datetime import datetime
+from typing import Any, Literal
 
 from tareas.errors import TareasError
 from tareas_workers.model.images import Image
@@ -46,6 +47,8 @@ class Reply:
     """The provider ended the reply at its length limit."""
     native: str
     """The reply with what its provider wants back on later turns, such as thinking signatures."""
+    searches: tuple[str, ...] = ()
+    """What the provider looked up on the web for it."""
 
 
 @dataclass(frozen=True)
@@ -65,6 +68,8 @@ class ModelCall:
     prompt: str
     turns: Sequence[Turn]
     tools: Sequence[Tool]
+    effort: Literal["low", "medium", "high"] | None = None
+    search: bool = False
 
     @property
     def images(self) -> list[Image]:
@@ -85,6 +90,14 @@ class ModelError(TareasError):
 
 class RefusalError(ModelError):
     """The model or its provider's filter declined to answer."""
+
+
+class UsageLimitError(ModelError):
+    """The plan's allowance is used up until a time that the provider named."""
+
+    def __init__(self, message: str, reset: datetime) -> None:
+        super().__init__(message)
+        self.reset = reset
 
 
 class ImagesRefusedError(ModelError):

@@ -14,6 +14,8 @@ from tareas_workers.model.http_body import HttpBody, Json
 
 # Errs on the high side, since the limits rest on it.
 _BYTES_A_TOKEN = 3
+# In US dollars, where the model's prices have none: what Anthropic and OpenAI charge.
+_PRICE_OF_A_SEARCH = 0.01
 
 
 def of_response(response: ModelResponse, body: HttpBody, prices: ModelTable) -> Usage:
@@ -63,11 +65,22 @@ def _cost(response: ModelResponse, body: HttpBody, prices: ModelTable) -> float 
     if billed or not used.total_tokens:
         return billed
     if prices.input_price is not None and prices.output_price is not None:
-        return (used.input_tokens * prices.input_price + used.output_tokens * prices.output_price) / 10**6
+        tokens = used.input_tokens * prices.input_price + used.output_tokens * prices.output_price
+        return tokens / 10**6 + _PRICE_OF_A_SEARCH * _searches(used)
     if billed is None:
         with suppress(LookupError, ValueError):
-            return float(response.cost().total_price)
+            return _published(response)
     return billed
+
+
+def _published(response: ModelResponse) -> float:
+    priced = response.cost()
+    unpriced = 0 if getattr(priced.model_price, "web_searches_kcount", None) else _searches(response.usage)
+    return float(priced.total_price) + _PRICE_OF_A_SEARCH * unpriced
+
+
+def _searches(used: RequestUsage) -> int:
+    return getattr(used, "web_searches", 0) or used.details.get("web_search_requests", 0)
 
 
 def _billed(response: ModelResponse, body: HttpBody) -> float | None:

@@ -1,17 +1,20 @@
 """Says in one line why a call gave no usable reply, and whether it is worth making again."""
 
+import json
 import math
 import re
 from collections.abc import Callable
+from contextlib import suppress
 
 import httpx2
 from pydantic_ai import exceptions
 from pydantic_ai.messages import ModelResponse
 
-from tareas_workers.model.conversation import ModelError, RefusalError, TooLongError
+from tareas_workers.model.access import VARIABLES
+from tareas_workers.model.conversation import ModelError, RefusalError, TooLongError, UsageLimitError
 from tareas_workers.model.finish_reasons import ending_of, reason_of
 from tareas_workers.model.http_body import LARGEST_BODY, HttpBody, SilenceError
-from tareas_workers.model.providers import PREFIXES
+from tareas_workers.model.resets import reset_in
 from tareas_workers.proxies import ProxySettingError, proxy_for
 
 Mask = Callable[[str], str]
@@ -46,6 +49,8 @@ def explain(
         return ModelError(f"{model} sent more than {LARGEST_BODY // 10**6} MB in one reply")
     detail, retry_after = _said(body.error) or _detail(error), _retry_after(error)
     status = error.status_code if isinstance(error, exceptions.ModelHTTPError) else None
+    if reset := reset_in(body.error, detail, retry_after if status == 429 else None):
+        return UsageLimitError(_line(f"{model} has reached a usage limit", detail, mask), reset)
     if (
         isinstance(error, exceptions.ModelContextWindowExceededError)
         or status == 413
@@ -66,7 +71,9 @@ def explain(
 
 def may_be_about_images(error: Exception, explained: ModelError) -> bool:
     """Servers refuse an image in words of their own, and llama.cpp and Ollama do it with status 500."""
-    if not isinstance(error, exceptions.ModelHTTPError) or isinstance(explained, TooLongError):
+    if not isinstance(error, exceptions.ModelHTTPError) or isinstance(
+        explained, TooLongError | UsageLimitError
+    ):
         return False
     return error.status_code in (400, 404, 415, 422) or (
         error.status_code == 500 and "image" in _detail(error).lower()
@@ -110,9 +117,8 @@ def _cause(error: Exception, model: str, timeout: float) -> tuple[str, bool]:
         if isinstance(error, exceptions.ModelQuotaExceededError):
             return f"{CAUSES[402]} (HTTP {status})", False
         cause = CAUSES.get(status, "failed" if status >= 500 else "refused the request")
-        prefix = PREFIXES.get(model.partition(":")[0])
-        if status == 401 and prefix:
-            cause += f" in {prefix}_API_KEY"
+        if status == 401 and (names := VARIABLES.get(model.partition(":")[0])):
+            cause += f" in {names.key}"
         return f"{cause} (HTTP {status})", status in PASSING_STATUSES or status >= 500
     if isinstance(error, SilenceError):
         return f"sent nothing for {error.secs:g} s", True
@@ -133,10 +139,20 @@ def _cause(error: Exception, model: str, timeout: float) -> tuple[str, bool]:
 
 
 def _said(error: object) -> str:
-    for key in ("error", "message"):
+    match error:
+        # OpenRouter says only "Provider returned error", and quotes that provider's answer here.
+        case {"metadata": {"raw": raw} as metadata} if raw:
+            with suppress(ValueError, TypeError, RecursionError):
+                raw = json.loads(raw)
+            return f"{metadata.get('provider_name') or 'Its provider'} said: {_message(raw)}"
+    return _message(error)
+
+
+def _message(error: object) -> str:
+    for key in ("error", "Error", "message", "Message"):
         if isinstance(error, dict):
             error = error.get(key, error)
-    return str(error or "")
+    return str(getattr(error, "message", error) or "")
 
 
 def _detail(error: BaseException) -> str:

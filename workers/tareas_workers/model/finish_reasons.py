@@ -20,7 +20,7 @@ _ENDINGS = {word: ending for ending, words in _WORDS.items() for word in words.s
 
 def reason_of(response: ModelResponse) -> str:
     own = (response.provider_details or {}).get("finish_reason")
-    if response.provider_name == "anthropic" and not own:
+    if response.provider_name in ("anthropic", "bedrock") and not own:
         # A stream that a proxy closed cleanly halfway would pass for a whole reply.
         return "it ended before it was complete"
     # Small servers often give none.

@@ -1,11 +1,18 @@
 """Reads a provider's response into a Reply that is safe to store."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
-from pydantic_ai.messages import ModelResponse, ModelResponsePart, TextPart, ThinkingPart, ToolCallPart
+from pydantic_ai.messages import (
+    ModelResponse,
+    ModelResponsePart,
+    NativeToolCallPart,
+    TextPart,
+    ThinkingPart,
+    ToolCallPart,
+)
 from pydantic_core import from_json
 
 from tareas.text import clip
@@ -34,12 +41,40 @@ def read(response: ModelResponse, usage: Usage, mask: Mask) -> Reply:
         for before, after in zip(response.parts, parts, strict=True)
     )
     secret_spans_parts = text != (masked.text or "")
+    if any(map(_is_commentary, response.parts)):
+        text = _masked(_without_commentary(response), mask)
     if thinking_altered or secret_spans_parts:
         masked = native.rebuild(text, calls)
     text, stored = clip(_without_reasoning(text), _LONGEST_TEXT), native.dump(masked)
     if len(stored) > LARGEST_STORED:
         stored = native.dump(native.rebuild(clip(text, _LONGEST_TEXT // 10), calls))
-    return Reply(text, calls, usage, ending_of(response) == "length", stored)
+    searches = tuple(_masked(query, mask) for query in _searches(response))
+    return Reply(text, calls, usage, ending_of(response) == "length", stored, searches)
+
+
+def _is_commentary(part: ModelResponsePart) -> bool:
+    """OpenAI's models say what they are about to do in messages of their own."""
+    return isinstance(part, TextPart) and (part.provider_details or {}).get("phase") == "commentary"
+
+
+def _without_commentary(response: ModelResponse) -> str:
+    """Beside calls it is worth showing, but it is never an answer."""
+    answer = replace(response, parts=[part for part in response.parts if not _is_commentary(part)]).text
+    if answer or not response.tool_calls:
+        return answer or ""
+    return "\n\n".join(part.content for part in response.parts if isinstance(part, TextPart))
+
+
+def _searches(response: ModelResponse) -> Iterator[str]:
+    for part in response.parts:
+        if isinstance(part, NativeToolCallPart) and part.tool_name == "web_search":
+            match _decoded(part.args):
+                case {"queries": [*queries]} if queries:
+                    yield from map(str, queries)
+                case {"query": str(query)} | {"url": str(query)}:
+                    yield query
+                case _:
+                    yield ""
 
 
 def _without_reasoning(text: str) -> str:

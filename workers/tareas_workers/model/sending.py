@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import cast
 
 from pydantic_ai import ToolDefinition
-from pydantic_ai.direct import model_request
+from pydantic_ai.direct import model_request, model_request_stream
 from pydantic_ai.messages import (
     BinaryContent,
     InstructionPart,
@@ -19,12 +19,14 @@ from pydantic_ai.messages import (
     UserPromptPart,
 )
 from pydantic_ai.models import Model, ModelRequestParameters
+from pydantic_ai.native_tools import WebSearchTool
 from pydantic_ai.settings import ModelSettings
 
 from tareas_workers.model import native
+from tareas_workers.model.access import OPENAI
 from tareas_workers.model.conversation import ModelCall, Reply
 from tareas_workers.model.http_body import HttpBody, receiving
-from tareas_workers.model.providers import PUBLIC_URLS, is_chat
+from tareas_workers.model.providers import is_chat
 
 # Anthropic refuses a blank block of text, and several providers a message with no content.
 _NO_OUTPUT = "(no output)"
@@ -39,7 +41,9 @@ _SERVED_BY_OPENAI = re.compile(r"(openai/|ft:)?(gpt-(?!oss)|chatgpt|o\d)")
 warnings.filterwarnings("ignore", r".* rejected a replayed thinking block")
 
 
-async def send(model: Model, request: ModelCall, body: HttpBody) -> ModelResponse:
+async def send(
+    model: Model, request: ModelCall, body: HttpBody, paused: ModelResponse | None
+) -> ModelResponse:
     # Strict mode rewrites a schema, and providers refuse many that MCP servers publish.
     tools = [
         ToolDefinition(
@@ -51,21 +55,42 @@ async def send(model: Model, request: ModelCall, body: HttpBody) -> ModelRespons
         for tool in request.tools
     ]
     parameters = ModelRequestParameters(
-        function_tools=tools, instruction_parts=[InstructionPart(request.instructions)]
+        function_tools=tools,
+        native_tools=[WebSearchTool()] if request.search else [],
+        instruction_parts=[InstructionPart(request.instructions)],
     )
     settings: ModelSettings = {"cache": True}
+    if request.effort:
+        settings["thinking"] = request.effort
     if model.system == "ollama":
         settings["temperature"] = _OLLAMA_TEMPERATURE
     if _takes_store(model):
         settings |= cast(ModelSettings, {"openai_store": False})
     # Where the SDK's client has the attribute it is set there, since this copies the client for each request.
-    if not hasattr(getattr(model, "client", None), "max_retries"):
+    # These two providers warn of the setting, and their clients do not retry.
+    if not hasattr(getattr(model, "client", None), "max_retries") and model.system not in (
+        "bedrock",
+        "huggingface",
+    ):
         settings["max_retries"] = 0
     receiving.set(body)
+    messages = [*_history(request), *([paused] if paused else [])]
     async with body.listening():
-        return await model_request(
-            model, _history(request), model_settings=settings, model_request_parameters=parameters
-        )
+        if not _streams_unheard(model):
+            return await model_request(
+                model, messages, model_settings=settings, model_request_parameters=parameters
+            )
+        async with model_request_stream(
+            model, messages, model_settings=settings, model_request_parameters=parameters
+        ) as stream:
+            async for event in stream:
+                body.hear(repr(event).encode())
+        return stream.get()
+
+
+def _streams_unheard(model: Model) -> bool:
+    """Claude's replies on Bedrock are streamed through boto3, so our HTTP client hears nothing of them."""
+    return model.system == "bedrock" and bool(model.profile.get("anthropic_max_output_tokens"))
 
 
 def _takes_store(model: Model) -> bool:
@@ -73,7 +98,7 @@ def _takes_store(model: Model) -> bool:
     if not is_chat(model):
         # Only the client of the Responses API reads the setting.
         return True
-    at_openai = (model.base_url or "").startswith(PUBLIC_URLS["OPENAI"])
+    at_openai = (model.base_url or "").startswith(OPENAI.public_url)
     return at_openai or (model.system == "openai" and bool(_SERVED_BY_OPENAI.match(model.model_name)))
 
 

@@ -27,3 +27,5 @@ class Postponed(Exception):
     delay_secs: float = 0
     wait_queue: str | None = None
     after_failure: bool = False
+    is_work: bool = True
+    """The delay counts against the timeout."""

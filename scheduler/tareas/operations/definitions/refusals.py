@@ -25,7 +25,8 @@ class Refusals:
 
     def faults(self, options: Options, prompt: str, trusted: bool) -> dict[str, str]:
         settings, model = self._settings, self._settings.agent.model
-        if not options.model and ("$ " in prompt or prices.cap_was_set(settings, options)):
+        asks_more = options.effort or idle_guards.uses_search(settings, options)
+        if not options.model and (asks_more or "$ " in prompt or prices.cap_was_set(settings, options)):
             model = self._default_models.get(options.queue, model)
         return idle_guards.faults(settings, options, prompt, trusted=trusted, default_model=model)
 

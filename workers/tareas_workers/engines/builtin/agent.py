@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from tareas.config.idle_guards import uses_search
 from tareas.operations.runs.endings import Ending
 from tareas_workers.effects.commands import Commands
 from tareas_workers.engines.builtin import non_answers, stored_reply, token_counts
@@ -75,7 +76,7 @@ class _Agent:
         remark = mistake.correction if mistake else ""
         if len(self._toolbox.tries) > tries:
             self._claim = None
-        if not claim and ending and ending.status == "succeeded" and (doubt := self._doubt()):
+        if not claim and ending and ending.status == "succeeded" and (doubt := self._doubt(reply)):
             self._claim = Claim(ending, doubt)
             if limit := self._asked.limit:
                 return self._claim.unasked(self._cut_short(limit))
@@ -87,13 +88,14 @@ class _Agent:
         self.last_step = StepKey(number, len(reply.calls))
         return ending
 
-    def _doubt(self) -> Doubt | None:
+    def _doubt(self, reply: Reply) -> Doubt | None:
         run, toolbox = self._attempt.run, self._toolbox
         if self._attempt.options.verify and not run.message:
             return None
         given = self._commands.given.for_model().values()
         texts = (run.message, self._precheck, *given)
         was_given_text = any(text and text.strip() for text in texts)
+        was_given_text |= any(said.searches for said in [reply, *(turn.reply for turn in self._turns)])
         return doubt_about(toolbox.acts, toolbox.tries, self._turns, was_given_text=was_given_text)
 
     def _reply(self, adjust: Callable[[Question], Question]) -> Reply:
@@ -152,6 +154,8 @@ class _Agent:
         )
         prompt = mask(attempt.run.message or attempt.run.prompt)
         whole = ModelCall(preamble.instructions, prompt, self._turns, self._toolbox.tools())
+        search = uses_search(attempt.ctx.settings, attempt.options)
+        whole = replace(whole, effort=attempt.options.effort, search=search)
         question = adjust(Question(whole, preamble.background, self._asked))
         try:
             reply, asked, remarks = next_reply(attempt, question, mask)

@@ -12,16 +12,17 @@ from tareas.store.runs.runs import StoredRun
 from tareas.store.tasks.tasks import StoredTask
 from tareas.task.definition import Options
 from tareas.task.engines import engine_of
+from tareas.text import clip
 from tareas.text.masking import Mask
 from tareas_workers.engines.builtin.context_window import Patience, Question, ask_within_window
 from tareas_workers.engines.builtin.shortening import size_of
 from tareas_workers.engines.builtin.stored_reply import Asked
-from tareas_workers.model import ModelError, RefusalError, Reply, Stopped
-from tareas_workers.runs import caps, model_history, wait_queues
+from tareas_workers.model import ModelError, RefusalError, Reply, Stopped, UsageLimitError
+from tareas_workers.runs import caps, model_history, usage_limits, wait_queues
 from tareas_workers.runs.attempt import Attempt
 from tareas_workers.runs.call_limits import CallCheck
 from tareas_workers.runs.call_turns import turns
-from tareas_workers.runs.early_exits import Postponed, failed
+from tareas_workers.runs.early_exits import Ended, Postponed, failed
 from tareas_workers.runs.model_history import Finding
 from tareas_workers.terminal import clock
 
@@ -66,7 +67,11 @@ def next_reply(attempt: Attempt, question: Question, mask: Mask) -> tuple[Reply,
         else:
             remarks = [_causes(failures), f"{model} answered instead."] if failures else []
             return reply, asked, [*remarks, *_remarks(attempt, question, reply, asked, model)]
-    raise _after(attempt, failures)
+    outcome = _after(attempt, failures)
+    resets = [failure.error.reset for failure in failures if isinstance(failure.error, UsageLimitError)]
+    if resets and isinstance(outcome, Ended):
+        raise usage_limits.until_reset(attempt, _causes(failures), min(resets))
+    raise outcome
 
 
 def _note(model: str, error: ModelError, tx: Transaction, _: StoredTask, run: StoredRun) -> Finding:
@@ -141,6 +146,8 @@ def _remarks(attempt: Attempt, question: Question, reply: Reply, asked: Asked, m
         yield "Output was shortened to fit the model's context window."
     if asked.without_images and not question.last.without_images:
         yield f"{model} did not take images, so it got a note in place of each."
+    for query in reply.searches:
+        yield f'Searched the web for "{clip(query, 300)}".' if query else "Searched the web."
     if reply.usage.is_estimate:
         yield f"{model} reported no usage, so tokens and cost are estimates."
     first_unpriced = reply.usage.cost is None and attempt.run.cost is not None

@@ -45,6 +45,7 @@ def dump(reply: Reply, asked: Asked, preamble: Preamble | None) -> str:
         "cost": reply.usage.cost,
         "cut_off": reply.cut_off,
         "native": reply.native,
+        "searches": reply.searches,
         "opening": preamble and asdict(preamble),
         "asked": asdict(asked),
     }
@@ -58,7 +59,8 @@ def load(text: str, said: str) -> tuple[Reply, Asked]:
     asked = stored.get("asked", {})
     asked["cuts"] = {int(turn): length for turn, length in asked.get("cuts", {}).items()}
     asked["limit"] = asked.get("limit") and Limit(**asked["limit"])
-    return Reply(said, calls, usage, stored["cut_off"], stored["native"]), Asked(**asked)
+    searches = tuple(stored.get("searches", ()))
+    return Reply(said, calls, usage, stored["cut_off"], stored["native"], searches), Asked(**asked)
 
 
 def preamble_in(text: str) -> Preamble:

@@ -1,0 +1,111 @@
+"""Where each provider is, which variable holds its key, and how its library is installed."""
+
+import os
+import re
+import shlex
+import sys
+from dataclasses import dataclass, field
+from importlib.metadata import distributions
+from importlib.util import find_spec
+from typing import NamedTuple
+
+from tareas_workers.model.conversation import ModelError
+
+
+class Variables(NamedTuple):
+    key: str
+    url: str
+    public_url: str = ""
+    other_key: str = ""
+    may_be_local: bool = False
+
+
+OPENAI = Variables("OPENAI_API_KEY", "OPENAI_BASE_URL", "https://api.openai.com/v1", may_be_local=True)
+VARIABLES = {
+    "anthropic": Variables("ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "https://api.anthropic.com"),
+    "cohere": Variables("CO_API_KEY", "CO_BASE_URL", "https://api.cohere.com"),
+    "google": Variables(
+        "GOOGLE_API_KEY",
+        "GOOGLE_GEMINI_BASE_URL",
+        "https://generativelanguage.googleapis.com",
+        "GEMINI_API_KEY",
+    ),
+    "groq": Variables("GROQ_API_KEY", "GROQ_BASE_URL", "https://api.groq.com"),
+    "huggingface": Variables("HF_TOKEN", "HF_BASE_URL", "https://router.huggingface.co"),
+    "mistral": Variables("MISTRAL_API_KEY", "MISTRAL_BASE_URL", "https://api.mistral.ai"),
+    "ollama": Variables("OLLAMA_API_KEY", "OLLAMA_BASE_URL", may_be_local=True),
+    "openai": OPENAI,
+    "openai-chat": OPENAI,
+    "openai-responses": OPENAI,
+    "openrouter": Variables("OPENROUTER_API_KEY", "OPENROUTER_BASE_URL", "https://openrouter.ai/api/v1"),
+}
+EXTRAS = ("bedrock", "cohere", "google", "groq", "huggingface", "mistral")
+
+# A server of one's own can speak these formats. Ollama also speaks Anthropic's.
+_OPEN_FORMATS = (
+    "anthropic",
+    "litellm",
+    "ollama",
+    "openai",
+    "openai-chat",
+    "openai-compatible",
+    "openai-responses",
+)
+# Only their makers serve these models, whatever gateway is in between. Others serve the open gpt-oss.
+_CLOSED_MODEL = re.compile(r"([\w.-]+/)?(claude-(opus|sonnet|haiku|\d)|gemini-\d|gpt-\d|o\d(-|$))")
+
+
+@dataclass(frozen=True)
+class Access:
+    """Empty for the providers that are left to read their own variables."""
+
+    url: str = ""
+    key: str = field(default="", repr=False)
+
+
+def access_to(model: str) -> Access:
+    names = VARIABLES.get(model.partition(":")[0])
+    if names is None:
+        return Access()
+    url, key = _value(names.url), _value(names.key) or _value(names.other_key)
+    if not url and not names.public_url:
+        raise ModelError(f"{model} needs {names.url}, such as http://localhost:11434/v1.")
+    if not key and not (names.may_be_local and url):
+        local = f", or {names.url} for a local server" if names.may_be_local else ""
+        raise ModelError(f"{model} needs {names.key} in the worker's environment{local}.")
+    if url and not url.lower().startswith(("http://", "https://")):
+        raise ModelError(f"{model} needs {names.url} to start with http:// or https://.")
+    if not (key.isascii() and key.isprintable()):
+        raise ModelError(f"{model} cannot use {names.key}: it holds a character that no key has.")
+    # Local servers want no key, but the OpenAI SDK insists on one.
+    return Access(url or names.public_url, key or "no-key")
+
+
+def _value(variable: str) -> str:
+    # Compose and systemd pass an unset variable as an empty one, which the SDKs take at its word.
+    return os.environ.get(variable, "").strip()
+
+
+def is_hosted(model: str) -> bool:
+    """Whether a service runs the model, which refuses a long prompt and never cuts it."""
+    provider, _, name = model.partition(":")
+    if provider not in _OPEN_FORMATS:
+        return True
+    url = access_to(model).url
+    # Ollama's docs suggest copying a model to such a name.
+    if provider != "ollama" and ":11434" not in url and _CLOSED_MODEL.match(name):
+        return True
+    return any(names.public_url and url.startswith(names.public_url) for names in VARIABLES.values())
+
+
+def install_command(provider: str) -> str | None:
+    """For the Python that this worker runs on, which is seldom the one on the user's PATH."""
+    if (extra := provider.partition("-")[0]) not in EXTRAS:
+        return None
+    # Where Tareas runs from its source, an installer would look for that name in a public index.
+    package = "tareas" if any(distributions(name="tareas")) else "pydantic-ai-slim"
+    python = sys.executable
+    pip = (
+        [python, "-m", "pip", "install"] if find_spec("pip") else ["uv", "pip", "install", "--python", python]
+    )
+    return shlex.join([*pip, f"{package}[{extra}]"])

@@ -1,0 +1,22 @@
+"""Puts a run off until its plan's usage limit resets."""
+
+import random
+from datetime import UTC, datetime
+
+from tareas.operations.definitions.timing import duration
+from tareas.text.times import moment
+from tareas_workers.runs.attempt import Attempt
+from tareas_workers.runs.early_exits import Ended, Postponed, failed
+
+# A person may raise the limit meanwhile, and a request that is refused costs nothing.
+_LONGEST_PAUSE_SECS = 3600
+_SPREAD_SECS = 5
+
+
+def until_reset(attempt: Attempt, causes: str, reset: datetime) -> Postponed | Ended:
+    run, catch_up, now = attempt.run, attempt.options.catch_up, datetime.now(UTC)
+    when = moment(reset, run.timezone)
+    if catch_up and reset - (run.due_at or now) > duration(catch_up):
+        return failed(f"{causes} The limit resets {when}, too late for a catch_up of {catch_up}.")
+    pause = min(max(0, (reset - now).total_seconds()), _LONGEST_PAUSE_SECS) + random.uniform(1, _SPREAD_SECS)
+    return Postponed(f"{causes} The run waits until the limit resets, {when}.", pause, is_work=False)
