@@ -83,6 +83,14 @@ def test_catch_up_bounds_the_wait(bench, model, catch_up, status):
     assert (run.status, "limit resets" in run.reason) == (status, True)
 
 
+def test_a_long_wait_is_told(bench, model):
+    model.replies(chatgpt(later(minutes=30)), chatgpt(later(days=20)))
+    run = bench.work(bench.create(name="Digest"))
+    assert bench.notices() == []
+    run = due(bench, run)
+    assert bench.notices() == [("Digest: usage limit reached", run.reason)]
+
+
 def test_a_fallback_answers_instead_of_a_wait(bench, model):
     model.replies(chatgpt(later(hours=5)), text("Done."))
     assert bench.work(bench.create(fallback_models=["ollama:qwen3"])).status == "succeeded"

@@ -147,6 +147,15 @@ def test_openrouter_gives_the_cause_behind_its_own_words(server):
     assert (type(problem), problem.window) == (TooLongError, 200_000)
 
 
+def test_openrouter_may_not_drop_an_effort_and_tells_that_it_searched(server):
+    server.replies(
+        text("Sunny.", usage={"server_tool_use_details": {"web_search_requests": 2}, "cost": 0.03})
+    )
+    reply = ask(OPENROUTER, effort="high", search=True)
+    assert server.requests[0].body["provider"] == {"require_parameters": True}
+    assert (reply.searches, reply.usage.cost) == (("",), 0.03)
+
+
 def test_openais_commentary_is_no_part_of_its_answer(server):
     plan = "I will look first."
     server.replies(terminal("ls", commentary=plan), text("42", commentary=plan), text("", commentary=plan))

@@ -68,7 +68,7 @@ def ask(
         usage = costs.of_response(response, body, prices)
         so_far = replace(response, parts=[*so_far.parts, *response.parts]) if so_far else response
         # Anthropic pauses a reply that has searched for long, and goes on when it is sent that much back.
-        if response.state != "suspended":
+        if not (request.search and response.state == "suspended"):
             break
         charge(usage)
     else:

@@ -66,6 +66,9 @@ def _without_commentary(response: ModelResponse) -> str:
 
 
 def _searches(response: ModelResponse) -> Iterator[str]:
+    """A query is empty where the provider does not tell it, as OpenRouter never does."""
+    if (response.provider_details or {}).get("server_tool_use", {}).get("web_search_requests"):
+        yield ""
     for part in response.parts:
         if isinstance(part, NativeToolCallPart) and part.tool_name == "web_search":
             match _decoded(part.args):

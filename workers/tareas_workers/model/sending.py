@@ -62,6 +62,9 @@ async def send(
     settings: ModelSettings = {"cache": True}
     if request.effort:
         settings["thinking"] = request.effort
+    if request.effort and model.system == "openrouter":
+        # Without this it ignores what a model cannot take.
+        settings |= cast(ModelSettings, {"openrouter_provider": {"require_parameters": True}})
     if model.system == "ollama":
         settings["temperature"] = _OLLAMA_TEMPERATURE
     if _takes_store(model):
