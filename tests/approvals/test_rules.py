@@ -11,7 +11,7 @@ def does(model, *commands):
     model.respond_with(lambda r: terminal(commands[r.turn]) if r.turn < len(commands) else text("done"))
 
 
-def deeds(run):
+def actions(run):
     return [step for step in run.steps if step.kind != "reply"]
 
 
@@ -20,7 +20,7 @@ def test_a_rule_covers_agent_script_precheck_and_verify_and_is_recorded(bench, m
     checks = {"allow": ["wc *", "echo *"], "precheck": "echo go", "verify": "echo fine"}
     run = bench.work(bench.create(**checks))
     assert run.status == "succeeded"
-    assert [(step.permit, step.rules) for step in deeds(run)] == [
+    assert [(step.permit, step.rules) for step in actions(run)] == [
         ("rule", ("echo *",)),
         ("rule", ("echo *", "wc *")),
         ("rule", ("echo *",)),
@@ -44,7 +44,7 @@ def test_a_granted_rule_joins_allow_counts_its_uses_and_ends_when_revoked(bench,
     does(model, "echo 1 | wc -c", "echo 2 | wc -l")
     run = bench.work(task := bench.create(allow=["wc *"]))
     bench.scheduler.approve(run.approvals[0], rules=["echo *"], lasting="30d")
-    assert [(step.permit, step.rules) for step in deeds(bench.resume(run))] == [
+    assert [(step.permit, step.rules) for step in actions(bench.resume(run))] == [
         ("approval", ()),
         ("grant", ("echo *", "wc *")),
     ]
@@ -106,7 +106,7 @@ def test_rest_of_run_covers_one_run_but_not_always_ask(bench, model, marker):
     run = bench.resume(run)
     assert (run.status, marker.exists()) == ("waiting", False)
     bench.scheduler.approve(run.approvals[1])
-    assert [s.permit for s in deeds(bench.resume(run))] == ["approval", "rest_of_run"] * 2
+    assert [s.permit for s in actions(bench.resume(run))] == ["approval", "rest_of_run"] * 2
     assert bench.work(task).status == "waiting"
 
 

@@ -10,11 +10,11 @@ from tareas.store.tasks import tasks
 def park(site, tx, run, commands, *, reason=None, step=1, workdir="/srv/app"):
     """Returns the first request. `commands` is one, or a list of those of one reply."""
     task = tasks.get(tx, run.task_id)
-    deeds = [Action("command", text) for text in ([commands] if isinstance(commands, str) else commands)]
+    actions = [Action("command", text) for text in ([commands] if isinstance(commands, str) else commands)]
     permits = Permits(tx, task, run)
     requests = [
         Request(step, n, action, permits.ruling_on(action), reason, workdir)
-        for n, action in enumerate(deeds, 1)
+        for n, action in enumerate(actions, 1)
     ]
     ask_for_run(site.ctx, tx, task, run, requests, next(reversed(steps.of_run(tx, run.id)), None))
     return approvals.at(tx, run.id, step, 1)

@@ -2,25 +2,20 @@
 
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from tareas.console.output import err, quote, remark, warn
 from tareas.errors import UnavailableError
+from tareas.operations.approvals.kinds import kind_of
+from tareas.operations.context import Context
+from tareas.operations.health import status
+from tareas.operations.runs import runs
+from tareas.records import Transcript
 from tareas.text import short
-
-if TYPE_CHECKING:
-    from tareas.operations.context import Context
-    from tareas.records import Transcript
 
 _POLL_SECS = 0.2
 
 
-def wait_for_end(
-    ctx: "Context", run_id: str, watch: "Callable[[Transcript], None] | None" = None
-) -> "Transcript":
-    from tareas.operations.health import status
-    from tareas.operations.runs import runs
-
+def wait_for_end(ctx: Context, run_id: str, watch: Callable[[Transcript], None] | None = None) -> Transcript:
     announced: set[str] = set()
     hindrances: list[str] = []
     try:
@@ -45,9 +40,7 @@ def wait_for_end(
         raise
 
 
-def _announce_requests(run: "Transcript", announced: set[str]) -> None:
-    from tareas.operations.approvals.kinds import kind_of
-
+def _announce_requests(run: Transcript, announced: set[str]) -> None:
     for approval in run.approvals:
         if approval.status == "pending" and approval.id not in announced:
             announced.add(approval.id)

@@ -21,7 +21,7 @@ _PASSAGE_LENGTHS = (48, 400, 16)
 _FIRST_BLOCK, _LARGEST_BLOCK = 256, 2**20
 
 
-class _Part(NamedTuple):
+class _Region(NamedTuple):
     old_start: int
     old_end: int
     new_start: int
@@ -33,20 +33,20 @@ def diff(old: str, new: str) -> str:
     old, new = (text if text.endswith("\n") or not text else f"{text}\n" for text in (old, new))
     told: list[str] = []
     room, line, counted_to, shown_to = LIMIT, 1, 0, 0
-    for part in _changes(old, new):
-        line, counted_to = line + new.count("\n", counted_to, part.new_start), part.new_start
+    for region in _changes(old, new):
+        line, counted_to = line + new.count("\n", counted_to, region.new_start), region.new_start
         if room <= 0:
             told.append(f"[… more changes, from line {line} on, are left out …]\n")
             break
-        before = new.rfind("\n", shown_to, max(part.new_start - 1, 0)) + 1 or shown_to
-        has_context = _starts_line(new, part.new_start) and part.new_start - before <= _LONGEST_LINE
+        before = new.rfind("\n", shown_to, max(region.new_start - 1, 0)) + 1 or shown_to
+        has_context = _starts_line(new, region.new_start) and region.new_start - before <= _LONGEST_LINE
         told.append(
             f"@@ line {line} @@\n"
-            + (_marked(" ", new, before, part.new_start, room) if has_context else "")
-            + _marked("-", old, part.old_start, part.old_end, _MOST_REMOVED)
-            + _marked("+", new, part.new_start, part.new_end, _MOST_ADDED)
+            + (_marked(" ", new, before, region.new_start, room) if has_context else "")
+            + _marked("-", old, region.old_start, region.old_end, _MOST_REMOVED)
+            + _marked("+", new, region.new_start, region.new_end, _MOST_ADDED)
         )
-        room, shown_to = room - len(told[-1]), part.new_end
+        room, shown_to = room - len(told[-1]), region.new_end
     return "".join(told)
 
 
@@ -62,25 +62,27 @@ def _starts_line(text: str, at: int) -> bool:
     return at == 0 or text[at - 1] == "\n"
 
 
-def _changes(old: str, new: str) -> Iterator[_Part]:
-    pending = [_Part(0, len(old), 0, len(new))]
+def _changes(old: str, new: str) -> Iterator[_Region]:
+    pending = [_Region(0, len(old), 0, len(new))]
     while pending:
-        part = _trimmed(old, new, pending.pop())
-        if part is None:
+        region = _trimmed(old, new, pending.pop())
+        if region is None:
             continue
-        smaller, larger = sorted((part.old_end - part.old_start, part.new_end - part.new_start))
+        smaller, larger = sorted((region.old_end - region.old_start, region.new_end - region.new_start))
         if larger <= _SMALL:
-            yield from _by_lines(old, new, part)
-        elif cut := _shared_passage(old, new, part) or (smaller > _SMALL // 2 and _middles(old, new, part)):
-            pending.append(part._replace(old_start=cut[0], new_start=cut[1]))
-            pending.append(part._replace(old_end=cut[0], new_end=cut[1]))
+            yield from _by_lines(old, new, region)
+        elif cut := _shared_passage(old, new, region) or (
+            smaller > _SMALL // 2 and _middles(old, new, region)
+        ):
+            pending.append(region._replace(old_start=cut[0], new_start=cut[1]))
+            pending.append(region._replace(old_end=cut[0], new_end=cut[1]))
         else:
-            yield part
+            yield region
 
 
-def _trimmed(old: str, new: str, part: _Part) -> _Part | None:
+def _trimmed(old: str, new: str, region: _Region) -> _Region | None:
     """Without the lines that both sides begin and end with. None if they are the same."""
-    old_start, old_end, new_start, new_end = part
+    old_start, old_end, new_start, new_end = region
     same = _agreeing(old, old_start, new, new_start, min(old_end - old_start, new_end - new_start), 1)
     if same == old_end - old_start == new_end - new_start:
         return None
@@ -94,7 +96,7 @@ def _trimmed(old: str, new: str, part: _Part) -> _Part | None:
     if not (_starts_line(old, last) and _starts_line(new, new_end - same)):
         line_end = old.find("\n", last, min(old_end, last + _LONGEST_LINE))
         same = old_end - line_end - 1 if line_end >= 0 else max(same - _MARGIN, 0)
-    return _Part(old_start, old_end - same, new_start, new_end - same)
+    return _Region(old_start, old_end - same, new_start, new_end - same)
 
 
 def _agreeing(old: str, old_at: int, new: str, new_at: int, most: int, direction: int) -> int:
@@ -110,20 +112,20 @@ def _agreeing(old: str, old_at: int, new: str, new_at: int, most: int, direction
     return same
 
 
-def _shared_passage(old: str, new: str, part: _Part) -> tuple[int, int] | None:
+def _shared_passage(old: str, new: str, region: _Region) -> tuple[int, int] | None:
     """The positions of a passage that occurs exactly once in each text, where both can be split."""
     for length in _PASSAGE_LENGTHS:
         for share in _PLACES_TO_TRY:
-            at = _place(old, part.old_start, part.old_end, share)
+            at = _place(old, region.old_start, region.old_end, share)
             passage = old[at : at + length]
-            if at + length > part.old_end:
+            if at + length > region.old_end:
                 continue
-            found = _only_place(new, passage, part.new_start, part.new_end)
-            if found is None or (at, found) == (part.old_start, part.new_start):
+            found = _only_place(new, passage, region.new_start, region.new_end)
+            if found is None or (at, found) == (region.old_start, region.new_start):
                 continue
             if _starts_line(old, at) != _starts_line(new, found):
                 continue
-            if _only_place(old, passage, part.old_start, part.old_end) is not None:
+            if _only_place(old, passage, region.old_start, region.old_end) is not None:
                 return at, found
     return None
 
@@ -133,10 +135,13 @@ def _only_place(text: str, passage: str, start: int, end: int) -> int | None:
     return found if found >= 0 and text.find(passage, found + 1, end) < 0 else None
 
 
-def _middles(old: str, new: str, part: _Part) -> tuple[int, int]:
+def _middles(old: str, new: str, region: _Region) -> tuple[int, int]:
     """Where to split texts that have no unique passage in common: near the middle of each."""
-    at, near = _place(old, part.old_start, part.old_end, 0.5), _place(new, part.new_start, part.new_end, 0.5)
-    found = new.find(old[at : at + _MARGIN], near, min(part.new_end, near + _SMALL))
+    at, near = (
+        _place(old, region.old_start, region.old_end, 0.5),
+        _place(new, region.new_start, region.new_end, 0.5),
+    )
+    found = new.find(old[at : at + _MARGIN], near, min(region.new_end, near + _SMALL))
     return at, max(found, near)
 
 
@@ -146,13 +151,13 @@ def _place(text: str, start: int, end: int, share: float) -> int:
     return text.rfind("\n", max(start, at - _LONGEST_LINE), at) + 1 or at
 
 
-def _by_lines(old: str, new: str, part: _Part) -> Iterator[_Part]:
-    sides = _lines(old[part.old_start : part.old_end]), _lines(new[part.new_start : part.new_end])
-    old_at = [*accumulate(map(len, sides[0]), initial=part.old_start)]
-    new_at = [*accumulate(map(len, sides[1]), initial=part.new_start)]
+def _by_lines(old: str, new: str, region: _Region) -> Iterator[_Region]:
+    sides = _lines(old[region.old_start : region.old_end]), _lines(new[region.new_start : region.new_end])
+    old_at = [*accumulate(map(len, sides[0]), initial=region.old_start)]
+    new_at = [*accumulate(map(len, sides[1]), initial=region.new_start)]
     for kind, old_start, old_end, new_start, new_end in SequenceMatcher(None, *sides).get_opcodes():
         if kind != "equal":
-            yield _Part(old_at[old_start], old_at[old_end], new_at[new_start], new_at[new_end])
+            yield _Region(old_at[old_start], old_at[old_end], new_at[new_start], new_at[new_end])
 
 
 def _lines(text: str) -> list[str]:

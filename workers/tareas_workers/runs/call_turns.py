@@ -13,48 +13,48 @@ _STOP_CHECK_SECS = 0.5
 
 
 class Turn:
-    def __init__(self, row: "deque[Turn]") -> None:
-        self._row = row
+    def __init__(self, queue: "deque[Turn]") -> None:
+        self._queue = queue
         self.nudged = threading.Event()
 
     def has_come(self) -> bool:
         """Waits a moment."""
-        self.nudged.wait(_LOOK_SECS if self._row[0] is self else _STOP_CHECK_SECS)
+        self.nudged.wait(_LOOK_SECS if self._queue[0] is self else _STOP_CHECK_SECS)
         self.nudged.clear()
-        return self._row[0] is self
+        return self._queue[0] is self
 
 
 class CallTurns:
     def __init__(self) -> None:
-        self._rows: dict[Hashable, deque[Turn]] = defaultdict(deque)
+        self._queues: dict[Hashable, deque[Turn]] = defaultdict(deque)
         self._lock = threading.Lock()
 
     def is_awaited(self, what: Hashable) -> bool:
-        return what in self._rows
+        return what in self._queues
 
     @property
     def anyone_waits(self) -> bool:
-        return bool(self._rows)
+        return bool(self._queues)
 
     @contextmanager
     def waiting_for(self, what: Hashable) -> Iterator[Turn]:
         with self._lock:
-            row = self._rows[what]
-            row.append(turn := Turn(row))
+            queue = self._queues[what]
+            queue.append(turn := Turn(queue))
         try:
             yield turn
         finally:
             with self._lock:
-                row.remove(turn)
-                if row:
-                    row[0].nudged.set()
+                queue.remove(turn)
+                if queue:
+                    queue[0].nudged.set()
                 else:
-                    del self._rows[what]
+                    del self._queues[what]
 
     def call_ended(self) -> None:
         with self._lock:
-            for row in self._rows.values():
-                row[0].nudged.set()
+            for queue in self._queues.values():
+                queue[0].nudged.set()
 
 
 turns = CallTurns()

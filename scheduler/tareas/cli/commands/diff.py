@@ -2,23 +2,16 @@
 
 import sys
 
-import typer
-
+from tareas.changes import wording
 from tareas.cli.output.diffs import STYLES
 from tareas.cli.session import SEE_RUNS, ConfigOption, JsonOption, RunArgument, not_a_task, opened
 from tareas.console.output import print_json, remark, say, warn
+from tareas.operations.runs import diffs
 from tareas.text import counted, visible
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(diff)
-
-
-def diff(run: RunArgument, as_json: JsonOption = False, config: ConfigOption = None) -> None:
+def diff_command(run: RunArgument, as_json: JsonOption = False, config: ConfigOption = None) -> None:
     """Print what a run changed or asks to, as a patch."""
-    from tareas.changes import wording
-    from tareas.operations.runs import diffs
-
     with opened(config) as ctx, not_a_task(ctx, run, SEE_RUNS):
         found = diffs.get(ctx, run)
     if as_json:

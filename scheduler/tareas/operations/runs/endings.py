@@ -56,7 +56,7 @@ def _close(tx: Transaction, run: StoredRun, ending: Ending) -> StoredRun:
     if run.attempt > (1 if run.status == "running" else 0):
         for approval in approvals.pending_of_run(tx, run.id):
             approvals.close(tx, approval, "cancelled")
-    daily_totals.add(tx, run.task_id, beside=None, **{ending.status: 1})
+    daily_totals.add(tx, run.task_id, earlier_task_id=None, **{ending.status: 1})
     return ended
 
 

@@ -47,7 +47,7 @@ def start_followers(ctx: Context, tx: Transaction, first: StoredTask, ended: Sto
         if unrecorded := savepoints.attempt(tx, partial(_skip, ctx, tx, task, origin, reason)):
             log.error("%s: not started after run %s. %s %s", task.name, ended.id, reason, unrecorded)
         else:
-            daily_totals.add(tx, task.id, beside=first.id, skipped=1)
+            daily_totals.add(tx, task.id, earlier_task_id=first.id, skipped=1)
         if not isinstance(fault, _NotNow) and (
             untold := savepoints.attempt(tx, partial(_alert, ctx, tx, task, first, reason))
         ):

@@ -45,13 +45,13 @@ def _nothing(tx: Transaction, task_id: str) -> dict[str, Any]:
     return place | dict.fromkeys(_COUNTS, 0)
 
 
-def add(tx: Transaction, task_id: str, *, beside: str | None = None, **amounts: float) -> None:
+def add(tx: Transaction, task_id: str, *, earlier_task_id: str | None = None, **amounts: float) -> None:
     """Add to today's totals of a task and of the installation.
 
-    A transaction that counts for two tasks passes the first one's id as `beside`. Both then use the same row
-    of the installation's total, which rules out a deadlock.
+    A transaction that counts for two tasks passes `earlier_task_id`. Both then use the same row of the
+    installation's total, which rules out a deadlock.
     """
-    nothing = _nothing(tx, task_id) | {"total": _total_scope(beside or task_id)}
+    nothing = _nothing(tx, task_id) | {"total": _total_scope(earlier_task_id or task_id)}
     row = tx.defer(_ADD, nothing, key=("days", task_id), row=nothing["total"])
     row.update({name: row[name] + amount for name, amount in amounts.items()})
 

@@ -6,7 +6,7 @@ from starlette.routing import Route
 from tareas.operations.context import Context
 from tareas.version import VERSION
 from tareas.web.access import Access
-from tareas.web.api import approvals, health, metrics, moving, people, runs, spend, tasks, webhooks
+from tareas.web.api import approvals, health, metrics, people, runs, spend, tasks, transfer, webhooks
 from tareas.web.api.bearer import person
 from tareas.web.api.failures import DOCUMENTED, HANDLERS
 from tareas.web.api.inputs import only_known_parameters
@@ -27,7 +27,7 @@ def create_api(ctx: Context, access: Access) -> FastAPI:
     )
     api.state.ctx, api.state.access = ctx, access
     closed = APIRouter(dependencies=[Depends(person), Depends(only_known_parameters)], responses=DOCUMENTED)
-    for module in (tasks, webhooks, runs, approvals, people, spend, moving, metrics):
+    for module in (tasks, webhooks, runs, approvals, people, spend, transfer, metrics):
         closed.include_router(module.router)
     api.include_router(closed)
     api.include_router(health.router)

@@ -19,9 +19,11 @@ from tareas.text.validation_messages import did_you_mean, faults_in
 Model = TypeVar("Model", bound=BaseModel)
 
 
-class Message(BaseModel):
+class StrictBody(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True)
 
+
+class Message(StrictBody):
     text: str = Field(description="What the agent is told.")
 
 

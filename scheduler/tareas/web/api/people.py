@@ -1,22 +1,20 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Path
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
 from tareas.operations.people import people
 from tareas.operations.people.people import Person, SavedPerson
 from tareas.operations.permissions import Permission
 from tareas.records import Page, PersonRole
-from tareas.web.api.inputs import Body, Ctx, checked, needs, takes
+from tareas.web.api.inputs import Body, Ctx, StrictBody, checked, needs, takes
 
 router = APIRouter(prefix="/api/people", tags=["people"], dependencies=[needs(Permission.MANAGE_PEOPLE)])
 
 Name = Annotated[str, Path(description="A person's name, in any case.")]
 
 
-class _ChatIds(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True)
-
+class _ChatIds(StrictBody):
     telegram: str | int | None = Field(None, description="Their own id in Telegram.")
     slack: str | None = Field(None, description="Their member id in Slack.")
 

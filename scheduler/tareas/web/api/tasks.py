@@ -1,7 +1,7 @@
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Response
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
 from tareas.operations import tasks
 from tareas.operations.approvals import trying_commands
@@ -9,7 +9,7 @@ from tareas.operations.permissions import Permission
 from tareas.operations.runs import runs
 from tareas.records import Page, Run, Task, Verdict
 from tareas.task.definition import Definition
-from tareas.web.api.inputs import Body, Ctx, Cursor, Key, Limit, TaskId, checked, needs, takes
+from tareas.web.api.inputs import Body, Ctx, Cursor, Key, Limit, StrictBody, TaskId, checked, needs, takes
 
 router = APIRouter(prefix="/api/tasks", tags=["tasks"])
 
@@ -20,9 +20,7 @@ class SavedTask(Task):
     warnings: list[str] = Field(description="What may keep the task from running as meant.")
 
 
-class Start(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True)
-
+class Start(StrictBody):
     input: str | None = Field(None, description="Data for the run's model and commands.")
 
 

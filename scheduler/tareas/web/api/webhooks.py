@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, HTTPException, Path, Request, Response
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 from starlette.requests import ClientDisconnect
 
 from tareas.errors import InputError, UnavailableError
@@ -14,7 +14,7 @@ from tareas.operations.webhooks.managing import Webhook
 from tareas.operations.webhooks.receiving import BusyError, Receipt
 from tareas.web.access import unavailable_to_stranger
 from tareas.web.api.failures import DOCUMENTED
-from tareas.web.api.inputs import Body, Ctx, Key, TaskId, checked, needs, takes
+from tareas.web.api.inputs import Body, Ctx, Key, StrictBody, TaskId, checked, needs, takes
 
 router = APIRouter(
     prefix="/api/tasks/{id}/webhook", tags=["webhooks"], dependencies=[needs(Permission.MANAGE_WEBHOOKS)]
@@ -22,9 +22,7 @@ router = APIRouter(
 for_senders = APIRouter(prefix="/webhooks", tags=["webhooks"], responses=DOCUMENTED)
 
 
-class WebhookRequest(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True)
-
+class WebhookRequest(StrictBody):
     rotate: bool = Field(False, description="Replace the secret. The old one stops working at once.")
     trust_input: bool | None = Field(None, description="Vouch for what the sender writes, or end that.")
     secret: str | None = Field(None, repr=False, description="A secret that the sender made.")

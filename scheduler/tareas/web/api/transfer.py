@@ -3,19 +3,17 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Query
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
 from tareas.importing.jobs import Format
 from tareas.operations.permissions import Permission
 from tareas.operations.transfer import exporting, importing
-from tareas.web.api.inputs import Body, Ctx, checked, needs, takes
+from tareas.web.api.inputs import Body, Ctx, StrictBody, checked, needs, takes
 
 router = APIRouter(prefix="/api", tags=["tasks"])
 
 
-class Import(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True)
-
+class Import(StrictBody):
     format: Format
     text: str = Field(description="The content of the file.")
     dry_run: bool = Field(False, description="Store nothing.")
