@@ -62,9 +62,14 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_response(answer.status)
             self.send_header("Content-Type", answer.content_type)
             self.send_header("Content-Length", str(len(answer.body.encode())))
+            if message["method"] == "initialize":
+                self.send_header("Mcp-Session-Id", "one")
             self.send_header("Connection", "close")
             self.end_headers()
             self.wfile.write(answer.body.encode())
+
+    def do_DELETE(self):
+        self.send_error(405)
 
     def log_message(self, *_):
         pass

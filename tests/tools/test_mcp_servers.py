@@ -168,3 +168,58 @@ def test_a_lost_answer_leaves_the_outcome_unknown_and_is_not_asked_for_again(ben
     server.answer = answer
     _, step = step_of_a_call(bench, model)
     assert (step.status, len(server.calls)) == ("interrupted", 1)
+
+
+def answering(server, method, *answers):
+    """The next requests of that method get these answers. Returns the parameters of all of them."""
+    usual, left, asked = server.answer_to, list(answers), []
+
+    def answer_to(message):
+        if message["method"] == method:
+            asked.append(message.get("params", {}))
+            if left:
+                return left.pop(0)
+        return usual(message)
+
+    server.answer_to = answer_to
+    return asked
+
+
+def test_a_lost_session_is_replaced_and_the_call_is_made_once(bench, model, server):
+    sessions = answering(server, "initialize")
+    answering(server, "tools/call", Http(404))
+    _, step = step_of_a_call(bench, model)
+    assert (step.output, len(server.calls), len(sessions)) == ("acted", 1, 2)
+
+
+def page(name, **cursor):
+    return {"result": {"tools": [{"name": name, "inputSchema": {"type": "object"}}]} | cursor}
+
+
+@pytest.mark.parametrize(
+    ("second", "names"),
+    [
+        (page("b"), ["odd_a", "odd_b"]),
+        (page("a", nextCursor=""), ["odd_a"]),
+        ({"error": {"code": -32602, "message": "Invalid cursor"}}, ["odd_a"]),
+    ],
+)
+def test_an_empty_cursor_is_followed(bench, server, second, names):
+    asked = answering(server, "tools/list", page("a", nextCursor=""), second)
+    assert offered(bench)[0] == names
+    assert [parameters.get("cursor") for parameters in asked] == [None, ""]
+
+
+@pytest.mark.parametrize("method", ["initialize", "tools/list"])
+def test_a_server_that_is_away_is_waited_for_but_not_for_ever(bench, model, server, method):
+    answering(server, method, *[Http(503)] * 3)
+    task = bench.create(trusted=True, tools=["odd"])
+    for retries, status, says in ((0, "queued", "Trying again"), (8, "failed", "tried 9 times")):
+        run = bench.scheduler.run(bench.create(tools=["odd"]).id)
+        bench.sql("UPDATE runs SET retries = :retries WHERE id = :id", retries=retries, id=run.id)
+        run = bench.resume(run)
+        assert run.status == status and "HTTP 503" in run.reason and says in run.reason
+    model.replies(call("odd_act"), text("done"))
+    run = bench.work(task)
+    bench.sql("UPDATE runs SET ready_at = created_at WHERE id = :id", id=run.id)
+    assert (run.status, bench.resume(run).status) == ("queued", "succeeded")

@@ -8,6 +8,7 @@ from datetime import timedelta
 from tareas.config import idle_guards
 from tareas.errors import UnavailableError
 from tareas.operations.definitions import pausing
+from tareas.operations.logins import login
 from tareas.operations.runs.endings import Ending
 from tareas.service.logs import Event
 from tareas.store.engine.database import Transaction
@@ -81,7 +82,7 @@ def _await_slot(attempt: Attempt, slots: Slots) -> None:
 
 def _ending(attempt: Attempt, mask: Mask, writes: Writes) -> Ending:
     try:
-        commands = Commands(attempt, mask)
+        commands = Commands(attempt, _with_logins(attempt, mask))
         mask = commands.mask
         ending = _run(attempt, commands, writes)
     except Ended as ended:
@@ -99,6 +100,13 @@ def _ending(attempt: Attempt, mask: Mask, writes: Writes) -> Ending:
         ending = ending.remarking(f"Refused to reach {clip(', '.join(refused), 300)}.")
     reason = ending.reason and clip(mask(ending.reason), 2000)
     return replace(ending, reason=reason, output=ending.output and clip(mask(ending.output), OUTPUT_LIMIT))
+
+
+def _with_logins(attempt: Attempt, mask: Mask) -> Mask:
+    """A command outside the sandbox can read the database, and so the tokens of every MCP server."""
+    remote = [name for name, table in attempt.ctx.settings.mcp.items() if table.url]
+    tokens = attempt.read(lambda tx: login.secrets_of(tx, remote)) if remote else []
+    return mask.plus(tokens) if tokens else mask
 
 
 def _run(attempt: Attempt, commands: Commands, writes: Writes) -> Ending:

@@ -32,6 +32,7 @@ MODULES = {
     "review": ("review",),
     "grants": ("permits", "grants", "revoke", "audit"),
     "webhooks": ("webhook",),
+    "connect": ("connect",),
     "people": ("people",),
     "status": ("status",),
     "backups": ("backup", "restore"),

@@ -172,6 +172,10 @@ class McpTable(Table):
             raise ValueError("set either command or url.")
         return self
 
+    @property
+    def has_authorization(self) -> bool:
+        return "authorization" in map(str.lower, self.headers)
+
 
 def _server_name(name: str) -> str:
     if name == "scheduler":

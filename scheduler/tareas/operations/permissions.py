@@ -31,6 +31,7 @@ class Permission(Enum):
     CHAT = "talk to the scheduling agent"
     MANAGE_PEOPLE = "manage people"
     MANAGE_WEBHOOKS = "manage webhooks"
+    MANAGE_LOGINS = "sign in to a server, or out of it"
     BACK_UP = "back up or restore the database"
     IMPORT = "import tasks"
     SYNC = "synchronise the config file"

@@ -4,7 +4,8 @@ import asyncio
 import os
 import tempfile
 import threading
-from collections.abc import Coroutine, Mapping
+import time
+from collections.abc import Callable, Coroutine, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,9 +14,9 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 import anyio
 from pydantic import ValidationError
 
-from tareas.errors import TareasError
+from tareas.operations.logins.login import Login
 from tareas_workers import event_loop
-from tareas_workers.mcp_client import http, results
+from tareas_workers.mcp_client import errors, http, results
 from tareas_workers.mcp_client.listing import ListedTool, Listing
 from tareas_workers.mcp_client.results import ToolResult
 
@@ -42,10 +43,7 @@ class Server:
     url: str | None = field(default=None, repr=False)
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     workdir: Path | None = None
-
-
-class McpError(TareasError):
-    """The server gave no answer. If a tool was being called, it may or may not have acted."""
+    login: Login | None = None
 
 
 class Connection:
@@ -55,48 +53,77 @@ class Connection:
         self._server = server
         self._timeout = timeout
         self._stop = stop
-        self._connected: Future[Client] = Future()
-        self._closing = asyncio.Event()
         self._listing = Listing()
-        self._http = http.HttpTransport(server.url, server.headers) if server.url else None
+        self._http = http.HttpTransport(server.url, server.headers, server.login) if server.url else None
 
     def __enter__(self) -> Self:
         if self._stop.is_set():
             raise event_loop.Stopped
         # Here rather than on the shared loop, which would stall every other run for a second.
         with _importing.setdefault(os.getpid(), threading.Lock()):
-            import mcp  # noqa: F401
+            import mcp.client.oauth  # noqa: F401
 
         self._stderr = tempfile.TemporaryFile("a+")
+        try:
+            self._open_session()
+        except BaseException:
+            self._stderr.close()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._stderr:
+            self._end_session()
+
+    def _open_session(self) -> None:
+        self._connected: Future[Client] = Future()
+        self._closing = asyncio.Event()
         self._held = asyncio.run_coroutine_threadsafe(self._hold(), event_loop.shared_loop())
         try:
             event_loop.wait(self._connected, timeout=self._timeout, stop=self._stop)
         except BaseException as error:
             failure = self._explain(error, "could not be reached", self._timeout)
-            self.__exit__()
+            self._end_session()
             raise failure from None
-        return self
+        self._session_is_open = True
+        self._instructions = self._connected.result().instructions or ""
 
-    def __exit__(self, *_: object) -> None:
+    def _end_session(self) -> None:
+        self._session_is_open = False
         event_loop.shared_loop().call_soon_threadsafe(self._closing.set)
-        with self._stderr:
-            self._held.result()
+        self._held.result()
 
     @property
     def instructions(self) -> str:
-        return self._connected.result().instructions or ""
+        return self._instructions
 
     def tools(self) -> list[ListedTool]:
-        return self._run(self._list(), "could not list its tools", self._timeout)
+        return self._run(self._list, "could not list its tools", self._timeout)
 
     def call(self, tool: str, arguments: Mapping[str, Any], *, timeout: float) -> ToolResult:
-        return self._run(self._call(tool, arguments), f"gave no result for {tool}", timeout)
+        return self._run(lambda: self._call(tool, arguments), f"gave no result for {tool}", timeout)
 
-    def _run(self, work: Coroutine[Any, Any, T], failed_to: str, timeout: float) -> T:
-        if self._http:
-            self._http.status = None
+    def _run(self, work: Callable[[], Coroutine[Any, Any, T]], failed_to: str, timeout: float) -> T:
+        from mcp.shared.exceptions import SessionNotFoundError
+
+        deadline = time.monotonic() + timeout
+
+        def once() -> T:
+            if not self._session_is_open:
+                self._open_session()
+            if self._http:
+                self._http.status = None
+            return event_loop.run(work(), timeout=deadline - time.monotonic(), stop=self._stop)
+
         try:
-            return event_loop.run(work, timeout=timeout, stop=self._stop)
+            try:
+                return once()
+            except SessionNotFoundError:
+                # The server has not acted on a request for a session that it does not know.
+                self._end_session()
+                return once()
+        except errors.McpError:
+            raise
         except Exception as error:
             raise self._explain(error, failed_to, timeout) from None
 
@@ -141,16 +168,30 @@ class Connection:
         )
 
     async def _list(self) -> list[ListedTool]:
+        from mcp import MCPError
+        from mcp.types import INVALID_PARAMS
+
         tools: dict[str, ListedTool] = {}
-        cursor = None
-        while True:
-            page = await self._connected.result().list_tools(cursor=cursor)
+        cursor: str | None = None
+        # Only a missing cursor ends the list. A server that ends it with an empty one goes round in a circle,
+        # or refuses that cursor.
+        used: set[str | None] = set()
+        while cursor not in used:
+            used.add(cursor)
+            try:
+                page = await self._connected.result().list_tools(cursor=cursor)
+            except MCPError as error:
+                if cursor == "" and error.code == INVALID_PARAMS:
+                    break
+                raise
             tools |= {tool.name: self._listing.tools[tool.name] for tool in page.tools}
-            if not (cursor := page.next_cursor):
-                return list(tools.values())
+            cursor = page.next_cursor
+        return list(tools.values())
 
     async def _call(self, tool: str, arguments: Mapping[str, Any]) -> ToolResult:
         from mcp import MCPError
+        from mcp.client.oauth import OAuthUnavailableError
+        from mcp.shared.exceptions import SessionNotFoundError
         from mcp.types import CallToolResult
 
         session = self._connected.result().session
@@ -159,7 +200,13 @@ class Connection:
             result = await session.call_tool(tool, dict(arguments), allow_input_required=True)
         except ValidationError:
             return results.MALFORMED
+        except OAuthUnavailableError as error:
+            return ToolResult(
+                f"The call was not made, since the login could not be renewed: {error}", failed=True
+            )
         except MCPError as error:
+            if isinstance(error, SessionNotFoundError) or (self._http and self._http.challenged):
+                raise
             if self._http and (refusal := self._http.refusal(error)):
                 return ToolResult(refusal, failed=True)
             if _is_lost(error) or (self._http and self._http.left_unanswered):
@@ -180,10 +227,12 @@ class Connection:
         cause = f"no answer within {timeout:g} s" if isinstance(error, TimeoutError) else str(reason)
         message = f'MCP server "{self._server.name}" {failed_to}: {cause or type(reason).__name__}'
         if self._http:
-            message += self._http.circumstances()
+            return errors.classified(
+                error, message + self._http.circumstances(), self._server.name, self._http
+            )
         if tail := self._stderr_tail():
             message += f"\nIts error output ended with:\n{tail}"
-        return McpError(message)
+        return errors.McpError(message)
 
     def _stderr_tail(self) -> str:
         start = max(0, os.fstat(self._stderr.fileno()).st_size - STDERR_TAIL_BYTES)

@@ -6,6 +6,7 @@ from typing import Any
 
 import httpx2
 
+from tareas.operations.logins.login import Login
 from tareas_workers.proxies import http_client, proxy_for
 
 # The SDK's megabyte is less than a long result, which comes as text and again as structured content.
@@ -13,9 +14,10 @@ LARGEST_EVENT_BYTES = 16 * 1024 * 1024
 
 
 class HttpTransport:
-    def __init__(self, url: str, headers: Mapping[str, str]) -> None:
-        self._url, self._headers = url, headers
+    def __init__(self, url: str, headers: Mapping[str, str], login: Login | None) -> None:
+        self._url, self._headers, self._login = url, headers, login
         self.status: int | None = None
+        self._answered = httpx2.Headers()
         self._body = ""
         self._is_json_rpc = False
 
@@ -24,8 +26,9 @@ class HttpTransport:
         from mcp.client.streamable_http import streamable_http_client
 
         hooks = {"response": [self._note]}
+        auth = self._login.auth(self._url, http_client) if self._login else None
         async with (
-            http_client(headers=dict(self._headers), timeout=None, event_hooks=hooks) as client,
+            http_client(headers=dict(self._headers), auth=auth, timeout=None, event_hooks=hooks) as client,
             streamable_http_client(
                 self._url,
                 http_client=client,
@@ -40,6 +43,25 @@ class HttpTransport:
         """A gateway answers 502 or above when it has lost the server, which may have acted."""
         status = self.status or 0
         return status == httpx2.codes.ACCEPTED or (status >= 502 and not self._is_json_rpc)
+
+    @property
+    def wants_login(self) -> bool:
+        return self.status == httpx2.codes.UNAUTHORIZED and "authorization" not in httpx2.Headers(
+            self._headers
+        )
+
+    @property
+    def challenged(self) -> bool:
+        return self.wants_login and "www-authenticate" in self._answered
+
+    @property
+    def is_busy(self) -> bool:
+        return self.status in (httpx2.codes.SERVICE_UNAVAILABLE, httpx2.codes.TOO_MANY_REQUESTS)
+
+    @property
+    def retry_after(self) -> float | None:
+        given = self._answered.get("retry-after", "")
+        return float(given) if given.isdecimal() else None
 
     def refusal(self, error: Exception) -> str | None:
         """What a proxy or the server said against a call, when that is not a JSON-RPC error."""
@@ -60,6 +82,7 @@ class HttpTransport:
         if response.request.method != "POST":
             return
         self.status, self._body, self._is_json_rpc = response.status_code, "", False
+        self._answered = response.headers
         if response.is_error:
             await response.aread()
             self._body = response.text

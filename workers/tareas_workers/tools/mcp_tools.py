@@ -11,17 +11,19 @@ from typing import Any
 
 from tareas.errors import TareasError
 from tareas.operations.approvals.permits import Action
+from tareas.operations.logins.login import Login, secrets_of
 from tareas.records import Step, StepStatus
 from tareas.task.fields import OPTIONAL_TOOLS
 from tareas.text import clip, quoted, short
 from tareas.text.masking import Mask
 from tareas_workers.effects import gate
-from tareas_workers.mcp_client import Connection, ListedTool, McpError, Server
+from tareas_workers.mcp_client import BusyError, Connection, ListedTool, LoginError, McpError, Server
 from tareas_workers.mcp_client.schemas import Adapted, adapt, free_name
 from tareas_workers.mcp_client.subschemas import UnusableSchemaError
 from tareas_workers.model import Stopped, Tool
 from tareas_workers.runs.attempt import Attempt, StepKey
 from tareas_workers.runs.early_exits import failed
+from tareas_workers.runs.retrying import try_later
 from tareas_workers.terminal.output import Output
 
 log = logging.getLogger(__name__)
@@ -47,7 +49,9 @@ class _Offer:
 
 class McpTools:
     def __init__(self, attempt: Attempt, mask: Mask) -> None:
-        self._attempt, self._mask = attempt, mask
+        self._attempt, self._given_mask = attempt, mask
+        self._logins: list[Login] = []
+        self._masks = {frozenset[str](): mask}
         # Kept, so that a reload takes no server from a run under way.
         self._settings = attempt.ctx.settings
         # A configured server keeps its name against a built-in tool that came later.
@@ -57,6 +61,14 @@ class McpTools:
         ]
         self._open = ExitStack()
         self._warnings: list[str] = []
+
+    @property
+    def _mask(self) -> Mask:
+        """A login gets new tokens as the run goes on, and a server may repeat one."""
+        tokens = frozenset(token for login in self._logins for token in login.secrets)
+        if tokens not in self._masks:
+            self._masks[tokens] = self._given_mask.plus(tokens)
+        return self._masks[tokens]
 
     def close(self) -> None:
         self._open.close()
@@ -98,6 +110,10 @@ class McpTools:
             result = offer.connection.call(
                 offer.real_name, arguments, timeout=max(0.001, attempt.seconds_left)
             )
+        except LoginError as error:
+            cause = self._mask(str(error))
+            attempt.close(step, "done", cause, 1)
+            raise failed(cause) from None
         except (McpError, Stopped) as error:
             status: StepStatus = "timeout" if attempt.seconds_left <= 0 else "interrupted"
             return attempt.close(step, status, self._mask(str(error)))
@@ -163,7 +179,10 @@ class McpTools:
         except TareasError as error:
             raise failed(str(error)) from None
         folder = settings.config_path.parent
-        server = Server(name, table.command, table.args, table.env, table.url, table.headers, folder)
+        login = None
+        if table.url and not table.has_authorization and attempt.read(lambda tx: secrets_of(tx, [name])):
+            self._logins.append(login := Login(attempt.ctx, name))
+        server = Server(name, table.command, table.args, table.env, table.url, table.headers, folder, login)
         timeout = max(0.001, min(_CONNECT_SECS, attempt.seconds_left))
         try:
             connection = self._open.enter_context(
@@ -173,5 +192,10 @@ class McpTools:
         except Stopped:
             attempt.before_a_step()
             raise
+        except BusyError as error:
+            # Connecting has no effect, so it is safe to repeat.
+            raise try_later(
+                attempt, f"{self._mask(str(error)).rstrip('.')}.", error.retry_after or 0
+            ) from None
         except McpError as error:
-            raise failed(str(error)) from None
+            raise failed(self._mask(str(error))) from None

@@ -32,3 +32,13 @@ sessions = Table(
     required("token_hash", Id),
     required("expires_at", Instant),
 )
+
+# The tokens that people have given Tareas for MCP servers. No backup holds them.
+server_logins = Table(
+    "server_logins",
+    metadata,
+    Column("key", Id, primary_key=True),
+    required("server", Text),
+    required("value", Text),
+    Column("expires_at", Instant),
+)

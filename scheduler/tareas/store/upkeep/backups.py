@@ -21,6 +21,7 @@ from tareas.store.schema import (
     people,
     processes,
     runs,
+    server_logins,
     sessions,
     tasks,
     troubles,
@@ -29,7 +30,7 @@ from tareas.store.schema.columns import instant_text
 from tareas.store.upkeep import backup_file
 
 # They describe the processes and the logins of one moment. A session may have been ended since.
-_NOT_RESTORED = (processes, sessions, troubles, models)
+_NOT_RESTORED = (processes, sessions, server_logins, troubles, models)
 # A database in which only these have rows is empty.
 _TRANSIENT = (*_NOT_RESTORED, listeners)
 # The driver would hold all that the server has not yet taken of one COPY.
@@ -81,6 +82,10 @@ def _dump_sqlite(database: Database, draft: Path) -> None:
         except sqlite3.OperationalError:
             with backup_file.blaming_the_draft():
                 raise
+    # Backups leave the machine, and a service may end a login when it sees an old refresh token again.
+    with backup_file.blaming_the_draft(), backup_file.opened(draft, writable=True) as target:
+        target.exec_driver_sql("PRAGMA secure_delete = ON")
+        target.execute(delete(server_logins))
 
 
 def _dump_postgres(database: Database, draft: Path) -> None:
@@ -90,7 +95,7 @@ def _dump_postgres(database: Database, draft: Path) -> None:
             # The level can only be set before a transaction's first statement.
             tx.connection.commit()
             tx.connection.exec_driver_sql(f"BEGIN ISOLATION LEVEL REPEATABLE READ; {_PATIENCE}")
-            for table in metadata.sorted_tables:
+            for table in (each for each in metadata.sorted_tables if each is not server_logins):
                 stream = driver_of(tx.connection).cursor().stream(_select(table))
                 try:
                     _insert(target, table, (list(map(_for_sqlite, row)) for row in stream))

@@ -1,6 +1,5 @@
 """Gets the next reply from the run's model or a fallback, or puts the run off while all are away."""
 
-import random
 from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
@@ -24,9 +23,9 @@ from tareas_workers.runs.call_limits import CallCheck
 from tareas_workers.runs.call_turns import turns
 from tareas_workers.runs.early_exits import Ended, Postponed, failed
 from tareas_workers.runs.model_history import Finding
+from tareas_workers.runs.retrying import try_later
 from tareas_workers.terminal import clock
 
-MOST_RETRIES = 8
 _LONGEST_REQUEST_SECS = 600
 _FIRST_SILENCE_SECS = 90
 _LONGEST_WAIT_IN_A_SLOT_SECS = 30
@@ -164,7 +163,7 @@ def _causes(failures: list[_Failure]) -> str:
 
 
 def _after(attempt: Attempt, failures: list[_Failure]) -> Exception:
-    retries, causes = attempt.run.retries, _causes(failures)
+    causes = _causes(failures)
     passing = [failure for failure in failures if failure.finding]
     if not passing:
         return failed(causes)
@@ -174,11 +173,5 @@ def _after(attempt: Attempt, failures: list[_Failure]) -> Exception:
         return Postponed(wait_queues.until_it_answers(causes), wait_queue=wait_queue, after_failure=tried)
     # A provider that is busy with our other calls is working, so being turned away by it is no failure.
     crowded = any(failure.finding == "crowded" for failure in passing)
-    if retries >= MOST_RETRIES and not crowded:
-        return failed(f"{causes} It was tried {retries + 1} times.")
-    # The spread keeps runs that failed together from coming back together.
-    pause = (0.5 if crowded else 2**retries) * random.uniform(1, 1.25)
-    delay = max(pause, min(failure.error.retry_after or 0 for failure in passing))
-    if delay >= attempt.seconds_left:
-        return failed(f"{causes} The next try would come after the timeout of {attempt.options.timeout}.")
-    return Postponed(f"{causes} Trying again in {delay:.0f} s.", delay, after_failure=not crowded)
+    retry_after = min(failure.error.retry_after or 0 for failure in passing)
+    return try_later(attempt, causes, retry_after, counts=not crowded)

@@ -1,0 +1,63 @@
+import os
+import sys
+import threading
+import webbrowser
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Annotated
+
+import typer
+
+from tareas.cli.session import ConfigOption, JsonOption, opened
+from tareas.console.output import print_json, remark, say, warn
+from tareas.errors import InputError
+from tareas.operations.logins import signing_in
+from tareas.text import quoted
+
+_LONGEST_ADDRESS = 64 * 1024
+
+
+def connect_command(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="An MCP server of the config file.")],
+    scope: Annotated[
+        list[str] | None,
+        typer.Option("--scope", metavar="SCOPE", help="Ask for this too, besides what the server suggests."),
+    ] = None,
+    remove: Annotated[bool, typer.Option("--remove", help="Sign out.")] = False,
+    as_json: JsonOption = False,
+    config: ConfigOption = None,
+) -> None:
+    """Sign in to an MCP server, for every worker."""
+    if remove and scope:
+        raise InputError("Give --scope or --remove, not both.")
+    with opened(config, point_out=True) as ctx:
+        done = signing_in.sign_out(ctx, name) if remove else signing_in.sign_in(ctx, name, _show, scope or ())
+    if as_json:
+        print_json(done)
+    elif remove:
+        say(f"Signed out of {quoted(name)}.")
+    else:
+        scopes = f" Scopes: {', '.join(done.scopes)}." if done.scopes else ""
+        say(f"Signed in to {quoted(name)}. Every task that has it in tools uses this login.{scopes}")
+    warn(*done.warnings)
+
+
+def _show(page: str, offer: Callable[[str], bool]) -> None:
+    remark("Open this page in a browser, on any machine, and sign in:")
+    remark(page)
+    remark("On another machine it ends at a page that cannot be loaded. Paste that page's address here.")
+    threading.Thread(target=_read_pasted, args=[offer], daemon=True).start()
+    # Without a display, Python would start a text browser in this terminal.
+    has_display = sys.platform == "darwin" or os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
+    if has_display and sys.stderr.isatty():
+        threading.Thread(target=webbrowser.open, args=[page], daemon=True).start()
+
+
+def _read_pasted(offer: Callable[[str], bool]) -> None:
+    # Unbuffered, since Python cannot exit while a thread holds the lock of sys.stdin.
+    with suppress(OSError), open(0, "rb", buffering=0, closefd=False) as typed:
+        while line := typed.readline(_LONGEST_ADDRESS).decode(errors="replace"):
+            if offer(line):
+                return
+            if line.strip():
+                remark("That is not the address. It starts with http://127.0.0.1 and ends this sign-in.")
