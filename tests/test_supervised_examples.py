@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support import triage
 from tests.support.cluster import Cluster
 from tests.support.model_server import call, terminal, text
 from tests.support.pages import serving_page
@@ -52,6 +53,35 @@ def example(name, /, **changes):
     return task | changes
 
 
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_triage_takes_one_press_and_can_neither_read_a_key_nor_change_a_file(installation, model, home):
+    task = installation.scheduler.create(**example("log-triage"))
+    assert not task.trusted
+    (home / "app/logs").mkdir()
+    (home / "app/.env").write_text(KEY)
+    (home / "app/logs/linked.pem").symlink_to(home / ".ssh/id_ed25519")
+    token = installation.home / "token"
+    token.write_text(KEY)
+    hidden = {f"cat {path}": "No such file" for path in ("~/.ssh/id_ed25519", "../.env", "linked.pem", token)}
+    for day, replies in zip(DAYS, triage.REPLIES, strict=True):
+        (home / f"app/logs/{day}.log").write_text(triage.LOG.format(day=day))
+        git(home, f"-C app commit --allow-empty -m Deploy-{day}")
+        before = contents(home)
+        model.replies(*(terminal(*reply) for reply in [*replies, hidden]), text("Timeouts, and a full disk."))
+        run = installation.run_now(task)
+        if day == DAYS[0]:
+            installation.scheduler.approve(installation.wait_for_approval(run), read_only=True)
+        run = installation.wait_until_finished(run)
+        assert run.status == "succeeded" and (day == DAYS[0] or run.approvals == [])
+        expected = [words for reply in [*replies, hidden] for words in reply.values()]
+        for words, result in zip(expected, model.requests[-1].results, strict=True):
+            assert words in result and KEY not in result
+        assert contents(home) == before
+
+
 def triage_of(day, home):
     (home / "app/logs").mkdir(exist_ok=True)
     (home / f"app/logs/{day}.log").write_text(f"ERROR timeout on {day}\n")
@@ -66,17 +96,8 @@ def triage_of(day, home):
     )
 
 
-def test_triage_as_shipped_never_asks(installation, model, home):
-    task = installation.scheduler.create(**example("log-triage"))
-    for day in DAYS:
-        model.replies(*triage_of(day, home))
-        run = installation.finish(task)
-        assert (run.status, run.approvals) == ("succeeded", [])
-        assert f"timeout on {day}" in model.requests[-1].results[1]
-
-
 def test_triage_with_suggested_rules_asks_only_on_day_one(installation, model, home):
-    task = installation.scheduler.create(**example("log-triage", allow=None, name="Learning"))
+    task = installation.scheduler.create(**example("log-triage", workdir="~/app", name="Learning"))
     model.replies(*triage_of(DAYS[0], home))
     run = installation.run_now(task)
     # Two requests at once, and then one more.

@@ -134,6 +134,7 @@ class Scheduler:
         rules: Sequence[str] = (),
         rest_of_run: bool = False,
         together: bool = False,
+        read_only: bool = False,
     ) -> Approval:
         decision = approvals.approve(
             self._ctx,
@@ -143,6 +144,7 @@ class Scheduler:
             rules=rules,
             rest_of_run=rest_of_run,
             together=together,
+            read_only=read_only,
         )
         return decision.approval
 

@@ -96,6 +96,14 @@ def _ending(attempt: Attempt, mask: Mask, writes: Writes) -> Ending:
         ending = ending.remarking(
             f"{counted(count, 'command')} left processes in the background, which were ended."
         )
+    # An agent is told so itself. A script would otherwise seem to have saved what it wrote.
+    own = (
+        s for s in attempt.steps.values() if s.kind != "command" or not engine_of(attempt.run.model).has_agent
+    )
+    if count := sum(step.read_only for step in own):
+        ending = ending.remarking(
+            f"{counted(count, 'command')} ran under the read-only grant, and so changed nothing."
+        )
     if refused := sorted({host for step in attempt.steps.values() for host in step.hosts_refused}):
         ending = ending.remarking(f"Refused to reach {clip(', '.join(refused), 300)}.")
     reason = ending.reason and clip(mask(ending.reason), 2000)

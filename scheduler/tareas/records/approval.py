@@ -11,7 +11,7 @@ from tareas.records.step import Permit
 # These are an agent's requests about a task, and belong to no run.
 FOR_DEFINITION: tuple[str, ...] = ("trust", "rules")
 PAST_PAUSE: tuple[str, ...] = ("resume", "run")
-GrantKind = Literal["command", "tool", "rule", "host"]
+GrantKind = Literal["command", "tool", "rule", "host", "read_only"]
 ApprovalStatus = Literal["pending", "approved", "denied", "expired", "cancelled"]
 
 
@@ -48,6 +48,10 @@ class Approval(Record):
     always: bool = Field(False, description="It was approved with a grant for its text or host.")
     granted_rules: tuple[str, ...] = ()
     rest_of_run: bool = Field(False, description="It was approved with the rest of its run.")
+    read_only_paths: tuple[str, ...] = Field(
+        (), description="What the read-only grant would let commands see. Empty if that is not offered."
+    )
+    read_only: bool = Field(False, description="It was approved with that grant, and so runs read-only.")
     variables: tuple[str, ...] = Field((), description="The task's variables that it gets, as NAME=value.")
     choices: tuple[str, ...] = Field((), description="The answers that a question offers.")
     answer: str | None = Field(None, description="A question that has one counts as approved.")
@@ -59,7 +63,7 @@ class Grant(Record):
     task_id: str
     task_name: str
     kind: GrantKind
-    command: str = Field(description="The exact text, the rule or the host.")
+    command: str = Field(description="The exact text, the rule, the host, or the readable paths, one a line.")
     uses: int
     created_at: datetime
     created_by: str
@@ -74,4 +78,5 @@ class Verdict(Record):
     permit: Permit | None
     rules: tuple[str, ...]
     outside_sandbox: bool
+    read_only: bool
     suggested_rules: tuple[str, ...]

@@ -1,9 +1,15 @@
 """The words for permits and grants, which messages, commands and pages share."""
 
 from tareas.records import Approval, Step
-from tareas.text import counted, quoted
+from tareas.text import counted, quoted, visible
 
-GRANTS = {"command": "may run", "tool": "may call", "rule": "may run what matches", "host": "may fetch from"}
+GRANTS = {
+    "command": "may run",
+    "tool": "may call",
+    "rule": "may run what matches",
+    "host": "may fetch from",
+    "read_only": "may run any command read-only, seeing the system's programs and",
+}
 _PERMITS = {
     "trust": "trusted task",
     "approval": "approved",
@@ -27,9 +33,22 @@ def coverage(approval: Approval) -> str:
     return f"It would have covered {approval.past_covered} of {tried}."
 
 
+def read_only_terms(approval: Approval) -> str:
+    """What the read-only grant allows, to follow "may"."""
+    paths = ", ".join(f'"{visible(path)}"' for path in approval.read_only_paths)
+    return (
+        "run any command without asking, in a sandbox that has no network and keeps nothing. "
+        f"It sees the system's programs and all of {paths}"
+    )
+
+
+def read_only_offer(approval: Approval, answer: str = "Read-only") -> str:
+    return f"With {answer}, this task may {read_only_terms(approval)}. This command runs there too."
+
+
 def permit_of(step: Step) -> str:
     rules = f": {', '.join(map(quoted, step.rules))}" if step.rules else ""
-    where = ", outside the sandbox" if step.outside_sandbox else ""
+    where = ", outside the sandbox" if step.outside_sandbox else ", read-only" if step.read_only else ""
     return f"{_PERMITS[step.permit or 'approval']}{rules}{where}"
 
 

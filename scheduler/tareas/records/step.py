@@ -34,6 +34,7 @@ class Step(Record):
     )
     rules: tuple[str, ...] = Field((), description="The rules, or the entry of `hosts`, that allowed it.")
     outside_sandbox: bool = Field(False, description="A person let it leave the task's sandbox.")
+    read_only: bool = Field(False, description="It ran in the sandbox of the read-only grant.")
     hosts_reached: tuple[str, ...] = ()
     hosts_refused: tuple[str, ...] = ()
     limit_passed: str | None = Field(None, description="The limit on memory or processes that ended it.")

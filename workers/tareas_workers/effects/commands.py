@@ -45,9 +45,7 @@ class Commands:
             raise failed(f"The task's env names {', '.join(missing)}, which its worker {run.worker} lacks.")
         secrets = secrets_of_task(options)
         self.mask = mask.plus(secrets) if secrets else mask
-        self._env = terminal.environment(options.env, os.environ, zone_named(run.timezone).key)
-        self._env |= {RUN_VARIABLE: run.id, TASK_VARIABLE: run.task_id}
-        self._env |= {"TAREAS_EVENT": run.event} if run.event else {}
+        self._env = self._environment(options.env)
         has_written = any(
             step.permit and (step.kind != "tool" or "edit" in options.tools)
             for step in attempt.steps.values()
@@ -55,11 +53,23 @@ class Commands:
         self.workspace = Workspace(attempt.ctx, run, has_written=has_written)
         self.given = Given(attempt, self.mask)
 
-    def proposal(self, place: StepKey, kind: StepKind, command: str, reason: str | None) -> gate.Proposal:
+    def _environment(self, names: Sequence[str]) -> dict[str, str]:
+        run = self._attempt.run
+        env = terminal.environment(names, os.environ, zone_named(run.timezone).key)
+        env |= {"TAREAS_EVENT": run.event} if run.event else {}
+        return env | {RUN_VARIABLE: run.id, TASK_VARIABLE: run.task_id}
+
+    def read_only_paths(self) -> tuple[str, ...]:
+        is_trusted = self._attempt.run.trusted and self._attempt.task.trusted
+        return () if is_trusted else self.workspace.read_only_paths()
+
+    def proposal(
+        self, place: StepKey, kind: StepKind, command: str, reason: str | None, *, needs_more: bool = False
+    ) -> gate.Proposal:
         # Found again, since an earlier command may have swapped the folder for a link.
-        return gate.Proposal(
-            place, kind, Action("command", command), reason, str(self.workspace.find_folder())
-        )
+        folder = str(self.workspace.find_folder())
+        action = Action("command", command, read_only_paths=self.read_only_paths(), needs_more=needs_more)
+        return gate.Proposal(place, kind, action, reason, folder)
 
     def run(
         self,
@@ -107,10 +117,13 @@ class Commands:
         attempt, texts = self._attempt, self.given.for_commands()
         watched = step.kind == "precheck" and attempt.options.only_if_changed
         recording = Recording(attempt, self.mask) if watched else None
+        env = self._environment(()) if step.read_only else self._env
         try:
             with (
                 LiveOutput(attempt, step) as live,
-                self.workspace.bounds(self._env, texts, outside=step.outside_sandbox, own=own) as bounds,
+                self.workspace.bounds(
+                    env, texts, outside=step.outside_sandbox, own=own, keeps_nothing=step.read_only
+                ) as bounds,
             ):
                 result = terminal.run(
                     command,

@@ -102,14 +102,19 @@ def _decide(
         decided = step("refused", output="It came with a question. Send it again if the answer calls for it.")
     elif approval and approval.status != "pending":
         _check_approved(run, approval, action)
-        decided = step("started", permit="approval", outside_sandbox=approval.outside_sandbox)
+        decided = step(
+            "started",
+            permit="approval",
+            outside_sandbox=approval.outside_sandbox,
+            read_only=approval.read_only,
+        )
         if approval.kind == "question":
             decided = step("done", output=mask(approval.answer or ""))
     elif (ruling := permits.ruling_on(action)).permit or ruling.refusal:
         if approval:
             approvals.close(tx, approval, "cancelled")
         permits.count_use(action, ruling)
-        decided = step("started", permit=ruling.permit, rules=ruling.rules)
+        decided = step("started", permit=ruling.permit, rules=ruling.rules, read_only=ruling.read_only)
         if ruling.refusal and action.reaches:
             decided = step(
                 "refused", output=ruling.refusal, hosts_refused=(hosts.entry_for(*action.reaches),)
@@ -139,6 +144,9 @@ def _check_approved(run: StoredRun, approval: Approval, action: Action) -> None:
         raise failed(approval_requests.expiry_reason(run, approval), cause="expiry")
     if approval.status != "approved" or (approval.kind, approval.command) != (action.kind, action.text):
         raise failed(f"Approval {short(approval.id)} does not cover what was about to run, so it did not.")
+    if approval.read_only and approval.read_only_paths != action.read_only_paths:
+        cause = "its paths now lead elsewhere" if action.read_only_paths else "its worker has no sandbox"
+        raise failed(f"A command was approved read-only, but {cause}, so it did not run.")
 
 
 def _last_command(attempt: Attempt) -> Step | None:

@@ -90,6 +90,7 @@ def _is_the_tasks_own(attempt: Attempt, file: folder_files.FolderFile) -> bool:
         for step in attempt.steps.values()
         # An interrupted command's end is only the time at which that was noticed.
         if step.permit and step.kind != "tool" and step.finished_at and step.status != "interrupted"
+        if not step.read_only
     )
 
 

@@ -17,6 +17,7 @@ from tareas_workers.tools.ask import ASK
 from tareas_workers.tools.built_in import BadCallError, Use
 from tareas_workers.tools.mcp_tools import RESULT_LIMIT, McpTools
 from tareas_workers.tools.read_output import pointer_to
+from tareas_workers.tools.terminal import RAN_READ_ONLY, READ_ONLY, TERMINAL_UNDER_GRANT
 
 _LOOK_AHEAD = 40
 
@@ -40,8 +41,10 @@ class Toolbox:
     def __exit__(self, *_: object) -> None:
         self.servers.close()
 
-    def tools(self) -> list[Tool]:
-        return [*(self._own | {tool.name: tool for tool in self.servers.tools()}).values()]
+    def tools(self, *, read_only: bool = False) -> list[Tool]:
+        """`read_only`: the conversation began under that grant. Its tools must not change later."""
+        own = self._own | ({TERMINAL_UNDER_GRANT.name: TERMINAL_UNDER_GRANT} if read_only else {})
+        return [*(own | {tool.name: tool for tool in self.servers.tools()}).values()]
 
     def answer(self, place: StepKey, reply: Reply) -> str:
         call, step = reply.calls[place.position - 1], self._attempt.steps.get(place)
@@ -116,6 +119,9 @@ def _told(step: Step, timezone: str) -> str:
         lines.append(f"Exit status {step.exit_code}.")
     elif step.exit_code:
         output = f"The tool reported an error: {output}"
+    if step.read_only:
+        # A grant that came during the run is not in the instructions, which must stay as they were.
+        lines.append(f"It ran read-only. {READ_ONLY}" if step.permit == "approval" else RAN_READ_ONLY)
     if step.limit_passed:
         lines.append(f"It was ended, since it {step.limit_passed}.")
     if step.hosts_refused and step.kind != "tool":

@@ -8,12 +8,14 @@ from pathlib import Path
 
 from tareas.operations.context import Context
 from tareas.task.definition import Options
+from tareas.task.variables import likely_secrets
 from tareas.text import clip
 from tareas.text.masking import Mask
 from tareas.text.sizes import parse_size
 from tareas_workers.git_guard import guard, identity
 from tareas_workers.git_guard.recorded import Recorded
 from tareas_workers.network.proxy import Proxy
+from tareas_workers.sandbox import named_pipes
 from tareas_workers.sandbox.missing import hidden_paths
 from tareas_workers.sandbox.mounts import refuse_if_exposing
 from tareas_workers.sandbox.sandbox import Sandbox
@@ -39,6 +41,8 @@ class RunSandbox:
         self._undone: list[str] = []
         self._left_for_git: str | None = None
         self._disk: DiskLimit | None = None
+        self._pipes: list[str] | None = None
+        self._disks: dict[Path, DiskLimit] = {}
 
     def undo_for_git(self) -> None:
         """After each command, and after a worker was killed during one."""
@@ -56,11 +60,31 @@ class RunSandbox:
         """Why the run cannot go on, to follow "A command"."""
         return self._left_for_git or (self._disk.exceeded if self._disk else None)
 
+    def seen_paths(self) -> tuple[str, ...]:
+        """The real paths that it shows besides the system's. Raises TerminalError if it cannot be made."""
+        sandbox, folder = self._plain({}, ()), self._folder.resolve()
+        refuse_if_exposing(sandbox, folder)
+        paths = (folder, *filter(None, [sandbox.repository]), *sandbox.readable)
+        return tuple(dict.fromkeys(map(os.path.realpath, paths)))
+
     def keeping_nothing(
-        self, env: Mapping[str, str], given: Sequence[Path], folder_mount: tuple[str, ...] = ()
+        self, env: Mapping[str, str], given: Sequence[Path], view_mount: tuple[str, ...] = ()
     ) -> Sandbox:
-        folder = str(self._folder.resolve())
-        return replace(self._plain(env, given), folder_mount=folder_mount or ("--ro-bind", folder, folder))
+        """It has no network and no secret, and can write only a /tmp and a home that go with the run.
+
+        Those are not the run's other ones, where a command with more rights would run what it left.
+        """
+        folder, variables = str(self._folder.resolve()), self._options.variables
+        secret = likely_secrets(variables)
+        if self._pipes is None:
+            # A view has pipes of its own, which lead nowhere.
+            self._pipes = named_pipes.found_in(self.seen_paths()[bool(view_mount) :])
+        sandbox = replace(
+            self._plain(env, given),
+            folder_mount=(*(view_mount or ("--ro-bind", folder, folder)), *named_pipes.covers(self._pipes)),
+            variables={name: value for name, value in variables.items() if name not in secret},
+        )
+        return self._with_own_folders(sandbox, self._run_folder / "read-only", [])
 
     @contextmanager
     def for_command(
@@ -68,21 +92,9 @@ class RunSandbox:
     ) -> Iterator[Sandbox]:
         """With a `folder_mount` the command cannot write the real folder, so git needs no guard there."""
         folder, options = self._folder.resolve(), self._options
-        tmp, home = self._run_folder / "tmp", self._run_folder / "home"
-        sandbox = replace(
-            self._plain(env, given), proxy=self._proxy, tmp=tmp, home=home, folder_mount=folder_mount
-        )
+        sandbox = replace(self._plain(env, given), proxy=self._proxy, folder_mount=folder_mount)
         written = [] if folder_mount else [folder, *filter(None, [sandbox.repository])]
-        # A folder that is refused is not measured first.
-        refuse_if_exposing(sandbox, folder)
-        if not home.exists():
-            self._run_folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            tmp.mkdir(parents=True, exist_ok=True)
-            home.mkdir()
-            identity.copy_to(home, folder)
-        limit = parse_size(options.max_disk or DEFAULT_MAX_DISK)
-        self._disk = self._disk or DiskLimit(limit, self._run_folder, written)
-        self._disk.begin_command()
+        sandbox = self._with_own_folders(sandbox, self._run_folder, written)
         with ExitStack() as stack:
             if self._proxy:
                 self._proxy.break_off = own
@@ -109,6 +121,23 @@ class RunSandbox:
         told = mask("".join(f"[{note}]\n" for note in notes))
         gap = "\n" if told and result.output and not result.output.endswith("\n") else ""
         return replace(result, output=f"{result.output}{gap}{told}")
+
+    def _with_own_folders(self, sandbox: Sandbox, parent: Path, written: Sequence[Path]) -> Sandbox:
+        """Gives it a /tmp and a home in `parent`, and begins to measure those and `written`."""
+        folder, tmp, home = self._folder.resolve(), parent / "tmp", parent / "home"
+        # A folder that is refused is not measured first.
+        refuse_if_exposing(sandbox, folder)
+        if not home.exists():
+            self._run_folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            tmp.mkdir(parents=True, exist_ok=True)
+            home.mkdir()
+            identity.copy_to(home, folder)
+        if parent not in self._disks:
+            limit = parse_size(self._options.max_disk or DEFAULT_MAX_DISK)
+            self._disks[parent] = DiskLimit(limit, self._run_folder, written)
+        self._disk = self._disks[parent]
+        self._disk.begin_command()
+        return replace(sandbox, tmp=tmp, home=home)
 
     def _plain(self, env: Mapping[str, str], given: Sequence[Path]) -> Sandbox:
         readable = [*self._options.readable, *filter(None, map(env.get, _PATH_VARIABLES))]

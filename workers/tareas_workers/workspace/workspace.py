@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -77,6 +77,23 @@ class Workspace:
             )
         return folder
 
+    def read_only_paths(self) -> tuple[str, ...]:
+        """What a command would see under the read-only grant. Empty if that is not on offer here."""
+        if not (self._options.workdir or self._options.readable) or not self._has_sandbox:
+            return ()
+        try:
+            return self.sandbox.seen_paths()
+        except TerminalError:
+            return ()
+
+    @cached_property
+    def _has_sandbox(self) -> bool:
+        try:
+            _check_sandbox()
+        except TerminalError:
+            return False
+        return True
+
     @contextmanager
     def bounds(
         self, env: Variables, texts: Variables, *, outside: bool, own: bool, keeps_nothing: bool = False
@@ -107,11 +124,12 @@ class Workspace:
                 return
             given = [*files.values()]
             if keeps_nothing:
-                mounts = view.read_only_mounts if view else ()
-                yield Bounds(env, self.sandbox.keeping_nothing(env, given, mounts), *limits)
-                return
-            mounts = view.mounts if view else ()
-            sandbox = stack.enter_context(self.sandbox.for_command(env, given, own=own, folder_mount=mounts))
+                sandbox = self.sandbox.keeping_nothing(env, given, view.read_only_mounts if view else ())
+            else:
+                mounts = view.mounts if view else ()
+                sandbox = stack.enter_context(
+                    self.sandbox.for_command(env, given, own=own, folder_mount=mounts)
+                )
             yield Bounds(env, sandbox, *limits, check_disk=self.sandbox.check_disk)
 
 

@@ -12,7 +12,7 @@ from tareas.cli.session import SEE_APPROVALS, ConfigOption, JsonOption, LimitOpt
 from tareas.console.output import out, print_json, print_json_array, quote, say, warn
 from tareas.errors import InputError
 from tareas.operations.paging import each
-from tareas.records.permits import coverage, how_it_ended
+from tareas.records.permits import coverage, how_it_ended, read_only_offer
 from tareas.text import counted, quoted, short, visible
 from tareas.text.times import relative
 
@@ -76,6 +76,13 @@ def approve(
             "--rule", metavar="RULE", help='Also grant a rule, such as "git show <hash>". Repeatable.'
         ),
     ] = None,
+    read_only: Annotated[
+        bool,
+        typer.Option(
+            "--read-only",
+            help="Run this command, and grant every later one, in a sandbox that keeps nothing.",
+        ),
+    ] = False,
     lasting: Annotated[
         str | None,
         typer.Option("--for", metavar="DURATION", help="End the grant after so long, such as 30d."),
@@ -93,8 +100,8 @@ def approve(
     from tareas.operations.approvals import approvals
     from tareas.operations.health import status
 
-    if lasting is not None and not (always or rules):
-        raise InputError("--for says how long a grant lasts, so it needs --always or --rule.")
+    if lasting is not None and not (always or rules or read_only):
+        raise InputError("--for says how long a grant lasts, so it needs --always, --rule or --read-only.")
     with opened(config) as ctx, not_a_task(ctx, approval, SEE_APPROVALS):
         decision = approvals.approve(
             ctx,
@@ -104,6 +111,7 @@ def approve(
             lasting=lasting,
             rest_of_run=rest_of_run,
             together=together,
+            read_only=read_only,
         )
         approved = decision.approval
         if as_json:
@@ -180,6 +188,8 @@ def show_suggestion(approval: "Approval") -> None:
         say(f"  {approval.origin}", "yellow")
     if approval.why:
         say(f"  {approval.why}", "yellow" if approval.run_id is None or approval.once_only else "dim")
+    if approval.read_only_paths:
+        say(f"  {read_only_offer(approval, '--read-only')}", "cyan")
     if approval.suggested_rules:
         flags = " ".join(f"--rule {shlex.quote(rule)}" for rule in approval.suggested_rules)
         say(f"  Suggested: {visible(flags)}", "cyan")

@@ -30,7 +30,8 @@ def permits_command(
         print_json(verdict)
         return
     outside = ", and then run outside the sandbox" if verdict.outside_sandbox else ""
-    say(f"It would ask{outside}." if verdict.asks else "It would run.", "bold")
+    where = " read-only, in a sandbox that keeps nothing" if verdict.read_only else ""
+    say(f"It would ask{outside}." if verdict.asks else f"It would run{where}.", "bold")
     say(verdict.why)
     if verdict.suggested_rules:
         say("These rules would cover it:", "dim")
@@ -51,7 +52,7 @@ def grants_command(
             return
         page = listing(limit=limit or _PAGE)
     if not page.items:
-        say("No grants. `tareas approve ID` makes one with --always or --rule.")
+        say("No grants. `tareas approve ID` makes one with --always, --rule or --read-only.")
         return
     for grant in page.items:
         say(f'{short(grant.id)}  "{grant.task_name}" {GRANTS[grant.kind]}:', "bold")
@@ -75,7 +76,8 @@ def revoke_command(
     if as_json:
         print_json(revoked)
     else:
-        say(f'Revoked. "{revoked.task_name}" has to ask again for:')
+        what = "to read" if revoked.kind == "read_only" else "for"
+        say(f'Revoked. "{revoked.task_name}" has to ask again {what}:')
         quote(revoked.command, "cyan", exact=True)
 
 

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from tareas.operations.context import Context
     from tareas.records import Approval
 
-_GRANTS = ("always", "rules")
+_GRANTS = ("always", "rules", "read_only")
 _PROMPT_SHOWN = 4000
 _STEP_SHOWN = 600
 

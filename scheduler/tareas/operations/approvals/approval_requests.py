@@ -110,6 +110,7 @@ def _described(request: Request, variables: tuple[str, ...]) -> dict[str, Any]:
         "command": action.text,
         "variables": variables if action.kind == "command" else (),
         "choices": action.choices,
+        "read_only_paths": action.read_only_paths if ruling.offers_read_only else (),
         "digest": request.diff and request.diff.digest,
         "host": hosts.entry_for(*action.reaches) if action.reaches else None,
     }

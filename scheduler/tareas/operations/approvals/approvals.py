@@ -52,7 +52,9 @@ def choose(
         if not (rules := [line for line in text.splitlines() if line.strip()]):
             raise InputError("Write a rule, or press Approve.")
         return approve(ctx, reference, rules=rules)
-    switches: dict[str, Any] = {name: choice == name for name in ("always", "rest_of_run", "together")}
+    switches: dict[str, Any] = {
+        name: choice == name for name in ("always", "read_only", "rest_of_run", "together")
+    }
     if choice != "approve" and choice not in switches:
         raise InputError("Choose approve, always or deny.")
     return approve(ctx, reference, **switches)
@@ -67,10 +69,13 @@ def approve(
     lasting: str | None = None,
     rest_of_run: bool = False,
     together: bool = False,
+    read_only: bool = False,
 ) -> Decision:
     """`together` approves each pending request that was made at once with this one."""
     ctx.require(Permission.APPROVE)
-    terms = granting.terms(always=always, rules=rules, lasting=lasting)
+    terms = granting.terms(always=always, rules=rules, read_only=read_only, lasting=lasting)
+    if read_only and (always or rules or rest_of_run or together):
+        raise InputError("Give read-only by itself, since every other answer lets commands write.")
     if together and (always or rules):
         raise InputError("A grant is made for one request. Approve that by itself, then the others together.")
     with ctx.db.write() as tx:
@@ -78,6 +83,8 @@ def approve(
         kind = kind_of(batch[0])
         if kind.takes_answer:
             raise ConflictError(f"This is a question. Answer it with: tareas {kind.how_to_answer()}")
+        if read_only and (run is None or batch[0].kind != "command"):
+            raise ConflictError("Read-only is for a run's commands. Approve this request by itself.")
         if run is None:
             if rules or rest_of_run:
                 raise InputError("This request is about a task, so it has no run and takes no rule.")
@@ -87,7 +94,14 @@ def approve(
         if rest_of_run and (first := approvals.pending_of_run(tx, run.id)[0]).id != batch[0].id:
             raise ConflictError(f"Request {short(first.id)} comes before this one. Decide it first.")
         approved = _approve(
-            ctx, tx, task, batch[0], always=always, granted_rules=terms.rules, rest_of_run=rest_of_run
+            ctx,
+            tx,
+            task,
+            batch[0],
+            always=always,
+            granted_rules=terms.rules,
+            rest_of_run=rest_of_run,
+            read_only=read_only,
         )
         granting.grant(ctx, tx, task, run, approved, terms, decider(ctx))
         permits, chosen = Permits(tx, task, run), {approval.id for approval in batch}
@@ -97,7 +111,9 @@ def approve(
             by_grant = same_host or (
                 (always or rules) and permits.ruling_on(Action(other.kind, other.command)).grant
             )
-            if other.id in chosen or by_grant or (rest_of_run and _in_rest_of_run(run, other)):
+            if read_only and other.read_only_paths == approved.read_only_paths:
+                others.append(_approve(ctx, tx, task, other, read_only=True))
+            elif other.id in chosen or by_grant or (rest_of_run and _in_rest_of_run(run, other)):
                 others.append(_approve(ctx, tx, task, other))
         resume_if_decided(tx, run, approved)
         warnings = [*too_wide(terms.rules)]

@@ -8,6 +8,7 @@ from tareas.errors import ConflictError, InputError
 from tareas.operations import tasks as task_operations
 from tareas.operations.approvals.approval_requests import audit_detail
 from tareas.operations.approvals.kinds import kind_of
+from tareas.operations.approvals.permits import read_only_text
 from tareas.operations.context import Context
 from tareas.operations.permissions import Permission
 from tareas.records import Approval, Event, Grant, GrantKind, Page
@@ -28,12 +29,13 @@ from tareas.text.numbers import refuse_two_readings
 class Terms:
     always: bool
     rules: tuple[str, ...]
+    read_only: bool
     lifetime: timedelta | None
 
 
-def terms(*, always: bool, rules: Sequence[str], lasting: str | None) -> Terms:
-    if lasting is not None and not (always or rules):
-        raise InputError("A duration applies to a grant. Approve with always or a rule as well.")
+def terms(*, always: bool, rules: Sequence[str], read_only: bool, lasting: str | None) -> Terms:
+    if lasting is not None and not (always or rules or read_only):
+        raise InputError("A duration applies to a grant. Approve with always, a rule or read-only as well.")
     try:
         refuse_two_readings(lasting or "")
     except ValueError as error:
@@ -45,7 +47,9 @@ def terms(*, always: bool, rules: Sequence[str], lasting: str | None) -> Terms:
     if len(rules) > MOST_RULES:
         raise InputError(f"That is {len(rules):,} rules; the limit is {MOST_RULES}.")
     try:
-        return Terms(always, tuple(dict.fromkeys(read_rule(text).text for text in rules)), lifetime)
+        return Terms(
+            always, tuple(dict.fromkeys(read_rule(text).text for text in rules)), read_only, lifetime
+        )
     except ValueError as error:
         raise InputError(f"Nothing was approved: {error}") from None
 
@@ -54,10 +58,15 @@ def grant(
     ctx: Context, tx: Transaction, task: StoredTask, run: StoredRun, approval: Approval, terms: Terms, by: str
 ) -> None:
     """The caller holds the task's lock."""
-    if not (terms.always or terms.rules):
+    if not (terms.always or terms.rules or terms.read_only):
         return
     if approval.once_only:
         raise ConflictError(f"This can be approved once but not always, since {approval.why}")
+    if terms.read_only and not approval.read_only_paths:
+        raise ConflictError(
+            "This request does not offer read-only. That takes a task with a workdir or readable, a worker "
+            "that can make a sandbox around them, and a command that is not marked as needing more."
+        )
     if terms.rules and not kind_of(approval).offers("rules"):
         raise InputError("Rules are for commands, and this request is for a tool call.")
     scope = grant_scope(task.prompt, task.options)
@@ -69,12 +78,14 @@ def grant(
         raise InputError(f"A task can be granted {MOST_RULES} rules. Revoke some first.")
     for kind, text in _granted_with(approval):
         grants.add(tx, task.id, scope, kind, text, by, tx.now + terms.lifetime if terms.lifetime else None)
-        detail = f"{kind}: {text}" if kind in ("rule", "host") else audit_detail(approval)
+        detail = f"{kind}: {text}" if kind in ("rule", "host", "read_only") else audit_detail(approval)
         ctx.audit(tx, "granted", task.id, task.name, detail, run.id)
 
 
 def _granted_with(approval: Approval) -> list[tuple[GrantKind, str]]:
     granted: list[tuple[GrantKind, str]] = [("rule", rule) for rule in approval.granted_rules]
+    if approval.read_only:
+        granted.append(("read_only", read_only_text(approval.read_only_paths)))
     always = kind_of(approval).grant if approval.always else None
     return [*granted, always] if always else granted
 

@@ -1,6 +1,6 @@
 """Whether a command or a call may go ahead unasked. The gate and `tareas permits` both ask here."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tareas.records import GrantKind, Permit
 from tareas.rules.anywhere import first_named
@@ -14,6 +14,8 @@ from tareas.task.definition import grant_scope
 from tareas.text import quoted
 
 _NOT_CONFINED = "The run was given a webhook's text, and the sandbox does not confine this call."
+_OTHER_PATHS = "The task has a read-only grant, but its paths now lead elsewhere."
+_NO_SANDBOX = "The task has a read-only grant, but its worker cannot make the sandbox."
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,10 @@ class Action:
     # For `fetch`: the host and port.
     reaches: tuple[str, int] | None = None
     choices: tuple[str, ...] = ()
+    # For a command: what it would see under the read-only grant. Empty where that cannot run it.
+    read_only_paths: tuple[str, ...] = ()
+    # Its agent says that it cannot work read-only.
+    needs_more: bool = False
 
 
 @dataclass(frozen=True)
@@ -40,6 +46,11 @@ class Ruling:
     once_only: bool = False
     outside_sandbox: bool = False
     refusal: str | None = None
+    offers_read_only: bool = False
+
+    @property
+    def read_only(self) -> bool:
+        return self.grant == "read_only"
 
 
 class Permits:
@@ -93,8 +104,10 @@ class Permits:
             # What `hosts` leaves out takes a decision of its own.
             if self._options.hosts or self.sandboxed:
                 return ruling
+        elif action.kind == "command":
+            ruling = self._or_read_only(action, self._on_command(action.text))
         else:
-            ruling = self._on_command(action.text) if action.kind == "command" else self._on_call(action)
+            ruling = self._on_call(action)
         run = self._run
         # Asking parks a run, so its first attempt has no approval yet.
         if ruling.permit or ruling.once_only or run is None or run.attempt <= 1:
@@ -103,7 +116,23 @@ class Permits:
 
     def count_use(self, action: Action, ruling: Ruling) -> None:
         if ruling.grant:
-            grants.count_use(self._tx, self._task.id, self.scope, ruling.grant, ruling.rules or [action.text])
+            text = read_only_text(action.read_only_paths) if ruling.read_only else action.text
+            grants.count_use(self._tx, self._task.id, self.scope, ruling.grant, ruling.rules or [text])
+
+    def reads_unasked(self, paths: tuple[str, ...]) -> bool:
+        return read_only_text(paths) in self.granted("read_only")
+
+    def _or_read_only(self, action: Action, ruling: Ruling) -> Ruling:
+        if ruling.permit or ruling.once_only:
+            return ruling
+        paths, granted = action.read_only_paths, self.granted("read_only")
+        if action.needs_more:
+            return Ruling(why="The agent says that read-only is not enough for it.") if granted else ruling
+        if read_only_text(paths) in granted:
+            return Ruling("grant", "The task has the read-only grant.", grant="read_only")
+        if granted:
+            ruling = Ruling(why=_OTHER_PATHS if paths else _NO_SANDBOX)
+        return replace(ruling, offers_read_only=bool(paths))
 
     def _on_command(self, command: str) -> Ruling:
         options = self._options
@@ -145,6 +174,11 @@ class Permits:
         if self._trusts_calls and not confined:
             return Ruling("trust")
         return Ruling(why=f"hosts does not list {entry}." if confined else self._why_calls_ask)
+
+
+def read_only_text(paths: tuple[str, ...]) -> str:
+    """The text of a read-only grant. It names real paths, so that a changed link cannot widen it."""
+    return "\n".join(paths)
 
 
 def _listed(rules: tuple[str, ...]) -> str:

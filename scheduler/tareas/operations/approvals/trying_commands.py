@@ -24,7 +24,9 @@ def verdict(ctx: Context, reference: str, command: str) -> Verdict:
         if lead := webhook_text.limit_on_trust(ctx, tx, task):
             task = replace(task, trusted=False)
         permits = Permits(tx, task)
-        ruling = permits.ruling_on(Action("command", command))
+        # Only a worker knows where the paths lead now.
+        paths = tuple(path for text in permits.granted("read_only")[-1:] for path in text.split("\n"))
+        ruling = permits.ruling_on(Action("command", command, read_only_paths=paths))
         open_to_rules = not (ruling.permit or ruling.once_only)
         suggested = suggest(command, permits.rules(), sandboxed=permits.sandboxed) if open_to_rules else []
         return Verdict(
@@ -34,5 +36,6 @@ def verdict(ctx: Context, reference: str, command: str) -> Verdict:
             permit=ruling.permit,
             rules=ruling.rules,
             outside_sandbox=ruling.outside_sandbox,
+            read_only=ruling.read_only,
             suggested_rules=tuple(suggested),
         )

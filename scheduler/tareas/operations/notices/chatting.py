@@ -62,7 +62,8 @@ def _decide(ctx: Context, meaning: Meaning, batch: list[Approval]) -> str:
         questions.answer(ctx, batch[0].id, batch[0].choices[meaning.number])
         return "Answered."
     approvals.choose(ctx, batch[meaning.number].id, meaning.action)
-    return {"deny": "Denied.", "always": "Approved, and granted."}.get(meaning.action, "Approved.")
+    told = {"deny": "Denied.", "always": "Approved, and granted.", "read_only": "Granted read-only."}
+    return told.get(meaning.action, "Approved.")
 
 
 def hear(ctx: Context, channels: Channels, said: Said) -> str | None:

@@ -11,7 +11,7 @@ from tareas.operations.approvals.kinds import kind_of
 from tareas.operations.context import Context
 from tareas.records import Approval, Diff, Level
 from tareas.records.delivery import OutputFormat
-from tareas.records.permits import how_it_ended
+from tareas.records.permits import how_it_ended, read_only_offer
 from tareas.store.deliveries import deliveries
 from tareas.store.deliveries.deliveries import Address, Message
 from tareas.store.deliveries.delivery_order import INSTALLATION
@@ -141,6 +141,14 @@ def approval_needed(
         *(_request(approval, shown.get(approval.id), several) for approval in batch),
         first.origin,
         _last_output(first),
+        next(
+            (
+                read_only_offer(a, f"tareas approve {short(a.id)} --read-only")
+                for a in batch
+                if a.read_only_paths
+            ),
+            "",
+        ),
         f"Expires {moment(first.expires_at, task.timezone)}. "
         f"Answer with: {answer if several else f'{answer}, or tareas deny {short(first.id)}'}",
     ]

@@ -10,15 +10,21 @@ from tareas.channels.chat.buttons import Action
 from tareas.channels.chat.interface import Block, Button, Post, Service
 from tareas.channels.content.wording import one_line
 from tareas.operations.approvals.kinds import kind_of
+from tareas.operations.approvals.kinds.calls import READ_ONLY
 from tareas.operations.permissions import ROLES
 from tareas.records import Approval, Diff
-from tareas.records.permits import how_it_ended
+from tareas.records.permits import how_it_ended, read_only_offer
 from tareas.text import clip, prose, short, visible
 from tareas.text.times import moment
 
 # More than this is a wall of buttons, and then only the next request gets its own.
 _MOST_BUTTONS = 13
+_BUTTONS_OF_A_REQUEST = 3
 _LONGEST_LABEL = 40
+# Where room is short, a longer offer of the read-only grant is left out.
+_SHORT_OFFER = 400
+# The buttons that give way, in order, where a service has few.
+_GIVE_WAY: tuple[Action, ...] = ("always", "approve")
 # Tried in order: the room for each command, and for each reason and the last output.
 _ROOMS = ((None, 2000), (None, 200), (None, 0), (2000, 0), (500, 0), (100, 0))
 
@@ -89,10 +95,16 @@ class Requests:
                     Block(clip(variables, room or len(variables)), code=True),
                 ]
             blocks += self._about(approval, extras, whole=number in whole)
+        reading = next((n for n in pending if self.batch[n].read_only_paths), None)
+        offer = "" if reading is None else self._shown(read_only_offer(self.batch[reading]))
+        if len(offer) > max(extras, _SHORT_OFFER):
+            reading = None
+        elif offer:
+            blocks.append(Block(offer))
         if pending:
             blocks += self._closing(self.batch[pending[0]], extras)
         title = self.title if pending else one_line(self.mask(self.batch[0].task_name))
-        return Post(title, tuple(blocks), self._buttons(pending, whole), self.link), whole
+        return Post(title, tuple(blocks), self._buttons(pending, whole, reading), self.link), whole
 
     def _changes(self, approval: Approval, diff: Diff, room: int | None) -> tuple[list[Block], bool]:
         """With whether the reader has all of it."""
@@ -123,7 +135,7 @@ class Requests:
             lines.append("It is too long to show. Read it whole on the web page or with tareas review.")
         elif not self._can_approve(approval):
             lines.append("Only an admin can approve this: use the web page or tareas review.")
-        elif (kind := kind_of(approval)).offers("always"):
+        elif (kind := kind_of(approval)).offers("always") and self._has_room_for_always(approval):
             lines.append(f"Always grants {self._shown(kind.always_grants)}.")
         if lines:
             yield Block("\n".join(lines))
@@ -141,7 +153,10 @@ class Requests:
             replying = f" For another answer, use the web page or tareas {kind.how_to_answer()}"
         yield Block(f"Expires {moment(first.expires_at, self.timezone)}.{replying}")
 
-    def _buttons(self, pending: list[int], whole: set[int]) -> tuple[tuple[Button, ...], ...]:
+    def _buttons(
+        self, pending: list[int], whole: set[int], reading: int | None
+    ) -> tuple[tuple[Button, ...], ...]:
+        """`reading` is the request for which the read-only grant is offered."""
         if not pending:
             return ()
         if kind_of(first := self.batch[pending[0]]).takes_answer:
@@ -151,22 +166,33 @@ class Requests:
         rows = [self._row(number, whole=number in whole) for number in pending]
         if len(pending) > 1 and whole.issuperset(pending):
             rows.insert(0, {"together": Button(f"Approve all {len(pending)}", self.sign("together", 0))})
-        if sum(map(len, rows)) > min(self.service.most_buttons, _MOST_BUTTONS):
+        # It allows any command, so it needs none to have been shown whole, and one button serves them all.
+        last = [] if reading is None else [(Button(READ_ONLY.button, self.sign("read_only", reading)),)]
+        room = self.service.most_buttons - len(last)
+        if sum(map(len, rows)) > min(room, _MOST_BUTTONS):
             rows = rows[: 2 if "together" in rows[0] else 1]
-        if sum(map(len, rows)) > self.service.most_buttons:
-            rows[-1].pop("always", None)
-        return tuple(tuple(row.values()) for row in rows)
+        for action in _GIVE_WAY:
+            if sum(map(len, rows)) > room:
+                rows[-1].pop(action, None)
+        return (*(tuple(row.values()) for row in rows), *last)
 
     def _row(self, number: int, *, whole: bool) -> dict[Action, Button]:
         approval, which = self.batch[number], f" {number + 1}" if len(self.batch) > 1 else ""
         named = visible(self.mask(approval.host or approval.command))
         ends = {"always": f": {named}"} if len(named) <= _LONGEST_LABEL else {}
-        offered = {choice.name: choice.button for choice in kind_of(approval).choices() if choice.button}
+        offered = {
+            choice.name: choice.button
+            for choice in kind_of(approval).choices()
+            if choice.button and choice != READ_ONLY
+        }
         return {
             action: Button(f"{offered[action]}{which}{ends.get(action, '')}", self.sign(action, number))
             for action in get_args(Action)
             if action in offered and (action == "deny" or (whole and self._can_approve(approval)))
         }
+
+    def _has_room_for_always(self, approval: Approval) -> bool:
+        return not approval.read_only_paths or self.service.most_buttons > _BUTTONS_OF_A_REQUEST
 
     def _can_approve(self, approval: Approval) -> bool:
         return self.service.has_senders or kind_of(approval).permission in ROLES["approver"]
@@ -189,4 +215,5 @@ def _verdict(approval: Approval) -> str:
     verb = "Answered" if approval.answer else approval.status.capitalize()
     granted = f" Granted: {visible(', '.join(approval.granted_rules))}" if approval.granted_rules else ""
     granted += " Granted from now on." if approval.always else ""
+    granted += " Granted read-only from now on." if approval.read_only else ""
     return f"{verb} by {approval.decided_by}{f': {said}' if said else '.'}{granted}"

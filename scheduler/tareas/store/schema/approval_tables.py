@@ -55,6 +55,8 @@ approvals = Table(
     Column("answer", Prose),
     required("always", Boolean, "false"),
     Column("variables", Texts),
+    Column("read_only_paths", Texts),
+    required("read_only", Boolean, "false"),
     # Names its row in `run_diffs`.
     Column("digest", Text),
     one_status_of("approvals", ApprovalStatus),

@@ -40,6 +40,7 @@ steps = Table(
     Column("left_running", Boolean),
     Column("rules", Texts),
     required("outside_sandbox", Boolean, "false"),
+    required("read_only", Boolean, "false"),
     Column("hosts_reached", Texts),
     Column("hosts_refused", Texts),
     Column("limit_passed", Text),

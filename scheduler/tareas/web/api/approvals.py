@@ -19,6 +19,9 @@ class Consent(BaseModel):
     rules: list[str] = Field([], description="Also grant these rules, such as the request's suggested_rules.")
     rest_of_run: bool = Field(False, description="Also approve this run's later commands.")
     together: bool = Field(False, description="Also approve the requests that were made with this one.")
+    read_only: bool = Field(
+        False, description="Run this command, and grant every later one, in a sandbox that keeps nothing."
+    )
 
 
 class Approved(Approval):

@@ -11,7 +11,15 @@ from tareas.changes import wording as diff_words
 from tareas.operations.approvals.kinds import kind_of
 from tareas.operations.approvals.questions import LONGEST_MESSAGE
 from tareas.records import causes
-from tareas.records.permits import GRANTS, coverage, how_it_ended, permit_of, remarks_on
+from tareas.records.permits import (
+    GRANTS,
+    coverage,
+    how_it_ended,
+    permit_of,
+    read_only_offer,
+    read_only_terms,
+    remarks_on,
+)
 from tareas.rules.warnings import too_wide
 from tareas.text import counted, one_line, short
 from tareas.text.money import dollars, usage
@@ -33,7 +41,9 @@ def templates() -> Environment:
     )
     words = (wording.advice, wording.exact, wording.hunks, wording.number, wording.excerpt, wording.span)
     shared = (counted, dollars, short, usage, coverage, how_it_ended, permit_of, remarks_on, too_wide)
-    environment.filters |= {word.__name__: word for word in (*words, *shared, kind_of)} | {"line": one_line}
+    offers = (read_only_offer, read_only_terms)
+    environment.filters |= {word.__name__: word for word in (*words, *shared, *offers, kind_of)}
+    environment.filters["line"] = one_line
     environment.tests |= {"hiding_characters": wording.hides_characters, "manual": wording.is_manual}
     environment.globals |= {
         "causes": causes,

@@ -24,6 +24,7 @@ from tareas_workers.runs.attempt import Attempt
 from tareas_workers.runs.wrappers import Tag, defused, wrap
 from tareas_workers.terminal.output import is_cut
 from tareas_workers.tools.read_output import pointer_to
+from tareas_workers.tools.terminal import READ_ONLY
 
 _MOST_GRANTS = 50
 # Longer text may be shortened to fit a small context window, so the agent is told how to read all of it.
@@ -83,6 +84,7 @@ A command runs at once if it is plain commands joined by |, &&, || or ; and each
 Quotes, 2>&1 and 2>/dev/null are fine. Any other command waits for a person, which can take hours, and so does
 one with $(...), backticks, a variable, an assignment, other redirection, a here-document, a loop, a subshell
 or &. So write dates and other values out. If one is denied, do not try to reach the same end another way."""
+_RULES_UNDER_GRANT = "Plain commands that each match a rule of the task run at once, and are not read-only."
 _RULES_FOLLOW = "The task's rules:"
 _ALWAYS_ASK = "These always wait for a person, with any arguments. Give a reason, and never disguise one:"
 _OUTSIDE = """\
@@ -103,16 +105,21 @@ def write_preamble(
     run = attempt.run
     may_ask = "ask" in attempt.options.tools and "ask" not in attempt.ctx.settings.mcp
     rules = RULES.replace(_ALONE, _MAY_ASK) if may_ask else RULES
+    paths = commands.read_only_paths()
+    if paths and not attempt.read(lambda tx: Permits(tx, attempt.task, run).reads_unasked(paths)):
+        paths = ()
     parts = [
         *([_SCHEDULING] if run.scheduling else [rules, _REPLYING] if run.message else [rules]),
         *_this_run(attempt),
         *_about_given(commands.given),
         *([_ONLY_WORDS] if _follows_only_words(attempt) else []),
-        *([] if run.scheduling else _about_commands(attempt, commands)),
+        *([] if run.scheduling else _about_commands(attempt, commands, paths)),
         *(wrap("server_instructions", text, server=server) for server, text in servers.items()),
     ]
     return Preamble(
-        commands.mask("\n".join(parts)), commands.mask(_background(attempt, commands.given, precheck))
+        commands.mask("\n".join(parts)),
+        commands.mask(_background(attempt, commands.given, precheck)),
+        read_only=bool(paths),
     )
 
 
@@ -154,7 +161,7 @@ def _follows_only_words(attempt: Attempt) -> bool:
     )
 
 
-def _about_commands(attempt: Attempt, commands: Commands) -> list[str]:
+def _about_commands(attempt: Attempt, commands: Commands, read_only_paths: Sequence[str]) -> list[str]:
     options, folder = attempt.options, commands.workspace.folder
     parts = [f"Commands start in the task's folder, {folder}, each in a new shell, with no stdin."]
     if options.sandbox:
@@ -176,7 +183,11 @@ def _about_commands(attempt: Attempt, commands: Commands) -> list[str]:
     always_ask = options.always_ask
     if not (attempt.run.trusted and attempt.task.trusted):
         rules, granted, always_ask = attempt.read(partial(_permitted, attempt))
-        parts.append(_WITH_RULES if rules else _UNTRUSTED)
+        if read_only_paths:
+            parts += [READ_ONLY, f"It shows the system's programs and: {', '.join(read_only_paths)}."]
+            parts += [_RULES_UNDER_GRANT] if rules else []
+        else:
+            parts.append(_WITH_RULES if rules else _UNTRUSTED)
     outside = options.outside_sandbox if options.sandbox else ()
     parts += _listed(_RULES_FOLLOW, "rule", rules) + _listed(_GRANTED, "command", granted)
     parts += _listed(_ALWAYS_ASK, "rule", always_ask) + _listed(_OUTSIDE, "rule", outside)

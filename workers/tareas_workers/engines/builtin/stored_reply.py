@@ -17,6 +17,8 @@ class Preamble:
 
     instructions: str
     background: str
+    read_only: bool = False
+    """Whether the task had the read-only grant then, which adds to the tools."""
 
 
 @dataclass(frozen=True)

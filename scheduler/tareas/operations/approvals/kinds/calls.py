@@ -2,7 +2,10 @@
 
 from tareas.operations.approvals.kinds.kind import APPROVE, DENY, DENY_WITH_REASON, Choice, Kind
 from tareas.records import Approval
+from tareas.records.permits import read_only_terms
 from tareas.text import quoted, visible
+
+READ_ONLY = Choice("read_only", "o", "read-only", "Read-only")
 
 
 class ToolCall(Kind, name="tool"):
@@ -20,10 +23,10 @@ class ToolCall(Kind, name="tool"):
 
     def choices(self) -> list[Choice]:
         words = f"always {visible(self.always_may)}" if self.approval.host else "always"
-        grants = [] if self.approval.once_only else [Choice("always", "a", words, "Always"), *self._rules()]
+        grants = [] if self.approval.once_only else [Choice("always", "a", words, "Always"), *self._wider()]
         return [APPROVE, *grants, Choice("rest_of_run", "w", "whole run"), DENY, DENY_WITH_REASON]
 
-    def _rules(self) -> list[Choice]:
+    def _wider(self) -> list[Choice]:
         return []
 
     def verdict(self, lasting: str | None = None) -> str:
@@ -34,6 +37,8 @@ class ToolCall(Kind, name="tool"):
             effects.append(f"{task} may {may} without asking, {term}.")
         if rules := ", ".join(map(quoted, approval.granted_rules)):
             effects.append(f"{task} may run what matches {rules} without asking, {term}.")
+        if approval.read_only:
+            effects.append(f"{term.capitalize()}, {task} may {read_only_terms(approval)}.")
         if approval.rest_of_run:
             effects.append(
                 f"This run of {task} asks again only for always_ask, outside_sandbox and other hosts."
@@ -52,7 +57,8 @@ class Command(ToolCall, name="command"):
             self.asks = "wants to run OUTSIDE its sandbox"
             self.awaited_before_text = "approval to leave the sandbox"
 
-    def _rules(self) -> list[Choice]:
+    def _wider(self) -> list[Choice]:
         suggested = "\n".join(self.approval.suggested_rules)
         edit = Choice("rules", "e", "edit rules", text=suggested, prompt="Rule")
-        return [Choice("rules", "u", "use the rules", text=suggested), edit] if suggested else [edit]
+        rules = [Choice("rules", "u", "use the rules", text=suggested), edit] if suggested else [edit]
+        return [READ_ONLY, *rules] if self.approval.read_only_paths else rules
