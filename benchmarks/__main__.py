@@ -21,6 +21,7 @@ from benchmarks.rows import (
     listing,
     punctuality,
     rules,
+    sandbox,
     slow_model,
     sync,
     up_memory,
@@ -47,6 +48,7 @@ ROWS = {
     "caching": caching.measure,
     "rules": rules.measure,
     "view": views.measure,
+    "sandbox": sandbox.measure,
     "list": listing.measure,
     "sync": sync.measure,
 }

@@ -26,11 +26,12 @@ def compose(tmp_path_factory):
         program = [need("docker-compose", "install Docker Compose 2.24 or later")]
     # A copy, so that a developer's own .env and worker.env are not read.
     folder = tmp_path_factory.mktemp("compose")
-    shutil.copy(ROOT / "docker-compose.yml", folder)
+    for file in ROOT.glob("docker-compose*.yml"):
+        shutil.copy(file, folder)
     shutil.copytree(ROOT / "deploy", folder / "deploy")
 
-    def config(env):
-        command = [*program, "config", "--format", "json"]
+    def config(env, *options):
+        command = [*program, *options, "config", "--format", "json"]
         return subprocess.run(
             command, env=clean_environment() | env, cwd=folder, capture_output=True, text=True
         )
@@ -57,6 +58,14 @@ def test_services_are_checked_published_on_loopback_only_and_workers_can_scale(c
     assert ports == {("web", "127.0.0.1"), ("flower", "127.0.0.1")}
     assert "container_name" not in services["worker"]
     assert "TAREAS_TOKEN" not in services["worker"]["environment"]
+
+
+def test_the_sandbox_override_loosens_only_the_workers(compose):
+    usual = services_in(compose(SECRETS))
+    services = services_in(compose(SECRETS, "-f", "docker-compose.yml", "-f", "docker-compose.sandbox.yml"))
+    assert "seccomp=unconfined" in services["worker"].pop("security_opt")
+    assert services["worker"].pop("cap_drop") == ["ALL"]
+    assert services == usual
 
 
 def test_the_service_commands_run_a_task_and_pass_their_health_checks(compose, tmp_path, postgres, redis):

@@ -98,8 +98,9 @@ class Mounts:
 
     def _show(self, ways: Iterable["_Way"], *, even_if_covered: bool = False) -> None:
         # A command can change what lies in the working folder, so no way through it is trusted.
+        avoided = tuple(f"{place}/" for place in self._avoided)
         for places, links in sorted(ways, key=lambda way: way[0][-1:]):
-            if places and not any(_within(place, self._avoided) for place in places):
+            if places and not any(f"{place}/".startswith(avoided) for place in places):
                 self._links |= links
                 if self._kind_at(places[-1]) != "shown" and (
                     even_if_covered or places[-1] not in self._kinds

@@ -15,7 +15,7 @@ _SETTINGS = (
     "perl php R texmf groff ImageMagick-* chromium.d"
 )
 # These lie among the programs, and hold settings and data.
-NOT_PROGRAMS = tuple(map(Path, ("/usr/local/etc", "/usr/local/var", "/usr/src")))
+NOT_PROGRAMS = tuple(map(Path, ("/usr/local/etc", "/usr/local/var", "/usr/src", "/usr/etc/npmrc")))
 
 
 @cache

@@ -44,10 +44,11 @@ def _from(entry: Path, _changed_at: int, home: Path) -> tuple[Path, ...]:
     found = [entry, *_beside(entry, home)] if whole else []
     with os.scandir(entry) as names:
         paths = [name.path for name in names if (name.is_symlink() or not whole) and os.access(name, os.X_OK)]
-    for path in paths:
-        target = os.path.realpath(path)
-        if os.path.isfile(target) and not (whole and path.startswith("/usr/") and target.startswith("/usr/")):  # noqa: PTH113
-            found += [Path(path), *_installed_with(Path(path), home)]
+    # All of /usr is shown anyway, and its hundreds of links would slow each command.
+    of_system = entry.resolve().is_relative_to("/usr")
+    for path in map(Path, paths):
+        if path.is_file() and not (of_system and path.resolve().is_relative_to("/usr")):
+            found += [path, *_installed_with(path, home)]
     return tuple(dict.fromkeys(found))
 
 
