@@ -100,6 +100,12 @@ def test_only_the_systems_programs_are_shown(sh, host):
     assert sh("find /etc -type f ! -perm -o=r ! -path /etc/hosts -size +0", sandbox=Sandbox(())).output == ""
 
 
+def test_it_works_on_a_python_that_was_built_for_an_old_system(monkeypatch):
+    for name in ("memfd_create", "pidfd_open"):
+        monkeypatch.delattr(os, name, raising=False)
+    assert check_sandbox() is None
+
+
 def test_other_processes_are_hidden(confined):
     assert confined(f"kill -0 {os.getpid()} || test -e /proc/{os.getpid()}").exit_code == 1
 

@@ -47,6 +47,7 @@ def test_sandbox_works_for_an_ordinary_user_with_and_without_hosts(tmp_path):
             f"exec 2>/dev/null; id -u; cat ~/key ~/notes ~/token; curl -s http://{web.entry}/page; "
             "touch made && echo work; touch ~/new && echo home; "
             "touch .git/hooks/new || mv .git old || echo safe; "
+            "unshare --map-root-user echo nested; "
             f"{os.path.realpath(sys.executable)} -S -c '{OWN_SOCKET}'"
         )
         child = subprocess.run(
@@ -59,5 +60,5 @@ def test_sandbox_works_for_an_ordinary_user_with_and_without_hosts(tmp_path):
         )
     assert child.returncode == 0, child.stderr
     without_hosts, with_hosts = map(str.split, json.loads(child.stdout))
-    assert without_hosts == [str(uid), "notes", "work", "home", "safe", "sockets"]
-    assert with_hosts == [str(uid), "notes", "page", "work", "home", "safe", "sockets"]
+    assert without_hosts == [str(uid), "notes", "work", "home", "safe", "nested", "sockets"]
+    assert with_hosts == [str(uid), "notes", "page", "work", "home", "safe", "nested", "sockets"]

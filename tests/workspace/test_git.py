@@ -111,6 +111,12 @@ def test_a_commit_has_the_persons_name_and_leaves_out_what_they_ignore(sandboxed
     ]
 
 
+def test_a_branch_can_start_from_a_remote_one(sandboxed, person):
+    person(f"{REPOSITORY}; git branch theirs; git remote add origin .; git fetch -q; git branch -D theirs")
+    run = sandboxed("git checkout -qb fix origin/theirs && git switch -q theirs && git branch --show-current")
+    assert (run.status, run.output) == ("succeeded", "theirs")
+
+
 def test_a_linked_worktree_can_commit_but_not_touch_the_main_checkout(sandboxed, person, tmp_path):
     person(f"{REPOSITORY}; git worktree add -q ../linked")
     main, linked = tmp_path / "work", str(tmp_path / "linked")

@@ -11,6 +11,8 @@ from tareas_workers.git_guard.guard import environment_for_git
 from tareas_workers.sandbox.links import passes_through
 
 _KEYS = r"^(user\.(name|email)|core\.excludesfile)$"
+# The repository's config is read-only, and `git switch -c fix origin/main` would fail to write to it.
+_NO_UPSTREAMS = "[branch]\nautoSetupMerge = false\n"
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n"})
 
 
@@ -33,4 +35,4 @@ def copy_to(home: Path, folder: Path) -> None:
     lines = [
         f'{key.removeprefix("user.")} = "{value.translate(_ESCAPES)}"\n' for key, value in settings.items()
     ]
-    (target / "config").write_bytes(os.fsencode("".join(["[user]\n", *lines])))
+    (target / "config").write_bytes(os.fsencode("".join([_NO_UPSTREAMS, "[user]\n", *lines])))

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from tareas_workers.errors import TerminalError
-from tareas_workers.sandbox import bridge, seccomp, sockets, tools
+from tareas_workers.sandbox import bridge, kernel, seccomp, sockets, tools
 from tareas_workers.sandbox.mounts import Mounts, refuse_if_exposing
 from tareas_workers.sandbox.protected import protected
 from tareas_workers.sandbox.sandbox import Sandbox
@@ -77,13 +77,13 @@ class Bubblewrap:
 
     def _attend(self, info: dict[str, int]) -> None:
         with suppress(OSError):
-            self._first_process = sockets.open_process(info["child-pid"])
+            self._first_process = kernel.open_process(info["child-pid"])
         if self._bridge:
             self._bridge.connect(info)
 
     def _line(self, stack: ExitStack, fds: list[int]) -> list[str]:
         def in_memory(content: bytes) -> str:
-            file = stack.enter_context(os.fdopen(os.memfd_create("sandbox"), "w+b"))
+            file = stack.enter_context(os.fdopen(kernel.file_in_memory(), "w+b"))
             file.write(content)
             file.seek(0)
             fds.append(file.fileno())

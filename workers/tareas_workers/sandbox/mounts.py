@@ -17,7 +17,7 @@ from tareas_workers.sandbox.sandbox import Sandbox
 # "own" is its /tmp or its home. "covered" lies in something that is shown, and reads as empty.
 _Kind = Literal["shown", "writable", "own", "covered", "link"]
 
-_DEVICES = ("--dev", "/dev", "--proc", "/proc", "--remount-ro", "/proc")
+_DEVICES = ("--dev", "/dev", "--proc", "/proc")
 _NEVER_SHOWN = ("/proc", "/dev")
 # For an account with no home of its own.
 _SPARE_HOME = "/tmp/home"
@@ -76,6 +76,9 @@ class Mounts:
         """Bubblewrap's mounts, and what seals them. It makes the mount points in a lasting /tmp and home."""
         mounts = ["--ro-bind", "/", "/", *_DEVICES] if "/" in self._kinds else [*_DEVICES]
         seals = ["--remount-ro", "/"]
+        # Root owns the kernel's settings there. Anyone else needs it writable for Chromium's own sandbox.
+        if os.geteuid() == 0:
+            seals += ["--remount-ro", "/proc"]
         for path, kind in sorted(item for item in self._kinds.items() if item[0] != "/"):
             above = self._mount_over(os.path.dirname(path))  # noqa: PTH120
             if above and self._kinds[above] == "own" and (kept := self._kept(above)):

@@ -23,9 +23,7 @@ from functools import cache
 from ipaddress import ip_address
 from pathlib import Path
 
-from tareas_workers.sandbox import seccomp
-
-_libc = ctypes.CDLL(None, use_errno=True)
+from tareas_workers.sandbox import kernel, seccomp
 
 _PRCTL_NO_NEW_PRIVS, _SET_FILTER = 38, 1
 # The second, from Linux 5.19, keeps a signal from repeating a call that the worker has already made.
@@ -115,7 +113,7 @@ class _Watcher:
                     address = self._checked(stack, thread, _read(stack, thread, pointer, length))
                     if port := _loopback_port(theirs, address):
                         self._ports.dialled.add(port)
-                    _result(_libc.connect(theirs, address, len(address)))
+                    kernel.result(kernel.libc.connect(theirs, address, len(address)))
         except Exception as error:
             failure = getattr(error, "errno", None) or errno.EINVAL
         answer = (0, _GO_ON) if call == self._listen else (-failure, 0)
@@ -144,7 +142,7 @@ class _Watcher:
         whole = os.fsencode(Path(f"/proc/{thread}/cwd").readlink() / os.fsdecode(path))
         root = _closing(stack, os.open(f"/proc/{thread}/root", os.O_PATH))
         how = struct.pack("=QQQ", os.O_PATH | os.O_CLOEXEC, 0, _RESOLVE_IN_ROOT)
-        file = _closing(stack, _call(_OPENAT2, root, whole, how, len(how)))
+        file = _closing(stack, kernel.call(_OPENAT2, root, whole, how, len(how)))
         with self._lock:
             if not any(os.path.sameopenfile(file, own) for own in self._own_files):
                 raise OSError(errno.ECONNREFUSED, "no server of the sandbox listens there")
@@ -167,18 +165,15 @@ def _filter_this_thread() -> int:
     machine = seccomp.MACHINES[os.uname().machine]
     rules = ctypes.create_string_buffer(steps := seccomp.watching(machine))
     program = struct.pack("HP", len(steps) // 8, ctypes.addressof(rules))
-    _result(_libc.prctl(_PRCTL_NO_NEW_PRIVS, *map(ctypes.c_long, (1, 0, 0, 0))))
-    return _call(machine.seccomp, _SET_FILTER, _NEW_LISTENER | _WAIT_KILLABLE, program)
+    kernel.result(kernel.libc.prctl(_PRCTL_NO_NEW_PRIVS, *map(ctypes.c_long, (1, 0, 0, 0))))
+    return kernel.call(machine.seccomp, _SET_FILTER, _NEW_LISTENER | _WAIT_KILLABLE, program)
 
 
 def _copy_of(stack: ExitStack, thread: int, fd: int) -> int:
     (process,) = re.findall(rb"\nTgid:\s+(\d+)", Path(f"/proc/{thread}/status").read_bytes())
-    return _closing(stack, _call(_PIDFD_GETFD, _closing(stack, open_process(int(process))), fd, 0))
-
-
-def open_process(pid: int) -> int:
-    """Some builds of Python lack `os.pidfd_open`."""
-    return _call(434, pid, 0)
+    return _closing(
+        stack, kernel.call(_PIDFD_GETFD, _closing(stack, kernel.open_process(int(process))), fd, 0)
+    )
 
 
 def _read(stack: ExitStack, thread: int, pointer: int, length: int) -> bytes:
@@ -190,13 +185,3 @@ def _read(stack: ExitStack, thread: int, pointer: int, length: int) -> bytes:
 def _closing(stack: ExitStack, fd: int) -> int:
     stack.callback(os.close, fd)
     return fd
-
-
-def _call(*arguments: int | bytes) -> int:
-    return _result(_libc.syscall(*(ctypes.c_long(a) if isinstance(a, int) else a for a in arguments)))
-
-
-def _result(value: int) -> int:
-    if value < 0:
-        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
-    return value
