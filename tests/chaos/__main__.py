@@ -50,7 +50,8 @@ def _in_a_namespace(options, database):
     print(f"{database}, seed {options.seed}, in {folder}", flush=True)
     bwrap = on_small_disk(folder / "small-disk", min(1024, 128 + options.runs // 40))
     again = [sys.executable, "-m", "tests.chaos", *sys.argv[1:], "--database", database, "--inside", folder]
-    command = [*bwrap, "--unshare-pid", "--proc", "/proc", *again]
+    # Bubblewrap covers parts of /proc, and Linux lets a run's sandbox mount its own only beside a whole one.
+    command = [*bwrap, "--unshare-pid", "--proc", "/proc", "--bind", "/proc", folder / "proc", *again]
     if subprocess.run(command, env=os.environ | {"TMPDIR": str(folder)}).returncode:
         print(f"FAILED. The logs, the ledger and the database are kept in {folder}\n", flush=True)
         return 1
