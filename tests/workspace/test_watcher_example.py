@@ -59,11 +59,6 @@ def test_no_item_is_lost_or_reported_twice(cluster, model, tmp_path):
         model.respond_with(report)
         return cluster.run_now(task)
 
-    def kill_once_it_has_written(run):
-        wait_for(lambda: len(model.requests) == 2, what="the model to be asked again")
-        assert items[-1] in model.requests[1].results[0]
-        cluster.worker.kill()
-
     with origin(served) as web:
         example = EXAMPLE.read_text().replace("https://", "http://").replace("feeds.example.com", web.entry)
         cluster.configure(CONFIG + example)
@@ -78,25 +73,25 @@ def test_no_item_is_lost_or_reported_twice(cluster, model, tmp_path):
         runs.append(cluster.wait_until_finished(day(WITH_SED, call("finish", {"outcome": "failed"}))))
         assert lines(seen) == items[:1]
 
-        never = threading.Event()
-        kill_once_it_has_written(run := day(WITH_A_LOOP, text("Lost", hold=never)))
-        runs.append(cluster.scheduler.cancel(run.id))
-        assert lines(seen) == items[:1]
+        # Killed after it has noted the items and before the agent has read them, it then finds nothing new.
+        run = day(f"{WITH_A_LOOP}; sleep 600", terminal(WITH_SED))
+        noted = cluster.home / "runs" / run.id / "view-1/upper/seen.txt"
+        wait_for(lambda: noted.exists() and lines(noted) == items, what="the items to be noted")
+        cluster.worker.kill()
         cluster.worker = cluster.start_worker(env=short_lease)
-        kill_once_it_has_written(run := day(WITH_SED, text("Lost", hold=never)))
+        runs.append(cluster.wait_until_finished(run))
+        assert "half done" in runs[-1].reason and lines(seen) == items[:1]
+
+        never = threading.Event()
+        run = day(WITH_SED, text("Lost", hold=never))
+        wait_for(lambda: len(model.requests) == 2, what="the model to be asked again")
+        cluster.worker.kill()
         never.set()
         cluster.worker = cluster.start_worker()
         runs.append(cluster.wait_until_finished(run))
         runs.append(cluster.wait_until_finished(day(WITH_A_LOOP)))
 
-    assert [run.status for run in runs] == [
-        "succeeded",
-        "failed",
-        "failed",
-        "cancelled",
-        "succeeded",
-        "succeeded",
-    ]
+    assert [run.status for run in runs] == ["succeeded", *["failed"] * 3, *["succeeded"] * 2]
     reported = [
         item for run in runs if run.status == "succeeded" for item in re.findall(r"item-\d+", run.output)
     ]

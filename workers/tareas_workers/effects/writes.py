@@ -55,6 +55,11 @@ class Writes:
                 return self._ask(commands, change, ending, key)
             if approval.status != "approved" or approval.digest != change.diff.digest:
                 return self._not_applied(change, ending, f"Approval {short(approval.id)} does not cover it.")
+        elif any(step.status == "interrupted" and step.kind != "tool" for step in attempt.steps.values()):
+            # A watcher's command may have noted items as seen that the agent never got to read.
+            return self._not_applied(
+                change, ending, "A command was interrupted, so its work may be half done."
+            )
         self._accepted = _Accepted(view, change, commands.mask)
         return ending
 
