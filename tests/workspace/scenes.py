@@ -1,7 +1,13 @@
 """A person's folder and repository, and runs that work in a view of them."""
 
+import logging
 import stat
 import subprocess
+from datetime import timedelta
+
+from tareas.service.logs import ErrorLog
+from tareas_beat.jobs.recovery import recover_lapsed
+from tests.support.site import now
 
 IDENTITY = ("-c", "user.name=Owner", "-c", "user.email=owner@example.com")
 
@@ -73,6 +79,11 @@ def approved(bench, run):
     assert run.status == "waiting", run.reason
     bench.scheduler.approve(run.approvals[-1].id)
     return bench.resume(run)
+
+
+def recover(bench):
+    bench.sql("UPDATE runs SET lease_until = :past WHERE status = 'running'", past=now() - timedelta(hours=1))
+    recover_lapsed(bench.ctx, ErrorLog(logging.getLogger(__name__)))
 
 
 def named(bench, run):

@@ -2,26 +2,22 @@
 
 import itertools
 import json
-import logging
 import os
 import pwd
 import signal
 import subprocess
 import sys
 import tempfile
-from datetime import timedelta
 from pathlib import Path
 
 import pytest
 
-from tareas.service.logs import ErrorLog
-from tareas_beat.jobs.recovery import recover_lapsed
 from tareas_workers.workspace.sweep import sweep
 from tareas_workers.workspace.view.apply import Apply
 from tests.sandbox.test_user import view_for_nobody
 from tests.support.full_disk import on_small_disk
-from tests.support.site import now
-from tests.workspace.scenes import contents, fill, git, left_behind, repository_at_work, script
+from tests.support.servers import need
+from tests.workspace.scenes import contents, fill, git, left_behind, recover, repository_at_work, script
 
 ROOT = Path(__file__).parents[2]
 WORK = "echo more >> count && rm -r old && mkdir new && echo new > new/file"
@@ -49,11 +45,6 @@ def killed_at(bench, database_url):
             return bool(status)
 
         yield killed_at
-
-
-def recover(bench):
-    bench.sql("UPDATE runs SET lease_until = :past WHERE status = 'running'", past=now() - timedelta(hours=1))
-    recover_lapsed(bench.ctx, ErrorLog(logging.getLogger(__name__)))
 
 
 def test_a_kill_at_every_act_of_an_apply(bench, killed_at, tmp_path):
@@ -106,6 +97,17 @@ def test_undoing_keeps_what_i_wrote_after_the_crash(bench, killed_at, tmp_path):
     assert contents(folder) == contents(fill(tmp_path / "expected", BEFORE | {"count": "mine\n"}))
 
 
+def test_half_of_a_change_is_undone_once_its_folder_is_back(bench, killed_at, tmp_path):
+    folder = fill(tmp_path / "folder", BEFORE)
+    before = contents(folder)
+    bench.scheduler.cancel(killed_half_way(bench, killed_at, folder).id)
+    away = folder.rename(tmp_path / "away")
+    sweep(bench.ctx)
+    away.rename(folder)
+    sweep(bench.ctx)
+    assert (contents(folder), left_behind(bench)) == (before, [])
+
+
 def test_a_cancel_during_the_apply_undoes_files_and_branch(bench, tmp_path, monkeypatch):
     folder = fill(repository_at_work(tmp_path / "app"), {"count": "first\n"})
     before, put_in = (contents(folder), git(folder, "for-each-ref")), Apply.put_in
@@ -151,17 +153,23 @@ def as_an_ordinary_user(site):
     from tests.workspace.scenes import approved, persons_state
 
     if os.getuid() == 0:
-        nobody = pwd.getpwnam("nobody")
-        os.chown(site, nobody.pw_uid, nobody.pw_gid)
+        # As nobody, it would seem to own all of root's files in a user namespace.
+        user = pwd.getpwnam("daemon")
+        os.chown(site, user.pw_uid, user.pw_gid)
         os.setgroups([])
-        os.setgid(nobody.pw_gid)
-        os.setuid(nobody.pw_uid)
+        os.setgid(user.pw_gid)
+        os.setuid(user.pw_uid)
     os.environ |= {"HOME": f"{site}/user", "TMPDIR": site}
     bench, folder = Bench(site), repository_at_work(Path(site, "app"))
     fill(folder, BEFORE)
     before = persons_state(folder)[1]
-    commands = ("echo 2 > lib/util.py; git commit -qm Fix lib", WORK, "mkdir __pycache__ -m 0", "git log -1")
-    run = bench.work(script(bench, folder, *commands, writes="review", outside_sandbox=["git log -1"]))
+    commands = (
+        "echo 2 > lib/util.py; git commit -qm Fix lib",
+        WORK,
+        "mkdir __pycache__ -m 0",
+        "ssh -TG localhost",
+    )
+    run = bench.work(script(bench, folder, *commands, writes="review", outside_sandbox=["ssh -TG localhost"]))
     run = approved(bench, approved(bench, run))
     found = [
         run.status,
@@ -173,7 +181,10 @@ def as_an_ordinary_user(site):
     )
 
 
-def test_it_all_works_for_a_user_other_than_root():
+def test_it_all_works_for_a_user_other_than_root(tmp_path):
+    need("ssh", "apt install openssh-client")
+    settings = fill(tmp_path / "ssh", {"site.conf": "User someone\n"})
+    mounts = [*view_for_nobody(), "--ro-bind", settings, "/etc/ssh/ssh_config.d"]
     with tempfile.TemporaryDirectory(dir="/var/tmp") as site:
-        found = in_a_process(view_for_nobody() if os.getuid() == 0 else [], "as_an_ordinary_user", site)
+        found = in_a_process(mounts if os.getuid() == 0 else [], "as_an_ordinary_user", site)
     assert found == ["succeeded", True, ["count", "new/file", "old/file"], "2", 0]

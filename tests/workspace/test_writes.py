@@ -6,10 +6,11 @@ from datetime import timedelta
 
 import pytest
 
+from tareas.config.home import host_id
 from tareas_workers.workspace.sweep import sweep
 from tests.support.model_server import call, terminal, text
 from tests.support.site import now
-from tests.workspace.scenes import approved, contents, fill, left_behind, named, script
+from tests.workspace.scenes import approved, contents, fill, left_behind, named, recover, script
 
 EVERY_KIND = (
     "sed -i s/one/two/ a.txt && rm gone.txt && chmod +x run.sh && touch same.txt && ln -s /etc/passwd link",
@@ -94,6 +95,30 @@ def test_the_view_outlasts_a_wait_and_is_seen_outside_the_sandbox_by_attach_and_
     files = {file.name: bench.scheduler.read_file(run.id, file.name) for file in run.files}
     assert files == {"copy.txt": b"two\n", "same.txt": b"old\n"}
     assert contents(folder) == before
+
+
+def test_a_reply_is_reviewed_like_any_run(bench, model, folder):
+    model.replies(terminal("cat a.txt"), text("One."), terminal("echo two > a.txt"), text("Done."))
+    first = bench.work(bench.create(trusted=True, workdir=str(folder), writes="review"))
+    run = bench.resume(bench.scheduler.reply(first.id, "Make it two"))
+    assert (folder / "a.txt").read_text() == "one\n"
+    assert (approved(bench, run).status, (folder / "a.txt").read_text()) == ("succeeded", "two\n")
+
+
+def test_a_task_stays_on_the_host_where_its_first_change_was_applied(bench):
+    task = bench.create("$ echo 1 > seen.txt", model="script", trusted=True, writes="on_success")
+    assert bench.work(task).status == "succeeded"
+    assert bench.sql("SELECT host FROM scheduled_tasks")[0][0] == host_id(bench.ctx.settings)
+
+
+def test_a_worker_that_wakes_late_leaves_its_successors_view_alone(bench, folder):
+    stalled = bench.claim(
+        run := bench.scheduler.run(script(bench, folder, "echo two > a.txt", writes="review").id)
+    )
+    recover(bench)
+    bench.resume(run)
+    assert approved(bench, bench.carry_on(stalled)).status == "succeeded"
+    assert (folder / "a.txt").read_text() == "two\n"
 
 
 def test_a_denial_with_a_reason_lets_the_agent_revise(bench, model, folder):

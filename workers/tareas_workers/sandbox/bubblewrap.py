@@ -25,7 +25,7 @@ _WAIT_SECS = 30
 _MOST_UNANSWERED = 5
 # What bubblewrap says when it gets a user namespace with no rights in it, or none.
 _APPARMOR_SIGNS = ("Failed RTM_NEWADDR", "uid map: Permission denied", "namespace failed: Permission denied")
-_APPARMOR_PROFILE = "abi <abi/4.0>, profile bwrap /usr/bin/bwrap flags=(unconfined) { userns, }"
+_APPARMOR_PROFILE = "abi <abi/4.0>, profile bwrap %s flags=(unconfined) { userns, }"
 
 
 class Bubblewrap:
@@ -135,10 +135,11 @@ def check_sandbox() -> None:
 
 def unavailable(cause: str) -> TerminalError:
     if any(sign in cause for sign in _APPARMOR_SIGNS):
+        profile = _APPARMOR_PROFILE % os.path.realpath(shutil.which("bwrap") or "/usr/bin/bwrap")
         remedy = (
             "On Ubuntu 24.04 and later, AppArmor keeps user namespaces from bubblewrap "
             "(kernel.apparmor_restrict_unprivileged_userns). "
-            f"Run `echo '{_APPARMOR_PROFILE}' | sudo tee /etc/apparmor.d/bwrap && "
+            f"Run `echo '{profile}' | sudo tee /etc/apparmor.d/bwrap && "
             "sudo apparmor_parser -r /etc/apparmor.d/bwrap` to allow them"
         )
     elif "Unknown option" in cause:

@@ -65,6 +65,8 @@ class Apply:
 
     def undo(self) -> None:
         if self._log.exists():
+            # Its disk may not be mounted yet, and the log must last until it is.
+            self._view.folder.stat()
             self._whole.unlink(missing_ok=True)
             change = Change.load(self._log)
             for branch in change.branches:

@@ -1,7 +1,6 @@
 """Shows the view to a command that leaves the sandbox, once git's guard has looked at the view too."""
 
 import json
-import os
 import shutil
 import subprocess
 import sys
@@ -13,10 +12,20 @@ from tareas_workers.git_guard.config import refusal
 from tareas_workers.workspace.view.view import View
 
 _TIMEOUT_SECS = 120
+_SSH_SETTINGS = "/etc/ssh/ssh_config.d"
 
 
 def prefix_outside(view: View) -> tuple[str, ...]:
-    return _under(view.mounts, view.folder)
+    return _under((*view.mounts, *_ssh_settings(view)), view.folder)
+
+
+def _ssh_settings(view: View) -> tuple[str, ...]:
+    """In a user namespace, root's files seem to belong to a stranger, whose settings ssh refuses."""
+    try:
+        copy = shutil.copytree(_SSH_SETTINGS, view.store / "ssh", dirs_exist_ok=True)
+    except OSError:
+        return ()
+    return "--ro-bind", str(copy), _SSH_SETTINGS
 
 
 def environment_outside(view: View, env: Mapping[str, str]) -> dict[str, str]:
@@ -24,19 +33,10 @@ def environment_outside(view: View, env: Mapping[str, str]) -> dict[str, str]:
     if any(Path(ours).resolve().is_relative_to(view.folder) for ours in (sys.prefix, __file__)):
         raise refusal(f'Tareas itself is installed in "{view.folder}"', "Install it elsewhere")
     asked = {"env": dict(env), "folders": [str(layer.lower) for layer in view.layers]}
+    guard = [*_under(view.read_only_mounts, Path("/")), sys.executable, "-Pm", "tareas_workers.git_guard"]
     try:
         done = subprocess.run(
-            [
-                *_under(view.read_only_mounts, Path("/")),
-                sys.executable,
-                "-P",
-                "-m",
-                "tareas_workers.git_guard",
-            ],
-            input=json.dumps(asked),
-            capture_output=True,
-            text=True,
-            timeout=_TIMEOUT_SECS,
+            guard, input=json.dumps(asked), capture_output=True, text=True, timeout=_TIMEOUT_SECS
         )
     except subprocess.TimeoutExpired:
         raise refusal(f"its folder took over {_TIMEOUT_SECS} seconds to check", "Try again") from None
@@ -47,13 +47,4 @@ def environment_outside(view: View, env: Mapping[str, str]) -> dict[str, str]:
 
 
 def _under(mounts: tuple[str, ...], start: Path) -> tuple[str, ...]:
-    return (
-        shutil.which("bwrap") or "bwrap",
-        "--dev-bind",
-        "/",
-        "/",
-        *mounts,
-        "--chdir",
-        os.fspath(start),
-        "--",
-    )
+    return shutil.which("bwrap") or "bwrap", "--dev-bind", "/", "/", *mounts, "--chdir", str(start), "--"

@@ -7,7 +7,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from tareas.errors import UnavailableError
 from tareas.operations.context import Context
+from tareas.service.logs import ErrorLog
 from tareas.store.runs import runs
 from tareas_workers.runs.early_exits import Postponed
 from tareas_workers.workspace import run_folders
@@ -15,7 +17,7 @@ from tareas_workers.workspace.view.apply import STAGING_NOTE, Apply
 from tareas_workers.workspace.view.errors import ViewError
 from tareas_workers.workspace.view.view import STORE, View
 
-log = logging.getLogger(__name__)
+_errors = ErrorLog(logging.getLogger(__name__))
 
 _PATIENCE_SECS = 20
 
@@ -60,7 +62,9 @@ def end(apply: Apply, *, keep: bool) -> bool:
     try:
         (apply.keep if keep else apply.undo)()
     except (OSError, ViewError) as error:
-        log.error("An apply could not be %s yet: %s", "tidied up" if keep else "undone", error)
+        _errors.report(
+            UnavailableError(f"An apply cannot be {'tidied up' if keep else 'undone'} yet: {error}")
+        )
         return False
     return True
 
