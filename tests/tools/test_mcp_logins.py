@@ -17,7 +17,7 @@ from tareas.text.masking import HIDDEN
 from tareas_workers.mcp_client import Connection, Server
 from tests.support.inherited import BIN
 from tests.support.model_server import call, text
-from tests.support.oauth_server import oauth_server
+from tests.tools.oauth_server import oauth_server
 
 on_sqlite = pytest.mark.parametrize("database", ["sqlite"])
 
