@@ -9,6 +9,7 @@ import pytest
 import trustme
 
 from tareas_workers.network import addresses, fetching
+from tareas_workers.network.download import Message
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -90,9 +91,9 @@ def looked_up(monkeypatch):
 
 
 def fetch(server, url=None, **changes):
-    given = {"listed": [server.entry], "may_follow": lambda _: True, "timeout": 30}
+    given = {"listed": [server.entry], "follow": lambda _: Message(), "timeout": 30}
     given |= {"stopped": threading.Event(), **changes}
-    return fetching.fetch(fetching.target_of(url or server.url()), **given)
+    return fetching.fetch(fetching.target_of(url or server.url()), Message(), **given)
 
 
 def test_name_is_looked_up_once_and_sent_as_the_host(server, looked_up):
@@ -120,7 +121,7 @@ def test_address_rule_holds_for_a_redirect(server, serve):
 
 def test_declined_redirect_is_neither_requested_nor_looked_up(server, looked_up):
     server.pages["/"] = redirect(server.url("/next", host="OTHER.test"))
-    page = fetch(server, may_follow=lambda _: False)
+    page = fetch(server, follow=lambda _: None)
     assert page.unfollowed == fetching.target_of(server.url("/next", host="other.test"))
     assert (page.ok, looked_up, len(server.requests)) == (False, ["site.test"], 1)
 
@@ -128,7 +129,7 @@ def test_declined_redirect_is_neither_requested_nor_looked_up(server, looked_up)
 def test_five_redirects_are_each_checked_and_a_sixth_is_not_followed(server):
     server.pages = {f"/{n}": redirect(str(n - 1)) for n in range(1, 7)} | {"/0": answer()}
     asked = []
-    page = fetch(server, server.url("/5"), may_follow=lambda target: not asked.append(target.url))
+    page = fetch(server, server.url("/5"), follow=lambda target: asked.append(target.url) or Message())
     assert (page.text, page.url, len(page.reached)) == ("hello", server.url("/0"), 1)
     assert asked == [server.url(f"/{n}") for n in (4, 3, 2, 1, 0)]
     assert "Gave up after 5 redirects" in fetch(server, server.url("/6")).text

@@ -10,6 +10,7 @@ from tareas.errors import UnavailableError
 from tareas.operations.definitions import pausing
 from tareas.operations.logins import login
 from tareas.operations.runs.endings import Ending
+from tareas.records.permits import request_line
 from tareas.service.logs import Event
 from tareas.store.engine.database import Transaction
 from tareas.store.runs import runs, snapshots, steps
@@ -106,6 +107,9 @@ def _ending(attempt: Attempt, mask: Mask, writes: Writes) -> Ending:
         )
     if refused := sorted({host for step in attempt.steps.values() for host in step.hosts_refused}):
         ending = ending.remarking(f"Refused to reach {clip(', '.join(refused), 300)}.")
+    requests = (request for step in attempt.steps.values() for request in step.secret_requests)
+    if refused := [*dict.fromkeys(f"{each.method} {each.url}" for each in requests if each.refusal)]:
+        ending = ending.remarking(f"Refused to send {clip(', '.join(refused), 300)}.")
     reason = ending.reason and clip(mask(ending.reason), 2000)
     return replace(ending, reason=reason, output=ending.output and clip(mask(ending.output), OUTPUT_LIMIT))
 
@@ -181,6 +185,8 @@ def _precheck(attempt: Attempt, commands: Commands, command: str) -> str:
     if step.hosts_refused:
         hosts = clip(", ".join(step.hosts_refused), 300)
         raise failed(f"The precheck was kept from {hosts}. Add it to the task's hosts.", printed(step))
+    if request := next((each for each in step.secret_requests if each.refusal), None):
+        raise failed(f"The precheck could not do its work. {request_line(request)}", printed(step))
     if step.status == "done" and step.exit_code == 1:
         if step.error:
             raise failed(

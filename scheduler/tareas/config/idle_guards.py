@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from tareas.config import prices
+from tareas.config import prices, secrets
 from tareas.config.settings import Settings
 from tareas.task.definition import Options
 from tareas.task.engines import engine_of
@@ -18,6 +18,7 @@ OPTIONS = {
     "max_disk",
     "outside_sandbox",
     "tools",
+    *("secrets", "requests", "env", "variables"),
 }
 
 _WITHOUT_SEARCH = ("bedrock", "cohere", "groq", "huggingface", "mistral", "ollama", "openai-chat", "vllm")
@@ -27,7 +28,7 @@ def faults(
     settings: Settings, options: Options, prompt: str, *, trusted: bool, default_model: str | None
 ) -> dict[str, str]:
     """By option. `default_model` is for a task that names none."""
-    found = dict(_without_a_sandbox(options, trusted))
+    found = dict(_without_a_sandbox(options, trusted)) | dict(secrets.faults(settings, options))
     if prices.cap_was_set(settings, options) and (model := _unpriced(settings, options, default_model)):
         found["max_daily_cost"] = prices.no_price(model)
     if fault := engine_of(options.model or default_model).fault_in(prompt, options.verify):

@@ -15,7 +15,7 @@ from tareas.config import references
 from tareas.config.file import parse_document, read_config_text
 from tareas.config.misplaced_keys import misplaced_in
 from tareas.config.running_up import config_of_up
-from tareas.config.settings import ModelTable, SchedulerTable, Settings, Tables
+from tareas.config.settings import ModelTable, SchedulerTable, SecretTable, Settings, Tables, own_secrets
 from tareas.config.tasks import read_tasks
 from tareas.errors import ConfigError
 from tareas.text.validation_messages import located_faults
@@ -103,6 +103,7 @@ def _task_faults(tables: Mapping[str, Any], path: Path, home: Path) -> list[str]
         scheduler=SchedulerTable(timezone="UTC", tasks=scheduler.get("tasks", ())),
         channels=channels,
         mcp=mcp,
+        secrets=dict.fromkeys(own_secrets(tables.get("secrets")), SecretTable.model_construct(hosts=())),
         models=dict.fromkeys(models, ModelTable(input_price=0, output_price=0)),
     )
     try:

@@ -177,6 +177,24 @@ class McpTable(Table):
         return "authorization" in map(str.lower, self.headers)
 
 
+class SecretTable(Table):
+    hosts: fields.Hosts
+    # Without it, the value is the worker's variable of the secret's name.
+    file: fields.Text | None = None
+
+    @model_validator(mode="after")
+    def _has_a_host(self) -> Self:
+        if not self.hosts:
+            raise ValueError('list the hosts that may be sent it, such as hosts = ["api.github.com"].')
+        return self
+
+
+def own_secrets(table: object) -> dict[str, object]:
+    """Another program that shares the file can have a [secrets] table too, with plain values."""
+    entries = table.items() if isinstance(table, dict) else ()
+    return {name: entry for name, entry in entries if isinstance(entry, dict)}
+
+
 def _server_name(name: str) -> str:
     if name == "scheduler":
         raise ValueError("that is the name of the built-in tool; choose another.")
@@ -206,6 +224,7 @@ class Tables(Table):
     log: LogTable = LogTable()
     channels: dict[fields.Label, Channel] = Field({}, repr=False)
     mcp: dict[Annotated[fields.Label, AfterValidator(_server_name)], McpTable] = {}
+    secrets: Annotated[dict[fields.Variable, SecretTable], BeforeValidator(own_secrets)] = {}
 
 
 class Settings(Tables):

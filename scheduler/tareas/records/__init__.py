@@ -7,7 +7,7 @@ from tareas.records.diff import ChangedFile, Commit, Diff
 from tareas.records.installation import Day, Event, Process
 from tareas.records.run import UNFINISHED, Cause, File, Run, RunStatus
 from tareas.records.spend import TaskSpend
-from tareas.records.step import Permit, Step, StepKind, StepStatus
+from tareas.records.step import Permit, SecretRequest, Step, StepKind, StepStatus
 from tareas.records.task import Source, Task, TaskState, TaskStatus, Trouble, TroubleKind
 from tareas.records.transcript import Transcript
 
@@ -34,6 +34,7 @@ __all__ = [
     "Record",
     "Run",
     "RunStatus",
+    "SecretRequest",
     "Source",
     "Step",
     "StepKind",

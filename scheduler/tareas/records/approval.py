@@ -11,13 +11,13 @@ from tareas.records.step import Permit
 # These are an agent's requests about a task, and belong to no run.
 FOR_DEFINITION: tuple[str, ...] = ("trust", "rules")
 PAST_PAUSE: tuple[str, ...] = ("resume", "run")
-GrantKind = Literal["command", "tool", "rule", "host", "read_only"]
+GrantKind = Literal["command", "tool", "rule", "host", "read_only", "request"]
 ApprovalStatus = Literal["pending", "approved", "denied", "expired", "cancelled"]
 
 
 class Approval(Record):
     id: str
-    kind: str = Field(description="command, tool, question, changes, trust, rules, resume or run.")
+    kind: str = Field(description="command, tool, request, question, changes, trust, rules, resume or run.")
     status: ApprovalStatus
     task_id: str
     task_name: str

@@ -1,6 +1,6 @@
 """The words for permits and grants, which messages, commands and pages share."""
 
-from tareas.records import Approval, Step
+from tareas.records import Approval, SecretRequest, Step
 from tareas.text import counted, quoted, visible
 
 GRANTS = {
@@ -9,6 +9,7 @@ GRANTS = {
     "rule": "may run what matches",
     "host": "may fetch from",
     "read_only": "may run any command read-only, seeing the system's programs and",
+    "request": "may send",
 }
 _PERMITS = {
     "trust": "trusted task",
@@ -52,11 +53,20 @@ def permit_of(step: Step) -> str:
     return f"{_PERMITS[step.permit or 'approval']}{rules}{where}"
 
 
+def request_line(request: SecretRequest) -> str:
+    times = f", {request.count:,} times" if request.count > 1 else ""
+    if request.refusal:
+        return f"Refused {request.method} {request.url}{times}. {request.refusal}"
+    answer = f"answered {request.status}" if request.status else "no answer seen"
+    return f"{request.method} {request.url} with {', '.join(request.secrets)}{times}: {answer}"
+
+
 def remarks_on(step: Step) -> list[str]:
     """What became of a step, besides its status and output."""
     remarks = [
         step.left_running and "It left processes in the background, which were ended",
         step.limit_passed and f"It was ended, since it {step.limit_passed}",
         step.hosts_refused and f"Refused to reach {', '.join(step.hosts_refused)}",
+        *(request_line(request) for request in step.secret_requests if request.refusal),
     ]
     return [remark for remark in remarks if isinstance(remark, str) and remark]

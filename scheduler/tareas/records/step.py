@@ -12,6 +12,17 @@ StepStatus = Literal["started", "done", "denied", "refused", "timeout", "interru
 Permit = Literal["trust", "approval", "grant", "config", "rule", "rest_of_run"]
 
 
+class SecretRequest(Record):
+    """A request that used a secret, or that was kept from a secret's host."""
+
+    method: str
+    url: str
+    secrets: tuple[str, ...] = ()
+    status: int | None = Field(None, description="The answer's HTTP status, if one came.")
+    refusal: str | None = Field(None, description="Why it was not sent.")
+    count: int = Field(1, description="How often the step made it.")
+
+
 class Step(Record):
     """One entry of a run's journal: a model reply (position 0), or something that it asked for."""
 
@@ -37,5 +48,6 @@ class Step(Record):
     read_only: bool = Field(False, description="It ran in the sandbox of the read-only grant.")
     hosts_reached: tuple[str, ...] = ()
     hosts_refused: tuple[str, ...] = ()
+    secret_requests: tuple[SecretRequest, ...] = ()
     limit_passed: str | None = Field(None, description="The limit on memory or processes that ended it.")
     error: str | None = Field(None, description="A sign besides its exit status that a precheck failed.")

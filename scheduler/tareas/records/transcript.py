@@ -3,7 +3,7 @@
 from tareas.records.approval import Approval
 from tareas.records.delivery import Delivery
 from tareas.records.run import Run
-from tareas.records.step import Step
+from tareas.records.step import SecretRequest, Step
 
 
 class Transcript(Run):
@@ -16,3 +16,4 @@ class Transcript(Run):
     deliveries: list[Delivery]
     hosts_reached: list[str]
     hosts_refused: list[str]
+    secret_requests: list[SecretRequest]

@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from tareas.config import Settings, references
 from tareas.config.live import LiveSettings
+from tareas.config.secrets import known_values
 from tareas.errors import TareasError
 from tareas.task.definition import Options
 from tareas.task.variables import secret_values
@@ -45,6 +46,7 @@ class _GrowingMask(Mask):
 def _secrets_of(settings: Settings) -> list[str]:
     secrets = [
         *secrets_in(os.environ),
+        *known_values(settings),
         *(url for url in settings.channels.values() if isinstance(url, str)),
         *(secret for table in settings.two_way_channels.values() for secret in table.secrets()),
         settings.database.url,

@@ -70,6 +70,9 @@ class AgentRules(_LikeTheOptions):
         self, before: Definition, after: Definition, *, own_task: bool, made_by_agent: bool = False
     ) -> None:
         """Raise ForbiddenError if an agent may not make this edit. Pass `after` through `held_back` first."""
+        # A new prompt would command them.
+        if before.secrets and after.digest() != before.digest():
+            raise ForbiddenError("An agent may not change a task that has secrets. Ask a person to.")
         # A task that an agent made may go back to what it could have been made with.
         reset = [n for n in _NAMED if made_by_agent and getattr(after, n) == OPTIONS[n].default]
         self.check(before.model_copy(update={n: getattr(after, n) for n in _PROPOSED + reset}), after)

@@ -173,6 +173,12 @@ class Options(Written):
         ends_grants=True,
         guard="confines",
     )
+    secrets: fields.Variables = option(
+        (), "Secrets that the sandbox can use but not read.", "Permissions", ends_grants=True, guard="permits"
+    )
+    requests: fields.Requests = option(
+        (), "What may be sent to a secret's hosts.", "Permissions", ends_grants=True, guard="confines"
+    )
     readable: fields.Paths = option(
         (),
         "Paths that a sandbox may read, besides the system and the working folder.",

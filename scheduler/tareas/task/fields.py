@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from tareas.rules.rule import MOST_RULES, read_rule
 from tareas.schedules import format_duration, parse_duration, zone_named
-from tareas.task import hosts
+from tareas.task import hosts, requests
 from tareas.task.engines import engine_of
 from tareas.task.options import Kind, trimmed
 from tareas.text import quoted
@@ -181,12 +181,8 @@ ModelNames = Annotated[tuple[ModelName, ...], BeforeValidator(_listed), AfterVal
 Label = Annotated[str, AfterValidator(_label)]
 Folder = Annotated[Text, AfterValidator(_folder), Kind("FOLDER")]
 Labels = Annotated[tuple[Label, ...], BeforeValidator(_listed), AfterValidator(_distinct), _NAMES]
-Variables = Annotated[
-    tuple[Annotated[str, AfterValidator(_variable)], ...],
-    BeforeValidator(_listed),
-    AfterValidator(_distinct),
-    _NAMES,
-]
+Variable = Annotated[str, AfterValidator(_variable)]
+Variables = Annotated[tuple[Variable, ...], BeforeValidator(_listed), AfterValidator(_distinct), _NAMES]
 Rules = Annotated[
     tuple[Annotated[str, AfterValidator(lambda text: read_rule(text).text)], ...],
     BeforeValidator(_lines),
@@ -198,6 +194,12 @@ Hosts = Annotated[
     BeforeValidator(_host_lines),
     AfterValidator(_once_each),
     Kind("HOST,...", separator=",", example='Such as "example.com" or "*.example.com".'),
+]
+Requests = Annotated[
+    tuple[Annotated[Text, AfterValidator(requests.entry)], ...],
+    BeforeValidator(_lines),
+    AfterValidator(_once_each),
+    Kind("REQUEST", long=True, separator="\n"),
 ]
 Paths = Annotated[
     tuple[Annotated[Text, AfterValidator(lambda path: _folder(path.strip()))], ...],

@@ -79,3 +79,13 @@ def covering(entries: Iterable[str], host: str, port: int) -> str | None:
         if named and (port == int(found[3]) if found[3] else port in WEB_PORTS):
             return text
     return None
+
+
+def overlap(text: str, entries: Iterable[str]) -> bool:
+    """Whether some host and port is covered both by one stored entry and by one of the others."""
+    return any(_reaches_into(text, other) or _reaches_into(other, text) for other in entries)
+
+
+def _reaches_into(text: str, other: str) -> bool:
+    # Any name will do for what a wildcard covers.
+    return any(covering([other], host, port) for host, port in exact([text.replace("*", "any")]))

@@ -71,7 +71,7 @@ class Option(_Declared):
     @property
     def is_permission(self) -> bool:
         """Whether it decides what a run may do without asking, as trust, rules and the sandbox do."""
-        return self.agents in ("forced", "proposed") or self.guard == "permits"
+        return self.agents in ("forced", "proposed") or self.guard in ("permits", "confines")
 
     def strictness(self, value: Any) -> int:
         """Of a switch, or of a ranked choice."""

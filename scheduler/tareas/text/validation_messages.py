@@ -32,8 +32,9 @@ _SYNONYMS = {"cron": "schedule", "when": "schedule", "tz": "timezone", "command"
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
     known = list(known)
-    close = difflib.get_close_matches(word.lower()[:100], known, n=1, cutoff=0.65)
-    guess = close[0] if close else _SYNONYMS.get(word.lower())
+    spelt = {name.lower(): name for name in known}
+    close = difflib.get_close_matches(word.lower()[:100], spelt, n=1, cutoff=0.65)
+    guess = spelt[close[0]] if close else _SYNONYMS.get(word.lower())
     return f' Did you mean "{guess}"?' if guess in known else ""
 
 

@@ -43,14 +43,14 @@ class Commands:
         self._attempt, options, run = attempt, attempt.options, attempt.run
         if missing := [name for name in options.env if name not in os.environ]:
             raise failed(f"The task's env names {', '.join(missing)}, which its worker {run.worker} lacks.")
-        secrets = secrets_of_task(options)
-        self.mask = mask.plus(secrets) if secrets else mask
         self._env = self._environment(options.env)
         has_written = any(
             step.permit and (step.kind != "tool" or "edit" in options.tools)
             for step in attempt.steps.values()
         )
         self.workspace = Workspace(attempt.ctx, run, has_written=has_written)
+        secrets = secrets_of_task(options) + [each.value for each in self.workspace.sandbox.keyring.secrets]
+        self.mask = mask.plus(secrets) if secrets else mask
         self.given = Given(attempt, self.mask)
 
     def _environment(self, names: Sequence[str]) -> dict[str, str]:
@@ -154,6 +154,7 @@ class Commands:
         )
         proxy = bounds.sandbox.proxy if bounds.sandbox else None
         refused = [*proxy.refused] if proxy else []
+        requests = proxy.log.entries(self.mask) if proxy else ()
         # A test suite may dial a closed port on purpose. A precheck would take it for a server that is down.
         if result.exit_code or step.kind == "precheck":
             refused += result.unanswered
@@ -171,9 +172,10 @@ class Commands:
                 error=result.error,
                 hosts_reached=tuple(map(self.mask, proxy.reached)) if proxy else (),
                 hosts_refused=tuple(map(self.mask, refused)),
+                secret_requests=requests,
             )
         except RunTakenError:
-            live.store(result.output)
+            live.store(result.output, secret_requests=requests)
             raise
         # An agent could otherwise go on, and pass the limit a little further with each command.
         if fault := self.workspace.sandbox.fault:

@@ -39,11 +39,12 @@ class LiveOutput:
                 writer.start()
                 self._writer = writer
 
-    def store(self, text: str) -> None:
-        if text != self._stored:
+    def store(self, text: str, **noticed: object) -> None:
+        """`noticed` are further fields of the step."""
+        if text != self._stored or any(noticed.values()):
             try:
                 with self._attempt.ctx.db.write() as tx:
-                    steps.keep_output(tx, self._attempt.run, self._step, text)
+                    steps.keep_progress(tx, self._attempt.run, self._step, output=text, **noticed)
                 self._stored = text
             except UnavailableError:
                 self._grown.set()

@@ -7,6 +7,8 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
+from tareas_workers.network.tls_stream import Stream
+
 _DIAL_SECS = 10
 # A thread that is looking up a name cannot be woken. It finds everything closed when it returns.
 _JOIN_SECS = 0.2
@@ -72,7 +74,7 @@ class Connections:
             raise ConnectionAbortedError(errno.ECONNABORTED, "The command is over")
 
 
-def hang_up(*sockets: socket.socket) -> None:
+def hang_up(*sockets: Stream) -> None:
     for each in sockets:
         with suppress(OSError):
             each.shutdown(socket.SHUT_RDWR)

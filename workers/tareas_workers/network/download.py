@@ -1,4 +1,4 @@
-"""One GET, to an address that the address rule allows."""
+"""One request, to an address that the address rule allows."""
 
 import ssl
 from collections.abc import Callable, Sequence
@@ -6,6 +6,7 @@ from contextlib import aclosing
 from dataclasses import dataclass
 from functools import cache, partial
 from os import environ
+from typing import Literal
 
 import anyio.to_thread
 import httpx2
@@ -16,6 +17,12 @@ from tareas_workers.network.targets import Target
 MAX_BYTES = 5_000_000
 MAX_FILE_BYTES = 20_000_000
 
+Progress = Literal["connected", "sending"]
+
+_PROGRESS: dict[str, Progress] = {
+    "connection.connect_tcp.complete": "connected",
+    "http11.send_request_headers.started": "sending",
+}
 _REDIRECTS = (301, 302, 303, 307, 308)
 _COMPRESSIONS = ("gzip", "deflate")
 # For each address but the last, so that a dead one leaves time for the next.
@@ -29,6 +36,19 @@ _HEADERS = {
 
 
 @dataclass(frozen=True)
+class Message:
+    """What is sent to a URL."""
+
+    method: str = "GET"
+    # In place of the URL's own path and query.
+    path: str | None = None
+    headers: Sequence[tuple[str, str]] = ()
+    body: bytes = b""
+    # Takes a secret out of the answer.
+    masked: Callable[[bytes], bytes] = bytes
+
+
+@dataclass(frozen=True)
 class Download:
     status: int
     content_type: str
@@ -38,7 +58,9 @@ class Download:
     declared_size: int | None = None
 
 
-async def download(target: Target, listed: Sequence[str], connected: Callable[[], None]) -> Download:
+async def download(
+    target: Target, message: Message, listed: Sequence[str], note: Callable[[Progress], None]
+) -> Download:
     # A look-up cannot be interrupted, so at the deadline it is left to end by itself.
     *others, last = await anyio.to_thread.run_sync(
         addresses.to_dial, target.host, target.port, listed, abandon_on_cancel=True
@@ -47,14 +69,14 @@ async def download(target: Target, listed: Sequence[str], connected: Callable[[]
     trusted = _authorities(environ.get("SSL_CERT_FILE"), environ.get("SSL_CERT_DIR")) if is_secure else False
     # A bare transport knows nothing of cookies, .netrc, proxy variables or redirects.
     async with httpx2.AsyncHTTPTransport(verify=trusted) as transport:
-        get = partial(_get, transport, target, connected)
+        send = partial(_send, transport, target, message, note)
         for address in others:
             try:
-                return await get(address, _CONNECT_SECS)
+                return await send(address, _CONNECT_SECS)
             except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:
                 if tls_error_in(error):
                     raise
-        return await get(last, None)
+        return await send(last, None)
 
 
 def tls_error_in(error: BaseException | None) -> ssl.SSLError | None:
@@ -72,23 +94,28 @@ def _authorities(*_locations: str | None) -> ssl.SSLContext:
     return httpx2.create_ssl_context()
 
 
-async def _get(
+async def _send(
     transport: httpx2.AsyncHTTPTransport,
     target: Target,
-    connected: Callable[[], None],
+    message: Message,
+    note: Callable[[Progress], None],
     address: str,
     connect_secs: float | None,
 ) -> Download:
     async def trace(event: str, _: object) -> None:
-        if event == "connection.connect_tcp.complete":
-            connected()
+        if event in _PROGRESS:
+            note(_PROGRESS[event])
 
     scheme, _, authority, path = target.url.split("/", 3)
     dialled = f"[{address}]" if ":" in address else address
+    own = {name.lower() for name, _ in message.headers}
+    usual = [(name, value) for name, value in _HEADERS.items() if name.lower() not in own]
+    headers = [("Host", authority), *usual, *message.headers]
     request = httpx2.Request(
-        "GET",
-        f"{scheme}//{dialled}:{target.port}/{path}",
-        headers={"Host": authority, **_HEADERS},
+        message.method,
+        f"{scheme}//{dialled}:{target.port}{message.path or f'/{path}'}",
+        headers=[(name.encode(), value.encode()) for name, value in headers],
+        content=message.body,
         extensions={
             "sni_hostname": target.host.strip("[]"),
             "timeout": {"connect": connect_secs},
@@ -96,14 +123,16 @@ async def _get(
         },
     )
     async with aclosing(await transport.handle_async_request(request)) as response:
-        return await _read(response)
+        return await _read(response, message.masked)
 
 
-async def _read(response: httpx2.Response) -> Download:
+async def _read(response: httpx2.Response, masked: Callable[[bytes], bytes]) -> Download:
     status, headers = response.status_code, response.headers
     content_type = headers.get("Content-Type", "")
     if status in _REDIRECTS and headers.get("Location"):
-        return Download(status, content_type, location=headers.get_list("Location")[0])
+        return Download(
+            status, content_type, location=masked(headers.get_list("Location")[0].encode()).decode()
+        )
     size = int(headers["Content-Length"]) if "Content-Length" in headers else None
     may_be_file = media_types.media_type(content_type) in (*media_types.FILES, *media_types.UNKNOWN)
     most = MAX_FILE_BYTES if may_be_file else MAX_BYTES
@@ -114,8 +143,8 @@ async def _read(response: httpx2.Response) -> Download:
     async for chunk in response.aiter_bytes():
         body += chunk
         if len(body) > most:
-            return Download(status, content_type, body=bytes(body[:most]), cut=True)
-    return Download(status, content_type, body=bytes(body))
+            return Download(status, content_type, body=masked(bytes(body))[:most], cut=True)
+    return Download(status, content_type, body=masked(bytes(body)))
 
 
 def _check_compression(headers: httpx2.Headers) -> None:

@@ -13,7 +13,15 @@ from tareas.task import hosts
 from tareas.text import clip, visible
 from tareas_workers.network.addresses import RefusedError
 from tareas_workers.network.deadline import Deadline, ExpiredError
-from tareas_workers.network.download import MAX_BYTES, MAX_FILE_BYTES, Download, download, tls_error_in
+from tareas_workers.network.download import (
+    MAX_BYTES,
+    MAX_FILE_BYTES,
+    Download,
+    Message,
+    Progress,
+    download,
+    tls_error_in,
+)
 from tareas_workers.network.media_types import media_type
 from tareas_workers.network.readable_text import UnreadableError, is_pdf, readable_text
 from tareas_workers.network.targets import FetchError, Target, redirected, target_of
@@ -38,22 +46,28 @@ class Page:
     unfollowed: Target | None = None
     # The body of a good answer that is not text, in case it is an image.
     file: bytes = b""
+    # One for each request that was sent. None if no whole answer came.
+    statuses: list[int | None] = field(default_factory=list)
 
 
 def fetch(
     target: Target,
+    message: Message,
     *,
     listed: Sequence[str],
-    may_follow: Callable[[Target], bool],
+    follow: Callable[[Target], Message | None],
     timeout: float,
     stopped: threading.Event,
 ) -> Page:
-    """The caller has allowed the first host. Call it from a thread that runs no event loop."""
+    """The caller has allowed the first request. `follow` gives what a redirect may be followed with.
+
+    Call it from a thread that runs no event loop.
+    """
     seconds = max(0, min(timeout, MAX_SECS))
     deadline = Deadline(seconds, stopped)
     page = Page(target.url)
     try:
-        _follow(page, target, listed, may_follow, deadline)
+        _follow(page, target, message, listed, follow, deadline)
     except ExpiredError:
         cause = "was stopped" if stopped.is_set() else f"timed out after {seconds:.3g} s"
         page.text = f"Fetching {page.url} {cause}."
@@ -65,12 +79,17 @@ def fetch(
 def _follow(
     page: Page,
     target: Target,
+    message: Message,
     listed: Sequence[str],
-    may_follow: Callable[[Target], bool],
+    follow: Callable[[Target], Message | None],
     deadline: Deadline,
 ) -> None:
     redirects = 0
-    while answer := _request(page, target, listed, deadline):
+    while answer := _request(page, target, message, listed, deadline):
+        if message.method != "GET":
+            # Never followed, so that what was allowed once is sent once.
+            _show_status(page, answer, deadline)
+            return
         if answer.location is None:
             _show(page, answer, deadline)
             return
@@ -83,22 +102,29 @@ def _follow(
         except FetchError as error:
             page.text = f"{page.url} redirects to a URL that was not followed. {error}"
             return
-        if not may_follow(target):
+        if (further := follow(target)) is None:
             page.unfollowed = target
             page.text = f"{page.url} redirects to {target.url}, which was not followed."
             return
+        message = further
 
 
-def _request(page: Page, target: Target, listed: Sequence[str], deadline: Deadline) -> Download | None:
+def _request(
+    page: Page, target: Target, message: Message, listed: Sequence[str], deadline: Deadline
+) -> Download | None:
     host = hosts.entry_for(target.host, target.port)
 
-    def connected() -> None:
-        if host not in page.reached:
+    def note(progress: Progress) -> None:
+        if progress == "sending":
+            page.statuses.append(None)
+        elif host not in page.reached:
             page.reached.append(host)
 
     page.url = target.url
     try:
-        return deadline.run(partial(download, target, listed, connected))
+        answer = deadline.run(partial(download, target, message, listed, note))
+        page.statuses[-1] = answer.status
+        return answer
     except RefusedError as error:
         page.text = page.refused[host] = str(error)
     except (OSError, httpx2.RequestError) as error:
@@ -134,14 +160,20 @@ def _detail(error: BaseException) -> str:
     return visible(clip(str(error).rstrip("."), 200)) or "the server closed the connection"
 
 
+def _show_status(page: Page, answer: Download, deadline: Deadline) -> None:
+    text = answer.location or readable_text(answer.body, answer.content_type, page.url, deadline) or ""
+    page.ok = httpx2.codes.is_success(answer.status) or answer.status == httpx2.codes.SEE_OTHER
+    status = f"{answer.status} {httpx2.codes.get_reason_phrase(answer.status)}".strip()
+    text = clip(text, MAX_BYTES if page.ok else _ERROR_BODY_LENGTH)
+    page.text = f"{page.url} answered HTTP {status}.\n\n{text}".strip()
+
+
 def _show(page: Page, answer: Download, deadline: Deadline) -> None:
     if (answer.cut and is_pdf(answer.body)) or (answer.declared_size or 0) > MAX_FILE_BYTES:
         raise UnreadableError(f"it is larger than {MAX_FILE_BYTES // 1_000_000} MB")
-    text = readable_text(answer.body, answer.content_type, page.url, deadline)
     if not httpx2.codes.is_success(answer.status):
-        status = f"{answer.status} {httpx2.codes.get_reason_phrase(answer.status)}".strip()
-        page.text = f"{page.url} answered HTTP {status}.\n\n{clip(text or '', _ERROR_BODY_LENGTH)}".strip()
-    elif text is None:
+        _show_status(page, answer, deadline)
+    elif (text := readable_text(answer.body, answer.content_type, page.url, deadline)) is None:
         kind = media_type(answer.content_type) or "binary data"
         size = f"{'over ' * answer.cut}{answer.declared_size or len(answer.body):,} bytes"
         page.text = f"{page.url} is {kind} ({size}), which cannot be read as text."

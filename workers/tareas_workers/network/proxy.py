@@ -4,8 +4,8 @@ import socket
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import partial
-from typing import Self
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Self
 
 import h11
 
@@ -13,6 +13,12 @@ from tareas.task.hosts import covering, entry_for
 from tareas_workers.network import addresses
 from tareas_workers.network.connections import Connections
 from tareas_workers.network.exchange import DeclinedError, Exchange, Target
+from tareas_workers.network.secrets.keyring import Keyring
+from tareas_workers.network.secrets.relay import Relay
+from tareas_workers.network.secrets.request_log import RequestLog
+
+if TYPE_CHECKING:
+    from tareas_workers.network.secrets.authority import Authority
 
 MOST_CONNECTIONS = 64
 MOST_RECORDED = 100
@@ -24,10 +30,13 @@ class Proxy:
     """Serves a run's commands, each in a `with` block of its own. `hosts` holds entries in their stored form.
 
     With `break_off` its own answers lack their last byte, so that no client takes one for the page.
+    It opens TLS only for the hosts of the secrets in `keyring`.
     """
 
-    def __init__(self, hosts: Sequence[str], *, break_off: bool = False) -> None:
-        self.hosts, self.break_off = tuple(hosts), break_off
+    def __init__(
+        self, hosts: Sequence[str], keyring: Keyring | None = None, *, break_off: bool = False
+    ) -> None:
+        self.hosts, self.break_off, self._keyring = tuple(hosts), break_off, keyring or Keyring()
         self._room = threading.Semaphore(MOST_CONNECTIONS)
         self._lock = threading.Lock()
 
@@ -35,10 +44,19 @@ class Proxy:
         self._connections = Connections()
         self._reached: dict[str, str] = {}
         self._refused: dict[str, str] = {}
+        self.log = RequestLog()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._connections.close()
+
+    @cached_property
+    def authority(self) -> "Authority":
+        """Ask for it before the first connection, since the command must be told to trust it."""
+        # Only a worker that has a run with secrets loads cryptography.
+        from tareas_workers.network.secrets.authority import Authority
+
+        return Authority()
 
     @property
     def reached(self) -> list[str]:
@@ -80,18 +98,35 @@ class Proxy:
                 client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                 exchange = Exchange(client, self._connections)
                 if to:
-                    return self._pass_on(exchange, Target(*to, "", ""))
+                    return self._pass_on(client, exchange, Target(*to, "", ""))
                 try:
-                    target = exchange.read_target()
-                    with self._connections.holding(self._dial(target)) as server:
-                        exchange.carry(server, target)
+                    self._carry(client, exchange, exchange.read_target())
                 except DeclinedError as error:
                     exchange.decline(error, break_off=self.break_off)
         finally:
             self._room.release()
 
-    def _pass_on(self, exchange: Exchange, target: Target) -> None:
-        """The client may speak anything, so a failure is told by hanging up."""
+    def _carry(self, client: socket.socket, exchange: Exchange, target: Target) -> None:
+        if (relay := self._relay_to(target)) is None:
+            with self._connections.holding(self._dial(target)) as server:
+                exchange.carry(server, target)
+        elif exchange.wants_tunnel:
+            exchange.accept_tunnel()
+            relay.carry_all(client, self.authority)
+        else:
+            relay.carry_one(exchange)
+
+    def _relay_to(self, target: Target) -> Relay | None:
+        place = target.host, target.port
+        if not (self._keyring.guards(*place) and covering(self.hosts, *place)):
+            return None
+        return Relay(self._keyring, self.log, self._connections, target, self._dial, self.break_off)
+
+    def _pass_on(self, client: socket.socket, exchange: Exchange, target: Target) -> None:
+        if relay := self._relay_to(target):
+            relay.carry_all(client, self.authority)
+            return
+        # The client may speak anything, so a failure is told by hanging up.
         with suppress(DeclinedError), self._connections.holding(self._dial(target)) as server:
             exchange.join(server)
 

@@ -1,28 +1,26 @@
-"""`fetch`: reads a page or a feed, with no shell."""
+"""`fetch`: reads a page or a feed, or sends one HTTP request, with no shell."""
 
-from tareas.operations.approvals.permits import Action, Permits
-from tareas.records import Step
+from functools import partial
+
+from tareas.operations.approvals.permits import Permits
+from tareas.records import SecretRequest, Step
 from tareas.task import hosts
+from tareas.task.requests import METHODS, READS
+from tareas.text import clip
 from tareas.text.masking import Mask
 from tareas_workers.effects import gate
 from tareas_workers.model import images
 from tareas_workers.network import addresses, fetching
+from tareas_workers.network.download import Message
+from tareas_workers.network.secrets.request_log import RequestLog
 from tareas_workers.runs.attempt import Attempt
 from tareas_workers.terminal.output import Output
 from tareas_workers.tools.built_in import BadCallError, BuiltIn, Use, schema
+from tareas_workers.tools.fetch_call import FetchCall, read_call
 
 
-def _target(use: Use) -> fetching.Target:
-    if not isinstance(url := use.arguments.get("url"), str):
-        raise BadCallError("url must be the address of a page, such as https://example.com/news.")
-    try:
-        return fetching.target_of(url)
-    except fetching.FetchError as error:
-        raise BadCallError(str(error)) from None
-
-
-def _action(target: fetching.Target) -> Action:
-    return Action("tool", f"fetch {target.url}", reaches=(target.host, target.port))
+def _call(use: Use) -> FetchCall:
+    return read_call(use.arguments, use.commands.workspace.sandbox.keyring)
 
 
 def _why_unreachable(attempt: Attempt, target: fetching.Target) -> str | None:
@@ -39,42 +37,82 @@ def _why_unreachable(attempt: Attempt, target: fetching.Target) -> str | None:
 
 
 def _propose(use: Use) -> gate.Proposal:
-    if refusal := _why_unreachable(use.attempt, target := _target(use)):
+    call, reason = _call(use), use.arguments.get("reason")
+    if refusal := _why_unreachable(use.attempt, call.target):
         raise BadCallError(refusal)
-    return gate.Proposal(use.place, "tool", _action(target))
+    try:
+        return gate.Proposal(use.place, "tool", call.action(), clip(str(reason), 2000) if reason else None)
+    except addresses.RefusedError as error:
+        raise BadCallError(str(error)) from None
+
+
+def _refused(use: Use, call: FetchCall) -> Step | None:
+    mask, target = use.commands.mask, call.target
+    record = partial(use.attempt.record, use.place, "tool", "refused", mask(call.text))
+    if refusal := _why_unreachable(use.attempt, target):
+        return record(refusal, hosts_refused=(hosts.entry_for(target.host, target.port),))
+    try:
+        call.action()
+    except addresses.RefusedError as error:
+        request = SecretRequest(method=call.method, url=mask(target.url), refusal=str(error))
+        return record(str(error), secret_requests=(request,))
+    return None
 
 
 def _fetch(use: Use) -> Step:
-    attempt, mask, target = use.attempt, use.commands.mask, _target(use)
-    if refusal := _why_unreachable(attempt, target):
-        refused = (hosts.entry_for(target.host, target.port),)
-        return attempt.record(
-            use.place, "tool", "refused", mask(_action(target).text), refusal, hosts_refused=refused
-        )
-    step = gate.admit(attempt, _propose(use), mask, use.later)
+    attempt, mask, call = use.attempt, use.commands.mask, _call(use)
+    step = _refused(use, call) or gate.admit(attempt, _propose(use), mask, use.later)
     if step.status != "started":
         return step
+    hops = [call]
 
-    def may_follow(to: fetching.Target) -> bool:
-        if hosts.entry_for(to.host, to.port) == hosts.entry_for(target.host, target.port):
-            return True
-        return attempt.write(lambda tx, task, run: bool(Permits(tx, task, run).ruling_on(_action(to)).permit))
+    def follow(to: fetching.Target) -> Message | None:
+        if not _may_follow(attempt, call, hop := hops[-1].redirected(to)):
+            return None
+        hops.append(hop)
+        return hop.message()
 
     page = fetching.fetch(
-        target,
+        call.target,
+        call.message(),
         listed=attempt.options.hosts,
-        may_follow=may_follow,
+        follow=follow,
         timeout=max(0.001, attempt.seconds_left),
         stopped=attempt.lease.stopped,
     )
-    return _close(attempt, step, page, mask)
+    return _close(attempt, step, hops, page, mask)
 
 
-def _close(attempt: Attempt, step: Step, page: fetching.Page, mask: Mask) -> Step:
+def _may_follow(attempt: Attempt, first: FetchCall, hop: FetchCall) -> bool:
+    try:
+        action = hop.action()
+    except addresses.RefusedError:
+        return False
+    if action.kind == "tool" and _host_of(hop.target) == _host_of(first.target):
+        return True
+    return attempt.write(lambda tx, task, run: bool(Permits(tx, task, run).ruling_on(action).permit))
+
+
+def _host_of(target: fetching.Target) -> str:
+    return hosts.entry_for(target.host, target.port)
+
+
+def _with_secrets(hops: list[FetchCall], page: fetching.Page, mask: Mask) -> tuple[SecretRequest, ...]:
+    log = RequestLog()
+    for hop, status in zip(hops, page.statuses, strict=False):
+        request = hop.keyring.checked(hop.outgoing)
+        if names := tuple(secret.name for secret in hop.keyring.used_in(request)):
+            log.add(SecretRequest(method=hop.method, url=request.url, secrets=names, status=status))
+    return log.entries(mask)
+
+
+def _close(attempt: Attempt, step: Step, hops: list[FetchCall], page: fetching.Page, mask: Mask) -> Step:
     text, refused = page.text, [*page.refused]
-    if to := page.unfollowed:
+    if (to := page.unfollowed) and _host_of(to) in page.reached:
+        text += " If the task needs it, fetch that address."
+    elif to:
         text = f"It redirects to {to.url}, on a host that is not allowed, so that was not fetched."
-        refused.append(hosts.entry_for(to.host, to.port))
+        refused.append(_host_of(to))
         if not (attempt.run.trusted and attempt.task.trusted and attempt.options.hosts):
             text += " If the task needs it, fetch that address, and a person will be asked."
     pictures = []
@@ -87,22 +125,36 @@ def _close(attempt: Attempt, step: Step, page: fetching.Page, mask: Mask) -> Ste
     output = Output(mask)
     output.add(text.encode(errors="replace"))
     shown, whole = output.texts()
+    # It may have taken effect, and the gate lets nothing that was interrupted run again.
+    unknown = hops[0].method not in READS and page.statuses == [None]
     return attempt.close(
         step,
-        "done",
+        "interrupted" if unknown else "done",
         shown,
-        None if (page.ok or pictures) and not to else 1,
+        None if page.ok or pictures or unknown else 1,
         whole,
         images=pictures,
         hosts_reached=tuple(map(mask, page.reached)),
         hosts_refused=tuple(map(mask, refused)),
+        secret_requests=_with_secrets(hops, page, mask),
     )
 
 
 FETCH = BuiltIn(
     "fetch",
-    "Read a web page, feed, PDF or image. A host that the task has not been given needs a person's approval.",
-    schema(["url"], url={"type": "string", "description": "An http or https address."}),
+    "Read a web page, feed, PDF or image, or send one HTTP request. A person may have to approve it first.",
+    schema(
+        ["url"],
+        url={"type": "string", "description": "An http or https address."},
+        method={"type": "string", "enum": [*METHODS], "description": "GET by default."},
+        headers={
+            "type": "object",
+            "additionalProperties": {"type": "string"},
+            "description": 'Such as {"Authorization": "Bearer $NAME"}, where $NAME is a secret of the task.',
+        },
+        body={"type": "string", "description": "JSON or other text."},
+        reason={"type": "string", "description": "Why it is needed, for the person who approves it."},
+    ),
     _fetch,
     optional=True,
     acts=True,

@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Self
 
 from tareas.records import Step
+from tareas.records.permits import request_line
 from tareas.text import clip
 from tareas.text.times import moment
 from tareas_workers.effects.commands import Commands
@@ -20,6 +21,8 @@ from tareas_workers.tools.read_output import pointer_to
 from tareas_workers.tools.terminal import RAN_READ_ONLY, READ_ONLY, TERMINAL_UNDER_GRANT
 
 _LOOK_AHEAD = 40
+_REFUSALS_TOLD = 10
+_HOW_TO_ASK = "If the task needs more than its requests cover, use fetch, and a person will be asked."
 
 
 class Toolbox:
@@ -27,6 +30,8 @@ class Toolbox:
         self._attempt, self._commands = attempt, commands
         self.servers = McpTools(attempt, commands.mask)
         named = {*attempt.options.tools} - {*self.servers.names}
+        # It is how the agent asks for what `requests` leaves out.
+        named |= {"fetch"} if attempt.options.secrets else set()
         self._own = {tool.name: tool for tool in BUILT_IN if not tool.optional or tool.name in named}
         if attempt.run.scheduling:
             self._own = {SCHEDULER.name: SCHEDULER, FINISH.name: FINISH}
@@ -93,6 +98,12 @@ class Toolbox:
         return found
 
 
+def _refusals_in(step: Step) -> list[str]:
+    refused = [clip(request_line(request), 600) for request in step.secret_requests if request.refusal]
+    more = [f"{len(refused) - _REFUSALS_TOLD} more were refused."] if len(refused) > _REFUSALS_TOLD else []
+    return [*refused[:_REFUSALS_TOLD], *more, _HOW_TO_ASK] if refused else []
+
+
 def _told(step: Step, timezone: str) -> str:
     output = step.output or ""
     if step.kind == "question" and step.status != "refused":
@@ -127,6 +138,8 @@ def _told(step: Step, timezone: str) -> str:
     if step.hosts_refused and step.kind != "tool":
         refused = ", ".join(step.hosts_refused)
         lines.append(f"The task's hosts do not let it reach {refused}. Do not look for another way there.")
+    if step.kind != "tool":
+        lines += _refusals_in(step)
     if step.left_running:
         lines.append("It left processes in the background, which were ended. None outlives its command.")
     if is_cut(output):

@@ -6,6 +6,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from tareas.config import secrets
 from tareas.operations.context import Context
 from tareas.task.definition import Options
 from tareas.task.variables import likely_secrets
@@ -20,6 +21,7 @@ from tareas_workers.sandbox.missing import hidden_paths
 from tareas_workers.sandbox.mounts import refuse_if_exposing
 from tareas_workers.sandbox.sandbox import Sandbox
 from tareas_workers.terminal import Result
+from tareas_workers.workspace import run_secrets
 from tareas_workers.workspace.disk_limit import DiskLimit
 
 DEFAULT_MAX_DISK = "10GB"
@@ -36,7 +38,9 @@ class RunSandbox:
     def __init__(self, ctx: Context, options: Options, folder: Path, run_folder: Path) -> None:
         self._options, self._folder, self._run_folder = options, folder, run_folder
         self.hidden = (ctx.settings.home, ctx.settings.config_path, *filter(None, [ctx.db.file]))
-        self._proxy = Proxy(options.hosts) if options.hosts else None
+        self.hidden += tuple(secrets.files(ctx.settings))
+        self.keyring = run_secrets.keyring_for(ctx.settings, options)
+        self._proxy = Proxy(options.hosts, self.keyring) if options.hosts else None
         self._git = Recorded(run_folder)
         self._undone: list[str] = []
         self._left_for_git: str | None = None
@@ -94,7 +98,7 @@ class RunSandbox:
         folder, options = self._folder.resolve(), self._options
         sandbox = replace(self._plain(env, given), proxy=self._proxy, folder_mount=folder_mount)
         written = [] if folder_mount else [folder, *filter(None, [sandbox.repository])]
-        sandbox = self._with_own_folders(sandbox, self._run_folder, written)
+        sandbox = self._with_secrets(self._with_own_folders(sandbox, self._run_folder, written))
         with ExitStack() as stack:
             if self._proxy:
                 self._proxy.break_off = own
@@ -138,6 +142,14 @@ class RunSandbox:
         self._disk = self._disks[parent]
         self._disk.begin_command()
         return replace(sandbox, tmp=tmp, home=home)
+
+    def _with_secrets(self, sandbox: Sandbox) -> Sandbox:
+        if not (self._proxy and self.keyring.secrets):
+            return sandbox
+        trust = self._run_folder.resolve() / "authorities.pem"
+        run_secrets.write_trust(trust, self._proxy.authority.certificate)
+        variables = {**self._options.variables, **run_secrets.variables(self.keyring, trust)}
+        return replace(sandbox, given=(*sandbox.given, trust), variables=variables)
 
     def _plain(self, env: Mapping[str, str], given: Sequence[Path]) -> Sandbox:
         readable = [*self._options.readable, *filter(None, map(env.get, _PATH_VARIABLES))]

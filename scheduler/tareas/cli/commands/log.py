@@ -13,6 +13,7 @@ from tareas.cli.session import SEE_RUNS, ConfigOption, JsonOption, RunArgument, 
 from tareas.cli.wait_for_run import wait_for_end
 from tareas.console.output import print_json, quote, quote_markdown, say
 from tareas.records.causes import how_started, why_untrusted
+from tareas.records.permits import request_line
 from tareas.text import clip, counted, short
 from tareas.text.money import usage
 from tareas.text.sizes import file_size
@@ -143,6 +144,7 @@ def _show_outcome(run: "Transcript", diff: "Diff | None", zone: str) -> None:
             ("Worker", run.worker),
             ("Reached", ", ".join(run.hosts_reached) or None),
             ("Refused", ", ".join(run.hosts_refused) or None),
+            *(("Request", request_line(request)) for request in run.secret_requests),
             ("Used", usage(run.tokens, *cost_of(run)) if run.tokens or run.cost is None else None),
             *(("File", f"{file.name} ({file_size(file.size)})") for file in run.files),
             *(

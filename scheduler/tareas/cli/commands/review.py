@@ -86,6 +86,7 @@ def show_request(request: "RequestDetails", *, whole: bool = False) -> None:
                 ("yes" if request.sandbox else "no") if kind.shows_sandbox and approval.run_id else None,
             ),
             ("Hosts", (", ".join(request.hosts) or None) if request.sandbox and approval.run_id else None),
+            ("Secrets", ", ".join(request.secrets) or None),
             ("Worker's variables", ", ".join(request.env) or None),
         ]
     )

@@ -112,7 +112,7 @@ def _described(request: Request, variables: tuple[str, ...]) -> dict[str, Any]:
         "choices": action.choices,
         "read_only_paths": action.read_only_paths if ruling.offers_read_only else (),
         "digest": request.diff and request.diff.digest,
-        "host": hosts.entry_for(*action.reaches) if action.reaches else None,
+        "host": hosts.entry_for(*action.reaches) if action.reaches and action.kind == "tool" else None,
     }
 
 

@@ -133,7 +133,8 @@ def _approve(ctx: Context, tx: Transaction, task: StoredTask, approval: Approval
 
 
 def _in_rest_of_run(run: StoredRun, other: Approval) -> bool:
-    return not (other.once_only or (other.host and run.options.hosts))
+    # The gate judges an HTTP request again when the run reaches it, and withdraws it if it is covered.
+    return other.kind != "request" and not (other.once_only or (other.host and run.options.hosts))
 
 
 def deny(

@@ -33,6 +33,8 @@ class Action:
     read_only_paths: tuple[str, ...] = ()
     # Its agent says that it cannot work read-only.
     needs_more: bool = False
+    # For a request to a secret's host: why the task's `requests` do not allow it.
+    beyond_requests: str | None = None
 
 
 @dataclass(frozen=True)
@@ -97,6 +99,8 @@ class Permits:
         return list(dict.fromkeys([*self.allow, *self.granted("rule")]))
 
     def ruling_on(self, action: Action) -> Ruling:
+        if action.kind == "request":
+            return self._on_request(action)
         if action.kind not in ("command", "tool"):
             return Ruling(once_only=True)
         if action.reaches:
@@ -161,6 +165,21 @@ class Permits:
             return Ruling("trust" if self._trusts_calls else "config")
         held = grants.holds(self._tx, self._task.id, self.scope, "tool", action.text)
         return Ruling("grant", grant="tool") if held else Ruling(why=self._why_calls_ask)
+
+    def _on_request(self, action: Action) -> Ruling:
+        """It goes unasked where a command could have sent it unasked."""
+        host = self._on_host(*action.reaches) if action.reaches else Ruling()
+        if host.refusal:
+            return host
+        if grants.holds(self._tx, self._task.id, self.scope, "request", action.text):
+            return Ruling("grant", grant="request")
+        confined = self._options.hosts or self.sandboxed
+        if action.beyond_requests or (confined and host.permit != "rule"):
+            return Ruling(why=action.beyond_requests or host.why)
+        if self.trusted:
+            return Ruling("trust")
+        covered = self._run and approvals.rest_of_run_is_approved(self._tx, self._run.id)
+        return Ruling("rest_of_run") if covered else Ruling()
 
     def _on_host(self, host: str, port: int) -> Ruling:
         listed, entry = self._options.hosts, hosts.entry_for(host, port)

@@ -31,6 +31,8 @@ class RequestDetails:
     # No agent is behind it: the command is a line of the task's own.
     scripted: bool
     hosts: tuple[str, ...]
+    # Those that a command could use.
+    secrets: tuple[str, ...]
     # The requests that were made at once with it, itself included, in order.
     batch: list[Approval]
     unanswered: Unanswered | None
@@ -80,6 +82,7 @@ def _details(
         steps=done,
         scripted=bool(run and not engine_of(run.model or run.options.model).has_agent),
         hosts=source.options.hosts if source else (),
+        secrets=source.options.secrets if source and not approval.outside_sandbox else (),
         batch=batch,
         unanswered=unanswered(tx, approval),
         grants=granting.still_granted(tx, approval),

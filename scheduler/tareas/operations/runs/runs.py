@@ -89,6 +89,7 @@ def transcript(ctx: Context, reference: str) -> Transcript:
             steps=journal,
             hosts_reached=sorted({host for step in journal for host in step.hosts_reached}),
             hosts_refused=sorted({host for step in journal for host in step.hosts_refused}),
+            secret_requests=[request for step in journal for request in step.secret_requests],
             approvals=approvals.of_run(tx, run.id),
             deliveries=deliveries.of_run(tx, run.id),
         )

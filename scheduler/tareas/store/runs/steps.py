@@ -23,7 +23,7 @@ _IMAGES = select(steps.c.number, steps.c.position, steps.c.images).where(_OF_RUN
 _WHOLE = select(func.coalesce(steps.c.whole_output, steps.c.output)).where(_OF_RUN, *_AT)
 _RESULT = (
     *("status", "output", "exit_code", "finished_at"),
-    *("left_running", "limit_passed", "error", "hosts_reached", "hosts_refused"),
+    *("left_running", "limit_passed", "error", "hosts_reached", "hosts_refused", "secret_requests"),
 )
 _INSERT = insert(steps)
 _UPDATE = update(steps).where(_OF_RUN, *_AT)
@@ -76,12 +76,12 @@ def close(tx: Transaction, run_id: str, step: Step, whole_output: str | None = N
     tx.run(_UPDATE, place | result | {"whole_output": whole_output})
 
 
-def keep_output(tx: Transaction, run: StoredRun, step: Step, output: str) -> None:
-    """What a command has printed so far. Once another worker may have read the step, it stays as it is."""
+def keep_progress(tx: Transaction, run: StoredRun, step: Step, **so_far: Any) -> None:
+    """What a command has done so far. Once another worker may have read the step, it stays as it is."""
     cancelled = exists().where(runs.c.id == run.id, runs.c.status == "cancelled")
     still_open = (steps.c.status == "started") | ((steps.c.status == "interrupted") & cancelled)
     place = {"of_run": run.id, "at_number": step.number, "at_position": step.position}
-    tx.execute(_UPDATE.where(steps.c.attempt == run.attempt, still_open), place | {"output": output})
+    tx.execute(_UPDATE.where(steps.c.attempt == run.attempt, still_open), place | so_far)
 
 
 def able_to_end(tx: Transaction, run_ids: Sequence[str]) -> dict[str, Step]:

@@ -8,6 +8,8 @@ from typing import Any
 from sqlalchemy import BigInteger, DateTime, Dialect, Integer, String, Text, TypeDecorator
 from sqlalchemy.types import TypeEngine
 
+from tareas.records import SecretRequest
+
 UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 # Byte order lets a prefix of an id be looked up as a range of its index.
@@ -64,3 +66,16 @@ class Texts(TypeDecorator[tuple[str, ...]]):
 
     def process_result_value(self, value: Any, dialect: Dialect) -> tuple[str, ...]:
         return tuple(json.loads(value)) if value else ()
+
+
+class SecretRequests(TypeDecorator[tuple[SecretRequest, ...]]):
+    """As JSON. An empty list is null."""
+
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: tuple[SecretRequest, ...] | None, dialect: Dialect) -> str | None:
+        return json.dumps([each.model_dump(exclude_defaults=True) for each in value]) if value else None
+
+    def process_result_value(self, value: Any, dialect: Dialect) -> tuple[SecretRequest, ...]:
+        return tuple(map(SecretRequest.model_validate, json.loads(value))) if value else ()

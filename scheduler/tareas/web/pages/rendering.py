@@ -19,6 +19,7 @@ from tareas.records.permits import (
     read_only_offer,
     read_only_terms,
     remarks_on,
+    request_line,
 )
 from tareas.rules.warnings import too_wide
 from tareas.text import counted, one_line, short
@@ -42,7 +43,7 @@ def templates() -> Environment:
     words = (wording.advice, wording.exact, wording.hunks, wording.number, wording.excerpt, wording.span)
     shared = (counted, dollars, short, usage, coverage, how_it_ended, permit_of, remarks_on, too_wide)
     offers = (read_only_offer, read_only_terms)
-    environment.filters |= {word.__name__: word for word in (*words, *shared, *offers, kind_of)}
+    environment.filters |= {word.__name__: word for word in (*words, *shared, *offers, kind_of, request_line)}
     environment.filters["line"] = one_line
     environment.tests |= {"hiding_characters": wording.hides_characters, "manual": wording.is_manual}
     environment.globals |= {

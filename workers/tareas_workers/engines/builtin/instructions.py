@@ -20,6 +20,7 @@ from tareas_workers.effects.commands import PRECHECK, Commands
 from tareas_workers.effects.given import CHANGES, CHANGES_VARIABLE, INPUT, INPUT_VARIABLE, Given
 from tareas_workers.engines.builtin import earlier_conversation
 from tareas_workers.engines.builtin.stored_reply import Preamble
+from tareas_workers.network.secrets.keyring import Secret
 from tareas_workers.runs.attempt import Attempt
 from tareas_workers.runs.wrappers import Tag, defused, wrap
 from tareas_workers.terminal.output import is_cut
@@ -76,6 +77,17 @@ _WRITES = {
     f"Keep scratch files in /tmp.{_COMMITS}",
     "none": f"{_VIEW}All of your changes are thrown away when the run ends.",
 }
+_SECRETS = """\
+The task has secrets, which you can use and never see. Each variable below holds a stand-in, which becomes the
+real value only in a header of an https request to its hosts, as in -H "Authorization: Bearer $NAME". git and
+programs that read the variable need nothing more. No other credentials can be sent to those hosts."""
+_ONLY_READS = "Commands can send only GET and HEAD to them."
+_REQUESTS = """\
+Commands can send only these requests to them. * is one segment of a path, ** is the rest, and QUERY is a POST
+of a GraphQL query with no mutation:"""
+_OTHER_REQUESTS = """\
+For any other request use fetch, with method, headers such as {"Authorization": "Bearer $NAME"}, body and a
+reason. It waits for a person to approve it."""
 _UNTRUSTED = """\
 A person must approve each command before it runs, which can take hours. Use few, plain commands and give
 a reason for each. If one is denied, do not try to reach the same end another way."""
@@ -178,6 +190,7 @@ def _about_commands(attempt: Attempt, commands: Commands, read_only_paths: Seque
         parts.append(f"The task sets these variables for them: {', '.join(options.variables)}.")
     if options.env:
         parts.append(f"They can use these variables, whose values you cannot see: {', '.join(options.env)}.")
+    parts += _about_secrets(options.requests, commands.workspace.sandbox.keyring.secrets)
     rules: list[str] = []
     granted: list[str] = []
     always_ask = options.always_ask
@@ -193,6 +206,12 @@ def _about_commands(attempt: Attempt, commands: Commands, read_only_paths: Seque
     parts += _listed(_ALWAYS_ASK, "rule", always_ask) + _listed(_OUTSIDE, "rule", outside)
     parts += [_GIT_IS_GUARDED] if outside else []
     return parts + ([_RULE_SYNTAX] if rules or always_ask or outside else [])
+
+
+def _about_secrets(requests: Sequence[str], secrets: Sequence[Secret]) -> list[str]:
+    each = [f"${secret.name} is for {', '.join(secret.hosts)}." for secret in secrets]
+    allowed = _listed(_REQUESTS, "rule", requests) or [_ONLY_READS]
+    return [_SECRETS, *each, *allowed, _OTHER_REQUESTS] if secrets else []
 
 
 def _permitted(attempt: Attempt, tx: Transaction) -> tuple[list[str], list[str], tuple[str, ...]]:

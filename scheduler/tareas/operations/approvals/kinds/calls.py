@@ -40,10 +40,22 @@ class ToolCall(Kind, name="tool"):
         if approval.read_only:
             effects.append(f"{term.capitalize()}, {task} may {read_only_terms(approval)}.")
         if approval.rest_of_run:
-            effects.append(
-                f"This run of {task} asks again only for always_ask, outside_sandbox and other hosts."
-            )
+            still = "always_ask, outside_sandbox, other hosts and what requests leaves out"
+            effects.append(f"This run of {task} asks again only for {still}.")
         return f"Approved. {' '.join(effects)}" if effects else super().verdict()
+
+
+class HttpRequest(ToolCall, name="request"):
+    """A fetch that writes, or that the task's `requests` do not allow."""
+
+    asks, heading, label = "wants to send", "asks to send a request", "Request"
+    denied, undone = "Denied. {task} is told not to send this.", "Not sent"
+    expired = "Expired, and not sent."
+
+    def __init__(self, approval: Approval) -> None:
+        super().__init__(approval)
+        self.grant = ("request", approval.command)
+        self.always_grants = "exactly this request, with this body"
 
 
 class Command(ToolCall, name="command"):
