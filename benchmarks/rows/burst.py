@@ -11,7 +11,8 @@ from benchmarks.peers.launching import PEERS, Peer
 from benchmarks.rig import DATABASES
 from tareas.operations.definitions import definitions
 from tareas.store.tasks import tasks
-from tareas.task.definition import DEFAULT_QUEUE, define
+from tareas.task.definition import define
+from tareas.task.option_list import DEFAULT_QUEUE
 from tests.support.servers import RedisServer
 from tests.support.site import now
 

@@ -4,7 +4,8 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from tareas.task.definition import PROMPT_LIMIT, Definition
+from tareas.task.definition import Definition
+from tareas.task.option_list import PROMPT_LIMIT
 
 NEW = ("create", "--name", "brief", "--schedule", "weekdays at 9am")
 

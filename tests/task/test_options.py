@@ -68,8 +68,7 @@ def test_a_change_ends_grants_exactly_where_the_option_says_so():
 NEW_OPTIONS = """
     colour: fields.Label = option("red", "Colour of the report.", "Messages", ends_grants=True)
     max_pages: fields.Count = option(3, "Most pages in the report.", "Limits", agents="capped")
-
-    def stored_options("""
+"""
 USING_THEM = """
 import os, pytest, tareas
 from tareas.cli.app import main
@@ -99,8 +98,8 @@ with pytest.raises(tareas.InputError, match="An agent may not set colour"):
 
 def test_a_new_option_needs_only_its_line_and_is_closed_to_agents(sqlite_site, tmp_path):
     copy = shutil.copytree(Path(tareas.__file__).parent, tmp_path / "copy" / "tareas")
-    definition = copy / "task" / "definition.py"
-    definition.write_text(definition.read_text().replace("\n    def stored_options(", NEW_OPTIONS))
+    options = copy / "task" / "option_list.py"
+    options.write_text(options.read_text() + NEW_OPTIONS)
     sqlite_site.configure("[scheduler.agents]\nmax_pages = 5")
     program = USING_THEM.format(plain=PLAIN, released=RELEASED[0][1:])
     done = subprocess.run(

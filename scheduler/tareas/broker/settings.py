@@ -9,7 +9,7 @@ from tareas.config import Settings
 from tareas.config.redis_url import read_redis_url
 from tareas.config.running_up import up_is_running
 from tareas.errors import ConfigError, UnavailableError
-from tareas.task.definition import DEFAULT_QUEUE
+from tareas.task.option_list import DEFAULT_QUEUE
 from tareas.text.files import read_text
 from tareas.text.masking import hide_password
 

@@ -11,7 +11,7 @@ from tareas.operations.runs import webhook_text
 from tareas.records import Verdict
 from tareas.rules.suggestions import suggest
 from tareas.store.schema.columns import UNSTORABLE
-from tareas.task.definition import PROMPT_LIMIT
+from tareas.task.option_list import PROMPT_LIMIT
 
 
 def verdict(ctx: Context, reference: str, command: str) -> Verdict:

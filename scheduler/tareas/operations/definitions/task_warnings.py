@@ -17,8 +17,9 @@ from tareas.store.runs.runs import StoredRun
 from tareas.store.tasks import tasks
 from tareas.store.tasks.tasks import StoredTask
 from tareas.store.upkeep import processes
-from tareas.task.definition import DEFAULT_QUEUE, Options
+from tareas.task.definition import Options
 from tareas.task.engines import engine_of
+from tareas.task.option_list import DEFAULT_QUEUE
 from tareas.task.variables import warnings_about
 from tareas.text import quoted, short
 

@@ -12,7 +12,7 @@ from tareas.store.runs import outbox
 from tareas.store.runs.outbox import FOR_HOST, FOR_MODEL
 from tareas.store.upkeep import processes
 from tareas.store.upkeep.processes import Presence
-from tareas.task.definition import DEFAULT_QUEUE
+from tareas.task.option_list import DEFAULT_QUEUE
 from tareas.text import quoted
 from tareas.text.times import span
 

@@ -17,7 +17,7 @@ from tareas.store.people import chat_senders
 from tareas.store.runs import history, runs
 from tareas.store.tasks import tasks
 from tareas.store.upkeep import processes
-from tareas.task.definition import DEFAULT_QUEUE
+from tareas.task.option_list import DEFAULT_QUEUE
 from tareas.text import counted, quoted
 
 

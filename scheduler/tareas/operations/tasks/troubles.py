@@ -19,8 +19,9 @@ from tareas.store.tasks import chains, config_tasks, task_states
 from tareas.store.tasks.task_states import Spent, Troubled
 from tareas.store.tasks.tasks import StoredTask
 from tareas.store.upkeep import processes, restores
-from tareas.task.definition import DEFAULT_QUEUE, OPTIONS, Options
+from tareas.task.definition import OPTIONS, Options
 from tareas.task.engines import engine_of
+from tareas.task.option_list import DEFAULT_QUEUE
 from tareas.task.stored_options import DAMAGED, read_options
 from tareas.text import counted, quoted
 from tareas.text.money import dollars
