@@ -52,6 +52,13 @@ def test_another_host_asks_before_it_is_looked_up_and_can_be_granted(bench, mode
     assert web.asked == ["/1", "/2"]
 
 
+def test_a_sandboxed_task_without_hosts_asks_although_it_is_trusted(bench, model, web):
+    run = fetches(bench, model, f"http://a.test:{web.port}/", trusted=True, sandbox=True)
+    assert (run.status, web.looked_up) == ("waiting", [])
+    bench.scheduler.approve(run.approvals[0])
+    assert (bench.resume(run).status, web.looked_up) == ("succeeded", ["a.test"])
+
+
 @pytest.mark.parametrize("trusted", [False, True])
 def test_a_redirect_is_checked_again(bench, model, web, trusted):
     url = f"http://{web.host}/to?http://{web.host}/to?http://b.test:{web.port}/secret"

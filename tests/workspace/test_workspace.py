@@ -72,10 +72,11 @@ def test_the_sandbox_hides_the_home_and_the_network(bench, model, marker):
     assert bench.work(script(bench, prompt, name="free")).output.split() == ["could"] * 4
 
 
-def test_without_bubblewrap_a_sandboxed_run_fails_and_runs_nothing(bench, marker, monkeypatch, tmp_path):
+@pytest.mark.parametrize("options", [{"sandbox": True}, {"writes": "review"}])
+def test_without_bubblewrap_a_run_fails_and_runs_nothing(bench, marker, monkeypatch, tmp_path, options):
     workspace._check_sandbox.cache_clear()
     monkeypatch.setenv("PATH", str(tmp_path))
-    run = bench.work(script(bench, f"$ echo > {marker}", sandbox=True))
+    run = bench.work(script(bench, f"$ echo > {marker}", **options))
     assert (run.status, run.steps) == ("failed", [])
     assert "sandbox is unavailable" in run.reason
     assert not marker.exists()
