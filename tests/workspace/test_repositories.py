@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.workspace.scenes import approved, git, named, persons_state, repository_at_work, script
+from tests.workspace.scenes import approved, fill, git, named, persons_state, repository_at_work, script
 
 FIX = "sed -i 's/a = 1/a = 9/' app.py"
 
@@ -131,6 +131,15 @@ def test_a_run_in_a_subfolder_sees_nothing_of_the_rest_and_heeds_what_is_ignored
     assert named(bench, run) == ["util.py"]
     assert approved(bench, run).status == "succeeded"
     assert git(repository, "diff", "--name-only", "lib") == "lib/util.py"
+
+
+def test_a_worktree_and_a_dead_git_file_inside_the_folder_do_no_harm(bench, repository):
+    git(repository, "worktree", "add", "-q", "inner", "main")
+    fill(repository, {"old/.git": "gitdir: /gone"})
+    commands = ("git checkout -qb fix", FIX, "git commit -qm Fix app.py", "touch inner/new old/new")
+    run = bench.work(script(bench, repository, *commands))
+    assert (run.status, branches(repository)) == ("succeeded", {"fix"}), run.reason
+    assert named(bench, run) == ["app.py", "inner/new", "old/new"]
 
 
 def test_nothing_that_the_run_planted_is_run_or_kept(bench, repository, marker):

@@ -8,6 +8,7 @@ import pytest
 
 from tareas.config.home import host_id
 from tareas_workers.workspace.sweep import sweep
+from tareas_workers.workspace.workspace import Workspace
 from tests.support.model_server import call, terminal, text
 from tests.support.site import now
 from tests.workspace.scenes import approved, contents, fill, left_behind, named, recover, script
@@ -155,6 +156,16 @@ def test_a_run_that_ends_while_it_waits_leaves_nothing(bench, folder, end):
         bench.scheduler.cancel(run.id) if end == "cancel" else bench.scheduler.delete(run.task_id)
     sweep(bench.ctx)
     assert (contents(folder), left_behind(bench)) == (before, [bench.home / "runs/mine"])
+
+
+def test_a_cancelled_runs_folder_stays_until_its_command_has_ended(bench, folder):
+    attempt = bench.claim(bench.scheduler.run(script(bench, folder, "true").id))
+    with Workspace(bench.ctx, attempt.run, has_written=False).bounds({}, {}, outside=False, own=True):
+        bench.scheduler.cancel(attempt.run.id)
+        sweep(bench.ctx)
+        assert len(left_behind(bench)) == 1
+    sweep(bench.ctx)
+    assert left_behind(bench) == []
 
 
 @pytest.mark.parametrize("when", ["while it works", "while it waits"])

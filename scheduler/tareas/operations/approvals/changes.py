@@ -32,7 +32,7 @@ def ask(
     if len(diff.files) > MOST_FILES:
         raise InputError(
             f"The run changed {len(diff.files):,} files, and one request can show {MOST_FILES:,}. "
-            "Nothing was applied. Have it change fewer, or remove what it builds before it ends."
+            "Have it change fewer, or remove what it builds before it ends."
         )
     earlier = decision(tx, run, step, position)
     if earlier and (earlier.status, earlier.digest) != ("pending", diff.digest):

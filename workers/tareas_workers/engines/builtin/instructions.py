@@ -69,7 +69,9 @@ They run in a sandbox that shows the system's programs and that folder, which al
 folder start empty and last for this run. Nothing may be left for git to run, such as a hook."""
 _NO_NETWORK = "They have no network."
 _PROXY = "They can reach only the task's hosts, through a proxy that is already set."
-_VIEW = "The folder is this run's private view of the owner's, so change it freely. "
+_VIEW = """\
+The folder is this run's private view of the owner's, so change it freely. To rename a folder in it use mv,
+since git mv cannot. """
 _COMMITS = " Leave the owner's uncommitted files out of any commit. Commits arrive as a new branch."
 _WRITES = {
     "on_success": f"{_VIEW}Your changes are applied only if the run succeeds.{_COMMITS}",

@@ -17,7 +17,7 @@ from tareas_workers.workspace.view.commits import Branch, Commits
 from tareas_workers.workspace.view.disk import is_folder, write_whole
 from tareas_workers.workspace.view.errors import ChangedMeanwhileError, named
 from tareas_workers.workspace.view.layers import Touched, touched
-from tareas_workers.workspace.view.repository import Repository
+from tareas_workers.workspace.view.repository import Repository, is_top
 from tareas_workers.workspace.view.uncommitted import Checkout
 from tareas_workers.workspace.view.view import View
 
@@ -78,7 +78,9 @@ class Change:
 def read_change(view: View, mask: Callable[[str], str], spare_branch: str, *, for_review: bool) -> Change:
     """`spare_branch` names the run's commits where the name that it gave them is taken."""
     reader = _Reader(view, for_review)
-    taken = [Commits(checkout, spare_branch) for checkout in reader.checkouts]
+    # A repository and its linked worktrees share their branches.
+    distinct = {checkout.repository.common_dir: checkout for checkout in reversed(reader.checkouts)}
+    taken = [Commits(checkout, spare_branch) for checkout in distinct.values()]
     branches = [branch for each in taken for branch in each.branches]
     diff = describe(
         reader.edits(),
@@ -126,7 +128,7 @@ class _Reader:
         self._found = [found for found in touched(view.layer, self._counts) if self._counts(found)]
         # A folder that holds a repository is only looked into if the run wrote in it.
         inner = (view.folder / found.path for found in self._found if is_folder(found.real))
-        tops = (Repository.of(folder) for folder in inner if os.path.lexists(folder / ".git"))
+        tops = (Repository.of(folder) for folder in inner if is_top(folder))
         self.checkouts = [Checkout(view, each) for each in (view.repository, *tops) if each]
 
     def edits(self) -> Iterator[Edit]:

@@ -28,6 +28,13 @@ def tree_in(listing: bytes) -> Tree:
     return {path: Blob(int(about[:6], 8), about.rpartition(" ")[2]) for about, path in entries}
 
 
+def is_top(folder: Path) -> bool:
+    """A `.git` that leads nowhere, as in a worktree whose repository is gone, makes no repository."""
+    if not os.path.lexists(folder / ".git"):
+        return False
+    return bool(git(folder, "rev-parse", "--resolve-git-dir", ".git", may_fail=True))
+
+
 @dataclass(frozen=True)
 class Repository:
     # The part of it that the run sees. Paths start there.
@@ -40,8 +47,7 @@ class Repository:
     @classmethod
     def of(cls, folder: Path) -> "Repository | None":
         """A folder in which git tracks nothing is no part of a repository further up, such as the home."""
-        is_top = os.path.lexists(folder / ".git")
-        if not is_top:
+        if not is_top(folder):
             below_one = any(os.path.lexists(parent / ".git") for parent in folder.parents)
             if not (below_one and shutil.which("git") and git(folder, "ls-files", "-z", may_fail=True)):
                 return None
