@@ -2,7 +2,7 @@
 
 import shlex
 from functools import partial
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -11,32 +11,24 @@ from tareas.cli.output.tables import foot
 from tareas.cli.session import SEE_APPROVALS, ConfigOption, JsonOption, LimitOption, not_a_task, opened
 from tareas.console.output import out, print_json, print_json_array, quote, say, warn
 from tareas.errors import InputError
+from tareas.operations.approvals import approvals, questions
+from tareas.operations.approvals.kinds import kind_of
+from tareas.operations.health import status
 from tareas.operations.paging import each
+from tareas.operations.runs import diffs
+from tareas.records import Approval, Diff, Grant
 from tareas.records.permits import coverage, how_it_ended, read_only_offer
 from tareas.text import counted, quoted, short, visible
 from tareas.text.times import relative
-
-if TYPE_CHECKING:
-    from tareas.operations.approvals.kinds.kind import Kind
-    from tareas.records import Approval, Diff, Grant
 
 _PAGE = 20
 _ApprovalArgument = Annotated[str, typer.Argument(metavar="ID", help="An approval's id or id prefix.")]
 
 
-def register(app: typer.Typer) -> None:
-    app.command("approvals")(list_approvals)
-    for command in (approve, deny, answer):
-        app.command()(command)
-
-
-def list_approvals(
+def approvals_command(
     limit: LimitOption = None, as_json: JsonOption = False, config: ConfigOption = None
 ) -> None:
     """List the pending approvals, oldest first."""
-    from tareas.operations.approvals import approvals
-    from tareas.operations.runs import diffs
-
     with opened(config) as ctx:
         if as_json:
             print_json_array(each(partial(approvals.pending, ctx), limit))
@@ -64,7 +56,7 @@ def list_approvals(
         say("For a question, use `tareas answer ID TEXT`.", "dim")
 
 
-def approve(
+def approve_command(
     approval: _ApprovalArgument,
     always: Annotated[
         bool,
@@ -97,9 +89,6 @@ def approve(
     config: ConfigOption = None,
 ) -> None:
     """Approve a request."""
-    from tareas.operations.approvals import approvals
-    from tareas.operations.health import status
-
     if lasting is not None and not (always or rules or read_only):
         raise InputError("--for says how long a grant lasts, so it needs --always, --rule or --read-only.")
     with opened(config) as ctx, not_a_task(ctx, approval, SEE_APPROVALS):
@@ -124,15 +113,13 @@ def approve(
         warn(*decision.warnings, *status.absences(ctx, approved.run_id) if approved.run_id else ())
 
 
-def deny(
+def deny_command(
     approval: _ApprovalArgument,
     reason: Annotated[str | None, typer.Option(metavar="TEXT", help="Tell the agent why.")] = None,
     as_json: JsonOption = False,
     config: ConfigOption = None,
 ) -> None:
     """Deny a request. The agent is told."""
-    from tareas.operations.approvals import approvals
-
     with opened(config) as ctx, not_a_task(ctx, approval, SEE_APPROVALS):
         denied = approvals.deny(ctx, approval, reason)
     if as_json:
@@ -142,16 +129,13 @@ def deny(
         show_asked(denied)
 
 
-def answer(
+def answer_command(
     question: _ApprovalArgument,
     text: Annotated[str, typer.Argument(metavar="TEXT", help="One of its choices, or anything else.")],
     as_json: JsonOption = False,
     config: ConfigOption = None,
 ) -> None:
     """Answer a run's question."""
-    from tareas.operations.approvals import questions
-    from tareas.operations.health import status
-
     with opened(config) as ctx, not_a_task(ctx, question, SEE_APPROVALS):
         answered = questions.answer(ctx, question, text)
         if as_json:
@@ -161,27 +145,20 @@ def answer(
         warn(*status.absences(ctx, answered.run_id or ""))
 
 
-def kind_of(approval: "Approval") -> "Kind":
-    """Imported late, as all operations are, so that `--help` stays quick."""
-    from tareas.operations.approvals import kinds
-
-    return kinds.kind_of(approval)
-
-
-def show_undo(grants: list["Grant"]) -> None:
+def show_undo(grants: list[Grant]) -> None:
     for grant in grants:
         rule = f" the rule {quoted(grant.command)}" if grant.kind == "rule" else " the grant"
         say(f"To undo{rule}: tareas revoke {short(grant.id)}", "dim")
 
 
-def show_last_output(approval: "Approval") -> None:
+def show_last_output(approval: Approval) -> None:
     if approval.last_command is not None:
         say(f"  Its last command {how_it_ended(approval)}: {visible(approval.last_command)}", "dim")
         if approval.last_output:
             quote(approval.last_output)
 
 
-def show_suggestion(approval: "Approval") -> None:
+def show_suggestion(approval: Approval) -> None:
     for choice in approval.choices:
         say(f"  - {choice}")
     if approval.origin:
@@ -196,14 +173,14 @@ def show_suggestion(approval: "Approval") -> None:
         say(f"  {coverage(approval)}", "dim")
 
 
-def show_asked(approval: "Approval", diff: "Diff | None" = None, *, whole: bool = False) -> None:
+def show_asked(approval: Approval, diff: "Diff | None" = None, *, whole: bool = False) -> None:
     if not (diff and kind_of(approval).text_is_summary):
         _show_text(approval)
     if diff:
         show_diff(diff, approval.run_id, whole=whole)
 
 
-def _show_text(approval: "Approval") -> None:
+def _show_text(approval: Approval) -> None:
     """A question as it was written. A command whole, and then whatever about it is easy to miss."""
     command = approval.command
     if kind_of(approval).takes_answer:

@@ -1,9 +1,10 @@
 """Everything that one run did."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from tareas.changes import wording
 from tareas.cli.output.diffs import show_diff
 from tareas.cli.output.live_output import LiveOutput
 from tareas.cli.output.states import run_style
@@ -12,6 +13,10 @@ from tareas.cli.output.tables import Cell, details
 from tareas.cli.session import SEE_RUNS, ConfigOption, JsonOption, RunArgument, not_a_task, opened
 from tareas.cli.wait_for_run import wait_for_end
 from tareas.console.output import print_json, quote, quote_markdown, say
+from tareas.operations.approvals.kinds import kind_of
+from tareas.operations.runs import diffs, runs
+from tareas.operations.runs.reports import cost_of, report_in
+from tareas.records import Delivery, Diff, Transcript
 from tareas.records.causes import how_started, why_untrusted
 from tareas.records.permits import request_line
 from tareas.text import clip, counted, short
@@ -19,17 +24,10 @@ from tareas.text.money import usage
 from tareas.text.sizes import file_size
 from tareas.text.times import moment, span
 
-if TYPE_CHECKING:
-    from tareas.records import Delivery, Diff, Transcript
-
 _LONGEST_INPUT = 16_000
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(log)
-
-
-def log(
+def log_command(
     run: RunArgument,
     follow: Annotated[
         bool, typer.Option("--follow", "-f", help="Go on printing until the run ends.")
@@ -38,8 +36,6 @@ def log(
     config: ConfigOption = None,
 ) -> None:
     """Show a run's steps, result and cost."""
-    from tareas.operations.runs import diffs, runs
-
     with opened(config) as ctx:
         with not_a_task(ctx, run, SEE_RUNS):
             transcript, zone = runs.transcript(ctx, run), ctx.settings.timezone
@@ -64,7 +60,7 @@ class _Journal:
         self._started: set[tuple[int, int]] = set()
         self._ended: set[tuple[int, int]] = set()
 
-    def show_news(self, run: "Transcript") -> None:
+    def show_news(self, run: Transcript) -> None:
         from tareas.operations.runs.reports import report_in
 
         words = report_in(run).words
@@ -86,7 +82,7 @@ class _Journal:
                 show_end(step)
 
 
-def _show_head(run: "Transcript", zone: str) -> None:
+def _show_head(run: Transcript, zone: str) -> None:
     say(f'Run of "{run.task_name}"', "bold")
     details(
         [
@@ -105,11 +101,7 @@ def _show_head(run: "Transcript", zone: str) -> None:
         quote(clip(run.input, _LONGEST_INPUT))
 
 
-def _show_outcome(run: "Transcript", diff: "Diff | None", zone: str) -> None:
-    from tareas.changes import wording
-    from tareas.operations.approvals.kinds import kind_of
-    from tareas.operations.runs.reports import cost_of, report_in
-
+def _show_outcome(run: Transcript, diff: "Diff | None", zone: str) -> None:
     # A rule that was granted meanwhile withdraws a request, and lets its command run.
     ran = {(step.number, step.position) for step in run.steps if step.permit}
     for approval in run.approvals:
@@ -156,7 +148,7 @@ def _show_outcome(run: "Transcript", diff: "Diff | None", zone: str) -> None:
     )
 
 
-def _delivered(delivery: "Delivery") -> Cell:
+def _delivered(delivery: Delivery) -> Cell:
     words = f'"{delivery.title}" to {delivery.channel}: {delivery.status}'
     if delivery.status == "sent" or not delivery.error:
         return words

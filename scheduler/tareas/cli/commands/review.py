@@ -3,39 +3,32 @@
 import sys
 from functools import partial
 from itertools import chain, repeat
-from typing import TYPE_CHECKING
 
-import typer
-
-from tareas.cli.commands.approvals import kind_of, show_asked, show_suggestion, show_undo
+from tareas.cli.commands.approvals import show_asked, show_suggestion, show_undo
 from tareas.cli.output.steps import show_end, show_start
 from tareas.cli.output.tables import details
 from tareas.cli.session import ConfigOption, opened
 from tareas.console.key_press import read_key
 from tareas.console.output import quote, say, warn
 from tareas.errors import ConflictError, InputError
+from tareas.operations.approvals import approvals, pending_approvals, request_details
+from tareas.operations.approvals.kinds import kind_of
+from tareas.operations.approvals.kinds.kind import Choice
+from tareas.operations.approvals.request_details import RequestDetails
+from tareas.operations.context import Context
+from tareas.operations.health import status
 from tareas.operations.paging import each
+from tareas.records import Approval
 from tareas.text import clip, short, visible
 from tareas.text.times import relative
-
-if TYPE_CHECKING:
-    from tareas.operations.approvals.request_details import RequestDetails
-    from tareas.operations.context import Context
-    from tareas.records import Approval
 
 _GRANTS = ("always", "rules", "read_only")
 _PROMPT_SHOWN = 4000
 _STEP_SHOWN = 600
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(review)
-
-
-def review(config: ConfigOption = None) -> None:
+def review_command(config: ConfigOption = None) -> None:
     """Go through the pending approvals, one key each."""
-    from tareas.operations.approvals import approvals, pending_approvals, request_details
-
     seen: set[str] = set()
     with opened(config) as ctx:
         # Asked again at the end, since a run that was just approved may already want its next command.
@@ -57,7 +50,7 @@ def review(config: ConfigOption = None) -> None:
     say(f"Done, with {left:,} still pending." if left else "Nothing waits for approval.")
 
 
-def show_request(request: "RequestDetails", *, whole: bool = False) -> None:
+def show_request(request: RequestDetails, *, whole: bool = False) -> None:
     """The command comes last, next to the question."""
     approval, kind = request.approval, kind_of(request.approval)
     say(f'Task "{approval.task_name}"', "bold")
@@ -101,16 +94,12 @@ def show_request(request: "RequestDetails", *, whole: bool = False) -> None:
         say(kind.warning, "yellow")
 
 
-def _others(request: "RequestDetails") -> list["Approval"]:
+def _others(request: RequestDetails) -> list[Approval]:
     return [a for a in request.batch if a.status == "pending" and a.id != request.approval.id]
 
 
-def _decide(ctx: "Context", request: "RequestDetails") -> bool:
+def _decide(ctx: Context, request: RequestDetails) -> bool:
     """False when the person wants to stop."""
-    from tareas.operations.approvals import approvals, request_details
-    from tareas.operations.approvals.kinds.kind import Choice
-    from tareas.operations.health import status
-
     approval = request.approval
     choices = [*kind_of(approval).choices(), Choice("skip", "s", "skip"), Choice("quit", "q", "quit")]
     if _others(request):

@@ -1,21 +1,17 @@
 """How a diff reads on a terminal."""
 
 from itertools import groupby
-from typing import TYPE_CHECKING
 
+from tareas.changes import wording
 from tareas.console.output import quote, say
+from tareas.records import Diff
 from tareas.text import short
-
-if TYPE_CHECKING:
-    from tareas.records import Diff
 
 STYLES = {"+": "green", "-": "red", "@": "cyan"}
 
 
-def show_diff(diff: "Diff", run_id: str | None, *, whole: bool) -> None:
+def show_diff(diff: Diff, run_id: str | None, *, whole: bool) -> None:
     """Files and counts, then their lines. Unless it is wanted `whole`, a long one says where to read it."""
-    from tareas.changes import wording
-
     long = wording.is_long(diff)
     headline, *lines = wording.summary(diff, wording.FEW_FILES if long and not whole else None)
     say(f"  {headline}", "bold")

@@ -1,5 +1,7 @@
 """The tables. A change here needs a migration; a test compares the two."""
 
+# ruff: noqa: F401
+# mypy: implicit-reexport
 from tareas.store.schema.approval_tables import approvals, grants
 from tareas.store.schema.delivery_tables import deliveries, listeners
 from tareas.store.schema.journal_tables import diffs, files, steps
@@ -11,32 +13,3 @@ from tareas.store.schema.service_tables import models, processes, requests, rest
 from tareas.store.schema.snapshot_tables import snapshots
 from tareas.store.schema.task_tables import finished_oneshots, removed_tasks, tasks
 from tareas.store.schema.webhook_tables import webhook_receipts
-
-__all__ = [
-    "IS_RESULT",
-    "approvals",
-    "daily_totals",
-    "deliveries",
-    "diffs",
-    "events",
-    "files",
-    "finished_oneshots",
-    "grants",
-    "inputs",
-    "listeners",
-    "metadata",
-    "models",
-    "people",
-    "processes",
-    "removed_tasks",
-    "requests",
-    "restores",
-    "runs",
-    "server_logins",
-    "sessions",
-    "snapshots",
-    "steps",
-    "tasks",
-    "troubles",
-    "webhook_receipts",
-]

@@ -1,19 +1,29 @@
 """/api/approvals and /api/grants"""
 
 from fastapi import APIRouter
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
 from tareas.operations.approvals import approvals, granting, questions, request_details
 from tareas.operations.permissions import Permission
 from tareas.records import Approval, Grant, Page
-from tareas.web.api.inputs import Body, Ctx, Cursor, Id, Limit, Message, TaskFilter, checked, needs, takes
+from tareas.web.api.inputs import (
+    Body,
+    Ctx,
+    Cursor,
+    Id,
+    Limit,
+    Message,
+    StrictBody,
+    TaskFilter,
+    checked,
+    needs,
+    takes,
+)
 
 router = APIRouter(prefix="/api", tags=["approvals"])
 
 
-class Consent(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True)
-
+class Consent(StrictBody):
     always: bool = Field(False, description="Also grant this exact command to this task.")
     lasting: str | None = Field(None, description='How long the grant holds, such as "30d".')
     rules: list[str] = Field([], description="Also grant these rules, such as the request's suggested_rules.")
@@ -28,9 +38,7 @@ class Approved(Approval):
     warnings: list[str] = Field(description="What a person should know about the rules that they granted.")
 
 
-class Denial(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True)
-
+class Denial(StrictBody):
     reason: str | None = Field(None, description="What the agent is told.")
 
 
