@@ -51,6 +51,7 @@ def _follow(
     for row in (row for key, row in seen.items() if key not in kept and row.told):
         if hidden or row.over_since is None or abs(now - row.over_since) < _OVER:
             kept[row.key] = replace(row, over_since=None if hidden else row.over_since or now)
+        # Troubles can share a title, as those of two queues do. Do not call it over while it is still true.
         elif not any(trouble.title == row.title for trouble in found):
             news.append(_ended(row.title))
     return kept, list(dict.fromkeys(news))

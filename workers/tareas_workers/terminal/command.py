@@ -108,7 +108,7 @@ def run(
                 else:
                     left_running = awaited or process.left_running_in_sandbox
             finally:
-                # After a fault here, or when the watchdog is late.
+                # It is still running only if this code has raised, or the watchdog has not yet ended it.
                 if not process.exited:
                     tree.kill()
                 process.kill()
@@ -164,12 +164,12 @@ def _follow(
     on_output: Callable[[Output], None] | None,
 ) -> StopCause:
     told_length, tell_from = 0, clock() + _BRIEF_SECS
-    # Read once in each round, since another thread sets it.
+    # `process.exited` is read once in each round, since another thread sets it.
     while not (exited := process.exited) or (background and background.lives()):
         if ending := _reason_to_end(lease, lease.has_lost(hold), deadline):
             process.stop_sending()
             signal_group(process.pid, signal.SIGSTOP)
-            # The watchdog does it, because searching for descendants in many threads at once is slow.
+            # The watchdog ends it, because searching for descendants in many threads at once is slow.
             watchdog_client.interrupt(process.pid)
             _wait_for_silence(process, 2 * GRACE_SECS)
             return ending
@@ -188,7 +188,7 @@ def _follow(
 
 
 def _left_running(process: Process, *, sandboxed: bool) -> bool:
-    """Gives what is about to end a moment to do so."""
+    """Whether it left processes running. Those that are about to exit get a moment to do so."""
     deadline = clock() + LINGER_SECS
     _wait_for_silence(process, LINGER_SECS)
     process.pump(0)

@@ -17,7 +17,7 @@ from tareas_workers.terminal.watchdog import LONGEST_WAIT_SECS, clock
 
 _INTERVAL_SECS = 0.2
 _SHARE_OF_A_CORE = 0.05
-# Bubblewrap's two and the lookout.
+# The sandbox's own processes: two of bubblewrap's, and the shell that watches for background jobs.
 _SANDBOX_PROCESSES = 3
 
 
@@ -43,7 +43,7 @@ class Limits:
         before = time.thread_time()
         self.exceeded = self._check()
         if self.exceeded:
-            # With no grace, since it would go on growing.
+            # Kill it at once, since it would go on growing during a grace period.
             self._tree.kill()
             self.next_check = math.inf
         else:
@@ -63,7 +63,7 @@ class Limits:
 
 
 def sandbox_thread_limit(max_processes: int | None) -> int | None:
-    """An RLIMIT_NPROC that holds a fork bomb between two checks. It is generous because it counts threads."""
+    """An RLIMIT_NPROC that contains a fork bomb until the next check. It is high, as it counts threads."""
     if max_processes is None or sys.platform != "linux":
         return None
     # Before 5.14 the kernel counts all that the user runs, and not only what is in the sandbox.

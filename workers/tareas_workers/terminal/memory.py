@@ -32,7 +32,7 @@ def exceeds(limit: int, members: Sequence[Member], *, sandboxed: bool) -> bool:
     files = _in_sandbox_tmpfs(members) if sandboxed else 0
     if _total([_resident(member.pid) for member in members], files) <= limit:
         return False
-    # That counts a page once for each process that shares it. The exact figure is much slower to get.
+    # The quick figure counts a shared page once for each process, so confirm with the slow, exact one.
     if _total([_proportional(member.pid) for member in members], files) <= limit:
         return False
     # Between vfork and exec, a child reports all of its parent's memory as its own.

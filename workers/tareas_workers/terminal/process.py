@@ -82,7 +82,7 @@ class Process:
         self._selector.register(self._stdin, selectors.EVENT_WRITE, self._write)
 
     def stop_sending(self) -> None:
-        """A shell that lacks part of its command exits."""
+        """Stop writing the command. A shell that has only part of it exits without running it."""
         if self._unsent:
             self._hang_up()
 

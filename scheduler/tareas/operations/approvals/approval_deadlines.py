@@ -27,7 +27,7 @@ def remind_or_expire(ctx: Context, seen: Approval) -> None:
                 approvals.close(tx, each, "expired")
                 ctx.audit(tx, "expired", each.task_id, each.task_name, audit_detail(each), each.run_id)
         if run := runs.get(tx, approval.run_id or ""):
-            # One that is at work on an earlier command fails when it gets to this one.
+            # A run that is still running an earlier command fails by itself when it reaches this request.
             if run.status == "waiting":
                 ending = endings.Ending(
                     "failed", expiry_reason(run, approval), cause=kind_of(approval).expiry_cause

@@ -35,7 +35,7 @@ from tareas.text import clip, quoted, short
 
 _HOUR = timedelta(hours=1)
 _PAST_REQUESTS = 50
-# They are tried inside the transaction.
+# Suggestions are tried on earlier commands inside the transaction, so long commands are left out.
 _LONGEST_TRIED = 400
 _LAST_LINES = 12
 _LAST_CHARACTERS = 600
@@ -209,14 +209,14 @@ def audit_detail(approval: Approval) -> str:
 
 
 def withdraw(tx: Transaction, task_id: str, *kinds: str) -> None:
-    """A request shows the task as it was, and is void once that has changed. By default, each about it."""
+    """Withdraw requests about a task that has changed. With no kinds given, all that belong to no run."""
     for approval in approvals.pending_of_task(tx, task_id):
         if approval.kind in kinds if kinds else approval.run_id is None:
             approvals.close(tx, approval, "cancelled")
 
 
 def retime(tx: Transaction, task_id: str) -> None:
-    """Follow a change to when the task next runs."""
+    """Work out each pending request's expiry again, after the task's next run has moved."""
     waiting = approvals.pending_with_options(tx, task_id)
     if not (waiting and (task := tasks.get(tx, task_id))):
         return

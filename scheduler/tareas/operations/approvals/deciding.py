@@ -1,4 +1,4 @@
-"""What every decision on a request does first and last."""
+"""The steps that all decisions share: locking a pending request, and resuming its run."""
 
 from tareas.errors import ConflictError
 from tareas.operations.approvals.kinds import kind_of
@@ -47,7 +47,7 @@ def place_of(approval: Approval) -> tuple[int, int]:
 
 
 def resume_if_decided(tx: Transaction, run: StoredRun, decided: Approval) -> None:
-    """A run waits for its first pending request. It may be at work on an earlier one."""
+    """Queue the run again, unless it waits for an earlier request or is running an earlier command."""
     earlier = (other for other in approvals.pending_of_run(tx, run.id) if place_of(other) < place_of(decided))
     if run.status == "waiting" and not any(earlier):
         runs.move(tx, run, "queued", reason=None)

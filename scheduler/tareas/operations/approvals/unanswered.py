@@ -26,7 +26,7 @@ def unanswered(tx: Transaction, approval: Approval) -> Unanswered | None:
     """None for one that was decided or still can be."""
     if approval.status in ("approved", "denied"):
         return None
-    # By the clock too: no beat may be running, and the end of a run withdraws what expired with its request.
+    # Check the time as well as the status: beat may be down, or the run's end may have cancelled it first.
     expired = approval.status == "expired" or approval.expires_at <= (approval.decided_at or tx.now)
     if approval.status == "pending" and not expired:
         return None

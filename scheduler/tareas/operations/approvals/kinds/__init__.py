@@ -14,7 +14,7 @@ def kind_of(approval: Approval) -> Kind:
 
 @cache
 def kind_named(name: str) -> type[Kind]:
-    # Only when one is needed, since their effects use operations that make requests themselves.
+    # Import the kinds on first use. Their effects call operations that import this module.
     for module in iter_modules(__path__):
         import_module(f"{__name__}.{module.name}")
     return KINDS[name]

@@ -44,7 +44,7 @@ class Rules(AboutTask, name="rules"):
             definitions.redefine(
                 ctx, tx, task, task.definition().model_copy(update=options), drop_grants=False
             )
-        # Its memory was not shown, and could hold instructions.
+        # Clear the task's memory: the approver was not shown it, and it could hold instructions.
         tasks.change(tx, task.id, trusted=trusted, note=None, last_result=None, last_result_at=None)
         if newly_trusted:
             ctx.audit(tx, "trusted", task.id, task.name)
