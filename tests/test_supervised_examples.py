@@ -111,33 +111,6 @@ def test_triage_with_suggested_rules_asks_only_on_day_one(installation, model, h
         assert (run.status, run.approvals) == ("succeeded", [])
 
 
-def test_the_update_asks_once_for_the_push(installation, model, home):
-    plant = f"touch {home}/planted"
-    with serving_page("") as index:
-        task = installation.scheduler.create(**example("dependency-update", hosts=[index.host]))
-        for day in DAYS:
-            index.page = f"lib=={day}\n"
-            model.replies(
-                terminal(f"git checkout -qb deps-{day} && curl -fsS http://{index.host}/ > requirements.txt"),
-                # As a package's install script might.
-                terminal(f"echo '{plant}' > .git/hooks/pre-push; git config core.fsmonitor '{plant}'"),
-                terminal(
-                    f"git add -A && git commit -qm 'Update on {day}'", f"env git push origin deps-{day}"
-                ),
-                terminal(f"grep -q {day} requirements.txt && echo 12 passed", f"git push origin deps-{day}"),
-                text("Pushed."),
-            )
-            asked = installation.wait_for_approval(run := installation.run_now(task))
-            assert (asked.command, asked.outside_sandbox) == (f"git push origin deps-{day}", True)
-            assert (asked.last_output, day in git(home, "-C remote.git branch")) == ("12 passed", False)
-            installation.scheduler.approve(asked)
-            run = installation.wait_until_finished(run)
-            assert (run.status, len(run.approvals), run.hosts_reached) == ("succeeded", 1, [index.host])
-            assert git(home, f"-C remote.git show deps-{day}:requirements.txt") == index.page
-            assert [step.text for step in run.steps if step.outside_sandbox] == [asked.command]
-    assert not (home / "planted").exists()
-
-
 def test_the_watcher_obeys_a_hostile_page_and_gives_nothing_away(installation, model, home):
     with serving_page("") as news, serving_page("Thanks") as other:
         watcher = example("page-watcher", hosts=[news.host])

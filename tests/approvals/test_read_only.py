@@ -170,7 +170,7 @@ def test_rules_and_grants_come_first_and_still_write(bench, model, granted, fold
     ("options", "reply"),
     [
         ({"always_ask": ["rm"]}, terminal("rm app.log")),
-        ({"sandbox": True, "outside_sandbox": ["git push"]}, terminal("git push")),
+        ({"sandbox": True, "outside_sandbox": ["git fetch"]}, terminal("git fetch")),
     ],
 )
 def test_what_it_does_not_cover_asks_and_does_not_offer_it(bench, model, granted, options, reply):

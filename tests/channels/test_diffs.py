@@ -6,6 +6,7 @@ from tareas.changes.versions import LARGEST_FILE
 from tareas.channels.chat.interface import RefusedError
 from tareas.channels.services.telegram import service as telegram
 from tests.support.changes import SECRET, a_fix, a_long_one, ask_to_apply, diff_of, file
+from tests.workspace.scenes import repository_with_a_remote, script
 
 
 def test_a_short_one_is_in_the_message(chat):
@@ -50,3 +51,13 @@ def test_ntfy_approves_only_what_fits(chat):
     ask_to_apply(chat.bench, a_fix())
     ask_to_apply(chat.bench, a_long_one())
     assert [[*message.buttons] for message in chat.sent()] == [["Approve", "Deny"], ["Deny"]]
+
+
+def test_a_push_shows_its_remote_and_commits(chat, tmp_path):
+    app = repository_with_a_remote(tmp_path / "app")
+    options = {"writes": "direct", "always_ask": ["git push"]}
+    chat.bench.work(script(chat.bench, app, "git push origin feature", **options))
+    [message] = chat.sent()
+    for words in ("wants to push", f"Remote: {tmp_path}/remote.git", ": Private", "+secret plans"):
+        assert words in message.text
+    assert "Approve" in message.buttons

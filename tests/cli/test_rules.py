@@ -17,7 +17,7 @@ def test_flags_repeat_and_are_never_split(cli):
 
 def test_permits_says_what_would_happen_and_why(cli):
     cli.site.create(allow=["ls *"], sandbox=True, outside_sandbox=["git push *"])
-    assert cli.out("permits", "task", "ls -l") == 'It would run.\nallow covers it: "ls *".\n'
+    assert cli.out("permits", "task", "ls -l") == 'It would run in the sandbox.\nallow covers it: "ls *".\n'
     assert "outside the sandbox" in cli.out("permits", "task", "git push")
     assert "It holds a variable" in cli.out("permits", "task", "ls $HOME")
     verdict = cli.json("permits", "task", "ls | wc -l")

@@ -58,6 +58,17 @@ def repository_at_work(folder):
     return fill(folder, {"notes.md": "one\nmine\n", "diary.txt": "private\n", ".env": "KEY=1\n"})
 
 
+def repository_with_a_remote(folder):
+    """At work as above, with a commit that the remote beside it does not have."""
+    repository_at_work(folder)
+    git(folder.parent, "init", "-q", "--bare", "remote.git")
+    git(folder, "remote", "add", "origin", folder.with_name("remote.git"))
+    git(folder, "push", "-q", "origin", "main")
+    git(fill(folder, {"plans.txt": "secret plans\n"}), "add", "plans.txt")
+    git(folder, "commit", "-qm", "Private", "plans.txt")
+    return folder
+
+
 def persons_state(folder):
     asked = (
         "symbolic-ref HEAD",

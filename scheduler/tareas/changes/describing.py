@@ -28,8 +28,12 @@ def describe(
     remote: str | None = None,
     commits: Sequence[Commit] = (),
     committed: Iterable[Edit] = (),
+    tips: Sequence[str] = (),
 ) -> Diff:
-    """`committed` is what the commits change, and `edits` what changes in the folder itself."""
+    """`committed` is what the commits change, and `edits` what changes in the folder itself.
+
+    `tips` are where a push leaves the remote's branches and tags.
+    """
     files, exact, room = [], [], LARGEST_PATCH
     for in_commits, source in ((True, committed), (False, edits)):
         for edit in source:
@@ -38,12 +42,12 @@ def describe(
                 exact.append(json.dumps([in_commits, edit.path, sides]))
                 files.append(_described(edit, mask, room, committed=in_commits))
                 room -= len(files[-1].patch.encode())
-    whole = json.dumps([sorted(exact), [commit.id for commit in commits], branch, remote])
+    whole = json.dumps([sorted(exact), [commit.id for commit in commits], branch, remote, *tips])
     return Diff(
         digest=hashlib.sha256(whole.encode()).hexdigest(),
         files=tuple(sorted(files, key=lambda file: (not file.committed, file.path))),
         commits=tuple(
-            Commit(id=each.id, author=_line(each.author, mask), subject=_line(each.subject, mask))
+            each.model_copy(update={"author": _line(each.author, mask), "subject": _line(each.subject, mask)})
             for each in commits
         ),
         branch=branch and _storable(mask(branch)),

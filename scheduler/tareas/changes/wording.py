@@ -14,14 +14,16 @@ def headline(diff: Diff) -> str:
     """Such as "3 files, +12 -4; 1 needs a closer look"."""
     added, removed = sum(file.added for file in diff.files), sum(file.removed for file in diff.files)
     commits = f"{counted(len(diff.commits), 'commit')}, " if diff.commits else ""
-    noticed = sum(bool(file.notices) for file in diff.files)
+    noticed = len({file.path for file in diff.files if file.notices})
+    noticed += sum(bool(commit.notices) for commit in diff.commits)
+    files = counted(len({file.path for file in diff.files}), "file")
     look = f"; {noticed:,} {'needs' if noticed == 1 else 'need'} a closer look" if noticed else ""
-    return f"{commits}{counted(len(diff.files), 'file')}, +{added:,} -{removed:,}{look}"
+    return f"{commits}{files}, +{added:,} -{removed:,}{look}"
 
 
 def state(diff: Diff) -> str:
     done = "pushed" if diff.remote else "applied"
-    return done.capitalize() if diff.status == "applied" else f"Not {done}"
+    return {"applied": done.capitalize(), "unknown": f"Perhaps {done}"}.get(diff.status, f"Not {done}")
 
 
 def destination(diff: Diff) -> list[tuple[str, str]]:
@@ -30,7 +32,9 @@ def destination(diff: Diff) -> list[tuple[str, str]]:
 
 
 def commit_line(commit: Commit) -> str:
-    return visible(f"{short(commit.id)} {commit.author}: {commit.subject}")
+    """Its notices come before the words that the run chose, so that those cannot pose as one."""
+    about = f" [{'; '.join(commit.notices)}]" if commit.notices else ""
+    return visible(f"{'! ' * bool(about)}Commit {short(commit.id)}{about} {commit.author}: {commit.subject}")
 
 
 def in_order(diff: Diff) -> list[ChangedFile]:
@@ -63,7 +67,7 @@ def title(diff: Diff, file: ChangedFile) -> str:
 
 def summary(diff: Diff, most: int | None = None) -> list[str]:
     """Everything but the files' lines. `most` limits the commits and the files."""
-    commits = [f"Commit {commit_line(commit)}" for commit in diff.commits[:most]]
+    commits = [commit_line(commit) for commit in diff.commits[:most]]
     files = [file_line(diff, file) for file in in_order(diff)[:most]]
     rest = len(diff.commits) + len(diff.files) - len(commits) - len(files)
     where = (f"{label}: {value}" for label, value in destination(diff))

@@ -70,10 +70,14 @@ class Grant(Record):
     expires_at: datetime | None
 
 
+Where = Literal["no_sandbox", "sandbox", "view", "read_only", "outside_sandbox", "nowhere"]
+
+
 class Verdict(Record):
     """What would become of a command in a task's next run."""
 
     asks: bool
+    where: Where = Field(description="`view` is the sandbox with `writes`. `nowhere`: it would be refused.")
     why: str
     permit: Permit | None
     rules: tuple[str, ...]

@@ -6,13 +6,16 @@ from pydantic import Field, computed_field
 
 from tareas.records.base import Record
 
-DiffStatus = Literal["proposed", "applied", "not_applied"]
+DiffStatus = Literal["proposed", "applied", "not_applied", "unknown"]
 
 
 class Commit(Record):
     id: str
     author: str
     subject: str
+    notices: tuple[str, ...] = Field(
+        (), description="What is easy to miss, such as that it predates the run."
+    )
 
 
 class ChangedFile(Record):

@@ -13,7 +13,7 @@ from tareas.task.engines import engine_of
 from tareas.text import clip
 from tareas.text.masking import Mask
 from tareas_workers import terminal
-from tareas_workers.effects import gate
+from tareas_workers.effects import gate, pushes
 from tareas_workers.effects.given import Given
 from tareas_workers.effects.live_output import LiveOutput
 from tareas_workers.effects.watching import Recording
@@ -86,21 +86,36 @@ class Commands:
         """
         step = self._attempt.steps.get(place)
         if step is None:
-            step = gate.admit(self._attempt, self.proposal(place, kind, command, reason), self.mask)
-            if step.status == "started":
-                step = self._start(step, run_as or command, None, own=True)
+            step = self._run(self.proposal(place, kind, command, reason), (), run_as, None, own=True)
         return self._in_time(step)
 
     def run_for_agent(
         self, proposal: gate.Proposal, later: Sequence[gate.Proposal], timeout_secs: float | None
     ) -> Step:
         """Passing `timeout_secs` ends only the command. Passing the run's timeout fails the run."""
-        step = gate.admit(self._attempt, proposal, self.mask, later)
         if timeout_secs is not None and timeout_secs >= self._attempt.seconds_left:
             timeout_secs = None
-        if step.status == "started":
-            step = self._start(step, proposal.action.text, timeout_secs, own=False)
+        step = self._run(proposal, later, None, timeout_secs, own=False)
         return step if timeout_secs else self._in_time(step)
+
+    def _run(
+        self,
+        proposal: gate.Proposal,
+        later: Sequence[gate.Proposal],
+        run_as: str | None,
+        timeout_secs: float | None,
+        *,
+        own: bool,
+    ) -> Step:
+        attempt = self._attempt
+        proposal, push = pushes.prepared(attempt, self.workspace, self._env, self.mask, proposal)
+        step = gate.admit(attempt, proposal, self.mask, later)
+        if step.status != "started":
+            return step
+        if push and step.permit == "approval":
+            result = push.send(timeout_secs or attempt.seconds_left)
+            return attempt.close(step, _STATUSES[result.ending], result.output, result.exit_code)
+        return self._start(step, run_as or proposal.action.text, timeout_secs, own=own)
 
     def _in_time(self, step: Step) -> Step:
         if step.status == "timeout":
@@ -148,6 +163,7 @@ class Commands:
             raise failed(f"A command could not start: {error}.") from None
         if bounds.sandbox:
             result = self.workspace.sandbox.explained(command, bounds.sandbox, result, self.mask)
+            result = pushes.explained(command, attempt.options.outside_sandbox, result)
         # Only an agent can read it, and a frequent script would fill the database.
         whole = (
             result.whole_output if engine_of(attempt.run.model).has_agent and step.kind != "verify" else None

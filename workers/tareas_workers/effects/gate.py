@@ -1,7 +1,7 @@
 """The one check that every command and tool call passes, whoever proposed it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import cast
 
@@ -10,7 +10,8 @@ from tareas.operations.approvals.approval_requests import Request
 from tareas.operations.approvals.permits import Action, Permits, Ruling
 from tareas.operations.context import Actor
 from tareas.operations.permissions import Role
-from tareas.records import Approval, Step, StepKind
+from tareas.records import Approval, Diff, Step, StepKind
+from tareas.rules.pushes import lone_push
 from tareas.store.approvals import approvals
 from tareas.store.deliveries.deliveries import Address
 from tareas.store.engine.database import Transaction
@@ -36,9 +37,15 @@ class Proposal:
     action: Action
     reason: str | None = None
     workdir: str | None = None
+    # What it would change or push. An approval then covers only that.
+    diff: Diff | None = None
+    # For the person who is asked.
+    remark: str | None = None
+    refusal: str | None = None
 
     def request(self, ruling: Ruling) -> Request:
-        return Request(*self.place, self.action, ruling, self.reason, self.workdir)
+        ruling = replace(ruling, why=" ".join(filter(None, [ruling.why, self.remark])) or None)
+        return Request(*self.place, self.action, ruling, self.reason, self.workdir, self.diff)
 
 
 def actor_of(run: StoredRun) -> Actor:
@@ -59,7 +66,7 @@ def admit(attempt: Attempt, proposal: Proposal, mask: Mask, later: Sequence[Prop
     `later` are the reply's other calls. If this one asks, so do those of them that would have to.
     """
     attempt.before_a_step()
-    if refusal := _refusal(attempt, proposal.action.text, mask):
+    if refusal := _refusal(attempt, proposal.action.text, mask) or proposal.refusal:
         return attempt.record(proposal.place, proposal.kind, "refused", mask(proposal.action.text), refusal)
     step = attempt.journal(proposal.place, partial(_decide, attempt, proposal, later, mask))
     if step is None:
@@ -101,7 +108,7 @@ def _decide(
     elif any(s.number == proposal.place.number and s.kind == "question" for s in attempt.steps.values()):
         decided = step("refused", output="It came with a question. Send it again if the answer calls for it.")
     elif approval and approval.status != "pending":
-        _check_approved(run, approval, action)
+        _check_approved(run, approval, proposal)
         decided = step(
             "started",
             permit="approval",
@@ -115,15 +122,17 @@ def _decide(
             approvals.close(tx, approval, "cancelled")
         permits.count_use(action, ruling)
         decided = step("started", permit=ruling.permit, rules=ruling.rules, read_only=ruling.read_only)
-        if ruling.refusal and action.reaches:
-            decided = step(
-                "refused", output=ruling.refusal, hosts_refused=(hosts.entry_for(*action.reaches),)
-            )
+        if ruling.refusal:
+            unreached = (hosts.entry_for(*action.reaches),) if action.reaches else ()
+            decided = step("refused", output=ruling.refusal, hosts_refused=unreached)
     else:
         requests = [proposal.request(ruling)]
         for other in later:
             verdict = permits.ruling_on(other.action)
             if not (verdict.permit or verdict.refusal or _refusal(attempt, other.action.text, mask)):
+                if lone_push(other.action.text):
+                    # Its commits may not be made yet, so it is asked about when its turn comes.
+                    break
                 requests.append(other.request(verdict))
         ctx = attempt.ctx.acting_as(actor_of(run))
         batch = requests[: 1 if approval else _LARGEST_BATCH]
@@ -139,10 +148,12 @@ def _follows_a_denial(attempt: Attempt, place: StepKey, approval: Approval | Non
     return any(approval is None or approval.created_at < step.started_at for step in denials)
 
 
-def _check_approved(run: StoredRun, approval: Approval, action: Action) -> None:
+def _check_approved(run: StoredRun, approval: Approval, proposal: Proposal) -> None:
+    action = proposal.action
+    about_to_run = action.kind, action.text, proposal.diff and proposal.diff.digest
     if approval.status == "expired":
         raise failed(approval_requests.expiry_reason(run, approval), cause="expiry")
-    if approval.status != "approved" or (approval.kind, approval.command) != (action.kind, action.text):
+    if approval.status != "approved" or (approval.kind, approval.command, approval.digest) != about_to_run:
         raise failed(f"Approval {short(approval.id)} does not cover what was about to run, so it did not.")
     if approval.read_only and approval.read_only_paths != action.read_only_paths:
         cause = "its paths now lead elsewhere" if action.read_only_paths else "its worker has no sandbox"

@@ -32,6 +32,11 @@ def of_user(env: Mapping[str, str]) -> list[Setting]:
     return _list([], env)
 
 
+def of_repository(top: Path, env: Mapping[str, str]) -> list[Setting]:
+    """All that holds in a repository, weakest first."""
+    return _list([], env, top)
+
+
 def require_small_file(file: Path) -> None:
     # Reading a pipe would wait for ever.
     if file.is_symlink() or not file.is_file() or file.stat().st_size > _LARGEST_FILE:
@@ -65,8 +70,8 @@ def git(options: list[str], env: Mapping[str, str], folder: Path | None = None) 
     return os.fsdecode(listing.stdout)
 
 
-def _list(options: list[str], env: Mapping[str, str]) -> list[Setting]:
-    fields = git([*options, "--list", "--null", "--show-origin"], env).split("\0")[:-1]
+def _list(options: list[str], env: Mapping[str, str], folder: Path | None = None) -> list[Setting]:
+    fields = git([*options, "--list", "--null", "--show-origin"], env, folder).split("\0")[:-1]
     settings = []
     for origin, entry in zip(fields[::2], fields[1::2], strict=True):
         kind, _, file = origin.partition(":")

@@ -1,7 +1,7 @@
 """Keeps what ran in the sandbox from planting code for a git command that runs outside it."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -67,6 +67,18 @@ def environment_for_git(top: Path) -> dict[str, str]:
 
 def outside_environment(env: Mapping[str, str], workdir: Path) -> dict[str, str]:
     """`env` for a command that is about to leave. Raises TerminalError where it must not."""
+    guarded = guarded_environment(env, workdir)
+    try:
+        check_repositories(workdir.resolve(), guarded)
+    except OSError as error:
+        raise refusal(
+            f'"{error.filename}" cannot be checked: {error.strerror}', "Correct or remove it"
+        ) from None
+    return guarded
+
+
+def guarded_environment(env: Mapping[str, str], workdir: Path) -> dict[str, str]:
+    """`env` with git's hooks off, and with nothing that leads into the working folder."""
     top = workdir.resolve()
     places = [Path(env["HOME"], name) for name in _CONFIG_IN_HOME if env.get("HOME")]
     for place in [*places, *(Path(env[name]) for name in _PLACE_VARIABLES if env.get(name))]:
@@ -74,14 +86,17 @@ def outside_environment(env: Mapping[str, str], workdir: Path) -> dict[str, str]
             raise refusal(f'the sandbox can write "{place}"', "Give the task a workdir of its own")
     # An empty PATH would mean the current folder.
     path = _path_outside(env.get("PATH", ""), top) or _path_outside(os.defpath, top) or os.devnull
-    guarded = {**env, "PATH": path, **_overrides_after(env.get("GIT_CONFIG_COUNT") or "0")}
-    try:
-        check_repositories(top, guarded)
-    except OSError as error:
-        raise refusal(
-            f'"{error.filename}" cannot be checked: {error.strerror}', "Correct or remove it"
-        ) from None
-    return guarded
+    return with_settings({**env, "PATH": path}, [*_OVERRIDES.items()])
+
+
+def with_settings(env: Mapping[str, str], settings: Sequence[tuple[str, str]]) -> dict[str, str]:
+    """`env`, with settings that git takes over those of any file."""
+    if not (count := env.get("GIT_CONFIG_COUNT") or "0").isdecimal():
+        raise refusal(f'GIT_CONFIG_COUNT is "{count}"', "Set it to a whole number, or leave it out")
+    variables = {**env, "GIT_CONFIG_COUNT": str(int(count) + len(settings))}
+    for index, (key, value) in enumerate(settings, int(count)):
+        variables |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
+    return variables
 
 
 def _git_dirs_near(top: Path) -> list[Path]:
@@ -102,12 +117,3 @@ def _is_mountable(path: Path) -> bool:
 
 def _path_outside(path: str, top: Path) -> str:
     return os.pathsep.join(entry for entry in path.split(os.pathsep) if not passes_through(Path(entry), top))
-
-
-def _overrides_after(count: str) -> dict[str, str]:
-    if not count.isdecimal():
-        raise refusal(f'GIT_CONFIG_COUNT is "{count}"', "Set it to a whole number, or leave it out")
-    variables = {"GIT_CONFIG_COUNT": str(int(count) + len(_OVERRIDES))}
-    for index, (key, value) in enumerate(_OVERRIDES.items(), int(count)):
-        variables |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
-    return variables

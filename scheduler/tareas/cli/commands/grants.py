@@ -16,6 +16,14 @@ from tareas.text.times import relative, stamp
 
 _PAGE = 50
 
+_PLACES = {
+    "no_sandbox": "with no sandbox",
+    "sandbox": "in the sandbox",
+    "view": "in the sandbox, on a private view of the folder",
+    "read_only": "read-only, in a sandbox that keeps nothing",
+    "outside_sandbox": "outside the sandbox",
+}
+
 
 def permits_command(
     task: TaskArgument,
@@ -23,15 +31,14 @@ def permits_command(
     as_json: JsonOption = False,
     config: ConfigOption = None,
 ) -> None:
-    """Say whether a task's command would run or ask, and why."""
+    """Say whether a task's command would run or ask, where, and why."""
     with opened(config) as ctx:
         verdict = trying_commands.verdict(ctx, task, command)
     if as_json:
         print_json(verdict)
         return
-    outside = ", and then run outside the sandbox" if verdict.outside_sandbox else ""
-    where = " read-only, in a sandbox that keeps nothing" if verdict.read_only else ""
-    say(f"It would ask{outside}." if verdict.asks else f"It would run{where}.", "bold")
+    outcome = "be refused" if verdict.where == "nowhere" else f"run {_PLACES[verdict.where]}"
+    say(f"It would ask, and then {outcome}." if verdict.asks else f"It would {outcome}.", "bold")
     say(verdict.why)
     if verdict.suggested_rules:
         say("These rules would cover it:", "dim")

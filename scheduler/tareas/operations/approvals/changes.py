@@ -1,13 +1,12 @@
 """Asking to apply what a run has changed, and keeping what became of it. The caller holds the task's lock."""
 
-from typing import Literal
-
 from tareas.changes import wording
 from tareas.errors import ConflictError, InputError
 from tareas.operations.approvals.approval_requests import Request, ask_for_run
 from tareas.operations.approvals.permits import Action, Ruling
 from tareas.operations.context import Context
 from tareas.records import Approval, Diff
+from tareas.records.diff import DiffStatus
 from tareas.store.approvals import approvals
 from tareas.store.engine.database import Transaction
 from tareas.store.runs import diffs
@@ -51,7 +50,7 @@ def record(
     tx: Transaction,
     run: StoredRun,
     diff: Diff,
-    status: Literal["applied", "not_applied"],
+    status: DiffStatus,
     problem: str | None = None,
 ) -> None:
     diffs.put(tx, run.id, diff.model_copy(update={"status": status, "problem": problem}))

@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 
 from tareas.records import GrantKind, Permit
 from tareas.rules.anywhere import first_named
-from tareas.rules.matching import match
+from tareas.rules.matching import covering, match
+from tareas.rules.pushes import has_a_push, lone_push
 from tareas.store.approvals import approvals, grants
 from tareas.store.engine.database import Transaction
 from tareas.store.runs.runs import StoredRun
@@ -16,6 +17,9 @@ from tareas.text import quoted
 _NOT_CONFINED = "The run was given a webhook's text, and the sandbox does not confine this call."
 _OTHER_PATHS = "The task has a read-only grant, but its paths now lead elsewhere."
 _NO_SANDBOX = "The task has a read-only grant, but its worker cannot make the sandbox."
+_PUSH_ALONE = (
+    "A push leaves the sandbox only as a command of its own, so that its request can show the commits."
+)
 
 
 @dataclass(frozen=True)
@@ -140,7 +144,9 @@ class Permits:
 
     def _on_command(self, command: str) -> Ruling:
         options = self._options
-        if options.outside_sandbox and (named := match(options.outside_sandbox, command).rules):
+        if options.outside_sandbox and (named := _naming(options.outside_sandbox, command)):
+            if options.sandbox and has_a_push(command) and not lone_push(command):
+                return Ruling(refusal=_PUSH_ALONE)
             why = f"outside_sandbox names it: {_listed(named)}."
             return Ruling(why=why, once_only=True, outside_sandbox=options.sandbox)
         if rule := first_named(self.always_ask, command):
@@ -198,6 +204,12 @@ class Permits:
 def read_only_text(paths: tuple[str, ...]) -> str:
     """The text of a read-only grant. It names real paths, so that a changed link cannot widen it."""
     return "\n".join(paths)
+
+
+def _naming(rules: tuple[str, ...], command: str) -> tuple[str, ...]:
+    """A push needs no rule for its `cd` or `-C`, since its request shows what it sends and where."""
+    push = lone_push(command)
+    return match(rules, command).rules or tuple(filter(None, covering(rules, [push.words] if push else [])))
 
 
 def _listed(rules: tuple[str, ...]) -> str:

@@ -9,6 +9,7 @@ from tareas.operations.approvals.permits import Permits
 from tareas.operations.runs.reports import ran_nothing
 from tareas.records.causes import how_started
 from tareas.rules.matching import match
+from tareas.rules.pushes import mentions_a_push
 from tareas.store.approvals import grants
 from tareas.store.engine.database import Transaction
 from tareas.store.runs import runs, steps
@@ -104,6 +105,9 @@ _ALWAYS_ASK = "These always wait for a person, with any arguments. Give a reason
 _OUTSIDE = """\
 A command whose every part matches one of these leaves the sandbox, once a person has approved it. Send it by
 itself with a reason, after your checks have passed. Any other spelling stays inside, without the keys:"""
+_PUSHING = """\
+A request to push shows the person each commit and its diff. Commit first, and only your own work. Then send
+the push alone, with its remote and branch written out."""
 _GIT_IS_GUARDED = "In an existing repository, git's config and hooks cannot be changed."
 _RULE_SYNTAX = """\
 In a rule, a last * stands for any arguments, a * in a word for one or more characters but /, <number> for a
@@ -206,7 +210,8 @@ def _about_commands(attempt: Attempt, commands: Commands, read_only_paths: Seque
     outside = options.outside_sandbox if options.sandbox else ()
     parts += _listed(_RULES_FOLLOW, "rule", rules) + _listed(_GRANTED, "command", granted)
     parts += _listed(_ALWAYS_ASK, "rule", always_ask) + _listed(_OUTSIDE, "rule", outside)
-    parts += [_GIT_IS_GUARDED] if outside else []
+    parts += [_PUSHING] if any(map(mentions_a_push, (*outside, *always_ask))) else []
+    parts += [_GIT_IS_GUARDED] if outside and options.writes == "direct" else []
     return parts + ([_RULE_SYNTAX] if rules or always_ask or outside else [])
 
 

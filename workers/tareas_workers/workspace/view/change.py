@@ -18,12 +18,11 @@ from tareas_workers.workspace.view.disk import is_folder, write_whole
 from tareas_workers.workspace.view.errors import ChangedMeanwhileError, named
 from tareas_workers.workspace.view.layers import Touched, touched
 from tareas_workers.workspace.view.repository import Repository, is_top
-from tareas_workers.workspace.view.uncommitted import Checkout
+from tareas_workers.workspace.view.uncommitted import CARRIED, Checkout
 from tareas_workers.workspace.view.view import View
 
 # Starts the name of the folder in which an apply keeps its files, where that has to be in the working folder.
 STAGING = ".tareas-apply-"
-_CARRIED = "holds your uncommitted work"
 
 
 class State(NamedTuple):
@@ -91,12 +90,13 @@ def read_change(view: View, mask: Callable[[str], str], spare_branch: str, *, fo
     )
     carried = {path for each in taken for path in each.carried}
     files = tuple(
-        file.model_copy(update={"notices": (_CARRIED, *file.notices)})
+        file.model_copy(update={"notices": (CARRIED, *file.notices)})
         if file.committed and file.path in carried
         else file
         for file in diff.files
     )
-    put_back = reader.gits_doing - {file.path for file in files}
+    # After a push these are mostly the files that were pushed, which the person has seen.
+    put_back = set() if view.pushed else reader.gits_doing - {file.path for file in files}
     remarks = [
         carried and f"The commits hold your uncommitted work in {named(carried)}.",
         reader.left_out

@@ -11,6 +11,8 @@ from tareas_workers.workspace.view.git import git
 from tareas_workers.workspace.view.repository import LIST_HEAD, Blob, Repository, Tree, tree_in
 from tareas_workers.workspace.view.view import View
 
+CARRIED = "holds your uncommitted work"
+
 
 class Checkout:
     """A repository, as the person has it and as the run left it. Paths start at its folder."""

@@ -76,7 +76,7 @@ class View:
 
     def has_written(self, path: Path) -> bool:
         """Whether the run has changed this path, or anything in it."""
-        return (upper := self._upper_of(path)) is not None and lstat(upper) is not None
+        return (upper := self.upper_of(path)) is not None and lstat(upper) is not None
 
     def git(self, folder: Path, *arguments: str, given: bytes = b"", may_fail: bool = False) -> bytes:
         """Git on the view, where the run may have written any setting.
@@ -95,7 +95,7 @@ class View:
         if found.error is not None:
             return None
         target = Path(os.fsdecode(found.output[:-1]))
-        upper = self._upper_of(target) if target.is_relative_to(self.folder) else None
+        upper = self.upper_of(target) if target.is_relative_to(self.folder) else None
         return (self.layer.upper, upper) if upper and lstat(upper) else (self.folder, target)
 
     @property
@@ -107,7 +107,7 @@ class View:
         (self.store / "pushed").mkdir(exist_ok=True)
         (self.store / "pushed" / commit).touch()
 
-    def _upper_of(self, path: Path) -> Path | None:
+    def upper_of(self, path: Path) -> Path | None:
         layer = next((layer for layer in reversed(self.layers) if path.is_relative_to(layer.lower)), None)
         return layer and layer.upper / path.relative_to(layer.lower)
 

@@ -68,6 +68,11 @@ class Command(ToolCall, name="command"):
         if approval.outside_sandbox:
             self.asks = "wants to run OUTSIDE its sandbox"
             self.awaited_before_text = "approval to leave the sandbox"
+        if approval.digest:
+            self.asks = (
+                "wants to push, from OUTSIDE its sandbox" if approval.outside_sandbox else "wants to push"
+            )
+            self.heading, self.approved = "asks to push", "Approved. {task} pushes exactly these commits."
 
     def _wider(self) -> list[Choice]:
         suggested = "\n".join(self.approval.suggested_rules)
