@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.support.github_server import TOKEN
-from tests.support.model_server import call, text
+from tests.support.model_server import Scripted, call, terminal, text
 
 OURS = {"Authorization": "Bearer $GITHUB_TOKEN"}
 API = "https://api.github.com"
@@ -58,6 +58,18 @@ def test_the_rest_of_a_run_does_not_go_beyond_requests_and_a_denial_sends_nothin
     assert (run.status, len(github.seen)) == ("waiting", 2)
     bench.scheduler.deny(run.approvals[-1])
     assert (bench.resume(run).status, len(github.seen)) == ("failed", 2)
+
+
+def test_the_rest_of_a_run_leaves_a_request_of_the_same_reply_waiting(bench, create, github, model):
+    model.replies(Scripted(calls=terminal("true").calls + call("fetch", POST).calls), text("done"))
+    run = bench.work(create(trusted=False))
+    bench.scheduler.approve(run.approvals[0], rest_of_run=True)
+    run = bench.resume(run)
+    assert (run.status, [a.status for a in run.approvals], github.seen) == (
+        "waiting",
+        ["approved", "pending"],
+        [],
+    )
 
 
 def test_without_a_secret_a_write_asks_as_a_command_would(bench, fetches, github):

@@ -12,8 +12,9 @@ from tareas.operations.config import checks
 from tareas.task.agent_rules import AgentRules
 from tareas.task.definition import Options, define
 from tests.support.github_server import TOKEN
-from tests.support.model_server import text
+from tests.support.model_server import call, text
 from tests.support.servers import need
+from tests.support.web import serving
 
 CURL = 'curl -sS -H "Authorization: Bearer $GITHUB_TOKEN" https://api.github.com'
 
@@ -80,6 +81,24 @@ def test_a_file_is_read_for_each_run_and_hidden_from_every_sandbox(bench, create
     assert (bench.work(task).status, github.lines()) == ("succeeded", ["GET api.github.com/"])
     other = create(f"$ cat {file} | wc -c", name="b", model="script", secrets=[], readable=[file.parent])
     assert bench.work(other).steps[0].output.splitlines()[-1] == "0"
+
+
+def test_attach_does_not_give_the_file_away(bench, model, tmp_path_factory):
+    file = tmp_path_factory.mktemp("work") / "token"
+    file.write_text(TOKEN)
+    bench.configure(f'[secrets.KEY]\nfile = "{file}"\nhosts = ["api.github.com"]')
+    model.replies(call("attach", {"path": "token"}), text("done"))
+    run = bench.work(bench.create(trusted=True, tools=["attach"], workdir=file.parent))
+    assert (run.steps[1].status, list(run.files)) == ("refused", [])
+
+
+def test_a_run_with_a_view_lists_its_requests_on_its_page(bench, create):
+    run = bench.work(create(f"$ {CURL}/a; {CURL}/'<b>' -X PUT || true", model="script", writes="none"))
+    with serving(bench) as served, served.client() as client:
+        client.get("/login", params={"token": served.token})
+        page = client.get(f"/runs/{run.id}").text
+    assert "GET https://api.github.com/a with GITHUB_TOKEN: answered 200" in page
+    assert "Refused PUT https://api.github.com/&lt;b&gt;." in page
 
 
 def test_the_agent_is_told_its_secrets_and_requests_and_has_fetch(bench, create, model):

@@ -161,8 +161,9 @@ def _detail(error: BaseException) -> str:
 
 
 def _show_status(page: Page, answer: Download, deadline: Deadline) -> None:
-    text = answer.location or readable_text(answer.body, answer.content_type, page.url, deadline) or ""
+    # First, since a write has worked even if its answer cannot be read.
     page.ok = httpx2.codes.is_success(answer.status) or answer.status == httpx2.codes.SEE_OTHER
+    text = answer.location or readable_text(answer.body, answer.content_type, page.url, deadline) or ""
     status = f"{answer.status} {httpx2.codes.get_reason_phrase(answer.status)}".strip()
     text = clip(text, MAX_BYTES if page.ok else _ERROR_BODY_LENGTH)
     page.text = f"{page.url} answered HTTP {status}.\n\n{text}".strip()

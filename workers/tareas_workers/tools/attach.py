@@ -5,6 +5,7 @@ import re
 from datetime import timedelta
 from pathlib import Path, PurePath
 
+from tareas.config import secrets
 from tareas.operations.approvals.permits import Action
 from tareas.operations.context import Context
 from tareas.records import Step
@@ -77,7 +78,8 @@ def _place_of(workspace: Workspace, given: str) -> tuple[Path, str]:
 
 def _hidden(ctx: Context) -> list[Path]:
     database = [Path(f"{ctx.db.file}{end}") for end in ("", "-wal", "-shm", "-journal") if ctx.db.file]
-    return [ctx.settings.home, ctx.settings.config_path, *database, *map(Path, ("/proc", "/sys", "/dev"))]
+    own = [ctx.settings.home, ctx.settings.config_path, *database, *secrets.files(ctx.settings)]
+    return [*own, *map(Path, ("/proc", "/sys", "/dev"))]
 
 
 def _is_the_tasks_own(attempt: Attempt, file: folder_files.FolderFile) -> bool:
