@@ -64,7 +64,7 @@ def rule_examples(heading):
 
 def test_the_examples_of_always_ask_are_true():
     examples = rule_examples("Also stops")
-    assert len(examples) == 5
+    assert len(examples) == 6
     for [rule], commands, _ in examples:
         assert {first_named([rule], command) for command in commands} == {rule}
 

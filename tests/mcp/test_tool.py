@@ -29,7 +29,8 @@ def test_schema_is_flat_and_describes_every_option():
     assert len(TOOL_SCHEMA["description"]) <= 1024
     assert TOOL_SCHEMA["parameters"].keys() == {"type", "properties", "required"}
     # An option that is closed to agents is not offered.
-    assert Definition.model_fields.keys() - PROPERTIES.keys() == {"max_memory", "max_disk", "variables"}
+    closed = {"max_memory", "max_disk", "variables", "secrets", "requests"}
+    assert Definition.model_fields.keys() - PROPERTIES.keys() == closed
     for shape in PROPERTIES.values():
         assert shape.keys() <= {"type", "enum", "items", "description"}
         assert shape["type"] in ("string", "boolean", "integer", "number", "array")

@@ -109,7 +109,9 @@ def test_a_tasks_own_commands_finish_their_background_work(bench, sandbox):
 def test_background_work_that_is_cut_short_fails_the_run(bench, sandbox):
     run = bench.work(script(bench, "$ sleep 60 &\n$ echo started", timeout="2s", sandbox=sandbox))
     assert (run.status, run.output) == ("failed", None)
-    assert run.reason.endswith("sleep 60 &\n1 command left processes in the background, which were ended.")
+    timeout, advice, remark = run.reason.splitlines()
+    assert timeout.endswith("sleep 60 &") and "setsid -f" in advice
+    assert remark == "1 command left processes in the background, which were ended."
 
 
 @anywhere
