@@ -1,6 +1,7 @@
 """The Python interface."""
 
 import builtins
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import date
@@ -14,12 +15,15 @@ from tareas.config.tasks import anchor_workdir
 from tareas.operations import tasks
 from tareas.operations.approvals import approvals, granting, questions, trying_commands
 from tareas.operations.context import Context, local_actor
+from tareas.operations.definitions import edits
 from tareas.operations.paging import each
 from tareas.operations.runs import diffs, replies, retries, runs, spending
 from tareas.operations.transfer import backups, exporting, importing
 from tareas.operations.webhooks import managing
 from tareas.records import Approval, Diff, Grant, Run, Task, TaskSpend, Verdict
 from tareas.text.files import read_text
+
+log = logging.getLogger(__name__)
 
 
 class Scheduler:
@@ -73,8 +77,11 @@ class Scheduler:
         return tasks.get(self._ctx, _reference(task))
 
     def edit(self, task: Task | str | UUID, **changes: Any) -> Task:
-        """None puts an option back to its default."""
-        return tasks.edit(self._ctx, _reference(task), anchor_workdir(changes, Path.cwd())).task
+        """None puts an option back to its default. A change that ends grants logs a warning."""
+        edited = tasks.edit(self._ctx, _reference(task), anchor_workdir(changes, Path.cwd()))
+        if edited.ended_grants:
+            log.warning("%s: %s", edited.task.name, edits.grants_ended(edited.ended_grants))
+        return edited.task
 
     def pause(self, task: Task | str | UUID) -> Task:
         return tasks.pause(self._ctx, _reference(task))

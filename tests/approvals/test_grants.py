@@ -54,7 +54,6 @@ def test_other_text_asks_again(bench, granted, model, command, marker, spelling)
 @pytest.mark.parametrize(
     "change",
     [
-        {"prompt": "Something else"},
         {"model": "openai-chat:gpt-4o"},
         {"workdir": "/"},
         {"env": ["PATH"]},

@@ -77,7 +77,8 @@ def test_edit_says_what_it_ended(served):
     task = served.site.create()
     served.site.scheduler.approve(ask(served.site, task, "ls").id, always=True)
     assert served("edit", "task", "--schedule", "weekly").err == ""
-    assert "ended 1 grant" in served("edit", "task", "--prompt", "New").err
+    assert served("edit", "task", "--prompt", "New").err == ""
+    assert "ended 1 grant" in served("edit", "task", "--workdir", "/").err
     assert served("edit", "task", "--prompt", "Newer", "--trusted").err == ""
     assert "no longer trusted" in served("edit", "task", "--no-trusted").err
 

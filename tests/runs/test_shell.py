@@ -65,9 +65,14 @@ def test_the_offsets_of_a_cut_lead_to_what_is_missing(bench, monkeypatch, kind):
     assert "new entry" in missing
 
 
-@pytest.mark.parametrize(("which", "command"), [("openai:any", "seq 10"), ("script", "seq 10000")])
-def test_output_that_no_agent_would_read_again_is_stored_once(bench, which, command):
-    commands_of(bench, which).run(FIRST, "command", command)
+def test_a_scripts_long_output_is_its_result_in_full(bench):
+    run = bench.work(bench.create("$ seq 10000", model="script", trusted=True))
+    assert "characters cut" in run.steps[0].output
+    assert run.output.split() == [str(number) for number in range(1, 10001)]
+
+
+def test_short_output_is_stored_once(bench):
+    commands_of(bench, "script").run(FIRST, "command", "seq 10")
     assert [tuple(row) for row in bench.sql("SELECT whole_output FROM steps")] == [(None,)]
 
 

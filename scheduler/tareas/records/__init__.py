@@ -6,7 +6,7 @@ from tareas.records.approval import Approval, ApprovalStatus, Grant, GrantKind, 
 from tareas.records.base import Dollars, Page, PersonRole, Record
 from tareas.records.delivery import Delivery, Level
 from tareas.records.diff import ChangedFile, Commit, Diff
-from tareas.records.installation import Day, Event, Process
+from tareas.records.installation import Day, Event, FieldChange, Process
 from tareas.records.run import UNFINISHED, Cause, File, Run, RunStatus
 from tareas.records.spend import TaskSpend
 from tareas.records.step import Permit, SecretRequest, Step, StepKind, StepStatus

@@ -7,6 +7,14 @@ from pydantic import Field
 from tareas.records.base import Dollars, Record
 
 
+class FieldChange(Record):
+    """What an edit did to one field, as text with secrets masked. Null is the default."""
+
+    field: str
+    old: str | None
+    new: str | None
+
+
 class Event(Record):
     """One line of the audit trail."""
 
@@ -18,6 +26,7 @@ class Event(Record):
     task_name: str
     run_id: str | None
     detail: str | None
+    changes: tuple[FieldChange, ...] = ()
 
 
 class Day(Record):

@@ -180,7 +180,7 @@ def test_an_edit_does_not_replace_or_trust_another_unseen(home, person, typed, s
 def test_grants_are_named_before_an_edit_ends_them(home, person):
     task = home.create()
     home.scheduler.approve(ask(home, "du -sh /srv", task=task).id, always=True)
-    warned = edit(person, task, prompt="Other")
+    warned = edit(person, task, prompt="Other", workdir="/")
     assert "Saving ends 1 grant" in warned.text and "du -sh /srv" in warned.text
     assert (len(home.scheduler.grants()), home.scheduler.get(task.id).prompt) == (1, task.prompt)
     person.submit(warned, "/edit")

@@ -9,7 +9,6 @@ from tareas.records import Step, StepKind, StepStatus
 from tareas.schedules.zones import zone_named
 from tareas.service.known_secrets import secrets_of_task
 from tareas.store.runs.runs import RunTakenError
-from tareas.task.engines import engine_of
 from tareas.text import clip
 from tareas.text.masking import Mask
 from tareas_workers import terminal
@@ -164,10 +163,6 @@ class Commands:
         if bounds.sandbox:
             result = self.workspace.sandbox.explained(command, bounds.sandbox, result, self.mask)
             result = pushes.explained(command, attempt.options.outside_sandbox, result)
-        # Only an agent can read it, and a frequent script would fill the database.
-        whole = (
-            result.whole_output if engine_of(attempt.run.model).has_agent and step.kind != "verify" else None
-        )
         proxy = bounds.sandbox.proxy if bounds.sandbox else None
         refused = [*proxy.refused] if proxy else []
         requests = proxy.log.entries(self.mask) if proxy else ()
@@ -182,7 +177,7 @@ class Commands:
                 _STATUSES[result.ending],
                 result.output,
                 result.exit_code,
-                whole,
+                result.whole_output,
                 left_running=result.left_running,
                 limit_passed=result.limit,
                 error=result.error,

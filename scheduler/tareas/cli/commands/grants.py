@@ -1,5 +1,6 @@
 """What has been allowed, and by whom."""
 
+import difflib
 from functools import partial
 from typing import Annotated
 
@@ -10,11 +11,13 @@ from tareas.cli.session import ConfigOption, JsonOption, LimitOption, TaskArgume
 from tareas.console.output import out, print_json, print_json_array, quote, say
 from tareas.operations.approvals import approvals, granting, trying_commands
 from tareas.operations.paging import each
+from tareas.records import Event, FieldChange
 from tareas.records.permits import GRANTS
-from tareas.text import counted, short, visible
+from tareas.text import counted, quoted, short, visible
 from tareas.text.times import relative, stamp
 
 _PAGE = 50
+_COLOURS = {"-": "red", "+": "green"}
 
 _PLACES = {
     "no_sandbox": "with no sandbox",
@@ -110,16 +113,34 @@ def audit_command(
             f"{event.actor} ({event.door})",
             event.action,
             event.task_name,
-            (event.detail or "") if out.is_terminal else visible(event.detail or ""),
+            (event.detail or "") if out.is_terminal else visible(_in_one_line(event)),
         )
         for event in page.items
     ]
     if out.is_terminal:
         # A detail is often a whole command, which a column would squeeze to a few words a line.
-        for when, who, action, name, detail in rows:
+        for event, (when, who, action, name, detail) in zip(page.items, rows, strict=True):
             say(f'{when}  "{name}": {action} by {who}' if name else f"{when}  {action} by {who}")
-            if detail:
+            if detail and not event.changes:
                 quote(detail, "dim", exact=True)
+            for change in event.changes:
+                say(f"  {change.field}", "dim")
+                for line in _difference(change):
+                    quote(line, _COLOURS.get(line[0], "dim"), exact=True)
     else:
         table(("When", "Who", "Action", "Task", "Detail"), rows)
     foot(page, zone)
+
+
+def _difference(change: FieldChange) -> list[str]:
+    old, new = ([] if text is None else text.split("\n") for text in (change.old, change.new))
+    lines = [*difflib.unified_diff(old, new, n=1, lineterm="")][3:]
+    return ["…" if line.startswith("@@") else f"{line[0]} {line[1:]}" for line in lines]
+
+
+def _in_one_line(event: Event) -> str:
+    def value(text: str | None) -> str:
+        return "unset" if text is None else quoted(text)
+
+    changes = (f"{each.field}: {value(each.old)} to {value(each.new)}" for each in event.changes)
+    return "; ".join(changes) or event.detail or ""

@@ -129,7 +129,7 @@ def _show_outcome(run: Transcript, diff: "Diff | None", zone: str) -> None:
     details(
         [
             ("Status", (status, run_style(run.status))),
-            ("Reason", run.reason),
+            *(("" if at else "Reason", line) for at, line in enumerate((run.reason or "").splitlines())),
             ("Started", moment(run.started_at, zone) if run.started_at else None),
             ("Ended", moment(run.finished_at, zone) + took if run.finished_at else None),
             ("Model", run.model),

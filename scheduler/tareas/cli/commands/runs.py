@@ -117,10 +117,12 @@ def _print_result(run: Transcript) -> None:
     if run.files:
         remark(f"It attached {counted(len(run.files), 'file')}: tareas files {short(run.id)}")
     if run.status == "succeeded":
-        remark(f"Run {short(run.id)} succeeded. {run.reason or ''}".strip())
+        tell, verb = remark, "succeeded"
     else:
-        verb = run.status if run.status == "failed" else f"was {run.status}"
-        complain(f"Run {short(run.id)} {verb}. {run.reason or ''}".strip())
+        tell, verb = complain, run.status if run.status == "failed" else f"was {run.status}"
+    first, *further = f"Run {short(run.id)} {verb}. {run.reason or ''}".strip().splitlines()
+    for line in (first, *(f"  {line}" for line in further)):
+        tell(line)
 
 
 def runs_command(
@@ -208,4 +210,5 @@ def why_command(
     if verdict == "ran" and run and run.status != "succeeded":
         verdict = run.status
     say(f"{moment(found.at, zone)}: {verdict}", "bold")
-    say(found.explanation)
+    for at_line, line in enumerate(found.explanation.splitlines()):
+        say(f"  {line}" if at_line else line)

@@ -12,11 +12,12 @@ from tareas.operations.approvals.deciding import decider, lock_pending, place_of
 from tareas.operations.approvals.kinds import kind_of
 from tareas.operations.approvals.permits import Action, Permits
 from tareas.operations.context import Context
+from tareas.operations.definitions import edits
 from tareas.operations.permissions import Permission
 from tareas.records import Approval, Event, Grant, Page
 from tareas.rules.matching import match
 from tareas.rules.warnings import too_wide
-from tareas.store.approvals import approvals
+from tareas.store.approvals import approvals, grants
 from tareas.store.engine.database import Transaction
 from tareas.store.ledger import audit
 from tareas.store.runs.runs import StoredRun
@@ -88,7 +89,10 @@ def approve(
         if run is None:
             if rules or rest_of_run:
                 raise InputError("This request is about a task, so it has no run and takes no rule.")
-            return Decision(_approve(ctx, tx, task, batch[0]))
+            held = grants.count(tx, task.id)
+            approved = _approve(ctx, tx, task, batch[0])
+            ended = held - grants.count(tx, task.id)
+            return Decision(approved, warnings=[edits.grants_ended(ended)] if ended else [])
         if kind.grant is None and (always or rules or rest_of_run):
             raise InputError("This request takes no always, rule or rest of the run. Approve it by itself.")
         if rest_of_run and (first := approvals.pending_of_run(tx, run.id)[0]).id != batch[0].id:

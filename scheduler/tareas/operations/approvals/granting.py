@@ -8,7 +8,7 @@ from tareas.errors import ConflictError, InputError
 from tareas.operations import tasks as task_operations
 from tareas.operations.approvals.approval_requests import audit_detail
 from tareas.operations.approvals.kinds import kind_of
-from tareas.operations.approvals.permits import read_only_text
+from tareas.operations.approvals.permits import Permits, read_only_text
 from tareas.operations.context import Context
 from tareas.operations.permissions import Permission
 from tareas.records import Approval, Event, Grant, GrantKind, Page
@@ -70,7 +70,7 @@ def grant(
     if terms.rules and not kind_of(approval).offers("rules"):
         raise InputError("Rules are for commands, and this request is for a tool call.")
     scope = grant_scope(task.prompt, task.options)
-    if scope != grant_scope(run.prompt, run.options):
+    if scope != Permits(tx, task, run).scope:
         raise ConflictError(
             "The task has changed since this run began, so this can be approved once but not always."
         )

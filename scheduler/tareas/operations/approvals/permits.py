@@ -73,7 +73,8 @@ class Permits:
 
     @property
     def scope(self) -> str:
-        return grant_scope(self._made.prompt, self._options)
+        """Grants follow a person's edit of the prompt. An earlier prompt may otherwise be an agent's."""
+        return grant_scope((self._task if self._task.by_people else self._made).prompt, self._options)
 
     @property
     def sandboxed(self) -> bool:

@@ -11,7 +11,8 @@ from tareas.errors import ConfigError
 from tareas.operations.config import reload_holds
 from tareas.operations.config.identity import Known, identify
 from tareas.operations.context import Context
-from tareas.operations.definitions import chains, definitions, pausing, returning, task_warnings
+from tareas.operations.definitions import chains, definitions, edits, pausing, returning, task_warnings
+from tareas.operations.notices import notices
 from tareas.operations.permissions import Permission
 from tareas.operations.runs import endings
 from tareas.records import Record
@@ -192,7 +193,9 @@ class _Sync:
             self._warn(entry, *[returning.TOO_LATE] * late)
             self.timed.add(name)
             unchanged = (task.digest, task.trusted) == (digest, entry.definition.trusted)
-            if unchanged or self._holds_for_a_guard(task.id, entry) or self._update(task.id, entry):
+            # With another prompt, it may be a new task that only has the old one's name.
+            update = partial(self._update, drop_grants=task.prompt != entry.definition.prompt)
+            if unchanged or self._holds_for_a_guard(task.id, entry) or update(task.id, entry):
                 self.added.append(name)
                 self._own(task, name)
 
@@ -288,15 +291,18 @@ class _Sync:
             event = partial(self.ctx.event, self.tx)
             audit.add(self.tx, [event(action, row["id"], row["name"], why) for action, row, why in events])
 
-    def _update(self, task_id: str, entry: ConfigTask) -> bool:
+    def _update(self, task_id: str, entry: ConfigTask, *, drop_grants: bool = False) -> bool:
         task = tasks.get(self.tx, task_id)
         assert task
         try:
-            definitions.redefine(self.ctx, self.tx, task, entry.definition, drop_grants=False)
+            ended = definitions.redefine(self.ctx, self.tx, task, entry.definition, drop_grants=drop_grants)
         except PastError:
             self._left_out(entry)
             self._remove(task_id)
             return False
+        if ended:
+            self._warn(entry, edits.grants_ended(ended))
+            notices.grants_ended(self.ctx, self.tx, task, ended)
         if not (definitions.same_words(task.schedule, entry.definition.schedule) and task.oneshot):
             self.timed.add(entry.definition.name)
         if entry.paused and task.paused_by_reload and task.paused_at == task.created_at:

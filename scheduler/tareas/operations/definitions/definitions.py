@@ -8,13 +8,12 @@ from typing import Any
 from tareas.errors import ConfigTaskError, ScheduleError
 from tareas.operations.approvals import approval_requests
 from tareas.operations.context import Context
-from tareas.operations.definitions import agent_rules
+from tareas.operations.definitions import agent_rules, edits
 from tareas.operations.definitions.timing import duration, first_run, jitter_of, on_calendar
 from tareas.schedules import OnCalendar, PastError, Schedule, load, parse, zone_named
 from tareas.schedules.holidays import weekend_in
 from tareas.store.approvals import grants
 from tareas.store.engine.database import Transaction
-from tareas.store.ledger import audit
 from tareas.store.runs import backlog, runs, snapshots
 from tareas.store.tasks import chains, tasks
 from tareas.store.tasks.tasks import StoredTask
@@ -133,8 +132,7 @@ def redefine(
 
     before, after = old.written(), new.written()
     changed = [name for name in Definition.model_fields if before.get(name) != after.get(name)]
-    changed = changed or ["after" if link else "schedule"]
-    audit.add_edit(tx, ctx.event(tx, "edited", task.id, new.name, ", ".join(changed)), changed)
+    edits.record(ctx, tx, task.id, old, new, changed or ["after" if link else "schedule"])
     if new.queue != old.queue:
         backlog.move_to_queue(tx, task.id, new.queue)
     if old.only_if_changed and not new.only_if_changed:
@@ -144,8 +142,10 @@ def redefine(
         runs.distrust(tx, task.id)
     if old.trusted != new.trusted:
         ctx.audit(tx, "trusted" if new.trusted else "untrusted", task.id, new.name)
-    rescoped = grant_scope(old.prompt, old) != grant_scope(new.prompt, new)
-    dropped = grants.remove_all(tx, task.id) if drop_grants or rescoped else 0
+    scope = grant_scope(new.prompt, new)
+    dropped = grants.remove_all(tx, task.id) if drop_grants or scope != grant_scope(new.prompt, old) else 0
+    if new.prompt != old.prompt:
+        grants.move_to_scope(tx, task.id, grant_scope(old.prompt, old), scope)
     if dropped:
         ctx.audit(tx, "revoked", task.id, new.name, f"{counted(dropped, 'grant')}, because the task changed")
     approval_requests.withdraw(tx, task.id)

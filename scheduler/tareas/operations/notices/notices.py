@@ -9,6 +9,7 @@ from tareas.changes import wording
 from tareas.channels.content.wording import one_line
 from tareas.operations.approvals.kinds import kind_of
 from tareas.operations.context import Context
+from tareas.operations.definitions import edits
 from tareas.records import Approval, Diff, Level
 from tareas.records.delivery import OutputFormat
 from tareas.records.permits import how_it_ended, read_only_offer
@@ -108,6 +109,12 @@ def changed_by_agent(ctx: Context, tx: Transaction, task: StoredTask, action: st
             task,
             _task_alert(task, f"{action} by an agent", body, "warning", linked=action != "deleted"),
         )
+
+
+def grants_ended(ctx: Context, tx: Transaction, task: StoredTask, count: int) -> None:
+    """Whoever saves the config file may never see the log of the process that reads it."""
+    body = f"It was changed in {task.config_path or 'the config file'}. {edits.grants_ended(count)}"
+    _send(ctx, tx, task, _task_alert(task, "grants ended", body, "warning"))
 
 
 def about_run(

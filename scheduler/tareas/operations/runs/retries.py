@@ -112,7 +112,7 @@ def _differs(task: StoredTask, run: StoredRun) -> bool:
 def _still_allowed(tx: Transaction, run: StoredRun) -> tuple[Options, bool]:
     """The options and the trust for retrying a run whose task is gone.
 
-    The audit trail holds which fields were edited but not their values, so any edit counts as narrowing.
+    Any edit of a permission counts as narrowing it.
     """
     edited = audit.fields_edited_since(tx, run.task_id, run.created_at)
     # If the run was untrusted, an edit of `trusted` took nothing from it.

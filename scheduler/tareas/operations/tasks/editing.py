@@ -10,7 +10,7 @@ from tareas.config.tasks import unknown_names
 from tareas.errors import ConflictError, InputError
 from tareas.operations.approvals import approval_requests
 from tareas.operations.context import Context
-from tareas.operations.definitions import agent_rules, chains, definitions
+from tareas.operations.definitions import agent_rules, chains, definitions, edits
 from tareas.operations.definitions.refusals import Refusals
 from tareas.operations.definitions.task_warnings import TaskWarning
 from tareas.operations.definitions.timing import schedule_of
@@ -29,7 +29,7 @@ from tareas.task.agent_rules import held_back
 from tareas.task.definition import Definition, Options, define
 from tareas.task.stored_options import DAMAGED
 from tareas.task.variables import unmasked
-from tareas.text import counted, quoted
+from tareas.text import quoted
 from tareas.text.validation_messages import in_one_message
 
 
@@ -124,10 +124,11 @@ def edit(ctx: Context, reference: str, changes: Mapping[str, Any]) -> Summary:
         task = lock_to_change(ctx, tx, reference, changes)
         ended = change(ctx, tx, task, changes)
         edited = summarise(ctx, tx, task.id)
-    losses = [f"The change ended {counted(ended, 'grant')} of this task."] if ended else []
+    losses = [edits.grants_ended(ended)] if ended else []
     if task.trusted and not edited.task.trusted:
         losses.append("The task is no longer trusted.")
-    return replace(edited, typed_warnings=[*map(TaskWarning, losses), *edited.typed_warnings])
+    warnings = [*map(TaskWarning, losses), *edited.typed_warnings]
+    return replace(edited, typed_warnings=warnings, ended_grants=ended)
 
 
 def lock_to_change(ctx: Context, tx: Transaction, reference: str, names: Collection[str]) -> StoredTask:

@@ -41,6 +41,8 @@ class Summary:
     # It is trusted, but a webhook's text reaches it and makes those runs ask.
     trust_is_limited: bool = False
     why_late: Stoppage | None = None
+    # By the edit that this is the answer to.
+    ended_grants: int = 0
 
     @property
     def warnings(self) -> list[str]:

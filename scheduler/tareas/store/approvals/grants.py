@@ -3,7 +3,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from functools import partial
 
-from sqlalchemy import ColumnElement, delete, insert, select, tuple_, update
+from sqlalchemy import ColumnElement, delete, func, insert, select, tuple_, update
 
 from tareas.records import Grant, GrantKind, Page
 from tareas.store.engine.database import Transaction
@@ -83,6 +83,14 @@ def live_for(tx: Transaction, task_id: str, wanted: Sequence[tuple[GrantKind, st
 def listing(tx: Transaction, *, task_id: str | None, limit: int, cursor: str | None) -> Page[Grant]:
     query = _ALL.where(_live(tx), *([grants.c.task_id == task_id] if task_id else []))
     return page(tx, query, grants.c.seq, _grant, limit=limit, cursor=cursor)
+
+
+def move_to_scope(tx: Transaction, task_id: str, old: str, new: str) -> None:
+    tx.execute(update(grants).where(grants.c.task_id == task_id, grants.c.scope == old).values(scope=new))
+
+
+def count(tx: Transaction, task_id: str) -> int:
+    return tx.execute(select(func.count()).where(grants.c.task_id == task_id, _live(tx))).scalar_one()
 
 
 def remove(tx: Transaction, grant_id: str) -> None:

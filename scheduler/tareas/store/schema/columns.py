@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import BigInteger, DateTime, Dialect, Integer, String, Text, TypeDecorator
 from sqlalchemy.types import TypeEngine
 
-from tareas.records import SecretRequest
+from tareas.records import Record
 
 UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
@@ -68,14 +68,18 @@ class Texts(TypeDecorator[tuple[str, ...]]):
         return tuple(json.loads(value)) if value else ()
 
 
-class SecretRequests(TypeDecorator[tuple[SecretRequest, ...]]):
-    """As JSON. An empty list is null."""
+class Records(TypeDecorator[tuple[Record, ...]]):
+    """A list of records of one shape, as JSON. An empty list is null."""
 
     impl = Text
     cache_ok = True
 
-    def process_bind_param(self, value: tuple[SecretRequest, ...] | None, dialect: Dialect) -> str | None:
+    def __init__(self, shape: type[Record]) -> None:
+        super().__init__()
+        self.shape = shape
+
+    def process_bind_param(self, value: tuple[Record, ...] | None, dialect: Dialect) -> str | None:
         return json.dumps([each.model_dump(exclude_defaults=True) for each in value]) if value else None
 
-    def process_result_value(self, value: Any, dialect: Dialect) -> tuple[SecretRequest, ...]:
-        return tuple(map(SecretRequest.model_validate, json.loads(value))) if value else ()
+    def process_result_value(self, value: Any, dialect: Dialect) -> tuple[Record, ...]:
+        return tuple(map(self.shape.model_validate, json.loads(value))) if value else ()

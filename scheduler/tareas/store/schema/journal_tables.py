@@ -11,7 +11,8 @@ from sqlalchemy import (
     Text,
 )
 
-from tareas.store.schema.columns import Id, Instant, Prose, SecretRequests, Serial, Texts
+from tareas.records import SecretRequest
+from tareas.store.schema.columns import Id, Instant, Prose, Records, Serial, Texts
 from tareas.store.schema.parts import index, metadata, required
 
 steps = Table(
@@ -43,7 +44,7 @@ steps = Table(
     required("read_only", Boolean, "false"),
     Column("hosts_reached", Texts),
     Column("hosts_refused", Texts),
-    Column("secret_requests", SecretRequests),
+    Column("secret_requests", Records(SecretRequest)),
     Column("limit_passed", Text),
     Column("error", Text),
     # The images in a tool's result, as the model is sent them.

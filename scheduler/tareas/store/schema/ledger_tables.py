@@ -9,7 +9,8 @@ from sqlalchemy import (
     Text,
 )
 
-from tareas.store.schema.columns import Id, Instant, Prose, Serial
+from tareas.records import FieldChange
+from tareas.store.schema.columns import Id, Instant, Prose, Records, Serial
 from tareas.store.schema.parts import index, metadata, required
 
 # Past a task's default budget.
@@ -49,6 +50,7 @@ events = Table(
     Column("detail", Prose),
     # For an edit of a task: the names of the fields that changed, as a JSON list.
     Column("edited_fields", Text),
+    Column("changes", Records(FieldChange)),
     index("events_of_task", "task_id", "seq"),
     index("events_at", "at"),
 )
