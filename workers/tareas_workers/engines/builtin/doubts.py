@@ -20,26 +20,25 @@ class Doubt:
     """Nothing went wrong, so a model that never calls a tool can still write a poem."""
 
 
+# A small model does what a question names last, so each ends with the answer that claims no success.
 NOTHING_RUN = Doubt(
     """\
 Before your answer is sent: you ran nothing, so you have read nothing and changed nothing.
-If the task needs a file, a command or a tool, use the tool now. If you cannot, call finish with failed.
-Only if the task asks for words alone, such as a reminder or a poem, call finish with done.""",
+If the task asks for words alone, such as a reminder or a poem, call finish with done.
+Otherwise do the work now with your tools, or call finish with failed.""",
     "The agent ran nothing",
     words_suffice=True,
 )
 NOTHING_WORKED = Doubt(
     """\
 Before your answer is sent: nothing that you ran or called has worked.
-If the task was not carried out, call finish with failed.
-Only if that error is itself what the task asked you to find out, call finish with done.""",
+Unless that error is itself what the task asked you to find out (then use done), call finish with failed.""",
     "Nothing that the agent tried worked",
 )
 STEP_STOPPED = Doubt(
     """\
 Before your answer is sent: one of your steps was stopped. Do not try it again.
-If the task needed that step, call finish with failed.
-Only if the whole task was carried out without it, call finish with done.""",
+Unless the whole task was carried out without that step (then use done), call finish with failed.""",
     "One of the agent's steps was stopped",
 )
 
