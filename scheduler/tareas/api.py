@@ -11,7 +11,7 @@ from typing import Any, Self
 from uuid import UUID
 
 from tareas.config import load_settings
-from tareas.config.tasks import anchor_workdir
+from tareas.config.tasks import anchor_paths
 from tareas.operations import tasks
 from tareas.operations.approvals import approvals, granting, questions, trying_commands
 from tareas.operations.context import Context, local_actor
@@ -68,7 +68,7 @@ class Scheduler:
     ) -> Task:
         """`prompt` is always needed, and `schedule` unless the task has `after`."""
         values = {"name": name, "schedule": schedule, "prompt": prompt, **options}
-        return tasks.add(self._ctx, anchor_workdir(values, Path.cwd()))
+        return tasks.add(self._ctx, anchor_paths(values, Path.cwd()))
 
     def list(self, *, limit: int | None = None, state: str | None = None) -> builtins.list[Task]:
         return [*each(partial(tasks.listing, self._ctx, state=state), limit)]
@@ -78,7 +78,7 @@ class Scheduler:
 
     def edit(self, task: Task | str | UUID, **changes: Any) -> Task:
         """None puts an option back to its default. A change that ends grants logs a warning."""
-        edited = tasks.edit(self._ctx, _reference(task), anchor_workdir(changes, Path.cwd()))
+        edited = tasks.edit(self._ctx, _reference(task), anchor_paths(changes, Path.cwd()))
         if edited.ended_grants:
             log.warning("%s: %s", edited.task.name, edits.grants_ended(edited.ended_grants))
         return edited.task

@@ -6,8 +6,8 @@ from datetime import timedelta
 import pytest
 
 from tareas.store.upkeep import pruning
-from tareas_workers.tools import attach, folder_files
-from tareas_workers.tools.built_in import BadCallError
+from tareas_workers.tools import attach
+from tareas_workers.workspace import folder_files
 from tests.support.model_server import call, terminal, text
 from tests.support.site import now
 
@@ -98,5 +98,5 @@ def test_a_link_that_is_made_after_the_check_leads_nowhere(tmp_path, monkeypatch
         return set()
 
     monkeypatch.setattr(folder_files, "_identities", swap)
-    with pytest.raises(BadCallError, match="cannot be read"):
+    with pytest.raises(folder_files.UnreadableFileError, match="cannot be read"):
         folder_files.read(tmp_path / "work", "sub/file", hidden=[], most=100)

@@ -12,6 +12,7 @@ OPTIONS = {
     "model",
     "fallback_models",
     "effort",
+    "skills",
     "max_daily_cost",
     "sandbox",
     "hosts",
@@ -56,6 +57,8 @@ def _beyond_the_model(settings: Settings, options: Options, model: str | None) -
     is_called = engine_of(model).calls_model
     if options.effort and not is_called:
         yield "effort", no_effort(model)
+    if options.skills and not engine_of(model).has_agent:
+        yield "skills", f"{model} has no agent to read skills. Remove skills, or choose a model."
     if uses_search(settings, options) and (not is_called or model.partition(":")[0] in _WITHOUT_SEARCH):
         yield "tools", no_search(model)
 

@@ -37,6 +37,8 @@ class _Version(NamedTuple):
     size: int = 0
     modified: float = 0
     changed: float = 0
+    # For the config together with its prompt files, the version of each.
+    parts: tuple[object, ...] = ()
 
 
 def _log(message: str, level: str) -> None:
@@ -63,6 +65,8 @@ class LiveSettings:
         self._path = settings.config_path
         # A pipe, as in `--config <(...)`, can be read only once.
         self._is_a_pipe = os.path.exists(self._path) and not os.path.isfile(self._path)  # noqa: PTH110, PTH113
+        # Those of the last file that could be parsed, since a faulty one may be waiting for one of them.
+        self._prompt_files = [*settings.prompt_files]
         self._file_fault: str | None = None
         self._judged: _Version | None = None
         self._seen: _Version | None = None
@@ -81,12 +85,17 @@ class LiveSettings:
             and self._looking.acquire(blocking=False)
         ):
             self._look_at = time.monotonic() + _LOOK_SECS
-            version = _version_of(self._path)
+            version = self._version()
             if version != self._judged and version.size > _LONGEST_READ_IN_PLACE:
                 threading.Thread(target=self._look, args=[version], name="config", daemon=True).start()
             else:
                 self._look(version)
         return self.in_force
+
+    def _version(self) -> _Version:
+        config, prompts = _version_of(self._path), tuple(map(_version_of, self._prompt_files))
+        changed = max(each.changed for each in (config, *prompts))
+        return config._replace(changed=changed, parts=(config, *prompts))
 
     def _look(self, version: _Version) -> None:
         try:
@@ -110,12 +119,16 @@ class LiveSettings:
             return
         try:
             text = read_config_text(self._path)
-            if _version_of(self._path) != version:
+            if self._version() != version:
                 return
-            if text == old.config_text:
+            if text == old.config_text and not old.prompt_files:
                 self._hold(None)
                 return
             new = settings_from(text, self._path, old.home, self._environ)
+            self._prompt_files = [*new.prompt_files]
+            if self._version() != version:
+                # One of them is new, or is being saved. The next look reads them once they have settled.
+                return
             read_tasks(new, datetime.now(UTC))
         except ConfigError as error:
             self._hold(f"The config file is faulty. {_KEPT}. {summary_of(error)}")

@@ -11,9 +11,10 @@ from typing import Any
 import platformdirs
 from pydantic import ValidationError
 
-from tareas.config import references
+from tareas.config import prompt_files, references
 from tareas.config.file import parse_document, read_config_text
 from tareas.config.misplaced_keys import misplaced_in
+from tareas.config.prompt_files import PromptFile
 from tareas.config.running_up import config_of_up
 from tareas.config.settings import ModelTable, SchedulerTable, SecretTable, Settings, Tables, own_secrets
 from tareas.config.tasks import read_tasks
@@ -63,8 +64,15 @@ def settings_from(text: str | None, path: Path, home: Path, environ: Mapping[str
     """`text` is None when there is no file."""
     document = parse_document(text or "", path)
     tables = {name: value for name, value in document.items() if name in Tables.model_fields}
-    digest = None if text is None else _digest(tables)
-    place = {"home": home, "config_path": path, "config_digest": digest, "config_text": text or ""}
+    prompts = prompt_files.read_all(_entries(tables), path.parent)
+    digest = None if text is None else _digest([tables, *prompts.values()] if prompts else tables)
+    place: dict[str, object] = {
+        "home": home,
+        "config_path": path,
+        "config_digest": digest,
+        "config_text": text or "",
+    }
+    place["prompt_files"] = prompts
     variables = references.variables_for([tables.get(name) for name in _WITH_REFERENCES], environ)
     origins = _overlay(tables, environ)
     faults = [f"{path}: {advice}" for advice, is_fault in misplaced_in(document) if is_fault]
@@ -74,11 +82,15 @@ def settings_from(text: str | None, path: Path, home: Path, environ: Mapping[str
         for where, fault in located_faults(error, Settings):
             faults.append(f"{origins.get(where[:2], path)}: {fault}")
     if faults:
-        raise ConfigError(faults + _task_faults(tables, path, home))
+        raise ConfigError(faults + _task_faults(tables, path, home, prompts))
     return settings
 
 
-def _digest(tables: Mapping[str, Any]) -> str:
+def _entries(tables: Mapping[str, Any]) -> object:
+    return table.get("tasks") if isinstance(table := tables.get("scheduler"), dict) else None
+
+
+def _digest(tables: object) -> str:
     return hashlib.sha256(json.dumps(tables, sort_keys=True, default=str).encode()).hexdigest()[:16]
 
 
@@ -91,7 +103,9 @@ def _overlay(tables: dict[str, Any], environ: Mapping[str, str]) -> dict[tuple[i
     return origins
 
 
-def _task_faults(tables: Mapping[str, Any], path: Path, home: Path) -> list[str]:
+def _task_faults(
+    tables: Mapping[str, Any], path: Path, home: Path, prompts: dict[Path, PromptFile]
+) -> list[str]:
     """The tasks' own faults, so that one report lists everything even though the settings are broken."""
     scheduler, channels, mcp, models = (
         value if isinstance(value := tables.get(name), dict) else {}
@@ -100,6 +114,7 @@ def _task_faults(tables: Mapping[str, Any], path: Path, home: Path) -> list[str]
     stand_in = Settings.model_construct(
         home=home,
         config_path=path,
+        prompt_files=prompts,
         scheduler=SchedulerTable(timezone="UTC", tasks=scheduler.get("tasks", ())),
         channels=channels,
         mcp=mcp,

@@ -19,6 +19,7 @@ from pydantic.json_schema import SkipJsonSchema
 from tareas.channels.chat.interface import ChannelTable
 from tareas.config import references
 from tareas.config.channels import Channel, UnsetChannel
+from tareas.config.prompt_files import PromptFile
 from tareas.config.redis_url import read_redis_url
 from tareas.errors import TareasError
 from tareas.schedules import host_zone_name
@@ -94,6 +95,7 @@ class RedisTable(Table):
 class AgentTable(Table):
     model: fields.ModelName | None = None
     fallback_models: fields.ModelNames = ()
+    instructions: Annotated[str, Field(max_length=32 * 1024)] | None = None
     max_daily_tokens: fields.Count = 10_000_000
     max_daily_cost: fields.Amount = 20.0
 
@@ -233,6 +235,8 @@ class Settings(Tables):
     # None when there is no file.
     config_digest: str | None = None
     config_text: SkipJsonSchema[str] = Field("", repr=False, exclude=True)
+    # Read along with the file, so that the digest covers them.
+    prompt_files: SkipJsonSchema[dict[Path, PromptFile]] = Field({}, repr=False, exclude=True)
     # This process's values for what the file names as `${NAME}`.
     variables: SkipJsonSchema[dict[str, str]] = Field({}, repr=False, exclude=True)
 

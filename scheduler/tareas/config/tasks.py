@@ -8,13 +8,13 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from tareas.config import idle_guards, secrets
+from tareas.config import idle_guards, prompt_files, secrets
 from tareas.config.settings import Settings
 from tareas.errors import ConfigError, ScheduleError
 from tareas.schedules import MANUAL, Calendar, PastError, Schedule, parse, zone_named
 from tareas.task import chains
 from tareas.task.definition import Definition, Options
-from tareas.task.fields import OPTIONAL_TOOLS
+from tareas.task.fields import OPTIONAL_TOOLS, is_path
 from tareas.task.options import Written
 from tareas.text import quoted
 from tareas.text.validation_messages import did_you_mean, faults_in
@@ -97,11 +97,12 @@ def listed(names: Sequence[str]) -> str:
 
 
 def _read(entry: dict[str, Any], settings: Settings, now: datetime) -> tuple[ConfigTask | None, list[str]]:
-    values = anchor_workdir({"timezone": settings.timezone} | entry, settings.config_path.parent)
+    values = anchor_paths({"timezone": settings.timezone} | entry, settings.config_path.parent)
     if isinstance(values.get("schedule"), date | time):
         values["schedule"] = values["schedule"].isoformat()
     definition, schedule = None, None
     paused, causes = take_paused(values)
+    causes += prompt_files.put_prompt(values, settings.config_path.parent, settings.prompt_files)
     try:
         definition = Definition.model_validate(values)
         causes += (fault for _, fault in unknown_names(definition, settings))
@@ -133,13 +134,22 @@ def take_paused(values: dict[str, Any]) -> tuple[bool, list[str]]:
         return False, [*faults_in(error, _Paused)]
 
 
-def anchor_workdir(values: dict[str, Any], base: Path) -> dict[str, Any]:
-    """Make a relative `workdir` absolute, since a worker does not share the writer's current folder."""
+def anchor_paths(values: dict[str, Any], base: Path) -> dict[str, Any]:
+    """Make `workdir` and `skills` absolute, since a worker does not share the writer's current folder."""
+    skills = values.get("skills")
+    if isinstance(skills := skills.split(",") if isinstance(skills, str) else skills, list | tuple):
+        values = values | {"skills": [_anchored_skill(skill, base) for skill in skills if skill != ""]}
     folder = values.get("workdir")
     folder = folder.strip() if isinstance(folder, str) else folder
     if isinstance(folder, Path) or (isinstance(folder, str) and folder.strip()):
         return values | {"workdir": str(folder if str(folder).startswith("~") else base / folder)}
     return values
+
+
+def _anchored_skill(skill: object, base: Path) -> object:
+    if isinstance(skill, Path) or (isinstance(skill, str) and is_path(skill)):
+        return path if (path := str(skill).strip()).startswith("~") else str(base / path)
+    return skill
 
 
 def unknown_names(options: Options, settings: Settings) -> Iterator[tuple[str, str]]:

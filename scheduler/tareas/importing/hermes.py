@@ -1,7 +1,8 @@
 """Hermes's `cron/jobs.json`."""
 
+import re
 from datetime import timedelta
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from tareas.importing import json_schedules, shell_words
 from tareas.importing.jobs import Destination, Job, NoEquivalentError, Reading
@@ -103,11 +104,16 @@ def _what(job: Job, given: _Job, to: Destination) -> None:
         job.values |= task_for(command) | {"workdir": given.workdir or folder}
         return
     skills = [given.skills] if isinstance(given.skills, str) else given.skills or [given.skill or ""]
-    if named := ", ".join(map(quoted, filter(None, skills[:20]))):
-        job.losses.append(f"its skills do not carry over: {named}.")
-    if (named or given.script) and not (given.prompt or "").strip():
+    found = {name: _skill(name, to) for name in filter(None, map(str.strip, skills[:100]))}
+    if lost := [name for name, folder in found.items() if not folder]:
+        job.losses.append(f"its skills are not on this host: {', '.join(map(quoted, lost[:20]))}.")
+    job.values["skills"] = [*filter(None, found.values())] or None
+    if (given.prompt or "").strip() or not (found or given.script):
+        job.values["prompt"] = needed(given.prompt, "prompt")
+    elif job.values["skills"]:
+        job.values["prompt"] = "Load each of your skills, and do what it says."
+    else:
         raise NoEquivalentError("it has no prompt to go with its skills or its script.")
-    job.values["prompt"] = needed(given.prompt, "prompt")
     if given.model:
         job.values["model"] = model_name(job, given.model, given.provider)
     elif given.provider:
@@ -117,12 +123,22 @@ def _what(job: Job, given: _Job, to: Destination) -> None:
         job.values["precheck"] = _GATE.format(f"cd {shell_words.path(folder)} && {command}")
 
 
+def _home(to: Destination) -> Path:
+    """A profile has a home of its own, with `scripts` and `skills` beside `cron`."""
+    return to.folder.parent if to.folder and to.folder.name == "cron" else Path("~/.hermes")
+
+
+def _skill(name: str, to: Destination) -> str | None:
+    """Its folder, which Hermes may keep in a category."""
+    if not re.fullmatch(r"\w[\w.-]{0,63}(/\w[\w.-]{0,63}){0,2}", name):
+        return None
+    top = (_home(to) / "skills").expanduser()
+    files = (file for depth in range(3) for file in sorted(top.glob(f"{'*/' * depth}{name}/SKILL.md")))
+    return next((str(file.parent) for file in files), None)
+
+
 def _script(name: str, to: Destination) -> tuple[str, str]:
     """The command that runs it, and its folder."""
-    # A profile has a home of its own, with `scripts` beside `cron`.
-    in_home = to.folder and to.folder.name == "cron" and to.folder.parent / "scripts"
-    file = (
-        PurePosixPath(name) if name.startswith("~/") else PurePosixPath(in_home or "~/.hermes/scripts", name)
-    )
+    file = PurePosixPath(name) if name.startswith("~/") else PurePosixPath(_home(to), "scripts", name)
     program = "bash" if file.suffix.lower() in (".sh", ".bash") else "python3"
     return f"{program} {shell_words.path(str(file))}", str(file.parent)

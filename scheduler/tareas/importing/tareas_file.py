@@ -5,9 +5,10 @@ from datetime import date, time
 from pathlib import Path
 from typing import Any
 
+from tareas.config import prompt_files
 from tareas.config.file import parse_document
 from tareas.config.misplaced_keys import misplaced_in
-from tareas.config.tasks import anchor_workdir, take_paused
+from tareas.config.tasks import anchor_paths, take_paused
 from tareas.errors import ConfigError, InputError
 from tareas.importing.jobs import Destination, Job, Reading, refuse_too_many
 from tareas.task.definition import NAME_LIMIT
@@ -37,6 +38,8 @@ def read(text: str, to: Destination) -> Reading:
     ]
     if others:
         reading.warnings.append(f"only tasks are imported, and not {', '.join(map(quoted, others[:20]))}.")
+    # Text that came over HTTP must not name the server's files.
+    prompts = prompt_files.read_all(entries, to.folder) if to.folder else {}
     for number, entry in enumerate(entries, start=1):
         values = {"timezone": table.get("timezone")} | entry
         if isinstance(values.get("schedule"), date | time):
@@ -44,7 +47,13 @@ def read(text: str, to: Destination) -> Reading:
         label = f"task {quoted(entry.get('name') or number)}"
         # Every imported task starts paused.
         reading.faults += [f"{label}: {fault}" for fault in take_paused(values)[1]]
-        reading.jobs.append(Job(label, essence(entry), anchor_workdir(values, to.folder or Path.cwd())))
+        if to.folder:
+            reading.faults += [f"{label}: {f}" for f in prompt_files.put_prompt(values, to.folder, prompts)]
+        elif values.pop(prompt_files.KEY, None):
+            reading.faults.append(
+                f"{label}: prompt_file is read only when the import is given a file's path."
+            )
+        reading.jobs.append(Job(label, essence(entry), anchor_paths(values, to.folder or Path.cwd())))
     return reading
 
 

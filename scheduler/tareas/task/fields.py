@@ -136,6 +136,18 @@ def _folder(value: str) -> str:
     return value
 
 
+def is_path(skill: str) -> bool:
+    """Otherwise it is a name."""
+    return "/" in skill or skill.startswith((".", "~"))
+
+
+def _skill(value: str) -> str:
+    value = trimmed(value)
+    if "," in value:
+        raise ValueError(f"expected one skill in each entry, with no comma, got {quoted(value)}.")
+    return _folder(value.removesuffix("/SKILL.md")) if is_path(value) else _label(value)
+
+
 def _lines(value: object) -> object:
     """Checked for length first, so that a huge list is refused before its items are read."""
     if isinstance(value, str):
@@ -206,6 +218,12 @@ Paths = Annotated[
     BeforeValidator(_lines),
     AfterValidator(_once_each),
     Kind("PATH", long=True, separator="\n"),
+]
+Skills = Annotated[
+    tuple[Annotated[Text, AfterValidator(_skill)], ...],
+    BeforeValidator(_listed),
+    AfterValidator(_once_each),
+    Kind("SKILL,...", separator=","),
 ]
 Disk = Annotated[str, BeforeValidator(_disk), Kind("SIZE")]
 Memory = Annotated[str, BeforeValidator(_memory), Kind("SIZE")]

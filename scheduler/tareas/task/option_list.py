@@ -179,6 +179,9 @@ class OptionList(Written):
         agents="listed",
         ends_grants=True,
     )
+    skills: fields.Skills = option(
+        (), "Folders with a SKILL.md that the agent may load, by name or path.", "Commands", ends_grants=True
+    )
     precheck: Command | None = option(
         None,
         "Command run first: exit 0 goes on, 1 with no error skips the run.",

@@ -23,13 +23,20 @@ def read_bytes(path: Path | None, limit: int, too_large: str) -> bytes:
     return raw
 
 
-def read_text(path: Path | None) -> str:
-    """A Windows line end becomes a line feed."""
-    raw = read_bytes(path, SIZE_LIMIT, f"the file is larger than the limit of {SIZE_LIMIT // 1024**2} MiB.")
+def read_text(path: Path | None, limit: int = SIZE_LIMIT) -> str:
+    raw = read_bytes(path, limit, f"the file is larger than the limit of {limit // 1024**2} MiB.")
+    try:
+        return decoded(raw)
+    except ValueError:
+        raise file_error(path, "not UTF-8 or UTF-16. Save the file as UTF-8.") from None
+
+
+def decoded(raw: bytes) -> str:
+    """A Windows line end becomes a line feed. Raises ValueError, with a sentence."""
     try:
         return raw.decode(json.detect_encoding(raw)).replace("\r\n", "\n")
     except UnicodeDecodeError:
-        raise file_error(path, "not UTF-8 or UTF-16. Save the file as UTF-8.") from None
+        raise ValueError("It is not UTF-8 or UTF-16. Save it as UTF-8.") from None
 
 
 def file_error(path: Path | None, cause: str) -> InputError:

@@ -47,7 +47,8 @@ class Commands:
             step.permit and (step.kind != "tool" or "edit" in options.tools)
             for step in attempt.steps.values()
         )
-        self.workspace = Workspace(attempt.ctx, run, has_written=has_written)
+        trusted = run.trusted and attempt.task.trusted
+        self.workspace = Workspace(attempt.ctx, run, has_written=has_written, trusted=trusted)
         secrets = secrets_of_task(options) + [each.value for each in self.workspace.sandbox.keyring.secrets]
         self.mask = mask.plus(secrets) if secrets else mask
         self.given = Given(attempt, self.mask)

@@ -70,6 +70,8 @@ class ModelCall:
     tools: Sequence[Tool]
     effort: Literal["low", "medium", "high"] | None = None
     search: bool = False
+    lasting: int = 0
+    """So many characters of the instructions get a place of their own in the provider's cache."""
 
     @property
     def images(self) -> list[Image]:

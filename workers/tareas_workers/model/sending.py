@@ -57,7 +57,7 @@ async def send(
     parameters = ModelRequestParameters(
         function_tools=tools,
         native_tools=[WebSearchTool()] if request.search else [],
-        instruction_parts=[InstructionPart(request.instructions)],
+        instruction_parts=_instruction_parts(request),
     )
     settings: ModelSettings = {"cache": True}
     if request.effort:
@@ -94,6 +94,13 @@ async def send(
 def _streams_unheard(model: Model) -> bool:
     """Claude's replies on Bedrock are streamed through boto3, so our HTTP client hears nothing of them."""
     return model.system == "bedrock" and bool(model.profile.get("anthropic_max_output_tokens"))
+
+
+def _instruction_parts(request: ModelCall) -> list[InstructionPart]:
+    text, end = request.instructions, request.lasting
+    if not end:
+        return [InstructionPart(text)]
+    return [InstructionPart(text[:end]), InstructionPart(text[end:].lstrip(), dynamic=True)]
 
 
 def _takes_store(model: Model) -> bool:

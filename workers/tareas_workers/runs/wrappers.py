@@ -15,6 +15,9 @@ Tag = Literal[
     "command",
     "rule",
     "server_instructions",
+    "owner_instructions",
+    "folder_instructions",
+    "skill",
 ]
 
 _TAGS = "|".join(get_args(Tag))

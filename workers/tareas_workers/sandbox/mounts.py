@@ -61,6 +61,9 @@ class Mounts:
             if link not in self._kinds and self._kind_at(link) not in ("shown", "writable"):
                 self._kinds[link] = "link"
 
+    def shows(self, real: Path) -> bool:
+        return self._kind_at(str(real)) in ("shown", "writable")
+
     def hides(self, path: Path) -> bool:
         """Whether the path is on the host, is missing in the sandbox, and could be opened by `readable`."""
         places, _ = _way_to(path)

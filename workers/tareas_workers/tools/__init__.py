@@ -4,11 +4,12 @@ from tareas_workers.tools.ask import ASK
 from tareas_workers.tools.attach import ATTACH
 from tareas_workers.tools.fetch import FETCH
 from tareas_workers.tools.finish import FINISH
+from tareas_workers.tools.load_skill import LOAD_SKILL
 from tareas_workers.tools.read_output import READ_OUTPUT
 from tareas_workers.tools.remember import REMEMBER
 from tareas_workers.tools.scheduler import SCHEDULER
 from tareas_workers.tools.terminal import TERMINAL
 
-BUILT_IN = (TERMINAL, FINISH, REMEMBER, READ_OUTPUT, SCHEDULER, FETCH, ASK, ATTACH)
+BUILT_IN = (TERMINAL, FINISH, REMEMBER, READ_OUTPUT, SCHEDULER, FETCH, ASK, ATTACH, LOAD_SKILL)
 
-__all__ = ["BUILT_IN", "FINISH", "READ_OUTPUT", "REMEMBER", "SCHEDULER", "TERMINAL"]
+__all__ = ["BUILT_IN", "FINISH", "LOAD_SKILL", "READ_OUTPUT", "REMEMBER", "SCHEDULER", "TERMINAL"]

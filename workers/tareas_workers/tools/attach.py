@@ -5,9 +5,7 @@ import re
 from datetime import timedelta
 from pathlib import Path, PurePath
 
-from tareas.config import secrets
 from tareas.operations.approvals.permits import Action
-from tareas.operations.context import Context
 from tareas.records import Step
 from tareas.store.engine.database import Transaction
 from tareas.store.runs import files, steps
@@ -18,8 +16,8 @@ from tareas.text.masking import Mask
 from tareas.text.sizes import file_size, format_size
 from tareas_workers.effects import gate
 from tareas_workers.runs.attempt import Attempt, new_step
-from tareas_workers.tools import folder_files
 from tareas_workers.tools.built_in import BadCallError, BuiltIn, Use, schema
+from tareas_workers.workspace import folder_files
 from tareas_workers.workspace.workspace import Workspace
 
 LARGEST_FILE = 10 * 1024**2
@@ -35,8 +33,7 @@ def _attach(use: Use) -> Step:
     attempt, mask, given = use.attempt, use.commands.mask, use.arguments.get("path")
     if not isinstance(given, str) or not 0 < len(given.strip()) <= _LONGEST_PATH:
         raise BadCallError("path must name a file in the working folder, such as report.csv.")
-    layer, wanted = _place_of(use.commands.workspace, given.strip())
-    file = folder_files.read(layer, wanted, hidden=_hidden(attempt.ctx), most=LARGEST_FILE + 1)
+    file = _read(use.commands.workspace, given.strip())
     if (path := mask(str(file.path))) != str(file.path) or one_line(path) != path:
         raise BadCallError("Its name holds a secret, or characters that cannot be shown. Rename it.")
     content, name = _masked(file.content, mask), _name_for(attempt, path)
@@ -76,10 +73,18 @@ def _place_of(workspace: Workspace, given: str) -> tuple[Path, str]:
     raise BadCallError("There is no such file in the working folder.")
 
 
-def _hidden(ctx: Context) -> list[Path]:
-    database = [Path(f"{ctx.db.file}{end}") for end in ("", "-wal", "-shm", "-journal") if ctx.db.file]
-    own = [ctx.settings.home, ctx.settings.config_path, *database, *secrets.files(ctx.settings)]
-    return [*own, *map(Path, ("/proc", "/sys", "/dev"))]
+def _read(workspace: Workspace, given: str) -> folder_files.FolderFile:
+    try:
+        file = folder_files.read(
+            *_place_of(workspace, given), hidden=workspace.never_read, most=LARGEST_FILE + 1
+        )
+    except folder_files.UnreadableFileError as error:
+        raise BadCallError(
+            f"{error} Attach a file of the working folder, or an archive of several."
+        ) from None
+    if file.hard_links > 1:
+        raise BadCallError("That file has another hard link, which may be outside the working folder.")
+    return file
 
 
 def _is_the_tasks_own(attempt: Attempt, file: folder_files.FolderFile) -> bool:

@@ -13,7 +13,7 @@ from tareas_workers.effects.gate import Proposal
 from tareas_workers.model import Call, Reply, Tool
 from tareas_workers.runs.attempt import Attempt, StepKey
 from tareas_workers.terminal.output import is_cut
-from tareas_workers.tools import BUILT_IN, FINISH, REMEMBER, SCHEDULER
+from tareas_workers.tools import BUILT_IN, FINISH, LOAD_SKILL, REMEMBER, SCHEDULER
 from tareas_workers.tools.ask import ASK
 from tareas_workers.tools.built_in import BadCallError, Use
 from tareas_workers.tools.mcp_tools import RESULT_LIMIT, McpTools
@@ -32,6 +32,7 @@ class Toolbox:
         named = {*attempt.options.tools} - {*self.servers.names}
         # It is how the agent asks for what `requests` leaves out.
         named |= {"fetch"} if attempt.options.secrets else set()
+        named |= {LOAD_SKILL.name} if attempt.options.skills else set()
         self._own = {tool.name: tool for tool in BUILT_IN if not tool.optional or tool.name in named}
         if attempt.run.scheduling:
             self._own = {SCHEDULER.name: SCHEDULER, FINISH.name: FINISH}
@@ -60,7 +61,7 @@ class Toolbox:
                 text = clip(f"{call.tool} {json.dumps(call.arguments, ensure_ascii=False)}", RESULT_LIMIT)
                 step = self._attempt.record(place, "tool", "refused", text, str(error))
         own = self._own.get(call.tool)
-        if own not in (FINISH, REMEMBER) and step.kind != "question":
+        if own not in (FINISH, REMEMBER, LOAD_SKILL) and step.kind != "question":
             self.tries.append(step)
         if step.permit or (
             own.acts if own else self.servers.may_offer(call.tool) or "command" in (call.arguments or {})

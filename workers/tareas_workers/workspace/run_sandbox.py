@@ -17,11 +17,12 @@ from tareas_workers.git_guard import guard, identity
 from tareas_workers.git_guard.recorded import Recorded
 from tareas_workers.network.proxy import Proxy
 from tareas_workers.sandbox import named_pipes
+from tareas_workers.sandbox.links import passes_through
 from tareas_workers.sandbox.missing import hidden_paths
-from tareas_workers.sandbox.mounts import refuse_if_exposing
+from tareas_workers.sandbox.mounts import Mounts, refuse_if_exposing
 from tareas_workers.sandbox.sandbox import Sandbox
 from tareas_workers.terminal import Result
-from tareas_workers.workspace import run_secrets
+from tareas_workers.workspace import run_secrets, skill_folders
 from tareas_workers.workspace.disk_limit import DiskLimit
 
 DEFAULT_MAX_DISK = "10GB"
@@ -41,6 +42,7 @@ class RunSandbox:
         self.hidden += tuple(secrets.files(ctx.settings))
         self.keyring = run_secrets.keyring_for(ctx.settings, options)
         self._proxy = Proxy(options.hosts, self.keyring) if options.hosts else None
+        self._home = ctx.settings.home
         self._git = Recorded(run_folder)
         self._undone: list[str] = []
         self._left_for_git: str | None = None
@@ -68,8 +70,15 @@ class RunSandbox:
         """The real paths that it shows besides the system's. Raises TerminalError if it cannot be made."""
         sandbox, folder = self._plain({}, ()), self._folder.resolve()
         refuse_if_exposing(sandbox, folder)
-        paths = (folder, *filter(None, [sandbox.repository]), *sandbox.readable)
+        paths = (folder, *filter(None, [sandbox.repository]), *sandbox.readable, *sandbox.given)
         return tuple(dict.fromkeys(map(os.path.realpath, paths)))
+
+    def root_showing(self, real: Path) -> Path | None:
+        """The working folder, readable path or skill in which a sandbox would show that file."""
+        sandbox, folder = self._plain({}, ()), self._folder.resolve()
+        readable = [path.resolve() for path in sandbox.readable if not passes_through(path, folder)]
+        roots = [root for root in (folder, *sandbox.given, *readable) if real.is_relative_to(root)]
+        return roots[0] if roots and Mounts(sandbox, folder).shows(real) else None
 
     def keeping_nothing(
         self, env: Mapping[str, str], given: Sequence[Path], view_mount: tuple[str, ...] = ()
@@ -153,6 +162,13 @@ class RunSandbox:
 
     def _plain(self, env: Mapping[str, str], given: Sequence[Path]) -> Sandbox:
         readable = [*self._options.readable, *filter(None, map(env.get, _PATH_VARIABLES))]
+        for skill in skill_folders.outside(self._options, self._folder.resolve()):
+            # A skill beside the config file is often in Tareas's home, where `readable` opens nothing.
+            holds_hidden = any(path.resolve().is_relative_to(skill) for path in self.hidden)
+            if skill.is_relative_to(self._home.resolve()) and not holds_hidden:
+                given = [*given, skill]
+            else:
+                readable.append(str(skill))
         return Sandbox(
             self.hidden,
             readable=tuple(Path(os.path.expanduser(path)) for path in readable),  # noqa: PTH111

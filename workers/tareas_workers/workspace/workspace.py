@@ -1,7 +1,7 @@
 """A run's working folder, sandbox, proxy and limits."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache, cached_property
 from pathlib import Path
@@ -18,8 +18,9 @@ from tareas_workers.git_guard import guard
 from tareas_workers.runs.attempt import Attempt
 from tareas_workers.runs.early_exits import failed
 from tareas_workers.sandbox.bubblewrap import check_sandbox
+from tareas_workers.sandbox.links import passes_through
 from tareas_workers.sandbox.sandbox import Sandbox
-from tareas_workers.workspace import run_folders
+from tareas_workers.workspace import folder_files, run_folders
 from tareas_workers.workspace.given_files import given_files, sweep
 from tareas_workers.workspace.run_sandbox import RunSandbox, default_max_memory
 from tareas_workers.workspace.view.opening import open_view
@@ -42,7 +43,8 @@ class Bounds(NamedTuple):
 
 
 class Workspace:
-    def __init__(self, ctx: Context, run: StoredRun, *, has_written: bool) -> None:
+    def __init__(self, ctx: Context, run: StoredRun, *, has_written: bool, trusted: bool = False) -> None:
+        self._sees_everything = trusted and not run.options.sandbox
         self._ctx, self._run, self._options, self._home = ctx, run, run.options, ctx.settings.home
         self.folder = self.find_folder()
         # Resolve the real path now, before any command can replace the folder with a link.
@@ -55,12 +57,42 @@ class Workspace:
                 _check_sandbox()
             except TerminalError as error:
                 raise failed(f"Commands cannot run here: {error}.") from None
+            self._refuse_if_it_could_rewrite_a_prompt()
         if run.crashes:
             sweep(self._home)
             self.sandbox.undo_for_git()
         self.view: View | None = None
         if run.options.writes != "direct":
             self.view = open_view(ctx, run, self.real_folder, self.sandbox.hidden, has_written=has_written)
+
+    def _refuse_if_it_could_rewrite_a_prompt(self) -> None:
+        """A prompt file is part of the config, which no sandboxed command may change unseen."""
+        prompts = () if self._options.writes in ("review", "none") else self._ctx.settings.prompt_files
+        if path := next((path for path in prompts if passes_through(path, self.real_folder)), None):
+            raise failed(
+                f"Its commands could rewrite the prompt_file {path} from inside the sandbox. "
+                'Move that file out of the workdir, or set writes to "review" or "none".'
+            )
+
+    @property
+    def never_read(self) -> list[Path]:
+        """What Tareas itself reads for no agent, wherever it lies."""
+        file = self._ctx.db.file
+        database = [Path(f"{file}{end}") for end in ("-wal", "-shm", "-journal") if file]
+        return [*self.sandbox.hidden, *database, *map(Path, ("/proc", "/sys", "/dev"))]
+
+    def read_unasked(self, path: Path, most: int, *, also: Sequence[Path] = ()) -> bytes:
+        """Up to `most` bytes of a file that the agent is given with no command. Raises UnreadableFileError.
+
+        A link may lead only to what the task's sandbox would show, or to one of the files in `also`.
+        """
+        real = Path(os.path.realpath(path))
+        root = real if real in also else self.sandbox.root_showing(real)
+        if root is None and not self._sees_everything:
+            raise folder_files.UnreadableFileError(
+                f"It leads to {real}, which is not in the task's workdir, skills or readable paths."
+            )
+        return folder_files.read(root or Path("/"), str(real), hidden=self.never_read, most=most).content
 
     def find_folder(self) -> Path:
         run, chosen = self._run, self._options.workdir

@@ -9,7 +9,7 @@ from tareas.cli.commands.tasks import overview, title
 from tareas.cli.output.tables import details
 from tareas.cli.session import ConfigOption, JsonOption, TaskArgument, opened
 from tareas.cli.task_flags import OPTIONS, GroupedHelp, given, with_task_flags
-from tareas.config.tasks import anchor_workdir
+from tareas.config.tasks import anchor_paths
 from tareas.console.output import print_json, remark, say, warn
 from tareas.errors import InputError
 from tareas.operations import tasks
@@ -88,7 +88,7 @@ def _values(
         raise InputError("To read the prompt from standard input, use --prompt-file -.")
     prompt = prompt if file is None else read_text(None if file == "-" else Path(file)).rstrip("\n")
     values = given(options | {"name": name, "schedule": schedule, "prompt": prompt})
-    return anchor_workdir(values, Path.cwd()) if "workdir" in values else values
+    return anchor_paths(values, Path.cwd()) if values.keys() & {"workdir", "skills"} else values
 
 
 def _to_reset(word: str, changes: dict[str, Any]) -> str:

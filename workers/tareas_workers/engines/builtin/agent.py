@@ -152,11 +152,11 @@ class _Agent:
         preamble = self._preamble or write_preamble(
             attempt, self._commands, self._precheck, servers.instructions()
         )
-        prompt = mask(attempt.run.message or attempt.run.prompt)
+        prompt = "" if preamble.holds_message else mask(attempt.run.message or attempt.run.prompt)
         tools = self._toolbox.tools(read_only=preamble.read_only)
         whole = ModelCall(preamble.instructions, prompt, self._turns, tools)
         search = uses_search(attempt.ctx.settings, attempt.options)
-        whole = replace(whole, effort=attempt.options.effort, search=search)
+        whole = replace(whole, effort=attempt.options.effort, search=search, lasting=preamble.lasting)
         question = adjust(Question(whole, preamble.background, self._asked))
         try:
             reply, asked, remarks = next_reply(attempt, question, mask)
@@ -166,7 +166,7 @@ class _Agent:
         if mistake and not question.is_closing and not non_answers.repeats(mistake, self._turns):
             remarks.append(mistake.remark)
         if number == 1:
-            remarks += servers.warnings()
+            remarks += [*preamble.warnings, *servers.warnings()]
         stored = stored_reply.dump(reply, asked, None if self._preamble else preamble)
         attempt.add_reply(number, reply, stored, asked.model, " ".join(remarks) or None)
         self._preamble = preamble

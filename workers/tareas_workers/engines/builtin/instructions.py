@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from functools import partial
 
 from tareas.operations.approvals.permits import Permits
+from tareas.operations.definitions.timing import duration
 from tareas.operations.runs.reports import ran_nothing
 from tareas.records.causes import how_started
 from tareas.rules.matching import match
@@ -17,6 +18,7 @@ from tareas.task.engines import engine_of
 from tareas.text import counted
 from tareas.text.cut_output import without_middle
 from tareas.text.times import moment
+from tareas_workers.effects import guidance
 from tareas_workers.effects.commands import PRECHECK, Commands
 from tareas_workers.effects.given import CHANGES, CHANGES_VARIABLE, INPUT, INPUT_VARIABLE, Given
 from tareas_workers.engines.builtin import earlier_conversation
@@ -126,8 +128,10 @@ def write_preamble(
     paths = commands.read_only_paths()
     if paths and not attempt.read(lambda tx: Permits(tx, attempt.task, run).reads_unasked(paths)):
         paths = ()
+    written = guidance.gather(attempt, commands)
+    lasting = "\n".join(filter(None, [_SCHEDULING if run.scheduling else rules, written.text]))
     parts = [
-        *([_SCHEDULING] if run.scheduling else [rules, _REPLYING] if run.message else [rules]),
+        *([_REPLYING] if run.message and not run.scheduling else []),
         *_this_run(attempt),
         *_about_given(commands.given),
         *([_ONLY_WORDS] if _follows_only_words(attempt) else []),
@@ -135,9 +139,12 @@ def write_preamble(
         *(wrap("server_instructions", text, server=server) for server, text in servers.items()),
     ]
     return Preamble(
-        commands.mask("\n".join(parts)),
+        lasting + "\n" + commands.mask("\n".join(parts)),
         commands.mask(_background(attempt, commands.given, precheck)),
         read_only=bool(paths),
+        lasting=len(lasting) if written.text else 0,
+        holds_message=bool(run.reply_to and run.message),
+        warnings=written.warnings,
     )
 
 
@@ -181,7 +188,7 @@ def _follows_only_words(attempt: Attempt) -> bool:
 
 def _about_commands(attempt: Attempt, commands: Commands, read_only_paths: Sequence[str]) -> list[str]:
     options, folder = attempt.options, commands.workspace.folder
-    parts = [f"Commands start in the task's folder, {folder}, each in a new shell, with no stdin."]
+    parts = [f"Each command gets a new shell, with no stdin, in {folder}{_whether_it_lasts(attempt)}."]
     if options.sandbox:
         parts += [_SANDBOX, _PROXY if options.hosts else _NO_NETWORK]
     if options.writes != "direct":
@@ -215,6 +222,15 @@ def _about_commands(attempt: Attempt, commands: Commands, read_only_paths: Seque
     return parts + ([_RULE_SYNTAX] if rules or always_ask or outside else [])
 
 
+def _whether_it_lasts(attempt: Attempt) -> str:
+    if attempt.options.writes == "none":
+        return ""
+    if attempt.task.oneshot and not attempt.options.workdir:
+        return ", for this run only"
+    # With no wait for a host, a person has said that its disks do not last.
+    return ", which lasts" if duration(attempt.ctx.settings.worker.host_wait) else ", which may not last"
+
+
 def _about_secrets(requests: Sequence[str], secrets: Sequence[Secret]) -> list[str]:
     each = [f"${secret.name} is for {', '.join(secret.hosts)}." for secret in secrets]
     allowed = _listed(_REQUESTS, "rule", requests) or [_ONLY_READS]
@@ -240,7 +256,8 @@ def _background(attempt: Attempt, given: Given, precheck: str | None) -> str:
     parts = _readable("run_input", INPUT, texts[INPUT]) if INPUT in texts else []
     if attempt.run.reply_to:
         earlier = attempt.read(lambda tx: earlier_conversation.before(tx, attempt.run))
-        return "\n".join([*parts, wrap("earlier_conversation", earlier), "The person's reply follows."])
+        parts += [wrap("earlier_conversation", earlier), "The person now replies:", attempt.run.message or ""]
+        return "\n".join(parts)
     if task.last_success_at:
         parts.append(f"The last successful run ended {_minute(task.last_success_at, zone)}.")
     if task.last_result and task.last_result_at:

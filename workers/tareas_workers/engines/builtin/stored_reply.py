@@ -1,6 +1,7 @@
 """A reply as the journal keeps it. Parked runs outlive upgrades, so a change of shape needs a new version."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -19,6 +20,11 @@ class Preamble:
     background: str
     read_only: bool = False
     """Whether the task had the read-only grant then, which adds to the tools."""
+    lasting: int = 0
+    """How many characters of the instructions are the same in the task's next run, if worth a cache."""
+    holds_message: bool = False
+    """The background ends with a person's reply, so there is no prompt to put before it."""
+    warnings: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

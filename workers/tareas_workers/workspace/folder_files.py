@@ -8,11 +8,13 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from tareas_workers.tools.built_in import BadCallError
-
 _A_FOLDER = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY | os.O_NOFOLLOW
 # Opening a named pipe would wait for its writer.
 _A_FILE = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
+
+
+class UnreadableFileError(Exception):
+    """Its text is a sentence."""
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,7 @@ class FolderFile:
     path: Path
     content: bytes
     changed_at: datetime
+    hard_links: int
 
 
 def read(folder: Path, given: str, *, hidden: Sequence[Path], most: int) -> FolderFile:
@@ -28,20 +31,20 @@ def read(folder: Path, given: str, *, hidden: Sequence[Path], most: int) -> Fold
     try:
         target = Path(os.path.realpath(folder / os.path.expanduser(given)))  # noqa: PTH111
         if not target.is_relative_to(folder):
-            raise BadCallError(
-                f"That leads out of the working folder, {folder}. Only its files can be attached."
-            )
+            raise UnreadableFileError(f"That leads out of the working folder, {folder}.")
         with ExitStack() as stack:
             fd = _open(stack, folder, target, _identities(hidden))
             about = os.fstat(fd)
             _check(about)
             with os.fdopen(fd, "rb", closefd=False) as file:
                 content = file.read(most)
-        return FolderFile(target.relative_to(folder), content, datetime.fromtimestamp(about.st_mtime, UTC))
+        return FolderFile(
+            target.relative_to(folder), content, datetime.fromtimestamp(about.st_mtime, UTC), about.st_nlink
+        )
     except OSError as error:
-        raise BadCallError(f"It cannot be read in the working folder: {error.strerror}.") from None
+        raise UnreadableFileError(f"It cannot be read: {error.strerror}.") from None
     except (ValueError, OverflowError, RecursionError):
-        raise BadCallError("That is not the path of a file that can be read.") from None
+        raise UnreadableFileError("That is not the path of a file that can be read.") from None
 
 
 def _open(stack: ExitStack, folder: Path, target: Path, hidden: set[tuple[int, int]]) -> int:
@@ -57,15 +60,13 @@ def _open(stack: ExitStack, folder: Path, target: Path, hidden: set[tuple[int, i
         stack.callback(os.close, fd)
         about = os.fstat(fd)
         if depth >= len(folder.parts) and (about.st_dev, about.st_ino) in hidden:
-            raise BadCallError("That belongs to Tareas itself or to the system, and is never attached.")
+            raise UnreadableFileError("That belongs to Tareas itself or to the system, and is never read.")
     return fd
 
 
 def _check(about: os.stat_result) -> None:
     if not stat.S_ISREG(about.st_mode):
-        raise BadCallError("That is not an ordinary file. To attach a folder, make an archive of it.")
-    if about.st_nlink > 1:
-        raise BadCallError("That file has another hard link, which may be outside the working folder.")
+        raise UnreadableFileError("That is not an ordinary file.")
 
 
 def _identities(paths: Sequence[Path]) -> set[tuple[int, int]]:
