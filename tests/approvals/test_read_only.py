@@ -226,7 +226,8 @@ def test_it_ends_when_what_it_can_see_changes(bench, model, granted, folder, tmp
     ("option", "command", "status"),
     [
         ("prompt", "$ date > seen.txt", "failed"),
-        ("prompt", "$ tar czf ~/backup.tgz . && echo saved", "succeeded"),
+        ("prompt", "$ tar czf ~/backup.tgz . && echo saved", "failed"),
+        ("prompt", "$ tar czf /tmp/logs.tgz . && mkdir -p $XDG_CACHE_HOME/tool", "succeeded"),
         ("precheck", "touch seen.txt && grep -q ERROR app.log", "failed"),
         ("verify", "touch checked", "failed"),
     ],

@@ -88,3 +88,13 @@ def test_max_disk_needs_the_sandbox_and_readable_does_not(site):
     with pytest.raises(InputError, match="max_disk limits nothing without sandbox"):
         site.create(max_disk="5GB")
     assert site.create(readable=["/var/log"]).readable == ("/var/log",)
+
+
+def test_a_named_pipe_under_readable_leads_nowhere_but_the_runs_own_do(sandboxed, tmp_path):
+    for name in ("pipe", "work/own"):
+        os.mkfifo(tmp_path / name)
+    with os.fdopen(os.open(tmp_path / "pipe", os.O_RDWR | os.O_NONBLOCK), "rb", 0) as pipe:
+        run = sandboxed(
+            "! (echo out > ../pipe) 2>/dev/null", "echo in > own & cat own", readable=[str(tmp_path)]
+        )
+        assert (run.status, run.output, pipe.read()) == ("succeeded", "in", None)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Literal
 
 from tareas_workers.errors import TerminalError
-from tareas_workers.sandbox import system, tools
+from tareas_workers.sandbox import named_pipes, system, tools
 from tareas_workers.sandbox.links import trail
 from tareas_workers.sandbox.sandbox import Sandbox
 
@@ -100,6 +100,11 @@ class Mounts:
             else:
                 mounts += ["--ro-bind-try", path, path]
         mounts += self._sandbox.folder_mount
+        mounts += named_pipes.covers(
+            pipe for pipe in self._sandbox.pipes if self._kind_at(pipe) in ("shown", "writable")
+        )
+        if not self._sandbox.home_is_writable:
+            seals += ["--remount-ro", self.home]
         return mounts, seals
 
     def _show(self, ways: Iterable["_Way"], *, even_if_covered: bool = False) -> None:

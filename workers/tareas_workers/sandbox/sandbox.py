@@ -22,8 +22,11 @@ class Sandbox:
     variables: Mapping[str, str] | None = None
     # Bubblewrap's options that put something else in the working folder's place.
     folder_mount: tuple[str, ...] = ()
+    # Named pipes among what it is shown, which it must not open.
+    pipes: tuple[str, ...] = ()
     # Where a linked worktree keeps its history. It is writable unless there is a `folder_mount`.
     repository: Path | None = None
     # The folders that it has as /tmp and as its home. By default they are in memory, and go with it.
     tmp: Path | None = None
     home: Path | None = None
+    home_is_writable: bool = True

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from tareas.config import secrets
@@ -47,7 +48,7 @@ class RunSandbox:
         self._undone: list[str] = []
         self._left_for_git: str | None = None
         self._disk: DiskLimit | None = None
-        self._pipes: list[str] | None = None
+        self._pipes_in = cache(named_pipes.found_in)
         self._disks: dict[Path, DiskLimit] = {}
 
     def undo_for_git(self) -> None:
@@ -81,21 +82,24 @@ class RunSandbox:
         return roots[0] if roots and Mounts(sandbox, folder).shows(real) else None
 
     def keeping_nothing(
-        self, env: Mapping[str, str], given: Sequence[Path], view_mount: tuple[str, ...] = ()
+        self, env: Mapping[str, str], given: Sequence[Path], view_mount: tuple[str, ...] = (), *, own: bool
     ) -> Sandbox:
         """It has no network and no secret, and can write only a /tmp and a home that go with the run.
 
         Those are not the run's other ones, where a command with more rights would run what it left.
+        The task's `own` commands were not told so, and must fail where they try to save a file in the home.
         """
         folder, variables = str(self._folder.resolve()), self._options.variables
         secret = likely_secrets(variables)
-        if self._pipes is None:
-            # A view has pipes of its own, which lead nowhere.
-            self._pipes = named_pipes.found_in(self.seen_paths()[bool(view_mount) :])
+        variables = {name: value for name, value in variables.items() if name not in secret}
+        sandbox = self._plain(env, given)
         sandbox = replace(
-            self._plain(env, given),
-            folder_mount=(*(view_mount or ("--ro-bind", folder, folder)), *named_pipes.covers(self._pipes)),
-            variables={name: value for name, value in variables.items() if name not in secret},
+            sandbox,
+            folder_mount=view_mount or ("--ro-bind", folder, folder),
+            # A view has pipes of its own, which lead nowhere.
+            pipes=self._pipes(sandbox, of_folder=not view_mount),
+            variables={"XDG_CACHE_HOME": "/tmp/.cache", **variables},
+            home_is_writable=not own,
         )
         return self._with_own_folders(sandbox, self._run_folder / "read-only", [])
 
@@ -106,6 +110,7 @@ class RunSandbox:
         """With a `folder_mount` the command cannot write the real folder, so git needs no guard there."""
         folder, options = self._folder.resolve(), self._options
         sandbox = replace(self._plain(env, given), proxy=self._proxy, folder_mount=folder_mount)
+        sandbox = replace(sandbox, pipes=self._pipes(sandbox, of_folder=False))
         written = [] if folder_mount else [folder, *filter(None, [sandbox.repository])]
         sandbox = self._with_secrets(self._with_own_folders(sandbox, self._run_folder, written))
         with ExitStack() as stack:
@@ -134,6 +139,13 @@ class RunSandbox:
         told = mask("".join(f"[{note}]\n" for note in notes))
         gap = "\n" if told and result.output and not result.output.endswith("\n") else ""
         return replace(result, output=f"{result.output}{gap}{told}")
+
+    def _pipes(self, sandbox: Sandbox, *, of_folder: bool) -> tuple[str, ...]:
+        """Those under `readable`, with or without those of the working folder."""
+        folders = [self._folder.resolve(), *filter(None, [sandbox.repository])]
+        tops = [*folders, *sandbox.readable] if of_folder else sandbox.readable
+        found = self._pipes_in(tuple(dict.fromkeys(map(os.path.realpath, tops))))
+        return tuple(pipe for pipe in found if of_folder or not any(map(Path(pipe).is_relative_to, folders)))
 
     def _with_own_folders(self, sandbox: Sandbox, parent: Path, written: Sequence[Path]) -> Sandbox:
         """Gives it a /tmp and a home in `parent`, and begins to measure those and `written`."""

@@ -156,7 +156,8 @@ class Workspace:
                 return
             given = [*files.values()]
             if keeps_nothing:
-                sandbox = self.sandbox.keeping_nothing(env, given, view.read_only_mounts if view else ())
+                mounts = view.read_only_mounts if view else ()
+                sandbox = self.sandbox.keeping_nothing(env, given, mounts, own=own)
             else:
                 mounts = view.mounts if view else ()
                 sandbox = stack.enter_context(
