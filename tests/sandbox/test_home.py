@@ -164,3 +164,21 @@ def test_tools_on_the_path_work_without_their_credentials(confined, home, monkey
     ran = confined("one; two; rustup; uv; five; six").output
     assert ran.split() == ["pyenv", "nvm", "cargo", "uv", "pipx", "script"]
     assert "private" not in everything(confined, home)
+
+
+def test_rustup_finds_the_folders_that_it_cannot_make_outside_the_home(confined, home, monkeypatch):
+    store, folders = home.parent / "rustup", ["downloads", "tmp", "toolchains", "update-hashes"]
+    for name in [*folders, "../bin"]:
+        (store / name).mkdir(parents=True)
+    shutil.copy("/bin/true", home.parent / "bin/rustup")
+    monkeypatch.setenv("PATH", f"{home.parent}/bin:{os.defpath}")
+    monkeypatch.setenv("RUSTUP_HOME", str(store))
+    assert confined("ls $RUSTUP_HOME").output.split() == folders
+
+
+def test_a_windows_folder_on_the_path_does_not_stop_the_sandbox(confined, home, monkeypatch):
+    (folder := home.parent / "System32").mkdir()
+    for number in range(3100):
+        (folder / f"{number}.dll").touch(0o755)
+    monkeypatch.setenv("PATH", f"{os.environ['PATH']}:{folder}")
+    assert confined("echo works").output == "works\n"

@@ -18,9 +18,15 @@ _BESIDE = {
 }
 # By a program's name: the variable that names its store, the usual one, and the parts that hold programs.
 _STORES = {
-    "rustup": ("RUSTUP_HOME", ".rustup", ("toolchains", "settings.toml")),
+    "rustup": (
+        "RUSTUP_HOME",
+        ".rustup",
+        ("toolchains", "settings.toml", "update-hashes", "downloads", "tmp"),
+    ),
     "uv": ("UV_PYTHON_INSTALL_DIR", ".local/share/uv/python", (".",)),
 }
+# On a Windows disk, as on the PATH under WSL, every file is executable. Each would take a mount.
+_MOST_LOOSE_PROGRAMS = 100
 VARIABLES = tuple(variable for variable, _, _ in _STORES.values())
 
 
@@ -44,6 +50,8 @@ def _from(entry: Path, _changed_at: int, home: Path) -> tuple[Path, ...]:
     found = [entry, *_beside(entry, home)] if whole else []
     with os.scandir(entry) as names:
         paths = [name.path for name in names if (name.is_symlink() or not whole) and os.access(name, os.X_OK)]
+    if not whole and len(paths) > _MOST_LOOSE_PROGRAMS:
+        return ()
     # All of /usr is shown anyway, and its hundreds of links would slow each command.
     of_system = entry.resolve().is_relative_to("/usr")
     for path in map(Path, paths):
