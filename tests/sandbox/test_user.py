@@ -21,6 +21,17 @@ OWN_SOCKET = (
     'from socket import *; server = create_server("/tmp/s", family=AF_UNIX); '
     'socket(AF_UNIX).connect("/tmp/s"); print("sockets")'
 )
+CLOSED_FOLDERS = """
+import os, pathlib
+from tareas.text.sizes import parse_size
+from tareas_workers.workspace.disk_limit import DiskLimit
+if os.getuid() == 0:
+    os.setgid(65534)
+    os.setuid(os.stat(".").st_uid)
+limit = DiskLimit(parse_size("2MB"), pathlib.Path.cwd(), [])
+os.system("for mode in 000 400; do mkdir $mode; head -c 1500K /dev/zero > $mode/a; chmod $mode $mode; done")
+print(limit.check())
+"""
 
 
 def view_for_nobody():
@@ -62,3 +73,16 @@ def test_sandbox_works_for_an_ordinary_user_with_and_without_hosts(tmp_path):
     without_hosts, with_hosts = map(str.split, json.loads(child.stdout))
     assert without_hosts == [str(uid), "notes", "work", "home", "safe", "nested", "sockets"]
     assert with_hosts == [str(uid), "notes", "page", "work", "home", "safe", "nested", "sockets"]
+
+
+def test_the_disk_limit_counts_what_lies_in_a_closed_folder():
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as name:
+        os.chown(name, os.getuid() or pwd.getpwnam("nobody").pw_uid, -1)
+        child = subprocess.run(
+            [*(view_for_nobody() if os.getuid() == 0 else []), sys.executable, "-c", CLOSED_FOLDERS],
+            cwd=name,
+            capture_output=True,
+            text=True,
+            timeout=60,
+        )
+    assert child.stdout == "wrote more than the run's max_disk of 2MB\n", child.stderr

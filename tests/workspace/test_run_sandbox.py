@@ -43,9 +43,10 @@ def test_a_precheck_does_not_skip_for_want_of_a_hidden_file(sandboxed, tmp_path)
     [
         ["head -c 1500K /dev/zero > a", "head -c 1500K /dev/zero > /tmp/b"],
         ["cd; seq 600 | xargs touch"],
+        ["for n in $(seq 30); do mkdir $(seq -s '' 99); cd $_; done; head -c 3M /dev/zero > a"],
         ["while :; do head -c 1M /dev/zero >> big; sleep 0.02; done"],
     ],
-    ids=["in sum", "empty files", "endless"],
+    ids=["in sum", "empty files", "deep", "endless"],
 )
 def test_a_run_that_writes_more_than_max_disk_fails(sandboxed, tmp_path, commands):
     run = sandboxed(*commands, "touch next", max_disk="2MB")

@@ -1,6 +1,7 @@
 """Bounds what a sandboxed run writes, by measuring its folders. A quota would need root."""
 
 import os
+import subprocess
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -16,6 +17,18 @@ _SHARE_OF_A_CORE = 0.05
 _RESERVE = 1024**3
 # On a disk that was already that full, a command may still write this much.
 _TRIFLE = 16 * 1024**2
+# In a user namespace of its own, a user can read each folder that they own, whatever its mode.
+_AS_OWNER = (
+    "bwrap",
+    "--unshare-user",
+    "--uid",
+    "0",
+    "--cap-add",
+    "CAP_DAC_READ_SEARCH",
+    "--ro-bind",
+    "/",
+    "/",
+)
 
 
 class _Room(NamedTuple):
@@ -82,17 +95,35 @@ class DiskLimit:
 
 
 def _size(tops: Sequence[Path]) -> int:
-    total, folders = 0, list(map(str, tops))
+    total, folders, missed_some = 0, list(map(str, tops)), False
     while folders:
-        with suppress(OSError), os.scandir(folders.pop()) as entries:
-            for entry in entries:
-                try:
-                    about = entry.stat(follow_symlinks=False)
-                except OSError:
-                    continue
-                if is_folder := entry.is_dir(follow_symlinks=False):
-                    folders.append(entry.path)
-                total += max(
-                    about.st_blocks * 512 // (1 if is_folder else about.st_nlink or 1), _SMALLEST_FILE
-                )
-    return total
+        try:
+            with os.scandir(folders.pop()) as entries:
+                for entry in entries:
+                    try:
+                        about = entry.stat(follow_symlinks=False)
+                    except FileNotFoundError:
+                        continue
+                    if is_folder := entry.is_dir(follow_symlinks=False):
+                        folders.append(entry.path)
+                    total += _counted(about.st_blocks, 1 if is_folder else about.st_nlink)
+        except FileNotFoundError:
+            continue
+        except OSError:
+            missed_some = True
+    return max(total, _size_by_find(tops)) if missed_some else total
+
+
+def _size_by_find(tops: Sequence[Path]) -> int:
+    """Also counts what lies in a folder that is closed, or deeper than a path can reach."""
+    # Each file's blocks, and the number of names that share them.
+    listing = ("-mindepth", "1", "-type", "d", "-printf", r"%b 1\n", "-o", "-printf", r"%b %n\n")
+    find = ["/usr/bin/find", "-H", *map(str, tops), *listing]
+    with suppress(OSError):
+        found = subprocess.run([*_AS_OWNER, *find], stdin=subprocess.DEVNULL, capture_output=True).stdout
+        return sum(_counted(*map(int, line.split())) for line in found.splitlines())
+    return 0
+
+
+def _counted(blocks: int, links: int) -> int:
+    return max(blocks * 512 // (links or 1), _SMALLEST_FILE)
