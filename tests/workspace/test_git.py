@@ -1,13 +1,21 @@
 """Git works in the sandbox, and the person's next `git status` runs nothing that it left."""
 
 import shutil
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
 from tareas_workers.git_guard.recorded import Recorded
 from tareas_workers.workspace import run_folders
+from tests.support.servers import wait_for
 
 REPOSITORY = "git init -q && echo a > file && git add file && git commit -qm first"
+WORKER = (
+    "import sys; from tests.support.bench import Bench; "
+    "bench = Bench(sys.argv[1], None); bench.work(bench.scheduler.get(sys.argv[2]))"
+)
 # Each is given the folder in which the person then runs git. $RUN is a program that leaves the marker.
 PLANTS = {
     "hook": (".", "cp $RUN .git/hooks/post-index-change"),
@@ -87,6 +95,22 @@ def test_what_a_killed_worker_left_is_undone_when_its_folder_goes(person, armed,
     assert armed(".")
     run_folders.remove(tmp_path, "run")
     assert not armed(".") and not folder.exists()
+
+
+@pytest.mark.parametrize("database", ["sqlite"])
+def test_it_is_undone_as_soon_as_the_worker_is_killed(bench, armed, tmp_path):
+    work = tmp_path / "work"
+    prompt = f"$ RUN=$PWD/run; {PLANTS['commondir'][1]}; touch planted; sleep 60"
+    task = bench.create(prompt, model="script", sandbox=True, trusted=True, workdir=str(work))
+    line = [sys.executable, "-c", WORKER, bench.home.parent, task.id]
+    with subprocess.Popen(line, cwd=Path(__file__).parents[2]) as worker:
+        try:
+            wait_for((work / "planted").exists, what="the command")
+            assert armed(".")
+        finally:
+            worker.kill()
+    wait_for((work / ".git/commondir.disarmed").exists, what="the watchdog")
+    assert not armed(".")
 
 
 def test_a_new_clone_keeps_its_other_settings_and_the_persons_hooks_stay(sandboxed, person):

@@ -5,6 +5,8 @@ It is run as a script, without site-packages, so it imports only the standard li
     watch PID TAG UNTIL    kill this command when the clock reaches UNTIL, or when the input ends
     interrupt PID          ask it to stop now, and kill it a moment later
     forget PID             it is over
+    tidy KEY WORD...       run this program once the input has ended; its words are in hexadecimal
+    tidy KEY               that is no longer needed
 """
 
 import os
@@ -131,6 +133,7 @@ class Watchdog:
         self._watched: dict[int, tuple[bytes, float]] = {}
         self._interrupted: dict[int, bytes] = {}
         self._dying: list[tuple[float, Family]] = []
+        self._tidying: dict[bytes, list[bytes]] = {}
         self._unfinished_line = b""
 
     def serve(self) -> None:
@@ -139,6 +142,8 @@ class Watchdog:
             now = clock()
             if not self._read_orders():
                 self._kill_due(float("inf"))
+                for words in self._tidying.values():
+                    os.spawnv(os.P_WAIT, words[0], words)
                 return
             self._kill_due(now)
             select.select([0], [], [], self._time_to_wait())
@@ -160,6 +165,10 @@ class Watchdog:
                 self._interrupted[int(pid)] = self._watched.pop(int(pid))[0]
             case [b"forget", pid]:
                 self._watched.pop(int(pid), None)
+            case [b"tidy", key]:
+                self._tidying.pop(key, None)
+            case [b"tidy", key, *words]:
+                self._tidying[key] = [bytes.fromhex(word.decode()) for word in words]
 
     def _kill_due(self, now: float) -> None:
         if due := [pid for pid, (_, until) in self._watched.items() if until <= now]:

@@ -5,6 +5,8 @@ import os
 import subprocess
 import sys
 import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from tareas_workers.interpreter import interpreter_environment
 from tareas_workers.terminal import watchdog
@@ -15,7 +17,7 @@ log = logging.getLogger(__name__)
 class WatchdogClient:
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._orders: dict[int, bytes] = {}
+        self._orders: dict[int | str, bytes] = {}
         self._process: subprocess.Popen[bytes] | None = None
         self._pipe = -1
         os.register_at_fork(
@@ -24,9 +26,17 @@ class WatchdogClient:
 
     def watch(self, pid: int, tag: str, until: float) -> bool:
         """True when the order is in a watchdog's pipe, where it outlives this process."""
-        with self._lock:
-            self._orders[pid] = f"watch {pid} {tag} {until}\n".encode()
-            return self._send(self._orders[pid]) or self._replace()
+        return self._give(pid, f"watch {pid} {tag} {until}\n")
+
+    @contextmanager
+    def if_killed(self, program: Sequence[str]) -> Iterator[None]:
+        """If this process dies in the block, the watchdog ends its commands and then runs `program`."""
+        key, words = os.urandom(8).hex(), " ".join(os.fsencode(word).hex() for word in program)
+        self._give(key, f"tidy {key} {words}\n")
+        try:
+            yield
+        finally:
+            self._withdraw(key, f"tidy {key}\n")
 
     def interrupt(self, pid: int) -> None:
         with self._lock:
@@ -35,9 +45,17 @@ class WatchdogClient:
                 self._send(order)
 
     def forget(self, pid: int) -> None:
+        self._withdraw(pid, f"forget {pid}\n")
+
+    def _give(self, key: int | str, order: str) -> bool:
         with self._lock:
-            self._orders.pop(pid, None)
-            if not self._send(b"forget %d\n" % pid) and self._process is not None:
+            self._orders[key] = order.encode()
+            return self._send(self._orders[key]) or self._replace()
+
+    def _withdraw(self, key: int | str, order: str) -> None:
+        with self._lock:
+            self._orders.pop(key, None)
+            if not self._send(order.encode()) and self._process is not None:
                 self._replace()
 
     def _send(self, order: bytes) -> bool:

@@ -23,6 +23,7 @@ from tareas_workers.sandbox.missing import hidden_paths
 from tareas_workers.sandbox.mounts import Mounts, refuse_if_exposing
 from tareas_workers.sandbox.sandbox import Sandbox
 from tareas_workers.terminal import Result
+from tareas_workers.terminal.watchdog_client import watchdog_client
 from tareas_workers.workspace import run_secrets, skill_folders
 from tareas_workers.workspace.disk_limit import DiskLimit
 
@@ -121,6 +122,7 @@ class RunSandbox:
                 read_only, pinned = guard.protected(folder, nested=bool(options.outside_sandbox))
                 sandbox = replace(sandbox, read_only=read_only, pinned=pinned)
                 self._git.survey(written)
+                stack.enter_context(watchdog_client.if_killed(self._git.program))
                 stack.callback(self.undo_for_git)
             yield sandbox
 
