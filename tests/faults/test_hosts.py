@@ -156,3 +156,15 @@ def test_a_reply_goes_to_the_host_of_the_run_that_it_answers(bench, other, model
     run = bench.work(bench.create(trusted=True, workdir=str(tmp_path)))
     waiting = other.resume(bench.scheduler.reply(run.id, "And the file?"))
     assert (waiting.status, host_id(bench.ctx.settings) in waiting.reason) == ("queued", True)
+
+
+def test_the_retry_of_a_removed_task_goes_to_its_folder_until_that_host_is_lost(bench, other):
+    task = bench.create("$ echo item >> seen; wc -l < seen", model="script", trusted=True)
+    first = bench.work(task)
+    bench.scheduler.delete(task.id)
+    retry = other.resume(bench.scheduler.retry(first.id))
+    assert retry.status == "queued"
+    assert after(timedelta(0), bench, retry).output == "2"
+    retry = other.resume(bench.scheduler.retry(first.id))
+    assert after(timedelta(hours=2), other, retry).status == "failed"
+    assert other.resume(bench.scheduler.retry(first.id)).output == "1"

@@ -21,8 +21,8 @@ _LOOK_AGAIN = timedelta(minutes=1)
 
 
 def with_files_of(settings: Settings, tx: Transaction, task: StoredTask, run: StoredRun) -> str | None:
-    """The host that has its own files, or those of the runs that it replies to, or its task's folder."""
-    for each in _conversation(tx, run):
+    """The host that has its own files, or those of the runs that it continues, or its task's folder."""
+    for each in _continued(tx, task, run):
         if each.host and each.queue == run.queue and _may_have_written(settings, tx, each):
             return each.host
     return None if run.options.workdir else task.host
@@ -55,7 +55,7 @@ def _give_up(ctx: Context, tx: Transaction, task: StoredTask, run: StoredRun, ho
     """Forgets the host, so that losing it costs a task one run, and not every run."""
     patience = ctx.settings.worker.host_wait
     has_own_files = run.host == host and _may_have_written(ctx.settings, tx, run)
-    for each in _conversation(tx, run):
+    for each in _continued(tx, task, run):
         if each.host == host:
             runs.describe(tx, each.id, host=None)
     if task.host == host:
@@ -71,12 +71,17 @@ def _give_up(ctx: Context, tx: Transaction, task: StoredTask, run: StoredRun, ho
     return True
 
 
-def _conversation(tx: Transaction, run: StoredRun) -> Iterator[StoredRun]:
-    """The run, and then those that it replies to, newest first."""
+def _continued(tx: Transaction, task: StoredTask, run: StoredRun) -> Iterator[StoredRun]:
+    """The run, and then those whose files it needs, newest first."""
+    # A removed task no longer says which host has its folder, so its retry follows the run that it repeats.
+    follows_retries = task.source == tasks.HIDDEN and not run.options.workdir
     each: StoredRun | None = run
     while each:
         yield each
-        each = runs.get(tx, each.reply_to) if each.reply_to else None
+        earlier: str | None = each.reply_to
+        if follows_retries and each.cause == "retry":
+            earlier = each.cause_run_id
+        each = runs.get(tx, earlier) if earlier else None
 
 
 def _may_have_written(settings: Settings, tx: Transaction, run: StoredRun) -> bool:
