@@ -125,7 +125,7 @@ def test_hermes_keeps_scripts_and_the_runs_that_are_left(bench, tmp_path):
     gated, plain = report.added
     assert (gated.max_runs, len(report.left_out)) == (3, 1)
     assert bench.work(bench.scheduler.edit(gated, model="script")).status == "skipped"
-    assert "wakeAgent" in bench.work(plain).output
+    assert bench.work(plain).quiet
 
 
 def test_an_export_gives_the_same_runs_and_no_secret_or_permission(sqlite_site, tmp_path):

@@ -24,6 +24,7 @@ from tareas_workers import engines
 from tareas_workers.effects import watching
 from tareas_workers.effects.commands import PRECHECK, Commands, brief, fault_in, printed
 from tareas_workers.effects.writes import Writes
+from tareas_workers.engines import silence
 from tareas_workers.runs import wait_queues
 from tareas_workers.runs.attempt import Attempt, StepKey
 from tareas_workers.runs.early_exits import Ended, Parked, Postponed, failed
@@ -160,6 +161,7 @@ def _until_accepted(
         ending, (number, position) = engines.run(attempt, commands, found, objections)
         if ending.status != "succeeded":
             return ending
+        ending = silence.applied(ending, attempt.run)
         if verify:
             # After a review, the next number may be needed for the agent's next reply.
             key = (

@@ -1,18 +1,28 @@
 """Hermes's `cron/jobs.json`."""
 
 import re
+import shutil
 from datetime import timedelta
 from pathlib import Path, PurePosixPath
 
 from tareas.importing import json_schedules, shell_words
 from tareas.importing.jobs import Destination, Job, NoEquivalentError, Reading
-from tareas.importing.json_jobs import JsonObject, deliver, model_name, needed, read_jobs, report_unread
+from tareas.importing.json_jobs import (
+    OWN_SERVER,
+    JsonObject,
+    deliver,
+    model_name,
+    needed,
+    read_jobs,
+    refuse_own_server,
+    report_unread,
+)
 from tareas.schedules import zone_named
 from tareas.task.engines.script import task_for
 from tareas.text import quoted
 
 _BOOKKEEPING = (
-    *("id", "name", "schedule_display", "paused_at", "paused_reason", "last_status", "last_error", "origin"),
+    *("id", "name", "schedule_display", "paused_at", "paused_reason", "last_status", "last_error"),
     *("last_delivery_error", "provider_snapshot", "model_snapshot", "run_claim", "fire_claim"),
 )
 # Hermes wakes the agent only for a script that prints something, and does not end by telling it not to.
@@ -20,6 +30,13 @@ _BOOKKEEPING = (
 _GATE = (
     "exec 2>&1; out=$({}) || exit 2; printf '%s\\n' \"$out\"; "
     """[ -n "$out" ] && ! printf %s "$out" | tail -n 1 | grep -q '"wakeAgent": *false'"""
+)
+# Hermes sends a script's errors only if it fails, and sends nothing if its output asks for silence.
+_REPORT = (
+    """log=$(mktemp); out=$({} 2>"$log"); status=$?; [ $status = 0 ] || cat "$log"; rm "$log"; """
+    """[ $status = 0 ] && {{ [ "${{out#'[SILENT]'}}" != "$out" ] || printf %s "$out" | tail -n 1 | """
+    """grep -qxE '\\[SILENT]|NO_REPLY|[{{].*"wakeAgent": *false.*'; }} || """
+    """printf '%s\\n' "$out"; exit $status"""
 )
 
 
@@ -35,11 +52,17 @@ class _Repeat(JsonObject):
     completed: int = 0
 
 
+class _Origin(JsonObject):
+    platform: str = "origin"
+
+
 class _Job(JsonObject):
     schedule: _Schedule
     prompt: str | None = None
     model: str | None = None
     provider: str | None = None
+    base_url: str | None = None
+    origin: _Origin | str = "origin"
     script: str | None = None
     no_agent: bool = False
     workdir: str | None = None
@@ -72,8 +95,10 @@ def _fill(job: Job, given: _Job, to: Destination) -> None:
     if not given.enabled or given.state == "paused":
         job.losses.append("it was disabled, so you may not want to resume it.")
     targets = given.deliver.split(",") if isinstance(given.deliver, str) else given.deliver or []
-    if services := [target.partition(":")[0].strip() for target in targets if target.strip() != "local"]:
-        deliver(job, services, to)
+    origin = given.origin.platform if isinstance(given.origin, _Origin) else "origin"
+    if sent := [target.strip().partition(":") for target in targets if target.strip() != "local"]:
+        services = [origin if service == "origin" else service for service, _, _ in sent]
+        deliver(job, services, to, names_a_chat=any(chat for _, _, chat in sent))
     elif targets:
         job.values["notify_on"] = "failure"
     report_unread(job, given.unread(_BOOKKEEPING))
@@ -100,9 +125,11 @@ def _when(job: Job, given: _Job, to: Destination) -> None:
 def _what(job: Job, given: _Job, to: Destination) -> None:
     job.values["workdir"] = given.workdir or None
     if given.no_agent:
-        command, folder = _script(needed(given.script or None, "script"), to)
-        job.values |= task_for(command) | {"workdir": given.workdir or folder}
+        command, folder = _script(job, needed(given.script or None, "script"), to)
+        job.values |= task_for(_REPORT.format(command)) | {"workdir": given.workdir or folder}
         return
+    if given.base_url:
+        raise NoEquivalentError(OWN_SERVER)
     skills = [given.skills] if isinstance(given.skills, str) else given.skills or [given.skill or ""]
     found = {name: _skill(name, to) for name in filter(None, map(str.strip, skills[:100]))}
     if lost := [name for name, folder in found.items() if not folder]:
@@ -117,9 +144,10 @@ def _what(job: Job, given: _Job, to: Destination) -> None:
     if given.model:
         job.values["model"] = model_name(job, given.model, given.provider)
     elif given.provider:
+        refuse_own_server(given.provider)
         job.losses.append(f"the provider {quoted(given.provider)} does not carry over without a model.")
     if given.script:
-        command, folder = _script(given.script, to)
+        command, folder = _script(job, given.script, to)
         job.values["precheck"] = _GATE.format(f"cd {shell_words.path(folder)} && {command}")
 
 
@@ -137,8 +165,18 @@ def _skill(name: str, to: Destination) -> str | None:
     return next((str(file.parent) for file in files), None)
 
 
-def _script(name: str, to: Destination) -> tuple[str, str]:
+def _script(job: Job, name: str, to: Destination) -> tuple[str, str]:
     """The command that runs it, and its folder."""
     file = PurePosixPath(name) if name.startswith("~/") else PurePosixPath(_home(to), "scripts", name)
-    program = "bash" if file.suffix.lower() in (".sh", ".bash") else "python3"
+    program = "bash" if file.suffix.lower() in (".sh", ".bash") else _python(job, to)
     return f"{program} {shell_words.path(str(file))}", str(file.parent)
+
+
+def _python(job: Job, to: Destination) -> str:
+    """Hermes runs a script with its own Python, so the script may use any package that is installed there."""
+    folders = [home.expanduser() / "hermes-agent/venv/bin" for home in (_home(to), Path("~/.hermes"))]
+    folders += [Path(program).resolve().parent] if (program := shutil.which("hermes")) else []
+    if found := next((folder / "python" for folder in folders if (folder / "python").exists()), None):
+        return shell_words.path(str(found))
+    job.losses.append("Hermes's own Python is not on this host, so its script runs with python3.")
+    return "python3"

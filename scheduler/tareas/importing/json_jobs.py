@@ -1,6 +1,7 @@
 """What the JSON files of OpenClaw and Hermes have in common."""
 
 import json
+import re
 from collections.abc import Callable, Collection
 from typing import Any, TypeVar
 
@@ -12,7 +13,16 @@ from tareas.task.definition import NAME_LIMIT
 from tareas.text import quoted
 from tareas.text.validation_messages import faults_in, in_one_message
 
-_SAME_PROVIDERS = ("anthropic", "openai", "ollama", "openrouter", "deepseek")
+OWN_SERVER = (
+    "its model is on a server of its own, and its prompt would go to another. "
+    "Give the workers that server's address, and create the task by hand."
+)
+_OWN_SERVERS = re.compile(r"custom(:.*)?|local|lm-?studio|vllm|sglang|litellm|llama[.-]?cpp")
+_SAME_PROVIDERS = (
+    *("anthropic", "openai", "ollama", "openrouter", "deepseek"),
+    *("google", "bedrock", "groq", "mistral", "cohere", "huggingface"),
+)
+_OTHER_NAMES = {"gemini": "google", "amazon-bedrock": "bedrock"}
 _MOST_KEYS_NAMED = 20
 
 
@@ -94,15 +104,26 @@ def model_name(job: Job, written: str, provider: str | None = None) -> str | Non
     provider = (provider or written.partition("/")[0]).strip().lower()
     # OpenRouter has a model of its own called "openrouter/auto".
     name = written if written == "openrouter/auto" else written.removeprefix(f"{provider}/")
-    if provider in _SAME_PROVIDERS and name != provider:
-        return f"{provider}:{name}"
+    refuse_own_server(provider)
+    if (ours := _OTHER_NAMES.get(provider, provider)) in _SAME_PROVIDERS and name != provider:
+        # People write "claude-sonnet-4.6", which Anthropic knows only as "claude-sonnet-4-6".
+        return f"{ours}:{name.replace('.', '-') if ours == 'anthropic' else name}"
     job.losses.append(f'the model {quoted(written)} does not carry over. Name it as "provider:name".')
     return None
 
 
-def deliver(job: Job, targets: list[str], to: Destination) -> None:
+def refuse_own_server(provider: str) -> None:
+    if _OWN_SERVERS.fullmatch(provider.strip().lower()):
+        raise NoEquivalentError(OWN_SERVER)
+
+
+def deliver(job: Job, targets: list[str], to: Destination, *, names_a_chat: bool) -> None:
     """A target is a service's name, which may also be that of a channel."""
     if known := [target for target in targets if target in to.channels]:
         job.values["notify"] = known
-    lead = f"delivery to {', '.join(map(quoted, targets[:5]))} does not carry over."
-    job.losses.append(f"{lead} Messages go to the channel {', '.join(map(quoted, known or ['default']))}.")
+    going = f"Messages go to the channel {', '.join(map(quoted, known or ['default']))}."
+    # "last" and "origin" mean wherever the person is, and so does the channel "default".
+    if lost := [target for target in targets if target not in (*known, "last", "origin")]:
+        job.losses.append(f"no channel is named {', '.join(map(quoted, lost[:5]))}. {going}")
+    elif names_a_chat:
+        job.losses.append(f"the chat that it names does not carry over. {going}")

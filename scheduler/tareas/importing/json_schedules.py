@@ -3,10 +3,10 @@
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
-from tareas.errors import InputError
+from tareas.errors import InputError, ScheduleError
 from tareas.importing.crontab_times import refuse_if_no_such_date
 from tareas.importing.jobs import Destination, Job, NoEquivalentError
-from tareas.schedules import format_duration, zone_named
+from tareas.schedules import format_duration, parse, zone_named
 from tareas.schedules.parsing import MAX_LENGTH
 from tareas.text import quoted
 
@@ -42,7 +42,12 @@ def cron(job: Job, expression: str, now: datetime, *, seconds_at: int) -> None:
         fields[2], fields[4] = fields[2].replace("*", "1-31"), fields[4].replace("*", "0-6")
     job.values["schedule"] = text = " ".join(fields)
     if len(fields) == 5 and len(text) <= MAX_LENGTH:
-        refuse_if_no_such_date(text, now)
+        try:
+            refuse_if_no_such_date(text, now)
+            parse(text, zone_named("UTC"), now)
+        except ScheduleError:
+            # The other scheduler took it, so it is in that one's own dialect.
+            raise NoEquivalentError(f"the schedule {quoted(expression)} has no equivalent.") from None
 
 
 def interval(job: Job, step: timedelta, anchor: datetime | None, to: Destination) -> None:
@@ -60,8 +65,6 @@ def interval(job: Job, step: timedelta, anchor: datetime | None, to: Destination
     on_the_clock = _as_cron(step, first)
     if on_the_clock:
         job.values["schedule"] = on_the_clock
-        if first.second:
-            job.losses.append("it runs at the start of its minute, some seconds earlier than it did.")
         first = first.replace(second=0, microsecond=0)
     if not on_the_clock or anchor > to.now + step - _MINUTE:
         job.values["starts"] = first.isoformat()

@@ -17,9 +17,12 @@ _EPOCH = datetime.fromtimestamp(0, UTC)
 _COMMAND_TIMEOUT_SECS = 600
 _BOOKKEEPING = (
     *("id", "name", "displayName", "updatedAtMs", "state", "status", "wakeMode", "sessionKey"),
-    *("configRevision", "declarationKey", "nextRunAtMs", "lastRunAtMs", "lastRunStatus", "lastRunError"),
-    *("lastDelivered", "lastDeliveryStatus", "lastDeliveryError"),
+    *("configRevision", "nextRunAtMs", "lastRunAtMs", "lastRunStatus", "lastRunError"),
+    *("lastDelivered", "lastDeliveryStatus", "lastDeliveryError", "description"),
+    *("agentId", "effectiveAgentId", "scheduledToolPolicy"),
 )
+_INTERNAL = ("heartbeat", "memory-core", "skill-collection-review")
+_REPORT = """out=$({}); status=$?; [ "$out" = NO_REPLY ] || printf '%s\\n' "$out"; exit $status"""
 
 
 class _Schedule(JsonObject):
@@ -50,12 +53,15 @@ class _Payload(JsonObject):
 class _Delivery(JsonObject):
     mode: str = "announce"
     channel: str = "last"
+    to: str | None = None
 
 
 class _Job(JsonObject):
     schedule: _Schedule
     payload: _Payload
     delivery: _Delivery | None = None
+    trigger: object = None
+    declared_as: str = Field("", alias="declarationKey")
     enabled: bool = True
     delete_after_run: bool | None = Field(None, alias="deleteAfterRun")
     session: str = Field("isolated", alias="sessionTarget")
@@ -67,6 +73,13 @@ def read(text: str, to: Destination) -> Reading:
 
 
 def _fill(job: Job, given: _Job, to: Destination) -> None:
+    if given.declared_as.partition(":")[0] in _INTERNAL:
+        raise NoEquivalentError("it is OpenClaw's own upkeep.")
+    if given.trigger:
+        raise NoEquivalentError(
+            "its trigger runs only inside OpenClaw, and without it the job would act at every slot. "
+            "Create it by hand, with a precheck."
+        )
     _when(job, given, to)
     _what(job, given.payload)
     if not given.enabled:
@@ -80,8 +93,15 @@ def _fill(job: Job, given: _Job, to: Destination) -> None:
         if mode == "none":
             job.values["notify_on"] = "failure"
         else:
-            deliver(job, [given.delivery.channel if mode == "announce" else mode], to)
-    report_unread(job, [*given.unread(_BOOKKEEPING), *given.schedule.unread(), *given.payload.unread()])
+            deliver(
+                job,
+                [given.delivery.channel if mode == "announce" else mode],
+                to,
+                names_a_chat=bool(given.delivery.to),
+            )
+    report_unread(
+        job, [*given.unread(_BOOKKEEPING), *given.schedule.unread(), *given.payload.unread(["lightContext"])]
+    )
 
 
 def _when(job: Job, given: _Job, to: Destination) -> None:
@@ -121,15 +141,13 @@ def _what(job: Job, payload: _Payload) -> None:
         job.values.setdefault("model", model_name(job, payload.model))
     if payload.fallbacks is not None:
         job.values["fallback_models"] = [*filter(None, (model_name(job, name) for name in payload.fallbacks))]
-    if payload.tools_allowed is not None:
-        job.losses.append(
-            "toolsAllow does not carry over: the agent has the terminal, and none of those tools."
-        )
+    if payload.tools_allowed not in (None, ["*"]):
+        job.losses.append("toolsAllow does not carry over: the agent has the terminal.")
 
 
 def _command(job: Job, payload: _Payload, argv: list[str]) -> None:
     command = fed(" ".join(map(word, argv)), payload.input)
-    job.values |= task_for(command) | {"variables": {}}
+    job.values |= task_for(_REPORT.format(command)) | {"variables": {}}
     if payload.cwd and payload.cwd.startswith(("/", "~")):
         job.values["workdir"] = payload.cwd
     else:
