@@ -90,7 +90,8 @@ def move_to_scope(tx: Transaction, task_id: str, old: str, new: str) -> None:
 
 
 def count(tx: Transaction, task_id: str) -> int:
-    return tx.execute(select(func.count()).where(grants.c.task_id == task_id, _live(tx))).scalar_one()
+    query = select(func.count()).where(grants.c.task_id == task_id, _live(tx))
+    return int(tx.execute(query).scalar_one())
 
 
 def remove(tx: Transaction, grant_id: str) -> None:
