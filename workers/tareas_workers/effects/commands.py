@@ -135,11 +135,13 @@ class Commands:
         env = self._environment(()) if step.read_only else self._env
         try:
             with (
-                LiveOutput(attempt, step) as live,
+                LiveOutput(attempt, step, self.mask) as live,
                 self.workspace.bounds(
                     env, texts, outside=step.outside_sandbox, own=own, keeps_nothing=step.read_only
                 ) as bounds,
             ):
+                if proxy := bounds.sandbox.proxy if bounds.sandbox else None:
+                    live.follow(proxy.log)
                 result = terminal.run(
                     command,
                     workdir=self.workspace.folder,
@@ -164,9 +166,7 @@ class Commands:
         if bounds.sandbox:
             result = self.workspace.sandbox.explained(command, bounds.sandbox, result, self.mask)
             result = pushes.explained(command, attempt.options.outside_sandbox, result)
-        proxy = bounds.sandbox.proxy if bounds.sandbox else None
         refused = [*proxy.refused] if proxy else []
-        requests = proxy.log.entries(self.mask) if proxy else ()
         # A test suite may dial a closed port on purpose. A precheck would take it for a server that is down.
         if result.exit_code or step.kind == "precheck":
             refused += result.unanswered
@@ -184,10 +184,10 @@ class Commands:
                 error=result.error,
                 hosts_reached=tuple(map(self.mask, proxy.reached)) if proxy else (),
                 hosts_refused=tuple(map(self.mask, refused)),
-                secret_requests=requests,
+                secret_requests=live.requests,
             )
         except RunTakenError:
-            live.store(result.output, secret_requests=requests)
+            live.store(result.output)
             raise
         # An agent could otherwise go on, and pass the limit a little further with each command.
         if fault := self.workspace.sandbox.fault:

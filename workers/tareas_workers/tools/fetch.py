@@ -4,6 +4,7 @@ from functools import partial
 
 from tareas.operations.approvals.permits import Permits
 from tareas.records import SecretRequest, Step
+from tareas.store.runs import steps
 from tareas.task import hosts
 from tareas.task.requests import METHODS, READS
 from tareas.text import clip
@@ -65,6 +66,9 @@ def _fetch(use: Use) -> Step:
     if step.status != "started":
         return step
     hops = [call]
+    if about_to_send := _with_secrets(hops, [None], mask):
+        # No crash can then hide it.
+        attempt.write(lambda tx, _, run: steps.keep_progress(tx, run, step, "", about_to_send))
 
     def follow(to: fetching.Target) -> Message | None:
         if not _may_follow(attempt, call, hop := hops[-1].redirected(to)):
@@ -97,9 +101,9 @@ def _host_of(target: fetching.Target) -> str:
     return hosts.entry_for(target.host, target.port)
 
 
-def _with_secrets(hops: list[FetchCall], page: fetching.Page, mask: Mask) -> tuple[SecretRequest, ...]:
+def _with_secrets(hops: list[FetchCall], statuses: list[int | None], mask: Mask) -> tuple[SecretRequest, ...]:
     log = RequestLog()
-    for hop, status in zip(hops, page.statuses, strict=False):
+    for hop, status in zip(hops, statuses, strict=False):
         request = hop.keyring.checked(hop.outgoing)
         if names := tuple(secret.name for secret in hop.keyring.used_in(request)):
             log.add(SecretRequest(method=hop.method, url=request.url, secrets=names, status=status))
@@ -136,7 +140,7 @@ def _close(attempt: Attempt, step: Step, hops: list[FetchCall], page: fetching.P
         images=pictures,
         hosts_reached=tuple(map(mask, page.reached)),
         hosts_refused=tuple(map(mask, refused)),
-        secret_requests=_with_secrets(hops, page, mask),
+        secret_requests=_with_secrets(hops, page.statuses, mask),
     )
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlalchemy import bindparam, exists, func, insert, select, update
 
-from tareas.records import Step
+from tareas.records import SecretRequest, Step
 from tareas.store.engine.database import Transaction
 from tareas.store.engine.lookup import columns_for, record
 from tareas.store.runs.runs import StoredRun
@@ -76,11 +76,14 @@ def close(tx: Transaction, run_id: str, step: Step, whole_output: str | None = N
     tx.run(_UPDATE, place | result | {"whole_output": whole_output})
 
 
-def keep_progress(tx: Transaction, run: StoredRun, step: Step, **so_far: Any) -> None:
+def keep_progress(
+    tx: Transaction, run: StoredRun, step: Step, output: str, requests: Sequence[SecretRequest]
+) -> None:
     """What a command has done so far. Once another worker may have read the step, it stays as it is."""
     cancelled = exists().where(runs.c.id == run.id, runs.c.status == "cancelled")
     still_open = (steps.c.status == "started") | ((steps.c.status == "interrupted") & cancelled)
     place = {"of_run": run.id, "at_number": step.number, "at_position": step.position}
+    so_far = {"output": output, "secret_requests": requests}
     tx.execute(_UPDATE.where(steps.c.attempt == run.attempt, still_open), place | so_far)
 
 

@@ -17,6 +17,8 @@ class RequestLog:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._counts: Counter[SecretRequest] = Counter()
+        # It is told of each change, and whether a write is about to be sent. That waits until it returns.
+        self.on_change: Callable[[bool], None] = lambda _: None
 
     def add(self, request: SecretRequest) -> Callable[[int], None]:
         """Call it before anything is sent. It gives a function that takes the answer's status."""
@@ -30,11 +32,13 @@ class RequestLog:
                     refusal=request.refusal and "Various.",
                 )
             self._counts[request] += 1
+        self.on_change(_sort(request) == "write")
 
         def answered(status: int) -> None:
             with self._lock:
                 self._counts -= Counter([request])
                 self._counts[request.model_copy(update={"status": status})] += 1
+            self.on_change(False)
 
         return answered
 
