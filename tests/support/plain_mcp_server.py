@@ -14,6 +14,7 @@ class Http:
     status: int | None
     body: str = ""
     content_type: str = "text/plain"
+    retry_after: str | None = None
 
 
 class PlainMcpServer(ThreadingTCPServer):
@@ -64,6 +65,8 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_header("Content-Length", str(len(answer.body.encode())))
             if message["method"] == "initialize":
                 self.send_header("Mcp-Session-Id", "one")
+            if answer.retry_after:
+                self.send_header("Retry-After", answer.retry_after)
             self.send_header("Connection", "close")
             self.end_headers()
             self.wfile.write(answer.body.encode())

@@ -7,6 +7,7 @@ import pytest
 
 from tareas.store.runs import steps
 from tareas.text.masking import HIDDEN, Mask
+from tareas_workers.mcp_client import connection
 from tareas_workers.tools.mcp_tools import McpTools
 from tests.support.model_server import call, text
 from tests.support.odd_schemas import ADAPTED, NUMBER, TEXT, assert_providers_take, having
@@ -223,3 +224,24 @@ def test_a_server_that_is_away_is_waited_for_but_not_for_ever(bench, model, serv
     run = bench.work(task)
     bench.sql("UPDATE runs SET ready_at = created_at WHERE id = :id", id=run.id)
     assert (run.status, bench.resume(run).status) == ("queued", "succeeded")
+
+
+@pytest.mark.parametrize(
+    ("hints", "answers", "status", "sent"),
+    [
+        ({}, [Http(503, retry_after="0"), Http(429, retry_after="0")], "done", 3),
+        ({"readOnlyHint": True}, [Http(503)], "done", 2),
+        ({"idempotentHint": True}, [Http(503)] * 9, "interrupted", 4),
+        ({}, [Http(503)], "interrupted", 1),
+        ({}, [Http(503, retry_after="3600")], "interrupted", 1),
+        ({}, [Http(503, retry_after="0"), Http(None)], "interrupted", 2),
+    ],
+)
+def test_a_busy_server_gets_a_call_again_only_where_that_cannot_double_it(
+    bench, model, server, monkeypatch, hints, answers, status, sent
+):
+    monkeypatch.setattr(connection, "BUSY_PAUSES_SECS", (0, 0, 0))
+    answering(server, "tools/list", {"result": {"tools": [{"name": "act", "annotations": hints}]}})
+    asked = answering(server, "tools/call", *answers)
+    _, step = step_of_a_call(bench, model)
+    assert (step.status, step.exit_code, len(asked)) == (status, None, sent)

@@ -27,6 +27,9 @@ T = TypeVar("T")
 
 STDERR_TAIL_BYTES = 2000
 GOODBYE_SECS = 1
+# A call waits for a busy server only briefly, since it holds its worker.
+BUSY_PAUSES_SECS = (1, 3, 9)
+LONGEST_PAUSE_SECS = 30
 
 # By process id, because a fork can inherit a lock that is held.
 _importing: dict[int, threading.Lock] = {}
@@ -101,7 +104,7 @@ class Connection:
         return self._run(self._list, "could not list its tools", self._timeout)
 
     def call(self, tool: str, arguments: Mapping[str, Any], *, timeout: float) -> ToolResult:
-        return self._run(lambda: self._call(tool, arguments), f"gave no result for {tool}", timeout)
+        return self._run(lambda: self._call_patiently(tool, arguments), f"gave no result for {tool}", timeout)
 
     def _run(self, work: Callable[[], Coroutine[Any, Any, T]], failed_to: str, timeout: float) -> T:
         from mcp.shared.exceptions import SessionNotFoundError
@@ -188,13 +191,47 @@ class Connection:
             cursor = page.next_cursor
         return list(tools.values())
 
-    async def _call(self, tool: str, arguments: Mapping[str, Any]) -> ToolResult:
+    async def _call_patiently(self, tool: str, arguments: Mapping[str, Any]) -> ToolResult:
         from mcp import MCPError
-        from mcp.client.oauth import OAuthUnavailableError
+
+        pauses = [*BUSY_PAUSES_SECS]
+        while True:
+            try:
+                return await self._call(tool, arguments)
+            except MCPError as error:
+                if not pauses or (pause := self._pause_before_repeating(tool, pauses.pop(0))) is None:
+                    return self._result_of(error)
+            await asyncio.sleep(pause)
+
+    def _pause_before_repeating(self, tool: str, usual: float) -> float | None:
+        """A gateway also answers 503 when it has lost a server that acted, but then names no time."""
+        if not (self._http and self._http.is_busy):
+            return None
+        if (named := self._http.retry_after) is not None:
+            return named if named <= LONGEST_PAUSE_SECS else None
+        listed = self._listing.tools.get(tool)
+        return usual if listed and listed.repeatable else None
+
+    def _result_of(self, error: "MCPError") -> ToolResult:
+        """Raises the error again if it is no answer to the call."""
         from mcp.shared.exceptions import SessionNotFoundError
+
+        if isinstance(error, SessionNotFoundError) or (self._http and self._http.challenged):
+            raise error
+        if self._http and (refusal := self._http.refusal(error)):
+            return ToolResult(refusal, failed=True)
+        if _is_lost(error) or (self._http and self._http.left_unanswered):
+            raise error
+        return results.from_error(error)
+
+    async def _call(self, tool: str, arguments: Mapping[str, Any]) -> ToolResult:
+        from mcp.client.oauth import OAuthUnavailableError
         from mcp.types import CallToolResult
 
         session = self._connected.result().session
+        if self._http:
+            # Or a lost answer would pass for the refusal that came before it.
+            self._http.status = None
         try:
             # Client.call_tool would send some calls a second time; the session's never does.
             result = await session.call_tool(tool, dict(arguments), allow_input_required=True)
@@ -204,14 +241,6 @@ class Connection:
             return ToolResult(
                 f"The call was not made, since the login could not be renewed: {error}", failed=True
             )
-        except MCPError as error:
-            if isinstance(error, SessionNotFoundError) or (self._http and self._http.challenged):
-                raise
-            if self._http and (refusal := self._http.refusal(error)):
-                return ToolResult(refusal, failed=True)
-            if _is_lost(error) or (self._http and self._http.left_unanswered):
-                raise
-            return results.from_error(error)
         if not isinstance(result, CallToolResult):
             return ToolResult("The server asked a question, which nobody is here to answer.", failed=True)
         # Images take a while to prepare, and every run shares this loop.

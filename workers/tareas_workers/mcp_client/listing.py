@@ -12,6 +12,8 @@ class ListedTool:
     name: str
     description: str
     input_schema: object
+    # Its server says that a second call with the same arguments changes nothing more.
+    repeatable: bool = False
 
 
 class Listing:
@@ -23,12 +25,18 @@ class Listing:
         if message.method != "tools/list" or not isinstance(answer.get("tools"), list):
             return answer
         page = [
-            ListedTool(tool["name"], str(tool.get("description") or ""), tool.get("inputSchema"))
+            _listed(tool)
             for tool in answer["tools"]
             if isinstance(tool, dict) and isinstance(tool.get("name"), str)
         ]
         self.tools |= {tool.name: tool for tool in page}
         return answer | {"tools": [_for_the_sdk(tool) for tool in page]}
+
+
+def _listed(tool: dict[str, Any]) -> ListedTool:
+    hints = given if isinstance(given := tool.get("annotations"), dict) else {}
+    repeatable = hints.get("readOnlyHint") is True or hints.get("idempotentHint") is True
+    return ListedTool(tool["name"], str(tool.get("description") or ""), tool.get("inputSchema"), repeatable)
 
 
 def _for_the_sdk(tool: ListedTool) -> dict[str, Any]:
