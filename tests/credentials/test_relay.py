@@ -137,6 +137,13 @@ def test_what_would_change_the_account_the_method_or_the_host_is_refused(start, 
         assert client.send(headers=headers) == 403, headers
     for query in (f"access_token={STRANGER}", f"a=1&private%5Ftoken={STRANGER}", "_method=DELETE"):
         assert client.send(path=f"/?{query}") == 403, query
+    for query in (
+        "a=1;_method=DELETE",
+        ".method=DELETE",
+        "%24httpMethod=DELETE",
+        "x-http-method-override=PUT",
+    ):
+        assert client.send(path=f"/?{query}") == 403, query
     assert github.seen == []
     ordinary = OURS | {"Idempotency-Key": STRANGER, "npm-auth-type": "web"}
     assert client.send(path=f"/?key=SHOP&pageToken={STRANGER}", headers=ordinary) == 200

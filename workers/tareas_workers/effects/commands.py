@@ -113,8 +113,10 @@ class Commands:
         if step.status != "started":
             return step
         if push and step.permit == "approval":
-            result = push.send(timeout_secs or attempt.seconds_left)
-            return attempt.close(step, _STATUSES[result.ending], result.output, result.exit_code)
+            with LiveOutput(attempt, step, self.mask) as live:
+                result = push.send(timeout_secs or attempt.seconds_left, live.follow)
+            status = _STATUSES[result.ending]
+            return attempt.close(step, status, result.output, result.exit_code, secret_requests=live.requests)
         return self._start(step, run_as or proposal.action.text, timeout_secs, own=own)
 
     def _in_time(self, step: Step) -> Step:

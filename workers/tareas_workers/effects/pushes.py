@@ -18,6 +18,7 @@ from tareas_workers import terminal
 from tareas_workers.effects.gate import Proposal
 from tareas_workers.errors import TerminalError
 from tareas_workers.git_guard import guard
+from tareas_workers.network.secrets.request_log import RequestLog
 from tareas_workers.runs.attempt import Attempt, StepKey
 from tareas_workers.terminal import Result
 from tareas_workers.workspace import run_folders
@@ -25,6 +26,7 @@ from tareas_workers.workspace.push.arguments import Arguments, PushError
 from tareas_workers.workspace.push.outbox import WITHOUT_INDEXES, Outbox
 from tareas_workers.workspace.push.plan import HEADS, Plan, make_plan
 from tareas_workers.workspace.push.source import Source
+from tareas_workers.workspace.push.with_secret import secret_remote
 from tareas_workers.workspace.view.errors import ViewError
 from tareas_workers.workspace.workspace import Workspace
 
@@ -65,6 +67,11 @@ class Push:
         self._source = Source(workspace, command, self._env, outside=self._outside)
         self.plan = self._plan(workspace.run_folder / "pushes" / f"{place.number}-{place.position}.json")
         self._outbox = Outbox(Path(self.plan.outbox), self._env)
+        self._with_secret = secret_remote(self.plan.address, workspace.sandbox.keyring, attempt.options.hosts)
+
+    @property
+    def remark(self) -> str | None:
+        return f"It is sent with the secret {self._with_secret.secret.name}." if self._with_secret else None
 
     @property
     def diff(self) -> Diff:
@@ -83,15 +90,23 @@ class Push:
                 make_plan(self._source, arguments, file.parent, self._env, self._mask, began).save(file)
         return Plan.load(file)
 
-    def send(self, timeout: float) -> Result:
-        attempt, plan, deadline = self._attempt, self.plan, monotonic() + timeout
-        there = [(f"remote.{_THERE}.{key}", plan.address) for key in ("url", "pushurl")]
+    def send(self, timeout: float, follow: Callable[[RequestLog], None]) -> Result:
+        """`follow` is given the requests that use a secret."""
+        there = [(f"remote.{_THERE}.{key}", self.plan.address) for key in ("url", "pushurl")]
+        env = guard.with_settings(self._env, [*self._source.how_to_connect(), *there])
+        if not self._with_secret:
+            return self._send(env, timeout)
+        with self._with_secret.opened(env, _THERE, self._outbox.folder, follow) as through_proxy:
+            return self._send(through_proxy, timeout)
+
+    def _send(self, env: Mapping[str, str], timeout: float) -> Result:
+        attempt, deadline = self._attempt, monotonic() + timeout
 
         def run(command: str) -> Result:
             return terminal.run(
                 command,
                 workdir=self._outbox.folder,
-                env=guard.with_settings(self._env, [*self._source.how_to_connect(), *there]),
+                env=env,
                 timeout=deadline - monotonic(),
                 lease=attempt.lease,
                 mask=self._mask,
@@ -208,7 +223,9 @@ def prepared(
             return replace(proposal, refusal=_sentence(error, mask)), None
         return replace(proposal, remark=f"Its commits are not shown. {_sentence(error, mask)}"), None
     # Without paths, the request does not offer to run it read-only.
-    return replace(proposal, action=replace(action, read_only_paths=()), diff=push.diff), push
+    return replace(
+        proposal, action=replace(action, read_only_paths=()), diff=push.diff, remark=push.remark
+    ), push
 
 
 def explained(command: str, outside_sandbox: Sequence[str], result: Result) -> Result:

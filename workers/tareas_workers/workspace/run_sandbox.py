@@ -171,7 +171,7 @@ class RunSandbox:
             return sandbox
         trust = self._run_folder.resolve() / "authorities.pem"
         run_secrets.write_trust(trust, self._proxy.authority.certificate)
-        variables = {**self._options.variables, **run_secrets.variables(self.keyring, trust)}
+        variables = run_secrets.variables(self.keyring, trust, self._options.variables)
         return replace(sandbox, given=(*sandbox.given, trust), variables=variables)
 
     def _plain(self, env: Mapping[str, str], given: Sequence[Path]) -> Sandbox:

@@ -3,7 +3,6 @@
 import re
 from base64 import b64decode, b64encode
 from collections.abc import Collection, Sequence
-from urllib.parse import parse_qsl
 
 _HEADER = re.compile(
     r"authorization|authentication|cookie|token|secret|password|credential|apikey|(^|-)auth$"
@@ -30,12 +29,14 @@ def login_in(value: str) -> str | None:
         return None
 
 
-def foreign_in(headers: Sequence[tuple[str, str]], query: str, stand_ins: Collection[str]) -> str | None:
+def foreign_in(
+    headers: Sequence[tuple[str, str]], parameters: Sequence[tuple[str, str]], stand_ins: Collection[str]
+) -> str | None:
     """Where the first of them is, as words for a sentence."""
     for name, value in headers:
         if _HEADER.search(name.lower().replace("_", "-")) and not _is_ours(value, stand_ins):
             return f"the header {name}"
-    for name, value in parse_qsl(query.replace(";", "&")):
+    for name, value in parameters:
         if _PARAMETER.fullmatch(name.lower()) and len(value) >= _SHORTEST_TOKEN and value not in stand_ins:
             return f"the parameter {name}"
     return None

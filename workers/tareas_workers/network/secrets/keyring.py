@@ -15,7 +15,8 @@ Headers = Sequence[tuple[str, str]]
 
 # With these, some servers act on another method or path than the one that was checked.
 OVERRIDES = re.compile(
-    r"x.(http.method(.override)?|method.override|(original|rewrite).ur[li])", re.IGNORECASE
+    r"x.(http.method(.override)?|method.override|(original|rewrite).ur[li])|[_.]method|\$httpmethod",
+    re.IGNORECASE,
 )
 # Servers log these, or store them and show them to others, so a stand-in there stays one.
 _DESCRIPTIVE = re.compile(r"accept.*|content-.*|user-agent|referer|origin|from|host", re.IGNORECASE)
@@ -28,11 +29,13 @@ class Secret:
     name: str
     hosts: tuple[str, ...]
     value: str = field(repr=False)
+    # For a proxy that others on the machine can reach, where the stand-in must not be guessed.
+    salt: str = field(default="", repr=False)
 
     @property
     def stand_in(self) -> str:
         """The same in every run, since a clone keeps it in its remote's address."""
-        return f"tareas_{self.name}_stand_in"
+        return f"tareas_{self.name}_stand_in{self.salt}"
 
 
 @dataclass(frozen=True)
@@ -67,11 +70,14 @@ class Keyring:
         self.secrets, self._allowed = tuple(secrets), tuple(allowed)
 
     def guards(self, host: str, port: int) -> bool:
-        return bool(self._meant_for(host, port))
+        return bool(self.meant_for(host, port))
+
+    def meant_for(self, host: str, port: int) -> list[Secret]:
+        return [secret for secret in self.secrets if hosts.covering(secret.hosts, host, port)]
 
     def checked(self, request: Outgoing) -> Outgoing:
         """With its path normalised. Raises RefusedError for what not even a person can approve."""
-        ours, used = self._meant_for(request.host, request.port), self.used_in(request)
+        ours, used = self.meant_for(request.host, request.port), self.used_in(request)
         if stray := next((secret for secret in used if secret not in ours), None):
             raise RefusedError(f"{stray.name} is sent only to {', '.join(stray.hosts)}.")
         if not ours:
@@ -80,12 +86,14 @@ class Keyring:
         if used and not (request.secure or (address and address.is_loopback)):
             raise RefusedError(f"{used[0].name} is sent only over https.")
         path, mark, query = request.target.partition("?")
-        if place := credentials.foreign_in(request.headers, query, [secret.stand_in for secret in ours]):
+        # Some servers also split parameters at a semicolon.
+        parameters = parse_qsl(query.replace(";", "&"))
+        if place := credentials.foreign_in(request.headers, parameters, [secret.stand_in for secret in ours]):
             names = " or ".join(f"${secret.name}" for secret in ours)
             raise RefusedError(f"It brings other credentials than {names}, in {place}.")
-        overrides = [name for name, _ in request.headers if OVERRIDES.fullmatch(name)]
-        if overrides := overrides + [name for name, _ in parse_qsl(query) if name.lower() == "_method"]:
-            raise RefusedError(f"{overrides[0]} could turn it into another request.")
+        named = [name for name, _ in (*request.headers, *parameters)]
+        if override := next(filter(OVERRIDES.fullmatch, named), None):
+            raise RefusedError(f"{override} could turn it into another request.")
         try:
             return replace(request, target=f"{requests.normalised(path)}{mark}{query}")
         except ValueError as error:
@@ -117,7 +125,7 @@ class Keyring:
 
     def swapped(self, request: Outgoing) -> tuple[Headers, Echoes]:
         """The headers to send with a checked request, and what masks its answer."""
-        real = {secret.stand_in: secret.value for secret in self._meant_for(request.host, request.port)}
+        real = {secret.stand_in: secret.value for secret in self.meant_for(request.host, request.port)}
         stand_ins = re.compile("|".join(sorted(real, key=len, reverse=True)))
         headers, sent = [("Accept-Encoding", "identity")], [secret.value for secret in self.secrets]
         for name, value in request.headers:
@@ -130,9 +138,6 @@ class Keyring:
             if name.lower() not in _HIDE_AN_ECHO:
                 headers.append((name, value))
         return headers, Echoes(sent)
-
-    def _meant_for(self, host: str, port: int) -> list[Secret]:
-        return [secret for secret in self.secrets if hosts.covering(secret.hosts, host, port)]
 
     def _entry(self, request: Outgoing, method: str) -> str | None:
         # HTTP has a method that is named QUERY too, whose body nothing here would have read.
