@@ -1,6 +1,7 @@
 """`fetch` with a method, headers and a body."""
 
 import json
+import os
 
 import pytest
 
@@ -132,3 +133,12 @@ def test_a_write_whose_answer_is_lost_is_not_sent_again(create, fetches, github,
     assert [step.status for step in run.steps if step.kind == "tool"] == ["interrupted", "refused"]
     assert (len(github.seen), [each.status for each in run.secret_requests]) == (1, [None])
     assert "outcome is unknown" in model.requests[1].results[0]
+
+
+@pytest.mark.parametrize("database", ["postgres"])
+def test_the_longest_body_can_be_granted(bench, create, fetches, github):
+    task, longest = create(), POST | {"body": os.urandom(50_000).hex()}
+    run = fetches(task, longest)
+    bench.scheduler.approve(run.approvals[0], always=True)
+    assert [bench.resume(run).status, fetches(task, longest).status] == ["succeeded"] * 2
+    assert [seen.body.decode() for seen in github.seen] == [longest["body"]] * 2

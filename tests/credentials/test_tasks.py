@@ -145,3 +145,19 @@ def test_pip_npm_python_and_node_need_no_setting(bench, create, github):
     assert run.status == "succeeded", (run.reason, run.output)
     assert github.lines() == [f"GET api.github.com/{path}" for path in ("simple/shop/", "shop", "py", "node")]
     assert github.seen[-1].host == "elsewhere.test"
+
+
+def test_a_command_that_is_read_only_or_outside_the_sandbox_has_no_secret(
+    bench, create, github, tmp_path_factory
+):
+    prompt = f'$ printenv GITHUB_TOKEN\n$ echo "[$GITHUB_TOKEN]"; {CURL} 2>/dev/null || true'
+    task = create(
+        prompt, model="script", trusted=False, workdir=tmp_path_factory.mktemp("work"), allow=["printenv *"]
+    )
+    run = bench.work(task)
+    bench.scheduler.approve(run.approvals[0], read_only=True)
+    assert [step.output.strip() for step in bench.resume(run).steps] == ["tareas_GITHUB_TOKEN_stand_in", "[]"]
+    run = bench.work(create("$ env", name="b", model="script", outside_sandbox=["env"]))
+    bench.scheduler.approve(run.approvals[0])
+    [step] = bench.resume(run).steps
+    assert (step.outside_sandbox, "GITHUB_TOKEN" in step.output, github.seen) == (True, False, [])
