@@ -119,6 +119,13 @@ def test_only_listed_events_start_a_run(shared, header, body, event):
 
 
 @pytest.mark.parametrize("database", ["sqlite"])
+def test_a_secret_that_the_sender_made_is_masked_in_the_runs_of_other_tasks(bench, marker):
+    bench.scheduler.webhook(bench.create(), secret=THEIRS)
+    marker.write_text(f"found {THEIRS}")
+    other = bench.create(f"$ cat {marker}", name="other", model="script", trusted=True)
+    assert bench.work(other).output == f"found {HIDDEN}"
+
+
 def test_the_event_reaches_the_agent_its_commands_and_a_retry(bench, model):
     task = bench.create(schedule="manual", trusted=True)
     hook = bench.scheduler.webhook(task, trust_input=True)

@@ -15,6 +15,7 @@ from tareas.service.logs import Event
 from tareas.store.engine.database import Transaction
 from tareas.store.runs import runs, snapshots, steps
 from tareas.store.runs.runs import RunTakenError, StoredRun
+from tareas.store.tasks import webhooks
 from tareas.store.tasks.tasks import StoredTask
 from tareas.task.engines import engine_of
 from tareas.task.stored_options import read_options
@@ -84,7 +85,7 @@ def _await_slot(attempt: Attempt, slots: Slots) -> None:
 
 def _ending(attempt: Attempt, mask: Mask, writes: Writes) -> Ending:
     try:
-        commands = Commands(attempt, _with_logins(attempt, mask))
+        commands = Commands(attempt, _with_stored_secrets(attempt, mask))
         mask = commands.mask
         ending = _run(attempt, commands, writes)
     except Ended as ended:
@@ -115,11 +116,13 @@ def _ending(attempt: Attempt, mask: Mask, writes: Writes) -> Ending:
     return replace(ending, reason=reason, output=ending.output and clip(mask(ending.output), OUTPUT_LIMIT))
 
 
-def _with_logins(attempt: Attempt, mask: Mask) -> Mask:
-    """A command outside the sandbox can read the database, and so the tokens of every MCP server."""
+def _with_stored_secrets(attempt: Attempt, mask: Mask) -> Mask:
+    """A command outside the sandbox can read the database, and so those of MCP servers and webhooks."""
     remote = [name for name, table in attempt.ctx.settings.mcp.items() if table.url]
-    tokens = attempt.read(lambda tx: login.secrets_of(tx, remote)) if remote else []
-    return mask.plus(tokens) if tokens else mask
+    found = attempt.read(
+        lambda tx: webhooks.secrets_of_senders(tx) + (login.secrets_of(tx, remote) if remote else [])
+    )
+    return mask.plus(found) if found else mask
 
 
 def _run(attempt: Attempt, commands: Commands, writes: Writes) -> Ending:

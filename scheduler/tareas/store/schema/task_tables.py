@@ -114,6 +114,7 @@ tasks = Table(
     sparse("tasks_owner", "owner", "seq"),
     sparse("tasks_parent", "parent_id"),
     sparse("tasks_former_config", "former_config_path"),
+    sparse("tasks_webhook_secret", "webhook_secret"),
     index("tasks_reload_hold", "seq", where="reload_hold IS NOT NULL"),
 )
 

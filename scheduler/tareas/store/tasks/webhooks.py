@@ -16,6 +16,7 @@ from tareas.store.engine.lookup import among
 from tareas.store.schema import runs, tasks, webhook_receipts
 from tareas.store.schema.columns import UNSTORABLE
 from tareas.store.tasks import tasks as stored_tasks
+from tareas.text import webhook_secrets
 
 # GitHub redelivers for three days, and the retries of Standard Webhooks take a little longer.
 RECEIPT_AGE = timedelta(days=7)
@@ -23,6 +24,9 @@ RECEIPT_AGE = timedelta(days=7)
 _OF_TASK = select(
     tasks.c.webhook_secret, tasks.c.webhook_rested_at, tasks.c.webhook_trust_input, tasks.c.webhook_events
 ).where(tasks.c.id == bindparam("task_id"), tasks.c.webhook_secret.is_not(None))
+_OF_SENDERS = select(tasks.c.webhook_secret).where(
+    tasks.c.webhook_secret.is_not(None), ~tasks.c.webhook_secret.startswith(webhook_secrets.START)
+)
 _EARLIER = (
     select(webhook_receipts.c.run_id, runs.c.status)
     .outerjoin(runs, runs.c.id == webhook_receipts.c.run_id)
@@ -47,6 +51,11 @@ def of_task(tx: Transaction, task_id: str) -> StoredWebhook | None:
         return None
     secret, rested_at, trust_input, events = row
     return StoredWebhook(secret, rested_at, trust_input, tuple(events.split(",")) if events else ())
+
+
+def secrets_of_senders(tx: Transaction) -> list[str]:
+    """A mask knows those that Tareas made by their form."""
+    return list(tx.execute(_OF_SENDERS).scalars())
 
 
 def set_secret(tx: Transaction, task_id: str, secret: str) -> None:
