@@ -99,6 +99,7 @@ def test_a_run_with_a_view_lists_its_requests_on_its_page(bench, create):
         page = client.get(f"/runs/{run.id}").text
     assert "GET https://api.github.com/a with GITHUB_TOKEN: answered 200" in page
     assert "Refused PUT https://api.github.com/&lt;b&gt;." in page
+    assert "host of a secret.." not in page
 
 
 def test_the_agent_is_told_its_secrets_and_requests_and_has_fetch(bench, create, model):

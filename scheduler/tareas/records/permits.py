@@ -67,6 +67,6 @@ def remarks_on(step: Step) -> list[str]:
         step.left_running and "It left processes in the background, which were ended",
         step.limit_passed and f"It was ended, since it {step.limit_passed}",
         step.hosts_refused and f"Refused to reach {', '.join(step.hosts_refused)}",
-        *(request_line(request) for request in step.secret_requests if request.refusal),
+        *(request_line(request).removesuffix(".") for request in step.secret_requests if request.refusal),
     ]
     return [remark for remark in remarks if isinstance(remark, str) and remark]
