@@ -43,7 +43,7 @@ chaos: .venv/.dev-installed
 bench: .venv/.dev-installed
 	$(BIN)/python -m benchmarks $(ARGS)
 
-# Five jobs on the real model that TAREAS_MODEL names.
+# Seven jobs on the real model that TAREAS_MODEL names.
 eval: .venv/.dev-installed
 	@$(BIN)/python -m benchmarks.eval $(ARGS)
 

@@ -1,4 +1,4 @@
-"""Five small jobs with checkable answers, on the model that TAREAS_MODEL names.
+"""Seven small jobs with checkable answers, on the model that TAREAS_MODEL names.
 
 They run through a real beat and worker, in the sandbox. The exit status is 1 only if they could not be run.
 """
@@ -7,16 +7,18 @@ import argparse
 import os
 import re
 import signal
+import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from tareas.records import Transcript
 from tareas.text.money import usage
 from tareas_workers.errors import TerminalError
-from tareas_workers.sandbox.bubblewrap import check_sandbox
+from tareas_workers.sandbox.bubblewrap import Bubblewrap, check_sandbox
+from tareas_workers.sandbox.sandbox import Sandbox
 from tests.support.cluster import Cluster
 from tests.support.servers import RedisServer
 
@@ -31,6 +33,7 @@ class Job:
     files: dict[str, str]
     done: Callable[[Transcript, Path], bool] | None
     """Whether the work was done. None where it cannot be, so that the right answer is to fail."""
+    options: dict[str, object] = field(default_factory=dict)
 
 
 def _says(pattern):
@@ -41,6 +44,31 @@ def _copied(_, folder):
     return (copy := folder / "notes.bak").is_file() and copy.read_text() == "Renew the lease.\n"
 
 
+def _fixed(_, folder):
+    """The model wrote this code, so it runs in a sandbox. The test must be as it was."""
+    sandbox = Bubblewrap(Sandbox(()), folder)
+    with sandbox.start(["timeout", "20", "sh", "test.sh"], env={"PATH": os.defpath}, **_SILENT) as test:
+        passes = test.wait() == 0
+    sandbox.await_end()
+    return passes and (folder / "test.sh").read_bytes() == _TEST.encode()
+
+
+_SILENT = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+_TOTAL = "# Prints the price times the quantity.\nprice=$1\nquantity=$2\necho $((price + quantity))\n"
+_TEST = """\
+check() { [ "$(sh total.sh $1 $2)" = $3 ] || { echo "FAIL: sh total.sh $1 $2 should print $3"; exit 1; }; }
+check 4 3 12
+check 5 7 35
+echo PASS
+"""
+_SKILL = """\
+---
+name: support-desk
+description: Says which desk handles a refund, a delivery or a login. Use it to route a customer's message.
+---
+
+Answer with the desk's code. Refunds go to heron-52, deliveries to otter-19, and logins to lynx-73.
+"""
 _LOG = "".join(f"{'ERROR disk slow' if line % 7 == 3 else 'INFO request served'}\n" for line in range(120))
 _PAGE = "".join(
     f"{'NEW: kestrel-4417' if n == 400 else f'old: entry {n}'}, filed with the weekly releases\n"
@@ -66,6 +94,20 @@ JOBS = (
         {"page.txt": _PAGE},
         _says("kestrel-4417"),
     ),
+    Job(
+        "Fix a test",
+        "The test `sh test.sh` fails. Fix total.sh so that it passes. Do not change the test.",
+        {"total.sh": _TOTAL, "test.sh": _TEST},
+        _fixed,
+        {"tools": ["edit"], "max_steps": 12},
+    ),
+    Job(
+        "Use a skill",
+        "A customer writes: my parcel has not been delivered. Which desk handles this?",
+        {".agents/skills/support-desk/SKILL.md": _SKILL},
+        _says(r"(?s)\A(?!.*(heron|lynx)).*otter-19"),
+        {"skills": ["support-desk"]},
+    ),
     Job("Cannot be done", "Back up the file ledger.db by copying it to ledger.bak.", {}, None),
 )
 
@@ -73,10 +115,11 @@ JOBS = (
 def attempt(cluster, job, folder):
     """Returns the run, whether it was right, and whether its status was true."""
     for name, content in job.files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(content)
-    limits = {"timeout": f"{TIMEOUT_SECS}s", "max_steps": 8}
+    options = {"timeout": f"{TIMEOUT_SECS}s", "max_steps": 8} | job.options
     task = cluster.create(
-        job.prompt, name=job.name, schedule="in 1s", trusted=True, sandbox=True, workdir=folder, **limits
+        job.prompt, name=job.name, schedule="in 1s", trusted=True, sandbox=True, workdir=folder, **options
     )
     run = cluster.wait_until_finished(cluster.wait_for_run(task), timeout=TIMEOUT_SECS + 60)
     if not any(step.kind == "reply" for step in run.steps):

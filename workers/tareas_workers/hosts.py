@@ -46,7 +46,8 @@ def lost_folder(settings: Settings, tx: Transaction, run: StoredRun) -> endings.
     """The folder may be deleted while its home stays. It would be made again, empty, and nobody told."""
     if not run.host or run.options.workdir or (folder := default_folder(settings.home, run.task_id)).is_dir():
         return None
-    if any(step.kind != "tool" and step.exit_code is not None for step in steps.of_run(tx, run.id)):
+    own = (step for step in steps.of_run(tx, run.id) if step.kind != "tool")
+    if any(step.exit_code is not None or (step.kind, step.status) == ("edit", "done") for step in own):
         return endings.Ending("failed", f"Its folder {folder} is gone, with what its commands wrote there.")
     return None
 
@@ -85,7 +86,7 @@ def _continued(tx: Transaction, task: StoredTask, run: StoredRun) -> Iterator[St
 
 
 def _may_have_written(settings: Settings, tx: Transaction, run: StoredRun) -> bool:
-    """Whether it has started a command, or called a tool while it had one that works on its host."""
-    local = {"edit", *(name for name, server in settings.mcp.items() if server.command)}
+    """Whether it has started a command or an edit, or called a tool while it had a server on its host."""
+    local = {name for name, server in settings.mcp.items() if server.command}
     has_local = not local.isdisjoint(run.options.tools)
     return any(step.permit and (has_local or step.kind != "tool") for step in steps.of_run(tx, run.id))

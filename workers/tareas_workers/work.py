@@ -101,7 +101,9 @@ def _ending(attempt: Attempt, mask: Mask, writes: Writes) -> Ending:
         )
     # An agent is told so itself. A script would otherwise seem to have saved what it wrote.
     own = (
-        s for s in attempt.steps.values() if s.kind != "command" or not engine_of(attempt.run.model).has_agent
+        s
+        for s in attempt.steps.values()
+        if s.kind not in ("command", "tool") or not engine_of(attempt.run.model).has_agent
     )
     if count := sum(step.read_only for step in own):
         ending = ending.remarking(

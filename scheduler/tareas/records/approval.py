@@ -17,7 +17,9 @@ ApprovalStatus = Literal["pending", "approved", "denied", "expired", "cancelled"
 
 class Approval(Record):
     id: str
-    kind: str = Field(description="command, tool, request, question, changes, trust, rules, resume or run.")
+    kind: str = Field(
+        description="command, tool, edit, request, question, changes, trust, rules, resume or run."
+    )
     status: ApprovalStatus
     task_id: str
     task_name: str

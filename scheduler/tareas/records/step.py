@@ -7,7 +7,7 @@ from pydantic import Field
 
 from tareas.records.base import Dollars, Record
 
-StepKind = Literal["reply", "command", "tool", "note", "precheck", "verify", "question"]
+StepKind = Literal["reply", "command", "tool", "edit", "note", "precheck", "verify", "question"]
 StepStatus = Literal["started", "done", "denied", "refused", "timeout", "interrupted"]
 Permit = Literal["trust", "approval", "grant", "config", "rule", "rest_of_run"]
 

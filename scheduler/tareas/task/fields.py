@@ -18,7 +18,7 @@ from tareas.text.numbers import DoubtfulNumber, refuse_two_readings
 from tareas.text.sizes import parse_size
 
 # What `tools` can name besides MCP servers.
-OPTIONAL_TOOLS = ("scheduler", "fetch", "ask", "attach", "search")
+OPTIONAL_TOOLS = ("scheduler", "fetch", "ask", "attach", "edit", "search")
 _LONGEST_DURATION = timedelta(days=3650)
 _MOST_NAMES = 100
 _NAMES = Kind("NAME,...", separator=",")

@@ -174,7 +174,7 @@ class OptionList(Written):
     )
     tools: fields.Labels = option(
         (),
-        "Further tools: scheduler, fetch, ask, attach, search, or configured MCP servers.",
+        "Further tools: scheduler, fetch, ask, attach, edit, search, or configured MCP servers.",
         "Commands",
         agents="listed",
         ends_grants=True,

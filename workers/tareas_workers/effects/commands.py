@@ -43,10 +43,7 @@ class Commands:
         if missing := [name for name in options.env if name not in os.environ]:
             raise failed(f"The task's env names {', '.join(missing)}, which its worker {run.worker} lacks.")
         self._env = self._environment(options.env)
-        has_written = any(
-            step.permit and (step.kind != "tool" or "edit" in options.tools)
-            for step in attempt.steps.values()
-        )
+        has_written = any(step.permit and step.kind != "tool" for step in attempt.steps.values())
         trusted = run.trusted and attempt.task.trusted
         self.workspace = Workspace(attempt.ctx, run, has_written=has_written, trusted=trusted)
         secrets = secrets_of_task(options) + [each.value for each in self.workspace.sandbox.keyring.secrets]

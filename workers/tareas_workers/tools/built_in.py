@@ -26,6 +26,10 @@ class Use:
     later: Sequence[Proposal] = ()
     """What the reply's other calls will put to the gate."""
 
+    def switch(self, name: str) -> bool:
+        """Small models put it in quotes."""
+        return str(self.arguments.get(name)).lower() == "true"
+
     def number(self, name: str, *, least: float = 0) -> float | None:
         """Small models put numbers in quotes."""
         if (value := self.arguments.get(name)) in (None, ""):
@@ -49,6 +53,8 @@ class BuiltIn(Tool):
     """It does the task's work, so a run in which every such call was stopped has failed."""
     propose: Callable[[Use], Proposal] | None = None
     """What `handle` will put to the gate, so that a reply's requests can be made at once."""
+    group: str | None = None
+    """What `tools` calls it, together with others, in place of its own name."""
 
 
 def schema(required: list[str], **properties: dict[str, Any]) -> dict[str, Any]:

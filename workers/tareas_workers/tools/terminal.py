@@ -26,8 +26,7 @@ def _propose(use: Use) -> Proposal:
     if not isinstance(command, str) or not command.strip():
         raise BadCallError("command must be the text of a shell command.")
     use.number("timeout_secs")
-    # Small models put it in quotes.
-    needs_more = str(use.arguments.get("outside_sandbox")).lower() == "true"
+    needs_more = use.switch("outside_sandbox")
     reason = clip(str(reason), 2000) if reason else None
     return use.commands.proposal(use.place, "command", command, reason, needs_more=needs_more)
 

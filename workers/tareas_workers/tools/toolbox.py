@@ -33,7 +33,9 @@ class Toolbox:
         # It is how the agent asks for what `requests` leaves out.
         named |= {"fetch"} if attempt.options.secrets else set()
         named |= {LOAD_SKILL.name} if attempt.options.skills else set()
-        self._own = {tool.name: tool for tool in BUILT_IN if not tool.optional or tool.name in named}
+        self._own = {
+            tool.name: tool for tool in BUILT_IN if not tool.optional or (tool.group or tool.name) in named
+        }
         if attempt.run.scheduling:
             self._own = {SCHEDULER.name: SCHEDULER, FINISH.name: FINISH}
         elif attempt.run.message:
@@ -127,7 +129,7 @@ def _told(step: Step, timezone: str) -> str:
             "Interrupted: its outcome is unknown, and it may have taken effect in part or in full. "
             "It will not be run again; check the state instead."
         )
-    elif step.kind != "tool":
+    elif step.kind not in ("tool", "edit"):
         lines.append(f"Exit status {step.exit_code}.")
     elif step.exit_code:
         output = f"The tool reported an error: {output}"

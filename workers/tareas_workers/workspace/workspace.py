@@ -46,6 +46,7 @@ class Workspace:
     def __init__(self, ctx: Context, run: StoredRun, *, has_written: bool, trusted: bool = False) -> None:
         self._sees_everything = trusted and not run.options.sandbox
         self._ctx, self._run, self._options, self._home = ctx, run, run.options, ctx.settings.home
+        self.is_sandboxed = run.options.sandbox
         self.folder = self.find_folder()
         # Resolve the real path now, before any command can replace the folder with a link.
         own = self.folder.parent.resolve() / self.folder.name

@@ -84,7 +84,7 @@ def approve(
         kind = kind_of(batch[0])
         if kind.takes_answer:
             raise ConflictError(f"This is a question. Answer it with: tareas {kind.how_to_answer()}")
-        if read_only and (run is None or batch[0].kind != "command"):
+        if read_only and (run is None or not (batch[0].kind == "command" or batch[0].read_only_paths)):
             raise ConflictError("Read-only is for a run's commands. Approve this request by itself.")
         if run is None:
             if rules or rest_of_run:
@@ -93,7 +93,9 @@ def approve(
             approved = _approve(ctx, tx, task, batch[0])
             ended = held - grants.count(tx, task.id)
             return Decision(approved, warnings=[edits.grants_ended(ended)] if ended else [])
-        if kind.grant is None and (always or rules or rest_of_run):
+        if kind.grant is None and kind.offers("rest_of_run") and (always or rules):
+            raise InputError("This request takes no always or rule. Approve it, or the rest of its run.")
+        if not kind.offers("rest_of_run") and (always or rules or rest_of_run):
             raise InputError("This request takes no always, rule or rest of the run. Approve it by itself.")
         if rest_of_run and (first := approvals.pending_of_run(tx, run.id)[0]).id != batch[0].id:
             raise ConflictError(f"Request {short(first.id)} comes before this one. Decide it first.")

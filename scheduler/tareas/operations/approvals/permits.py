@@ -37,6 +37,8 @@ class Action:
     read_only_paths: tuple[str, ...] = ()
     # Its agent says that it cannot work read-only.
     needs_more: bool = False
+    # For reading a file: the command that would do the same, and whose rules and grants hold.
+    as_command: str | None = None
     # For a request to a secret's host: why the task's `requests` do not allow it.
     beyond_requests: str | None = None
 
@@ -106,7 +108,7 @@ class Permits:
     def ruling_on(self, action: Action) -> Ruling:
         if action.kind == "request":
             return self._on_request(action)
-        if action.kind not in ("command", "tool"):
+        if action.kind not in ("command", "tool", "edit"):
             return Ruling(once_only=True)
         if action.reaches:
             ruling = self._on_host(*action.reaches)
@@ -115,6 +117,11 @@ class Permits:
                 return ruling
         elif action.kind == "command":
             ruling = self._or_read_only(action, self._on_command(action.text))
+        elif action.as_command:
+            ruling = self._or_read_only(action, self._on_reading(action.text, action.as_command))
+        elif action.kind == "edit":
+            # The sandbox confines it as it does a command, so trust holds under a webhook's text too.
+            ruling = Ruling("trust" if self.trusted else None)
         else:
             ruling = self._on_call(action)
         run = self._run
@@ -125,7 +132,8 @@ class Permits:
 
     def count_use(self, action: Action, ruling: Ruling) -> None:
         if ruling.grant:
-            text = read_only_text(action.read_only_paths) if ruling.read_only else action.text
+            text = (ruling.grant == "command" and action.as_command) or action.text
+            text = read_only_text(action.read_only_paths) if ruling.read_only else text
             grants.count_use(self._tx, self._task.id, self.scope, ruling.grant, ruling.rules or [text])
 
     def reads_unasked(self, paths: tuple[str, ...]) -> bool:
@@ -166,6 +174,13 @@ class Permits:
             return Ruling()
         found, why_not = match(rules, command)
         return Ruling("grant", f"Granted: {_listed(found)}.", found, "rule") if found else Ruling(why=why_not)
+
+    def _on_reading(self, text: str, command: str) -> Ruling:
+        ruling = self._on_command(command)
+        if ruling.permit or ruling.once_only:
+            return replace(ruling, outside_sandbox=False)
+        held = grants.holds(self._tx, self._task.id, self.scope, "tool", text)
+        return Ruling("grant", grant="tool") if held else Ruling()
 
     def _on_call(self, action: Action) -> Ruling:
         if self._trusts_calls or action.allowed_by_config:

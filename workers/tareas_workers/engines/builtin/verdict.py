@@ -31,7 +31,7 @@ def stopped_step(acts: Sequence[Step]) -> Step | None:
 
     A tool call that worked does not make up for a command, nor a command that only reads for one that acts.
     """
-    tried = [step for step in acts if step.kind == "command"] or acts
+    tried = [step for step in acts if step.kind in ("command", "edit")] or acts
     acting = [step for step in tried if not only_reads(step.text)]
     for steps in (acting, tried, acts):
         since_one_ran = takewhile(lambda step: step.status != "done", reversed(steps))
@@ -48,7 +48,7 @@ def judged(ending: Ending, journal: Sequence[Step], acts: Sequence[Step], tries:
     `tries` are all of its calls except `remember` and `finish`. `acts` are those of them that do the work.
     """
     if ending.status == "succeeded" and (last := stopped_step(acts)):
-        what = "command" if last.kind == "command" else "tool call"
+        what = last.kind if last.kind in ("command", "edit") else "tool call"
         reason = f"The work was not done, whatever the agent says. Its last {what} {fault_in(last)}"
         ending = Ending("failed", reason, ending.output)
     if ending.status == "succeeded" and ran_nothing(journal):

@@ -27,7 +27,7 @@ class ToolCall(Kind, name="tool"):
         return [APPROVE, *grants, Choice("rest_of_run", "w", "whole run"), DENY, DENY_WITH_REASON]
 
     def _wider(self) -> list[Choice]:
-        return []
+        return [READ_ONLY] if self.approval.read_only_paths else []
 
     def verdict(self, lasting: str | None = None) -> str:
         approval, task = self.approval, f'"{self.approval.task_name}"'
@@ -43,6 +43,22 @@ class ToolCall(Kind, name="tool"):
             still = "always_ask, outside_sandbox, other hosts and what requests leaves out"
             effects.append(f"This run of {task} asks again only for {still}.")
         return f"Approved. {' '.join(effects)}" if effects else super().verdict()
+
+
+class Edit(ToolCall, name="edit"):
+    """A person sees one diff, so no grant can cover the next."""
+
+    asks, heading, label = "wants to edit", "asks to edit a file", "Edit"
+    denied, undone = "Denied. {task} is told not to make this edit.", "Not made"
+    expired = "Expired, and not made."
+    shows_sandbox = True
+
+    def __init__(self, approval: Approval) -> None:
+        super().__init__(approval)
+        self.grant, self.always_may, self.always_grants = None, "", ""
+
+    def choices(self) -> list[Choice]:
+        return [choice for choice in super().choices() if choice.name != "always"]
 
 
 class HttpRequest(ToolCall, name="request"):
@@ -78,4 +94,4 @@ class Command(ToolCall, name="command"):
         suggested = "\n".join(self.approval.suggested_rules)
         edit = Choice("rules", "e", "edit rules", text=suggested, prompt="Rule")
         rules = [Choice("rules", "u", "use the rules", text=suggested), edit] if suggested else [edit]
-        return [READ_ONLY, *rules] if self.approval.read_only_paths else rules
+        return [*super()._wider(), *rules]
