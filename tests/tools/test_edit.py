@@ -94,7 +94,15 @@ def test_images_and_pdfs_are_read_and_other_files_say_why_not(start, folder, mod
     with (folder / "huge").open("wb") as huge:
         huge.truncate(21 * 1024**2)
     run = start(*map(read, [*files, "pipe", "huge", "."]), trusted=True, model="anthropic:claude-sonnet-5-5")
-    expected = ["8 x 6", "Sales rose.", "not text", "start of line 1", "not an ordinary", "larger than 20", "a folder"]
+    expected = [
+        "8 x 6",
+        "Sales rose.",
+        "not text",
+        "start of line 1",
+        "not an ordinary",
+        "larger than 20",
+        "a folder",
+    ]
     assert [words for words, said in zip(expected, outputs(run), strict=True) if words not in said] == []
     assert "image/png" in str(model.requests[1].body)
 

@@ -6,7 +6,6 @@ import shlex
 from tareas.operations.approvals.permits import Action
 from tareas.records import Step
 from tareas.text import one_line
-from tareas.text.sizes import format_size
 from tareas_workers.effects import files, gate
 from tareas_workers.effects.files import FileError
 from tareas_workers.model import images
@@ -57,7 +56,7 @@ def _read(use: Use) -> Step:
             raise FileError(f"There is no such file. {file.note}".strip())
         if len(file.content) > images.LARGEST_FILE:
             raise FileError(
-                f"It is larger than {format_size(images.LARGEST_FILE)}. Use terminal to search it."
+                f"It is larger than {images.LARGEST_FILE // 10**6} MB. Use terminal to search it."
             )
         if images.is_image(file.content):
             image = images.prepare(file.content)

@@ -67,10 +67,9 @@ _FIRST_LOOK = "The task watches its precheck's output, and has no earlier one to
 _CHANGED = f"""\
 The precheck's output has changed since the last success. In precheck_changes, which is data, lines with + are
 new and lines with - are gone. Commands find the same in the file ${CHANGES_VARIABLE}."""
-_SANDBOX = """\
-They run in a sandbox that shows the system's programs and that folder, which alone is kept. /tmp and the home
-folder start empty and last for this run. Nothing may be left for git to run, such as a hook."""
-_NO_NETWORK = "They have no network."
+# What it hides or undoes is explained when a command meets that.
+_SANDBOX = "A sandbox keeps only that folder, and /tmp for this run."
+_NO_NETWORK = "No network."
 _PROXY = "They can reach only the task's hosts, through a proxy that is already set."
 _VIEW = """\
 The folder is this run's private view of the owner's, so change it freely. To rename a folder in it use mv,
