@@ -66,7 +66,8 @@ def _parse(content: bytes, folder: Path) -> Skill:
         # This loader makes only text, lists and tables. The line break makes its line numbers the file's.
         header = yaml.load(f"\n{written}", yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError) as error:
-        raise ValueError(f"Its header is not valid YAML: {clip(one_line(str(error)), 300)}") from None
+        cause = " ".join(str(error).replace('in "<unicode string>",', "at").split())
+        raise ValueError(f"Its header is not valid YAML: {clip(one_line(cause), 300)}") from None
     name = _field(header, "name") or folder.name
     if not (description := _field(header, "description")):
         raise ValueError("Its header needs a description, which tells the agent when to use it.")
