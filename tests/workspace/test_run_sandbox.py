@@ -17,6 +17,13 @@ def test_tmp_and_home_last_across_a_wait_and_go_with_the_run(bench, sandboxed):
     assert list((bench.home / "runs").iterdir()) == []
 
 
+def test_a_file_saved_in_the_home_is_said_not_to_be_kept(sandboxed):
+    run = sandboxed("mkdir -p ~/backups ~/empty && echo rows > ~/backups/db.sql", "true")
+    assert (
+        run.output == "[~/backups is not kept: the sandbox's home goes with the run. Use the working folder.]"
+    )
+
+
 def test_a_hidden_path_is_named_with_the_option_that_opens_it(sandboxed, tmp_path):
     (tmp_path / "logs").mkdir()
     (log := tmp_path / "logs/app.log").write_text("line\n")

@@ -2,10 +2,12 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import cache
+from itertools import chain
 from pathlib import Path
+from stat import S_ISREG
 
 from tareas.config import secrets
 from tareas.operations.context import Context
@@ -37,6 +39,15 @@ def default_max_memory() -> int:
     return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2**21 * 2**20
 
 
+def _holds_data(top: Path) -> bool:
+    """What is mounted in the home leaves only empty files and folders there."""
+    files = (Path(folder, name) for folder, _, names in os.walk(top) for name in names)
+    with suppress(OSError):
+        found = map(os.lstat, chain([top], () if top.is_symlink() else files))
+        return any(S_ISREG(each.st_mode) and each.st_size for each in found)
+    return False
+
+
 class RunSandbox:
     def __init__(self, ctx: Context, options: Options, folder: Path, run_folder: Path) -> None:
         self._options, self._folder, self._run_folder = options, folder, run_folder
@@ -47,6 +58,8 @@ class RunSandbox:
         self._home = ctx.settings.home
         self._git = Recorded(run_folder)
         self._undone: list[str] = []
+        # Go keeps its cache in ~/go, where other programs use a hidden name.
+        self._told_of_home = {"go"}
         self._left_for_git: str | None = None
         self._disk: DiskLimit | None = None
         self._pipes_in = cache(named_pipes.found_in)
@@ -136,11 +149,21 @@ class RunSandbox:
         if undone := clip(", ".join(dict.fromkeys(self._undone)), 1000):
             notes.append(f"The sandbox undid the change to {undone}, since git would run it outside.")
             self._undone = []
+        if saved := clip(", ".join(self._new_in(sandbox.home)), 300):
+            notes.append(
+                f"{saved} is not kept: the sandbox's home goes with the run. Use the working folder."
+            )
         if sandbox.tmp and not result.limit:
             result = replace(result, limit=self.check_disk())
         told = mask("".join(f"[{note}]\n" for note in notes))
         gap = "\n" if told and result.output and not result.output.endswith("\n") else ""
         return replace(result, output=f"{result.output}{gap}{told}")
+
+    def _new_in(self, home: Path | None) -> list[str]:
+        """`tar czf ~/backup.tgz .` works in a sandbox, and must not be taken for a backup."""
+        names = {path.name for path in home.glob("[!.]*") if _holds_data(path)} if home else set()
+        new, self._told_of_home = names - self._told_of_home, names | self._told_of_home
+        return [f"~/{name}" for name in sorted(new)]
 
     def _pipes(self, sandbox: Sandbox, *, of_folder: bool) -> tuple[str, ...]:
         """Those under `readable`, with or without those of the working folder."""
