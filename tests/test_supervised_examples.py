@@ -65,7 +65,8 @@ def test_triage_takes_one_press_and_can_neither_read_a_key_nor_change_a_file(ins
     (home / "app/logs/linked.pem").symlink_to(home / ".ssh/id_ed25519")
     token = installation.home / "token"
     token.write_text(KEY)
-    hidden = {f"cat {path}": "No such file" for path in ("~/.ssh/id_ed25519", "../.env", "linked.pem", token)}
+    keys = ("~/.ssh/id_ed25519", "../.env", "../.git/config", "linked.pem", token)
+    hidden = {f"cat {path}": "No such file" for path in keys}
     for day, replies in zip(DAYS, triage.REPLIES, strict=True):
         (home / f"app/logs/{day}.log").write_text(triage.LOG.format(day=day))
         git(home, f"-C app commit --allow-empty -m Deploy-{day}")
