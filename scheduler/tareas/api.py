@@ -13,7 +13,7 @@ from uuid import UUID
 from tareas.config import load_settings
 from tareas.config.tasks import anchor_paths
 from tareas.operations import tasks
-from tareas.operations.approvals import approvals, granting, questions, trying_commands
+from tareas.operations.approvals import approvals, granting, questions, reruns, trying_commands
 from tareas.operations.context import Context, local_actor
 from tareas.operations.definitions import edits
 from tareas.operations.paging import each
@@ -153,6 +153,8 @@ class Scheduler:
             together=together,
             read_only=read_only,
         )
+        for warning in decision.warnings:
+            log.warning("%s: %s", decision.approval.task_name, warning)
         return decision.approval
 
     def answer(self, question: Approval | str | UUID, text: str) -> Approval:
@@ -166,8 +168,15 @@ class Scheduler:
         """Whether the command would run or ask, and why."""
         return trying_commands.verdict(self._ctx, _reference(task), command)
 
-    def deny(self, approval: Approval | str | UUID, reason: str | None = None) -> Approval:
-        return approvals.deny(self._ctx, _reference(approval), reason)
+    def deny(
+        self, approval: Approval | str | UUID, reason: str | None = None, *, lasting: str | None = None
+    ) -> Approval:
+        """With `lasting`, such as "2h", the task does not ask about the same again for so long."""
+        return approvals.deny(self._ctx, _reference(approval), reason, lasting=lasting)
+
+    def rerun(self, approval: Approval | str | UUID) -> Run:
+        """Give up a request from before an edit, and run the task as it is now."""
+        return reruns.rerun(self._ctx, _reference(approval))
 
     def grants(self) -> builtins.list[Grant]:
         return [*each(partial(granting.listing, self._ctx))]

@@ -76,7 +76,8 @@ def test_cancelling_a_resumed_run_withdraws_the_rest(bench, run, claimed):
     if claimed:
         bench.claim(run)
     bench.scheduler.cancel(run)
-    assert statuses(bench, run) == ["approved", "cancelled", "cancelled"]
+    # The first was approved, but never began.
+    assert statuses(bench, run) == ["cancelled"] * 3
 
 
 def test_one_reminder_and_one_expiry(bench, run):

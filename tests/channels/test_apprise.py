@@ -52,7 +52,7 @@ def urls(receiver, monkeypatch):
         "discord": "discord://123456789012/SECRETabcdefghijklmnop12",
         "telegram": "tgram://123456789:SECRETabcdefghijklmnop12/100",
         "mattermost": f"mmost://{receiver.address}/SECRETabcdefghijklmnop12",
-        "ntfy": f"ntfy://{receiver.address}/SECRETtopic?mode=private",
+        "ntfy": f"ntfy://{receiver.address}/SECRETk3Jx9QmP2vLw8RtY5nBc?mode=private",
         "json": f"json://me:SECRETword@{receiver.address}/SECRETpath?-key=SECRETvalue",
     }
 
@@ -144,7 +144,9 @@ def test_ntfy_is_never_told_to_render_markdown(receiver, urls):
     send(f"{urls['ntfy']}&format=markdown", title="a\r\nX-Click: b", body="**x**", level="info")
     assert "X-Markdown" not in receiver.headers[0]
     assert "X-Click" not in receiver.headers[0]
-    assert receiver.accepted == [{"topic": "SECRETtopic", "title": "a X-Click: b", "message": "**x**"}]
+    assert receiver.accepted == [
+        {"topic": "SECRETk3Jx9QmP2vLw8RtY5nBc", "title": "a X-Click: b", "message": "**x**"}
+    ]
 
 
 @pytest.mark.parametrize("filler", ["word <&> ", "\N{GRINNING FACE}"])
@@ -186,7 +188,6 @@ def report(output=REPORT, **more):
     [
         ("slack", "*up*", "<https://e.test/a_b|the chart>"),
         ("discord", "**up**", "[the chart](<https://e.test/a_b>)"),
-        ("ntfy", "**up**", "[the chart](https://e.test/a_b)"),
         ("telegram", "<b>up</b>", '<a href="https://e.test/a_b">the chart</a>'),
     ],
 )
@@ -197,14 +198,10 @@ def test_markdown_is_written_in_the_services_own_and_plainly_if_refused(service,
     assert f" {bold} " in styled and link in styled and TABLE in styled
     assert not re.search(r"(?<!\\)(<script|!\[|(href=\"|<|\]\()http://127)", styled)
     assert ("\\[y\\](javascript" if "**" in bold else " [y](javascript") in styled
-    assert service == "ntfy" or not re.search(r"@\w|<!", styled + plain)
+    assert not re.search(r"@\w|<!", styled + plain)
     # Apprise rewrites the line ends and no-break spaces of Telegram's plain text.
     space, table = (" ", TABLE.replace("\n", "\r\n")) if service == "telegram" else ("\xa0", TABLE)
     assert f"Sales are up by 12{space}%: the chart (https://e.test/a_b)" in plain and table in plain
-    assert [headers["X-Markdown"] for headers in receiver.headers] == [
-        "yes" if service == "ntfy" else None,
-        None,
-    ]
 
 
 def test_mail_has_html_a_plain_part_and_the_files(mailbox):

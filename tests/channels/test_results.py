@@ -37,10 +37,7 @@ def test_a_report_is_formatted_and_its_file_follows(chat, model):
         assert '"text": "up", "style": {"bold": true}' in blocks and '"url": "http://127' not in blocks
         assert chat.server.files == [(chat.server.chat, "año.csv", b"a,b\r\n\xff")]
     else:
-        assert (result.raw["content_type"], "![" in result.text.replace("\\![", "")) == (
-            "text/markdown",
-            False,
-        )
+        assert "content_type" not in result.raw and "the chart (https://e.test/a_b)" in result.text
         assert (rest[0].raw["attachment"]["name"], rest[0].raw["attachment"]["size"]) == ("año.csv", 6)
 
 

@@ -28,7 +28,9 @@ def test_a_changed_signature_is_a_break(monkeypatch, deny, complaint):
 
 def test_a_new_method_a_new_option_and_a_relaxed_argument_are_no_break(monkeypatch):
     before = set(declared.python())
-    monkeypatch.setattr(tareas.Scheduler, "deny", lambda self, approval=None, reason=None, *, by=None: 0)
+    monkeypatch.setattr(
+        tareas.Scheduler, "deny", lambda self, approval=None, reason=None, *, by=None, lasting=None: 0
+    )
     monkeypatch.setattr(tareas.Scheduler, "answer", lambda self, question, text: 0, raising=False)
     assert listing.breaks(before, set(declared.python())) == []
 

@@ -32,7 +32,7 @@ ROUTES = {
         DELETE /api/grants/{id}, POST /approvals/{id}, POST /grants/{id}/revoke, POST /tasks/{id}/pause,
         POST /tasks/{id}/resume, POST /tasks/{id}/run, POST /runs/{id}/cancel, POST /runs/{id},
         POST /api/approvals/{id}/answer, POST /api/runs/{id}/reply, POST /api/runs/{id}/retry,
-        POST /runs/{id}/retry""",
+        POST /runs/{id}/retry, POST /api/approvals/{id}/rerun""",
     "admin": """
         POST /api/tasks, PATCH /api/tasks/{id}, DELETE /api/tasks/{id}, GET /api/people, POST /api/people,
         PATCH /api/people/{name}, DELETE /api/people/{name}, GET /tasks/new, POST /tasks/new,

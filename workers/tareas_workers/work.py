@@ -22,7 +22,7 @@ from tareas.task.stored_options import read_options
 from tareas.text import clip, counted
 from tareas.text.masking import Mask
 from tareas_workers import engines
-from tareas_workers.effects import watching
+from tareas_workers.effects import waits, watching
 from tareas_workers.effects.commands import PRECHECK, Commands, brief, fault_in, printed
 from tareas_workers.effects.writes import Writes
 from tareas_workers.engines import silence
@@ -114,6 +114,7 @@ def _ending(attempt: Attempt, mask: Mask, writes: Writes) -> Ending:
     requests = (request for step in attempt.steps.values() for request in step.secret_requests)
     if refused := [*dict.fromkeys(f"{each.method} {each.url}" for each in requests if each.refusal)]:
         ending = ending.remarking(f"Refused to send {clip(', '.join(refused), 300)}.")
+    ending = waits.excused(attempt, ending)
     reason = ending.reason and clip(mask(ending.reason), 2000)
     return replace(ending, reason=reason, output=ending.output and clip(mask(ending.output), OUTPUT_LIMIT))
 
@@ -151,9 +152,13 @@ def _run(attempt: Attempt, commands: Commands, writes: Writes) -> Ending:
             raise failed("There is no model to answer with. Set TAREAS_MODEL or [agent] model.")
         # The task's precheck and verify are not for an answer to a person.
         return _until_accepted(attempt, commands, writes, None, None)
+    if run.recheck:
+        waits.skip_unless_worth_checking(attempt)
     found = _precheck(attempt, commands, options.precheck) if options.precheck else None
     if options.only_if_changed:
         _compare(attempt, commands)
+    if run.recheck:
+        return Ending("skipped", "The precheck still finds something to do.")
     return _until_accepted(attempt, commands, writes, found, options.verify)
 
 

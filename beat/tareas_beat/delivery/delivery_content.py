@@ -45,6 +45,8 @@ def content_of(ctx: Context, mask: Mask, message: Message) -> Content:
         closing="\n".join(filter(None, [read_all if len(output) > LONGEST_TEXT else "", named])),
         if_cut=read_all,
         files=attached,
+        is_request=message.approval_id is not None,
+        is_result=run_id is not None and message.news is None and message.level == "success",
     )
 
 

@@ -13,6 +13,7 @@ from tareas.channels.apprise.sending import RejectedError
 from tareas.channels.chat import sending
 from tareas.channels.chat.interface import ChannelTable, ChatError, ChatLocation, RefusedError
 from tareas.channels.content.message import UPLOAD_SECS, Content, Progress
+from tareas.channels.content.quota import QuotaError
 from tareas.errors import StatementError, TareasError, UnavailableError
 from tareas.operations.context import Context
 from tareas.operations.notices import summaries
@@ -139,7 +140,7 @@ class _Attempt:
         self._sent: dict[str, Any] = {}
         self._unsaved_parts: list[ChatLocation] = []
         self._retry_after: float | None = None
-        self._rejected = False
+        self._rejected = self._given_up = False
         self.fault: str | None = None
 
     @property
@@ -154,6 +155,7 @@ class _Attempt:
             self.fault = self._mask(str(error) or type(error).__name__)
             self._retry_after = error.retry_after if isinstance(error, ChatError) else None
             self._rejected = isinstance(error, RefusedError | RejectedError)
+            self._given_up = isinstance(error, QuotaError)
             # Some parts got through, so the channel works and is only slow, as under a rate limit. Try again
             # soon.
             if len(self._progress.marks) > marks_before:
@@ -161,7 +163,9 @@ class _Attempt:
 
     def record(self, tx: Transaction) -> None:
         delivery, parts = self._delivery, list(self._unsaved_parts)
-        if self.fault:
+        if self._given_up:
+            deliveries.settle(tx, delivery, status="failed", error=self.fault)
+        elif self.fault:
             _retry(tx, delivery, self.fault, self._retry_after, rejected=self._rejected)
         else:
             sent = deliveries.columns_of(parts.pop()) if parts else self._sent

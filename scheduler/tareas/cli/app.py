@@ -28,7 +28,7 @@ MODULES = {
     "diff": ("diff",),
     "files": ("files",),
     "spend": ("spend",),
-    "approvals": ("approvals", "approve", "deny", "answer"),
+    "approvals": ("approvals", "approve", "deny", "answer", "rerun"),
     "review": ("review",),
     "grants": ("permits", "grants", "revoke", "audit"),
     "webhooks": ("webhook",),

@@ -58,6 +58,10 @@ class Approval(Record):
     choices: tuple[str, ...] = Field((), description="The answers that a question offers.")
     answer: str | None = Field(None, description="A question that has one counts as approved.")
     digest: str | None = Field(None, description="If it shows a diff, the hash of that exact change.")
+    agent_words: str | None = Field(None, description="What the agent wrote just before this call.")
+    before_edit: bool = Field(False, description="Its run uses the task as it was before an edit.")
+    denied_until: datetime | None = Field(None, description="Until then, the same is denied without asking.")
+    why_withdrawn: str | None = Field(None, description="Set where its run's state does not show the cause.")
 
 
 class Grant(Record):

@@ -11,6 +11,7 @@ GRANTS = {
     "read_only": "may run any command read-only, seeing the system's programs and",
     "request": "may send",
 }
+BEFORE_EDIT = "The task has been edited, and this run still follows the old version."
 _PERMITS = {
     "trust": "trusted task",
     "approval": "approved",

@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import cast
 
-from tareas.operations.approvals import approval_requests
+from tareas.operations.approvals import approval_requests, denials
 from tareas.operations.approvals.approval_requests import Request
 from tareas.operations.approvals.permits import Action, Permits, Ruling
 from tareas.operations.context import Actor
 from tareas.operations.permissions import Role
+from tareas.operations.runs.endings import Ending
 from tareas.records import Approval, Diff, Step, StepKind
 from tareas.rules.pushes import lone_push
 from tareas.store.approvals import approvals
@@ -23,7 +24,7 @@ from tareas.task import hosts
 from tareas.text import short
 from tareas.text.masking import HIDDEN, Mask
 from tareas_workers.runs.attempt import Attempt, StepKey, new_step
-from tareas_workers.runs.early_exits import Parked, failed
+from tareas_workers.runs.early_exits import Ended, Parked, failed
 
 # The most requests that a person is shown at once.
 _LARGEST_BATCH = 20
@@ -125,18 +126,26 @@ def _decide(
         if ruling.refusal:
             unreached = (hosts.entry_for(*action.reaches),) if action.reaches else ()
             decided = step("refused", output=ruling.refusal, hosts_refused=unreached)
+    elif run.recheck:
+        raise Ended(Ending("skipped", "Its precheck was not run again, since that would need approval."))
+    elif denial := denials.in_force(tx, run, action):
+        if approval:
+            approvals.close(tx, approval, "cancelled", why_withdrawn="the same was denied for a time")
+        decided = step("denied", output=mask(denial))
     else:
         requests = [proposal.request(ruling)]
         for other in later:
             verdict = permits.ruling_on(other.action)
             if not (verdict.permit or verdict.refusal or _refusal(attempt, other.action.text, mask)):
-                if lone_push(other.action.text):
-                    # Its commits may not be made yet, so it is asked about when its turn comes.
+                # A push's commits may not be made yet, so it is asked about when its turn comes.
+                if lone_push(other.action.text) or denials.in_force(tx, run, other.action):
                     break
                 requests.append(other.request(verdict))
         ctx = attempt.ctx.acting_as(actor_of(run))
         batch = requests[: 1 if approval else _LARGEST_BATCH]
-        approval_requests.ask_for_run(ctx, tx, task, run, batch, _last_command(attempt))
+        reply = attempt.steps.get(StepKey(proposal.place.number, 0))
+        words = mask(reply.text) if reply and reply.kind == "reply" else ""
+        approval_requests.ask_for_run(ctx, tx, task, run, batch, _last_command(attempt), words)
         return None
     steps.add(tx, run, decided)
     return decided

@@ -21,11 +21,11 @@ _WEBHOOKS = {"JSON", "XML", "Form"}
 _MAIL = {"Email", "Brevo", "Mailgun", "Office365", "Resend", "SES", "SMTP2Go", "SendGrid", "SparkPost"}
 # These render Markdown whatever format they declare.
 _FENCED = {"Discord", "Guilded", "Fluxer", "Slack", "Mattermost", "RocketChat", "Zulip", "Revolt"}
-# The others get no markup: some, such as Mattermost, would show the picture that a link leads to.
+# The others get no markup: some, such as Mattermost, would show the picture that a link leads to, and
+# ntfy's iPhone app shows Markdown as it was typed.
 _MARKUPS = {
     "Discord": (markup.DISCORD, "text"),
     "Matrix": (markup.HTML, "html"),
-    "Ntfy": (markup.NTFY, "text"),
     "Slack": (markup.SLACK, "markdown"),
     "Telegram": (markup.TELEGRAM, "html"),
 }
@@ -55,7 +55,7 @@ def goes_whole(plugin: Any) -> bool:
     return service_of(plugin) in _WEBHOOKS | _MAIL
 
 
-def lay_out(plugin: Any, content: Content) -> list[list[Form]]:
+def lay_out(plugin: Any, content: Content, most_parts: int = MOST_PARTS) -> list[list[Form]]:
     """Split a message into parts.
 
     Each part is a list of forms, to be tried in order until one is accepted.
@@ -85,7 +85,7 @@ def lay_out(plugin: Any, content: Content) -> list[list[Form]]:
 
     whole = MessagePart(title, content.blocks() if content.format else (Block(text),), content.link)
     if plugin.body_maxlen >= _LEAST_ROOM_TO_SPLIT and plugin.body_max_line_count <= 0:
-        return list(map(forms_of, split(whole, fits, MOST_PARTS, content.if_cut)))
+        return list(map(forms_of, split(whole, fits, most_parts, content.if_cut)))
     return list(map(forms_of, split(whole, fits, 1)))
 
 

@@ -5,6 +5,7 @@ import tempfile
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from tareas.channels.apprise import layouts, ntfy_access, plugins
 from tareas.channels.apprise.layouts import Form
 from tareas.channels.apprise.plugins import DeliveryError as DeliveryError
 from tareas.channels.apprise.plugins import service_of
+from tareas.channels.content import quota
 from tareas.channels.content.message import UPLOAD_SECS, Attachment, Content, Progress
 from tareas.records import Level
 from tareas.text import prose
@@ -56,6 +58,7 @@ class OneWayChannel:
             self._logged_in = plugin if service_of(plugin) == "Matrix" else None
             if service_of(plugin) == "Ntfy":
                 ntfy_access.require_protected_topics(plugin)
+                ntfy_access.set_priority(plugin, content)
             try:
                 _Attempt(plugin, self._url, content, progress).run()
             except DeliveryError as error:
@@ -83,6 +86,11 @@ class _Attempt:
 
     def run(self) -> None:
         parts = layouts.lay_out(self._plugin, self._content)
+        spare = partial(ntfy_access.spare_messages, self._plugin)
+        if service_of(self._plugin) == "Ntfy" and quota.must_cut(
+            self._content, len(parts), spare, self._progress
+        ):
+            parts = layouts.lay_out(self._plugin, self._content, most_parts=1)
         files = [file for file in self._content.files if _takes_files(self._plugin)]
         if layouts.goes_whole(self._plugin):
             self._send_whole(parts[0], files)
@@ -160,8 +168,6 @@ class _Attempt:
 
         plugin = self._plugin
         plugin.plain_part = form.plain_part
-        if service_of(plugin) == "Ntfy":
-            plugin.notify_format = NotifyFormat.MARKDOWN if form.styled else NotifyFormat.TEXT
         if service_of(plugin) == "Matrix" and plugin.access_token == plugin.password:
             # Clearing the token makes the plugin take a new transaction id. The server ignores a message
             # under an old one.

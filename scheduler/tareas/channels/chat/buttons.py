@@ -5,10 +5,10 @@ import re
 import uuid
 from typing import Literal, NamedTuple, get_args
 
-Action = Literal["approve", "together", "always", "deny", "choose", "read_only"]
+Action = Literal["approve", "together", "always", "deny", "choose", "read_only", "rerun"]
 
-_LETTERS: dict[Action, str] = dict(zip(get_args(Action), "atgdcr", strict=True))
-_DATA = re.compile(r"([0-9a-f]{32}):([atgdcr])([0-9]{1,2}):[0-9a-f]{24}")
+_LETTERS: dict[Action, str] = dict(zip(get_args(Action), "atgdcrn", strict=True))
+_DATA = re.compile(r"([0-9a-f]{32}):([atgdcrn])([0-9]{1,2}):[0-9a-f]{24}")
 
 
 class Meaning(NamedTuple):

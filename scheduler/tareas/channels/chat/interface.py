@@ -42,6 +42,8 @@ class Post:
     link: str | None = None
     form: Literal["literal", "styled", "bare"] = field(default="literal", repr=False)
     """A result is `styled`. `bare` has no formatting at all, for a service that has refused another form."""
+    urgent: bool = field(default=False, repr=False)
+    """A run waits for the answer, so it should wake a phone."""
 
 
 @dataclass(frozen=True)
@@ -105,6 +107,10 @@ class Service(ABC):
     @abstractmethod
     def fits(self, post: Post) -> bool:
         """Whether it can be sent whole, as one message."""
+
+    def spare_messages(self) -> int | None:
+        """How many more messages results may use today. None if there is no known limit."""
+        return None
 
     @abstractmethod
     def send(self, post: Post, to: ChatLocation | None = None) -> ChatLocation:

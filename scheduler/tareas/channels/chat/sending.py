@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from tareas.channels.chat.interface import ChatLocation, Post, RefusedError, Service
+from tareas.channels.content import quota
 from tareas.channels.content.blocks import Block
 from tareas.channels.content.message import Content, Progress
 from tareas.channels.content.splitting import MessagePart, split
@@ -22,8 +23,13 @@ def send(
         post = Post(part.title, part.blocks, link=part.link, form="styled" if content.format else "literal")
         return post, replace(post, form="bare")
 
+    def fits(part: MessagePart) -> bool:
+        return all(map(service.fits, forms_of(part)))
+
     whole = MessagePart(content.title, content.blocks() or (Block("(no text)"),), content.link)
-    parts = split(whole, lambda part: all(map(service.fits, forms_of(part))), if_cut=content.if_cut)
+    parts = split(whole, fits, if_cut=content.if_cut)
+    if quota.must_cut(content, len(parts), service.spare_messages, progress):
+        parts = split(whole, fits, 1, content.if_cut)
     for number, part in enumerate(parts):
         if (name := f"part {number}") in progress.marks:
             continue

@@ -39,26 +39,26 @@ class Markup:
     """Takes the escaped label, which is empty for a bare address, and the address."""
     line_break: str = "\n"
     paragraph: str = "{}\n\n"
-    has_mentions: bool = True
 
     def write(self, blocks: Iterable[Block]) -> str:
         return "".join(self._block(block) for block in blocks if block.text.strip()).rstrip()
 
-    def _inert(self, text: str) -> str:
-        return without_mentions(text) if self.has_mentions else text
-
     def _block(self, block: Block) -> str:
         if block.code:
-            return self.code_block(self._inert(block.text.strip("\n"))) + "\n\n"
+            return self.code_block(without_mentions(block.text.strip("\n"))) + "\n\n"
         text = "".join(map(self._piece, block.pieces())).strip()
         return self.paragraph.format(text.replace("\n", self.line_break))
 
     def _piece(self, piece: Piece) -> str:
         before, words, after = piece.text.partition(piece.text.strip() or piece.text)
-        text = self.code(self._inert(words)) if "code" in piece.styles else self.escape(self._inert(words))
+        text = (
+            self.code(without_mentions(words))
+            if "code" in piece.styles
+            else self.escape(without_mentions(words))
+        )
         if piece.url:
             # A service may look for mentions before it looks for links.
-            url = _MENTION.sub("%40", piece.url) if self.has_mentions else piece.url
+            url = _MENTION.sub("%40", piece.url)
             text = self.link("" if words == piece.url else text, url)
         for style, form in self.styles.items():
             text = form.format(text) if style in piece.styles else text
@@ -99,11 +99,4 @@ DISCORD = Markup(
     _code_span,
     fenced,
     lambda label, url: f"[{label}](<{url}>)" if label else f"<{url}>",
-)
-NTFY = replace(
-    DISCORD,
-    escape=lambda text: _escape_markdown(text).replace("\\<", "&lt;"),
-    link=lambda label, url: f"[{label}]({url})" if label else f"<{url}>",
-    line_break="  \n",
-    has_mentions=False,
 )

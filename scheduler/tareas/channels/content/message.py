@@ -33,6 +33,8 @@ class Content:
     closing: str = ""
     if_cut: str = ""
     files: tuple[Attachment, ...] = ()
+    is_request: bool = False
+    is_result: bool = False
 
     def as_written(self) -> str:
         return "\n\n".join(filter(str.strip, (self.text, self.output, self.closing))).rstrip()

@@ -11,14 +11,14 @@ from tareas.cli.output.tables import foot
 from tareas.cli.session import SEE_APPROVALS, ConfigOption, JsonOption, LimitOption, not_a_task, opened
 from tareas.console.output import out, print_json, print_json_array, quote, say, warn
 from tareas.errors import InputError
-from tareas.operations.approvals import approvals, questions
+from tareas.operations.approvals import approvals, questions, reruns
 from tareas.operations.approvals.kinds import kind_of
 from tareas.operations.health import status
 from tareas.operations.paging import each
 from tareas.operations.runs import diffs
-from tareas.records import Approval, Diff, Grant
-from tareas.records.permits import coverage, how_it_ended, read_only_offer
-from tareas.text import counted, quoted, short, visible
+from tareas.records import Approval, Diff, Grant, Run
+from tareas.records.permits import BEFORE_EDIT, coverage, how_it_ended, read_only_offer
+from tareas.text import clip, counted, one_line, quoted, short, visible
 from tareas.text.times import relative
 
 _PAGE = 20
@@ -42,9 +42,14 @@ def approvals_command(
     for approval in page.items:
         say(f'{short(approval.id)}  "{approval.task_name}" {kind_of(approval).asks}:', "bold")
         show_asked(approval, shown.get(approval.id))
+        if approval.reason:
+            say(f"  Its reason: {one_line(clip(approval.reason, 300))}", "dim")
         show_suggestion(approval)
         first = firsts.setdefault((approval.run_id or approval.id, approval.created_at), approval)
         if first is approval:
+            if approval.agent_words:
+                say("  The agent wrote:", "dim")
+                quote(approval.agent_words)
             show_last_output(approval)
             say(f"  Asked {relative(approval.created_at)}; expires {relative(approval.expires_at)}.", "dim")
         else:
@@ -116,17 +121,37 @@ def approve_command(
 def deny_command(
     approval: _ApprovalArgument,
     reason: Annotated[str | None, typer.Option(metavar="TEXT", help="Tell the agent why.")] = None,
+    lasting: Annotated[
+        str | None,
+        typer.Option(
+            "--for", metavar="DURATION", help="Do not ask about the same again for so long, such as 2h."
+        ),
+    ] = None,
     as_json: JsonOption = False,
     config: ConfigOption = None,
 ) -> None:
     """Deny a request. The agent is told."""
     with opened(config) as ctx, not_a_task(ctx, approval, SEE_APPROVALS):
-        denied = approvals.deny(ctx, approval, reason)
+        denied = approvals.deny(ctx, approval, reason, lasting=lasting)
     if as_json:
         print_json(denied)
     else:
         say(kind_of(denied).verdict())
         show_asked(denied)
+        show_denial_term(denied)
+
+
+def rerun_command(
+    approval: _ApprovalArgument, as_json: JsonOption = False, config: ConfigOption = None
+) -> None:
+    """Give up a request from before an edit, and run the task as it is now."""
+    with opened(config) as ctx, not_a_task(ctx, approval, SEE_APPROVALS):
+        run = reruns.rerun(ctx, approval)
+        if as_json:
+            print_json(run)
+        else:
+            show_rerun(run)
+        warn(*status.absences(ctx, run.id))
 
 
 def answer_command(
@@ -145,6 +170,16 @@ def answer_command(
         warn(*status.absences(ctx, answered.run_id or ""))
 
 
+def show_denial_term(denied: Approval) -> None:
+    if denied.denied_until:
+        say(f"It can next ask about this {relative(denied.denied_until)}.")
+        say(f"To let it ask sooner: tareas deny {short(denied.id)} --for 0s", "dim")
+
+
+def show_rerun(run: Run) -> None:
+    say(f'Withdrawn. "{run.task_name}" starts again as it is now, in run {short(run.id)}.')
+
+
 def show_undo(grants: list[Grant]) -> None:
     for grant in grants:
         rule = f" the rule {quoted(grant.command)}" if grant.kind == "rule" else " the grant"
@@ -161,6 +196,8 @@ def show_last_output(approval: Approval) -> None:
 def show_suggestion(approval: Approval) -> None:
     for choice in approval.choices:
         say(f"  - {choice}")
+    if approval.before_edit:
+        say(f"  {BEFORE_EDIT} To run it as it is now: tareas rerun {short(approval.id)}", "yellow")
     if approval.origin:
         say(f"  {approval.origin}", "yellow")
     if approval.why:

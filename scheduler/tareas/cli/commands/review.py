@@ -4,7 +4,7 @@ import sys
 from functools import partial
 from itertools import chain, repeat
 
-from tareas.cli.commands.approvals import show_asked, show_suggestion, show_undo
+from tareas.cli.commands.approvals import show_asked, show_denial_term, show_rerun, show_suggestion, show_undo
 from tareas.cli.output.steps import show_end, show_start
 from tareas.cli.output.tables import details
 from tareas.cli.session import ConfigOption, opened
@@ -101,7 +101,7 @@ def _others(request: RequestDetails) -> list[Approval]:
 def _decide(ctx: Context, request: RequestDetails) -> bool:
     """False when the person wants to stop."""
     approval = request.approval
-    choices = [*kind_of(approval).choices(), Choice("skip", "s", "skip"), Choice("quit", "q", "quit")]
+    choices = [*kind_of(approval).all_choices(), Choice("skip", "s", "skip"), Choice("quit", "q", "quit")]
     if _others(request):
         choices.insert(1, Choice("together", "t", "approve all together"))
     while True:
@@ -115,7 +115,7 @@ def _decide(ctx: Context, request: RequestDetails) -> bool:
             return name == "skip"
         if chosen.prompt:
             text = _typed_rules(text) if name == "rules" else input(f"{chosen.prompt}: ")
-        if name == "rules" and not text:
+        if name in ("rules", "deny_for") and not text:
             continue
         try:
             decision = approvals.choose(ctx, approval.id, name, text)
@@ -129,10 +129,14 @@ def _decide(ctx: Context, request: RequestDetails) -> bool:
                 choices = [choice for choice in choices if choice.name not in _GRANTS]
                 continue
             return True
+        if decision.rerun:
+            show_rerun(decision.rerun)
+            return True
         decided = decision.approval
         warn(*decision.warnings)
         say(kind_of(decided).verdict(), "green" if decided.status == "approved" else "red")
         show_undo(decision.grants)
+        show_denial_term(decided)
         warn(*status.absences(ctx, decided.run_id) if decided.run_id else ())
         return True
 

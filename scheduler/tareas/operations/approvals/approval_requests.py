@@ -39,6 +39,7 @@ _PAST_REQUESTS = 50
 _LONGEST_TRIED = 400
 _LAST_LINES = 12
 _LAST_CHARACTERS = 600
+_LONGEST_WORDS = 2000
 
 
 @dataclass(frozen=True)
@@ -59,9 +60,11 @@ def ask_for_run(
     run: StoredRun,
     requests: Sequence[Request],
     last: Step | None,
+    agent_words: str = "",
 ) -> None:
-    """Park a run until a person has decided on the first request. `last` is its last command.
+    """Park a run until a person has decided on the first request.
 
+    `last` is its last command, and `agent_words` the text of the reply that made the calls.
     Those that were made with an earlier one are already known to people, and only get the newer output.
     """
     runs.move(tx, run, "waiting", reason=f"Waiting for {kind_named(requests[0].action.kind).awaited}.")
@@ -78,7 +81,8 @@ def ask_for_run(
     if not new:
         return
     shared = seen | {"run_id": run.id, "expires_at": _expiry(task, run.options, tx.now, tx.now)}
-    shared["origin"] = origin_of(run.public())
+    shared |= {"origin": origin_of(run.public()), "before_edit": _is_from_before_edit(task, run)}
+    shared["agent_words"] = clip(agent_words.strip(), _LONGEST_WORDS) or None
     rules, earlier = Permits(tx, task, run).rules(), approvals.past_commands(tx, task.id, _PAST_REQUESTS)
     past = [uncovered(rules, text) for text in earlier if len(text) <= _LONGEST_TRIED]
     variables = tuple(f"{name}={value}" for name, value in run.options.masked().variables.items())
@@ -213,6 +217,26 @@ def withdraw(tx: Transaction, task_id: str, *kinds: str) -> None:
     for approval in approvals.pending_of_task(tx, task_id):
         if approval.kind in kinds if kinds else approval.run_id is None:
             approvals.close(tx, approval, "cancelled")
+
+
+def note_edit(tx: Transaction, task_id: str) -> None:
+    """Mark the requests whose runs no longer match the task, and unmark them if an edit was taken back."""
+    waiting = approvals.pending_of_task(tx, task_id)
+    if not (waiting and (task := tasks.get(tx, task_id))):
+        return
+    their_runs = runs.by_id(tx, {each.run_id for each in waiting if each.run_id})
+    for approval in waiting:
+        run = their_runs.get(approval.run_id or "")
+        if run and _is_from_before_edit(task, run) != approval.before_edit:
+            approvals.change(tx, approval.id, before_edit=not approval.before_edit)
+            deliveries.outdate(tx, approval)
+
+
+def _is_from_before_edit(task: StoredTask, run: StoredRun) -> bool:
+    # A reply and a trial are not meant to do what the task says.
+    if run.cause in ("message", "trial") or task.source == tasks.HIDDEN:
+        return False
+    return (run.prompt, run.options.stored_options()) != (task.prompt, task.options.stored_options())
 
 
 def retime(tx: Transaction, task_id: str) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 from tareas.errors import ConflictError, InputError
 from tareas.operations import tasks as task_operations
-from tareas.operations.approvals import granting, questions
+from tareas.operations.approvals import denials, granting, questions, reruns
 from tareas.operations.approvals.approval_requests import audit_detail
 from tareas.operations.approvals.deciding import decider, lock_pending, place_of, resume_if_decided
 from tareas.operations.approvals.kinds import kind_of
@@ -14,13 +14,13 @@ from tareas.operations.approvals.permits import Action, Permits
 from tareas.operations.context import Context
 from tareas.operations.definitions import edits
 from tareas.operations.permissions import Permission
-from tareas.records import Approval, Event, Grant, Page
-from tareas.rules.matching import match
+from tareas.records import Approval, Event, Grant, Page, Run
 from tareas.rules.warnings import too_wide
 from tareas.store.approvals import approvals, grants
 from tareas.store.engine.database import Transaction
 from tareas.store.ledger import audit
 from tareas.store.runs.runs import StoredRun
+from tareas.store.tasks import tasks
 from tareas.store.tasks.idempotency_keys import KeyedRequest
 from tareas.store.tasks.tasks import StoredTask
 from tareas.text import clip, short
@@ -33,6 +33,8 @@ class Decision:
     others: list[Approval] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     grants: list[Grant] = field(default_factory=list)
+    # The run that was started in place of the request's.
+    rerun: Run | None = None
 
 
 def pending(ctx: Context, *, limit: int, cursor: str | None = None) -> Page[Approval]:
@@ -44,7 +46,13 @@ def pending(ctx: Context, *, limit: int, cursor: str | None = None) -> Page[Appr
 def choose(
     ctx: Context, reference: str, choice: str, text: str = "", *, once: KeyedRequest | None = None
 ) -> Decision:
-    """Takes one of a request's choices by its name. `text` is the reason, the answer or the rules."""
+    """Takes one of a request's choices by its name. `text` is the reason, answer, rules or duration."""
+    if choice == "rerun":
+        run = reruns.rerun(ctx, reference)
+        with ctx.db.read() as tx:
+            return Decision(approvals.find(tx, reference), rerun=run)
+    if choice == "deny_for":
+        return Decision(deny(ctx, reference, lasting=text))
     if choice == "deny":
         return Decision(deny(ctx, reference, text, once=once))
     if choice == "answer":
@@ -123,8 +131,7 @@ def approve(
                 others.append(_approve(ctx, tx, task, other))
         resume_if_decided(tx, run, approved)
         warnings = [*too_wide(terms.rules)]
-        if rules and (why_not := match(permits.rules(), approved.command).why_not):
-            warnings.append(f"The same command would ask again. {why_not}")
+        warnings += filter(None, [granting.shortfall(permits, approved)])
         return Decision(approved, others, warnings, granting.still_granted(tx, approved))
 
 
@@ -144,19 +151,36 @@ def _in_rest_of_run(run: StoredRun, other: Approval) -> bool:
 
 
 def deny(
-    ctx: Context, reference: str, reason: str | None = None, *, once: KeyedRequest | None = None
+    ctx: Context,
+    reference: str,
+    reason: str | None = None,
+    *,
+    lasting: str | None = None,
+    once: KeyedRequest | None = None,
 ) -> Approval:
-    """It also withdraws the requests that would have run after it."""
+    """It also withdraws the requests that would have run after it.
+
+    With `lasting`, the task does not ask about the same for so long. That can be changed after the denial.
+    """
     ctx.require(Permission.DENY)
     reason = clip(reason.strip(), 2000) or None if reason else None
+    length = None if lasting is None else denials.length_of(lasting)
     with ctx.db.write() as tx:
+        if length is not None and not reason and (seen := approvals.find(tx, reference)).status == "denied":
+            tasks.lock(tx, seen.task_id)
+            return denials.make_last(ctx, tx, seen, length)
         task, run, [approval] = lock_pending(ctx, tx, reference)
         approval = approvals.close(tx, approval, "denied", decider(ctx), denial=reason)
         ctx.audit(tx, "denied", task.id, task.name, audit_detail(approval), approval.run_id)
+        if length:
+            approval = denials.make_last(ctx, tx, approval, length)
         if run:
-            for other in approvals.pending_of_run(tx, run.id):
-                if other.step == approval.step and place_of(other) > place_of(approval):
+            for other in approvals.of_run(tx, run.id):
+                is_later = other.step == approval.step and place_of(other) > place_of(approval)
+                if is_later and other.status == "pending":
                     approvals.close(tx, other, "cancelled")
+                elif is_later and other.status == "approved":
+                    approvals.withdraw_approved(tx, other, "an earlier command of the same reply was denied")
             resume_if_decided(tx, run, approval)
         if once:
             once.remember(tx, approval.id)

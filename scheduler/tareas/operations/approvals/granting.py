@@ -12,6 +12,7 @@ from tareas.operations.approvals.permits import Permits, read_only_text
 from tareas.operations.context import Context
 from tareas.operations.permissions import Permission
 from tareas.records import Approval, Event, Grant, GrantKind, Page
+from tareas.rules.matching import match
 from tareas.rules.rule import MOST_RULES, read_rule
 from tareas.schedules import parse_duration
 from tareas.store.approvals import approvals, grants
@@ -91,8 +92,21 @@ def _granted_with(approval: Approval) -> list[tuple[GrantKind, str]]:
 
 
 def still_granted(tx: Transaction, approval: Approval) -> list[Grant]:
-    """Those of its grants that have not ended."""
+    """Those of its grants that have not ended. One that was given again since belongs to the later answer."""
+    return [grant for grant in granted_alike(tx, approval) if grant.created_at == approval.decided_at]
+
+
+def granted_alike(tx: Transaction, approval: Approval) -> list[Grant]:
+    """The task's grants for what was granted with this approval, whoever gave them."""
     return grants.live_for(tx, approval.task_id, _granted_with(approval))
+
+
+def shortfall(permits: Permits, approval: Approval) -> str | None:
+    """A warning, if the rules that came with an approval leave its own command uncovered."""
+    if not approval.granted_rules or approval.always:
+        return None
+    why_not = match(permits.rules(), approval.command).why_not
+    return why_not and f"The same command would ask again. {why_not}"
 
 
 def listing(ctx: Context, *, limit: int, cursor: str | None = None, task: str | None = None) -> Page[Grant]:

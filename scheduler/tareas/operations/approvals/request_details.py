@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tareas.operations.approvals import granting
+from tareas.operations.approvals.permits import Permits
 from tareas.operations.approvals.unanswered import Unanswered, unanswered
 from tareas.operations.context import Context
 from tareas.operations.permissions import Permission
@@ -38,6 +39,12 @@ class RequestDetails:
     unanswered: Unanswered | None
     # Those that were made with its approval and have not ended.
     grants: list[Grant]
+    # The same has been granted again by a later answer.
+    regranted: bool
+    # Why its command would ask again in spite of the rules that came with it.
+    shortfall: str | None
+    # It is approved, and its run has yet to reach it.
+    is_ahead: bool
     # Of the batch, by the request's id.
     diffs: dict[str, Diff]
 
@@ -73,6 +80,8 @@ def _details(
 ) -> RequestDetails:
     # A run does what its own copy of the task says.
     source = run or task
+    own = granting.still_granted(tx, approval)
+    reached = any((step.number, step.position) == (approval.step, approval.position) for step in done)
     return RequestDetails(
         approval=approval,
         prompt=_what_was_asked(source) if source else "",
@@ -85,7 +94,10 @@ def _details(
         secrets=source.options.secrets if source and not approval.outside_sandbox else (),
         batch=batch,
         unanswered=unanswered(tx, approval),
-        grants=granting.still_granted(tx, approval),
+        grants=own,
+        regranted=len(granting.granted_alike(tx, approval)) > len(own),
+        shortfall=granting.shortfall(Permits(tx, task), approval) if task and own else None,
+        is_ahead=approval.status == "approved" and bool(run and not run.finished_at and not reached),
         diffs=diffs.of_requests(tx, batch),
     )
 

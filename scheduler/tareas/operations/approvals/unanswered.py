@@ -35,6 +35,8 @@ def unanswered(tx: Transaction, approval: Approval) -> Unanswered | None:
 
 
 def _why_withdrawn(tx: Transaction, approval: Approval, run: StoredRun | None) -> str:
+    if approval.why_withdrawn:
+        return approval.why_withdrawn
     removed = tasks.get(tx, approval.task_id) is None
     if run is None:
         return "its task was removed" if removed else "its task has changed"
@@ -64,4 +66,5 @@ def _effect(tx: Transaction, approval: Approval, run: StoredRun | None) -> str:
         return f"It ran without this approval ({permit_of(own)})."
     if ran:
         return f"This was not run. Its run did take {counted(len(ran), 'other step')}."
-    return "This was not run." if run.status in ("queued", "running") else "Nothing was run."
+    goes_on = approval.why_withdrawn or run.status in ("queued", "running")
+    return "This was not run." if goes_on else "Nothing was run."

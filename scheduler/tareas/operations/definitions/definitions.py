@@ -149,6 +149,7 @@ def redefine(
     if dropped:
         ctx.audit(tx, "revoked", task.id, new.name, f"{counted(dropped, 'grant')}, because the task changed")
     approval_requests.withdraw(tx, task.id)
+    approval_requests.note_edit(tx, task.id)
     approval_requests.retime(tx, task.id)
     return dropped
 

@@ -63,6 +63,7 @@ def _decide(ctx: Context, meaning: Meaning, batch: list[Approval]) -> str:
         return "Answered."
     approvals.choose(ctx, batch[meaning.number].id, meaning.action)
     told = {"deny": "Denied.", "always": "Approved, and granted.", "read_only": "Granted read-only."}
+    told["rerun"] = "Withdrawn. The task starts again as it is now."
     return told.get(meaning.action, "Approved.")
 
 

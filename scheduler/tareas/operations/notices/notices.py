@@ -12,7 +12,7 @@ from tareas.operations.context import Context
 from tareas.operations.definitions import edits
 from tareas.records import Approval, Diff, Level
 from tareas.records.delivery import OutputFormat
-from tareas.records.permits import how_it_ended, read_only_offer
+from tareas.records.permits import BEFORE_EDIT, how_it_ended, read_only_offer
 from tareas.store.deliveries import deliveries
 from tareas.store.deliveries.deliveries import Address, Message
 from tareas.store.deliveries.delivery_order import INSTALLATION
@@ -146,6 +146,8 @@ def approval_needed(
     parts = [
         f"{len(batch)} requests, which run in this order." if several else "",
         *(_request(approval, shown.get(approval.id), several) for approval in batch),
+        first.agent_words and f"The agent wrote:{_set_apart(prose(first.agent_words))}",
+        f"{BEFORE_EDIT} To run it as it is now: tareas rerun {short(first.id)}" if first.before_edit else "",
         first.origin,
         _last_output(first),
         next(
@@ -164,6 +166,10 @@ def approval_needed(
     run = runs.get(tx, first.run_id) if first.run_id else None
     message = Message(title, body, "warning", f"/approvals/{first.id}", first.run_id, first.id)
     _send(ctx, tx, task, message, Address.load(run.chat) if run else None)
+
+
+def _set_apart(text: str) -> str:
+    return "".join(f"\n| {line}" for line in text.splitlines())
 
 
 def _request(approval: Approval, diff: Diff | None, with_id: bool) -> str:
@@ -189,9 +195,8 @@ def _diff(approval: Approval, diff: Diff) -> str:
 def _last_output(approval: Approval) -> str:
     if approval.last_command is None:
         return ""
-    lines = prose(approval.last_output or "").splitlines()
     lead = f"Its last command {how_it_ended(approval)}: {visible(approval.last_command)}"
-    return "\n".join([lead, *(f"| {line}" for line in lines)])
+    return lead + _set_apart(prose(approval.last_output or ""))
 
 
 def request_for_task_expired(ctx: Context, tx: Transaction, task: StoredTask, approval: Approval) -> None:

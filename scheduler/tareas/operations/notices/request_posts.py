@@ -11,9 +11,10 @@ from tareas.channels.chat.interface import Block, Button, Post, Service
 from tareas.channels.content.wording import one_line
 from tareas.operations.approvals.kinds import kind_of
 from tareas.operations.approvals.kinds.calls import READ_ONLY
+from tareas.operations.approvals.kinds.kind import RERUN
 from tareas.operations.permissions import ROLES
 from tareas.records import Approval, Diff
-from tareas.records.permits import how_it_ended, read_only_offer
+from tareas.records.permits import BEFORE_EDIT, how_it_ended, read_only_offer
 from tareas.text import clip, prose, short, visible
 from tareas.text.times import moment
 
@@ -25,8 +26,11 @@ _LONGEST_LABEL = 40
 _SHORT_OFFER = 400
 # The buttons that give way, in order, where a service has few.
 _GIVE_WAY: tuple[Action, ...] = ("always", "approve")
-# Tried in order: the room for each command, and for each reason and the last output.
-_ROOMS = ((None, 2000), (None, 200), (None, 0), (2000, 0), (500, 0), (100, 0))
+# Tried in order: the room for each command, for the agent's words and reasons, and for the last output.
+_ROOMS = (
+    *((None, 2000, 2000), (None, 600, 200), (None, 300, 0), (None, 150, 0)),
+    *((None, 0, 0), (2000, 0, 0), (500, 0, 0), (100, 0, 0)),
+)
 
 # No service takes a longer message.
 _LONGEST_DIFF = 40_000
@@ -66,15 +70,15 @@ class Requests:
 
     def _fitted(self) -> tuple[Post, set[int]]:
         """With the numbers of the requests that it shows whole."""
-        for room, extras in _ROOMS:
-            post, whole = self._post(room, extras)
+        for rooms in _ROOMS:
+            post, whole = self._post(*rooms)
             if self.service.fits(post):
                 return post, whole
         count = sum(approval.status == "pending" for approval in self.batch)
         note = f"Too much to show here, with {count} waiting. Use the web page or tareas review."
         return replace(post, blocks=(Block(note),), buttons=()), set()
 
-    def _post(self, room: int | None, extras: int) -> tuple[Post, set[int]]:
+    def _post(self, room: int | None, extras: int, output: int) -> tuple[Post, set[int]]:
         blocks: list[Block] = []
         whole, pending = set(), [n for n, approval in enumerate(self.batch) if approval.status == "pending"]
         for number, approval in enumerate(self.batch):
@@ -95,16 +99,17 @@ class Requests:
                     Block(clip(variables, room or len(variables)), code=True),
                 ]
             blocks += self._about(approval, extras, whole=number in whole)
-        reading = next((n for n in pending if self.batch[n].read_only_paths), None)
+        reading = next((n for n in pending if self._offers_read_only(self.batch[n])), None)
         offer = "" if reading is None else self._shown(read_only_offer(self.batch[reading]))
         if len(offer) > max(extras, _SHORT_OFFER):
             reading = None
         elif offer:
             blocks.append(Block(offer))
         if pending:
-            blocks += self._closing(self.batch[pending[0]], extras)
+            blocks += self._closing(self.batch[pending[0]], extras, output)
         title = self.title if pending else one_line(self.mask(self.batch[0].task_name))
-        return Post(title, tuple(blocks), self._buttons(pending, whole, reading), self.link), whole
+        buttons = self._buttons(pending, whole, reading)
+        return Post(title, tuple(blocks), buttons, self.link, urgent=bool(pending)), whole
 
     def _changes(self, approval: Approval, diff: Diff, room: int | None) -> tuple[list[Block], bool]:
         """With whether the reader has all of it."""
@@ -140,7 +145,12 @@ class Requests:
         if lines:
             yield Block("\n".join(lines))
 
-    def _closing(self, first: Approval, room: int) -> Iterator[Block]:
+    def _closing(self, first: Approval, words: int, room: int) -> Iterator[Block]:
+        if first.agent_words and words:
+            # On one line, so that it cannot pose as a paragraph of Tareas's own.
+            yield Block(f"The agent wrote: {' '.join(clip(self._prose(first.agent_words), words).split())}")
+        if first.before_edit:
+            yield Block(BEFORE_EDIT)
         if first.origin:
             yield Block(self._shown(first.origin))
         if first.last_command is not None and room:
@@ -159,15 +169,17 @@ class Requests:
         """`reading` is the request for which the read-only grant is offered."""
         if not pending:
             return ()
-        if kind_of(first := self.batch[pending[0]]).takes_answer:
-            choices = first.choices[: self.service.most_buttons] if whole else ()
+        first = self.batch[pending[0]]
+        last = [(Button(RERUN.button, self.sign("rerun", pending[0])),)] if first.before_edit else []
+        if kind_of(first).takes_answer:
+            choices = first.choices[: self.service.most_buttons - len(last)] if whole else ()
             labels = [one_line(self.mask(choice))[:60] for choice in choices]
-            return tuple((Button(label, self.sign("choose", n)),) for n, label in enumerate(labels))
+            return (*((Button(label, self.sign("choose", n)),) for n, label in enumerate(labels)), *last)
         rows = [self._row(number, whole=number in whole) for number in pending]
         if len(pending) > 1 and whole.issuperset(pending):
             rows.insert(0, {"together": Button(f"Approve all {len(pending)}", self.sign("together", 0))})
         # It allows any command, so it needs none to have been shown whole, and one button serves them all.
-        last = [] if reading is None else [(Button(READ_ONLY.button, self.sign("read_only", reading)),)]
+        last += [] if reading is None else [(Button(READ_ONLY.button, self.sign("read_only", reading)),)]
         room = self.service.most_buttons - len(last)
         if sum(map(len, rows)) > min(room, _MOST_BUTTONS):
             rows = rows[: 2 if "together" in rows[0] else 1]
@@ -192,7 +204,14 @@ class Requests:
         }
 
     def _has_room_for_always(self, approval: Approval) -> bool:
-        return not approval.read_only_paths or self.service.most_buttons > _BUTTONS_OF_A_REQUEST
+        return self._has_spare_buttons or not (approval.read_only_paths or approval.before_edit)
+
+    def _offers_read_only(self, approval: Approval) -> bool:
+        return bool(approval.read_only_paths) and (self._has_spare_buttons or not approval.before_edit)
+
+    @property
+    def _has_spare_buttons(self) -> bool:
+        return self.service.most_buttons > _BUTTONS_OF_A_REQUEST
 
     def _can_approve(self, approval: Approval) -> bool:
         return self.service.has_senders or kind_of(approval).permission in ROLES["approver"]
@@ -209,11 +228,16 @@ def _file_name(approval: Approval) -> str:
 
 
 def _verdict(approval: Approval) -> str:
+    if approval.why_withdrawn:
+        return f"Withdrawn: {approval.why_withdrawn}."
     if approval.status in ("expired", "cancelled"):
         return kind_of(approval).expired if approval.status == "expired" else "Withdrawn."
     said = approval.answer or approval.denial
     verb = "Answered" if approval.answer else approval.status.capitalize()
-    granted = f" Granted: {visible(', '.join(approval.granted_rules))}" if approval.granted_rules else ""
-    granted += " Granted from now on." if approval.always else ""
-    granted += " Granted read-only from now on." if approval.read_only else ""
+    # A message is not edited when a grant ends, so it tells only what was done then.
+    given = [*map(visible, approval.granted_rules)]
+    given += ["Always"] * approval.always + ["Read-only"] * approval.read_only
+    granted = (
+        f" It came with a grant: {', '.join(given)}. See what still holds: tareas grants" if given else ""
+    )
     return f"{verb} by {approval.decided_by}{f': {said}' if said else '.'}{granted}"

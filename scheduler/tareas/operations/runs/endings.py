@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import Literal, Self
 
+from tareas.operations.approvals import rechecks
+from tareas.operations.approvals.kinds import kind_of
 from tareas.operations.context import Context
 from tareas.operations.definitions import pausing, run_limit
 from tareas.operations.notices import alert_policy, notices
@@ -14,6 +16,7 @@ from tareas.store.runs import backlog, runs, steps
 from tareas.store.runs.runs import StoredRun
 from tareas.store.tasks import config_tasks, removed_tasks, tasks
 from tareas.store.tasks.tasks import StoredTask
+from tareas.text import counted, short
 
 _DELETED = "The task was deleted."
 
@@ -26,6 +29,8 @@ class Ending:
     quiet: bool = False
     note: str | None = None
     cause: alert_policy.Cause | None = None
+    # Told to whoever answers one of its requests too late.
+    why_withdrawn: str | None = None
 
     def remarking(self, *remarks: str | None) -> Self:
         # A failure's reason can end in a command, so remarks go on lines of their own.
@@ -39,12 +44,35 @@ def finish(
     """The caller holds the task's lock."""
     run = _close(tx, run, ending)
     if task:
+        if ending.cause == "precheck" and not run.manual and (run.recheck or run.options.overlap == "allow"):
+            _withdraw_needless(ctx, tx, task, run)
         if run.status == "skipped" and not run.manual and run.options.max_runs:
             run_limit.give_back(tx, task, 1)
         alert_policy.record(ctx, tx, task, run, ending.cause, ending.note)
         if following.is_awaited(tx, run, ending.status):
             following.start_followers(ctx, tx, task, run)
         _make_way(ctx, tx, task, run)
+    return run
+
+
+def _withdraw_needless(ctx: Context, tx: Transaction, task: StoredTask, slot: StoredRun) -> None:
+    why = f"the precheck of run {short(slot.id)} found nothing left to do"
+    for run in rechecks.waiting_on_same_finding(tx, slot):
+        ending = Ending("cancelled", f"Its request was withdrawn, since {why}.", why_withdrawn=why)
+        ctx.audit(tx, "withdrawn", task.id, task.name, why, run.id)
+        ended = make_way_for_another(ctx, tx, task, run, ending)
+        if done := sum(bool(step.permit and step.number) for step in steps.of_run(tx, run.id)):
+            # It may have stopped halfway through a repair.
+            lead = f"The run had already taken {counted(done, 'step')}. See: tareas log {short(run.id)}"
+            notices.about_run(ctx, tx, task, ended, "info", "request withdrawn", lead)
+
+
+def make_way_for_another(
+    ctx: Context, tx: Transaction, task: StoredTask, run: StoredRun, ending: Ending
+) -> StoredRun:
+    """Like `finish`, but it leaves releasing a held run, or removing a one-shot, to the other run's end."""
+    run = _close(tx, run, ending)
+    alert_policy.record(ctx, tx, task, run, None, None)
     return run
 
 
@@ -55,7 +83,11 @@ def _close(tx: Transaction, run: StoredRun, ending: Ending) -> StoredRun:
     # Asking for approval ends an attempt, so a run that is still on its first has no requests to cancel.
     if run.attempt > (1 if run.status == "running" else 0):
         for approval in approvals.pending_of_run(tx, run.id):
-            approvals.close(tx, approval, "cancelled")
+            approvals.close(tx, approval, "cancelled", why_withdrawn=ending.why_withdrawn)
+        for approval in approvals.approved_and_not_begun(tx, run.task_id, run.id):
+            # Changes have no step. Unless the run is cancelled, their diff records what became of them.
+            if ending.status == "cancelled" or not kind_of(approval).text_is_summary:
+                approvals.withdraw_approved(tx, approval, ending.why_withdrawn or "its run ended first")
     daily_totals.add(tx, run.task_id, earlier_task_id=None, **{ending.status: 1})
     return ended
 
@@ -86,6 +118,8 @@ def remove_task(
         if ended.message:
             notices.answer_to_message(ctx, tx, task, ended)
     approvals.withdraw_all(tx, task.id)
+    for approval in approvals.approved_and_not_begun(tx, task.id):
+        approvals.withdraw_approved(tx, approval, "its task was removed first")
     if cancelled := backlog.cancel_the_rest(tx, task.id, _DELETED):
         daily_totals.add(tx, task.id, cancelled=cancelled)
     if task.source == tasks.HIDDEN:

@@ -71,8 +71,14 @@ def start_runs(tx: Transaction, requests: Sequence[RunToStart]) -> list[NewRun]:
     Once the transaction has committed, the caller publishes the runs that have a `published_at`.
     """
     ahead = firing.ahead(tx, [task.id for task, options, _ in requests if options.overlap != "allow"])
-    new_runs = [_plan(tx, request, ahead.get(request[0].id)) for request in requests]
+    # A recheck runs beside the waiting run, so nothing is ahead of it.
+    rechecks = {n for n, each in enumerate(requests) if ahead and _rechecks(each, ahead.get(each[0].id))}
+    new_runs = [
+        _plan(tx, request, None if n in rechecks else ahead.get(request[0].id))
+        for n, request in enumerate(requests)
+    ]
     firing.fire(tx, new_runs)
+    runs.mark_rechecks(tx, [new_runs[n].run_id for n in rechecks])
     made = zip(requests, new_runs, strict=True)
     daily_totals.add_skipped(tx, [task.id for (task, _, _), run in made if run.status == "skipped"])
     return new_runs
@@ -165,6 +171,13 @@ def _plan(tx: Transaction, request: RunToStart, ahead: Ahead | None) -> NewRun:
         finished_at=None if kept else tx.now,
         next_run_at=trigger.next_run_at,
     )
+
+
+def _rechecks(request: RunToStart, ahead: Ahead | None) -> bool:
+    """Whether a slot that the overlap would skip runs its precheck, to see if the request is still needed."""
+    _, options, trigger = request
+    wanted = ahead and ahead.open_to_recheck and options.precheck and not trigger.too_late
+    return bool(ahead and wanted and not _overlap(request, ahead)[0])
 
 
 def _overlap(request: RunToStart, ahead: Ahead) -> tuple[bool, str]:

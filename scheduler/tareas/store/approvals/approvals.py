@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import bindparam, case, func, insert, select, update
+from sqlalchemy import bindparam, case, exists, func, insert, select, update
 
 from tareas.records import Approval, ApprovalStatus, Page
 from tareas.records.approval import FOR_DEFINITION
 from tareas.store.deliveries import deliveries
 from tareas.store.engine.database import Transaction
 from tareas.store.engine.lookup import AnyRow, among, columns_for, only, page, record, starts_with
-from tareas.store.schema import approvals, runs
+from tareas.store.schema import approvals, runs, steps
 from tareas.store.schema.columns import Instant
 from tareas.task.agent_rules import Proposal
 from tareas.task.definition import Options
@@ -101,6 +101,44 @@ def shown_with(tx: Transaction, approval_id: str | None) -> list[Approval]:
 def rest_of_run_is_approved(tx: Transaction, run_id: str) -> bool:
     query = select(approvals.c.id).where(approvals.c.run_id == run_id, approvals.c.rest_of_run)
     return tx.execute(query.limit(1)).first() is not None
+
+
+def lasting_denial(tx: Transaction, task_id: str, kind: str, text: str) -> Approval | None:
+    same = (approvals.c.task_id == task_id, approvals.c.kind == kind, approvals.c.command == text)
+    query = _ALL.where(*same, approvals.c.denied_until > tx.now).order_by(approvals.c.denied_until.desc())
+    row = tx.execute(query.limit(1)).first()
+    return _approval(row) if row else None
+
+
+def deny_until(tx: Transaction, approval: Approval, until: datetime | None) -> Approval:
+    """It replaces the time of any other denial of the same thing."""
+    same = (approvals.c.kind == approval.kind, approvals.c.command == approval.command)
+    lasting = (approvals.c.task_id == approval.task_id, approvals.c.denied_until > tx.now)
+    tx.execute(update(approvals).where(*same, *lasting).values(denied_until=None))
+    tx.execute(update(approvals).where(approvals.c.id == approval.id).values(denied_until=until))
+    return approval.model_copy(update={"denied_until": until})
+
+
+def approved_and_not_begun(tx: Transaction, task_id: str, run_id: str | None = None) -> list[Approval]:
+    """Of one run, or of all the task's unfinished ones. An answered question is not among them."""
+    unfinished = select(runs.c.id).where(runs.c.task_id == task_id, runs.c.finished_at.is_(None))
+    begun = exists().where(
+        steps.c.run_id == approvals.c.run_id,
+        steps.c.number == approvals.c.step,
+        steps.c.position == approvals.c.position,
+        steps.c.permit.is_not(None),
+    )
+    ours = approvals.c.run_id == run_id if run_id else approvals.c.run_id.in_(unfinished)
+    query = _ALL.where(ours, approvals.c.status == "approved", approvals.c.answer.is_(None), ~begun)
+    return [_approval(row) for row in tx.execute(query)]
+
+
+def withdraw_approved(tx: Transaction, approval: Approval, why: str) -> None:
+    """For one that will never be acted on. It keeps its time, by which its grants are known."""
+    statement = update(approvals).where(approvals.c.id == approval.id)
+    words = f"it was approved by {approval.decided_by}, but {why}"
+    tx.execute(statement.values(status="cancelled", decided_by=None, why_withdrawn=words))
+    deliveries.outdate(tx, approval)
 
 
 def past_commands(tx: Transaction, task_id: str, limit: int) -> list[str]:

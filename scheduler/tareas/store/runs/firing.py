@@ -35,6 +35,8 @@ class Ahead(NamedTuple):
     status: RunStatus
     one_is_held: bool
     only_replies: bool
+    # It waits for a person after a precheck, and no other run is under way.
+    open_to_recheck: bool
 
 
 class NewRun(NamedTuple):
@@ -112,7 +114,11 @@ _OF_TASK = "FROM runs r WHERE r.task_id = t.value AND r.finished_at IS NULL"
 _AHEAD = f"""
     SELECT t.value, a.id, a.status,
         EXISTS (SELECT 1 {_OF_TASK} AND r.held = 'overlap' AND r.message IS NULL),
-        NOT EXISTS (SELECT 1 {_OF_TASK} AND r.held IS NULL AND r.message IS NULL)
+        NOT EXISTS (SELECT 1 {_OF_TASK} AND r.held IS NULL AND r.message IS NULL),
+        CASE WHEN a.status = 'waiting' THEN
+            EXISTS (SELECT 1 FROM steps s WHERE s.run_id = a.id AND s.kind = 'precheck')
+            AND NOT EXISTS (SELECT 1 {_OF_TASK} AND r.held IS NULL AND r.status != 'waiting')
+        END
     FROM {{ids}}
     JOIN runs a ON a.seq = (SELECT r.seq {_OF_TASK} AND r.held IS NULL ORDER BY r.held, r.seq LIMIT 1)
 """
@@ -128,8 +134,8 @@ def ahead(tx: Transaction, task_ids: Sequence[str]) -> dict[str, Ahead]:
     ids = "json_array_elements_text(%s::json) AS t(value)" if tx.postgres else "json_each(?) AS t"
     rows = tx.connection.exec_driver_sql(_AHEAD.format(ids=ids), (json.dumps(task_ids),)) if task_ids else ()
     return {
-        task_id: Ahead(run_id, status, held, no_other and not held)
-        for task_id, run_id, status, held, no_other in rows
+        task_id: Ahead(run_id, status, held, no_other and not held, bool(recheck))
+        for task_id, run_id, status, held, no_other, recheck in rows
     }
 
 

@@ -99,6 +99,7 @@ class StoredRun(NamedTuple):
     vouched: bool
     lost_trust: bool
     from_webhook: bool
+    recheck: bool
     event: str | None
 
     @property
@@ -195,6 +196,11 @@ def describe(tx: Transaction, run_id: str, **values: Any) -> StoredRun:
     return StoredRun(
         *tx.execute(update(runs).where(runs.c.id == run_id).values(values).returning(*COLUMNS)).one()
     )
+
+
+def mark_rechecks(tx: Transaction, ids: Collection[str]) -> None:
+    if ids:
+        tx.execute(update(runs).where(among(tx, runs.c.id, ids)).values(recheck=True))
 
 
 def distrust(tx: Transaction, task_id: str) -> None:

@@ -59,6 +59,10 @@ approvals = Table(
     required("read_only", Boolean, "false"),
     # Names its row in `run_diffs`.
     Column("digest", Text),
+    Column("agent_words", Prose),
+    required("before_edit", Boolean, "false"),
+    Column("why_withdrawn", Prose),
+    Column("denied_until", Instant),
     one_status_of("approvals", ApprovalStatus),
     CheckConstraint("(status = 'pending') = (alarm_at IS NOT NULL)", name="approvals_alarm_while_pending"),
     index("approvals_id", "id", unique=True),
@@ -67,6 +71,7 @@ approvals = Table(
     index("approvals_pending_of_task", "task_id", where="alarm_at IS NOT NULL"),
     sparse("approvals_alarm", "alarm_at"),
     index("approvals_of_task", "task_id", "seq"),
+    index("approvals_denied_until", "task_id", "denied_until", where="denied_until IS NOT NULL"),
 )
 
 

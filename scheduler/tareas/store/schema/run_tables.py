@@ -78,6 +78,8 @@ runs = Table(
     # Its input is untrusted text from a webhook, or the result of a run that had such text.
     required("from_webhook", Boolean, "false"),
     Column("event", Text),
+    # Its slot came while another run waited for a person, so it only runs the precheck.
+    required("recheck", Boolean, "false"),
     # The rest are set where a person's message started it.
     Column("reply_to", Id),
     Column("message", Prose),

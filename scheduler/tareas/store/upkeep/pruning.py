@@ -46,7 +46,10 @@ def prune_runs(tx: Transaction, since: datetime | None, before: datetime, limit:
         ~exists().where(table.c.id == runs.c.task_id, table.c.last_success_run_id == runs.c.id)
         for table in _TASKS
     )
-    query = select(runs.c.id, runs.c.finished_at).where(runs.c.finished_at < before, *no_last_success)
+    still_denies = exists().where(approvals.c.run_id == runs.c.id, approvals.c.denied_until > tx.now)
+    query = select(runs.c.id, runs.c.finished_at).where(
+        runs.c.finished_at < before, *no_last_success, ~still_denies
+    )
     if since:
         query = query.where(runs.c.finished_at >= since)
     rows = tx.execute(query.order_by(runs.c.finished_at).limit(limit).with_for_update(skip_locked=True)).all()

@@ -3,9 +3,9 @@
 from fastapi import APIRouter
 from pydantic import Field
 
-from tareas.operations.approvals import approvals, granting, questions, request_details
+from tareas.operations.approvals import approvals, granting, questions, request_details, reruns
 from tareas.operations.permissions import Permission
-from tareas.records import Approval, Grant, Page
+from tareas.records import Approval, Grant, Page, Run
 from tareas.web.api.inputs import (
     Body,
     Ctx,
@@ -40,6 +40,7 @@ class Approved(Approval):
 
 class Denial(StrictBody):
     reason: str | None = Field(None, description="What the agent is told.")
+    lasting: str | None = Field(None, description='How long not to ask about the same again, such as "2h".')
 
 
 @router.get("/approvals")
@@ -61,7 +62,13 @@ def approve(ctx: Ctx, id: Id, body: Body) -> Approved:
 
 @router.post("/approvals/{id}/deny", openapi_extra=takes(Denial.model_json_schema(), required=False))
 def deny(ctx: Ctx, id: Id, body: Body) -> Approval:
-    return approvals.deny(ctx, id, checked(Denial, body).reason)
+    return approvals.deny(ctx, id, **checked(Denial, body).model_dump())
+
+
+@router.post("/approvals/{id}/rerun", status_code=202)
+def rerun(ctx: Ctx, id: Id) -> Run:
+    """For a request that is `before_edit`: cancels its run, and runs the task as it is now."""
+    return reruns.rerun(ctx, id)
 
 
 @router.post(

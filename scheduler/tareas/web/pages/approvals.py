@@ -34,28 +34,50 @@ def decide(visit: Visit) -> Response:
     form = visit.form
     decision = "answer" if "choice" in form else form.get("decision", "")
     try:
+        _refuse_to_drop_text(visit, decision)
         if decision == "undo":
             approval = granting.undo(visit.ctx, visit.id)
+        elif decision == "deny_for":
+            approval = approvals.deny(
+                visit.ctx, visit.id, form.get("reason"), lasting=form.get("lasting", "")
+            )
         else:
             text = form.get("rules", "") if decision == "rules" else form.get("reason") or _answer(visit)
             approval = approvals.choose(visit.ctx, visit.id, decision, text).approval
     except ConflictError as error:
         return show(visit, status=409, error=str(error))
     except InputError as error:
-        if decision not in ("rules", "answer"):
-            raise
         return show(visit, status=status_of(error), error=str(error))
     # Not back to a list, where the next command's button would slide under a second tap.
     return visit.redirect(f"/approvals/{approval.id}")
 
 
+def _refuse_to_drop_text(visit: Visit, decision: str) -> None:
+    """Words such as "only on staging" beside Approve would look like a condition, and bind nothing."""
+    form = visit.form
+    has_words = form.get("reason", "").strip() or form.get("text", "").strip()
+    if has_words and decision not in ("deny", "deny_for", "answer"):
+        raise InputError(
+            "Nothing was done, since the agent would not get what you typed. "
+            "Deny to send it those words, or clear them and press again."
+        )
+    if decision not in ("rules", "deny", "deny_for") and (rules := form.get("rules", "").split()):
+        suggested = " ".join(request_details.find(visit.ctx, visit.id).approval.suggested_rules)
+        if rules != suggested.split():
+            raise InputError(
+                "Nothing was done, since the rules that you typed would be lost. "
+                "Press Grant these rules, or clear them and press again."
+            )
+
+
 def _answer(visit: Visit) -> str:
+    typed = visit.form.get("text", "")
     if "choice" not in visit.form:
-        return visit.form.get("text", "")
+        return typed
     # A button sends its number, since the page spells out a choice's hidden characters.
     for number, choice in enumerate(request_details.find(visit.ctx, visit.id).approval.choices):
         if str(number) == visit.form["choice"]:
-            return choice
+            return f"{choice}\n{typed}"
     raise InputError("That is not one of the question's choices.")
 
 

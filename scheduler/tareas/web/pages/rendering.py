@@ -12,6 +12,7 @@ from tareas.operations.approvals.kinds import kind_of
 from tareas.operations.approvals.questions import LONGEST_MESSAGE
 from tareas.records import causes
 from tareas.records.permits import (
+    BEFORE_EDIT,
     GRANTS,
     coverage,
     how_it_ended,
@@ -52,6 +53,7 @@ def templates() -> Environment:
         "diff_words": diff_words,
         "reading": reading,
         "asset": _asset,
+        "before_edit": BEFORE_EDIT,
         "grant_words": GRANTS,
         "longest_message": LONGEST_MESSAGE,
         "fresh_key": secrets.token_hex,

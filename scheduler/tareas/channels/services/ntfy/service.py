@@ -5,12 +5,12 @@ import queue
 import re
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 from tareas.channels.chat.interface import ChatError, ChatLocation, Inbox, Post, Press, RefusedError, Service
 from tareas.channels.chat.pacing import Pacer
-from tareas.channels.content import markup
+from tareas.channels.content import ntfy_limits
 from tareas.channels.content.blocks import plain
 from tareas.channels.services.ntfy.encoding import as_json, header_text, object_in, push_size, valid_text
 from tareas.channels.services.ntfy.stream import Pressed, Stream, event_in
@@ -81,6 +81,13 @@ class Ntfy(Service):
             and not (fields["actions"] and self._table.is_public and push_size(fields) > MOST_PUSH_BYTES)
         )
 
+    def spare_messages(self) -> int | None:
+        # A proxy may pass only the topics' paths. If the server is down, sending will say so.
+        with suppress(ChatError):
+            account = self._call("GET", f"{self._table.api_url}/v1/account", "", headers=self._login)
+            return ntfy_limits.spare_messages(account)
+        return None
+
     def send(self, post: Post, to: ChatLocation | None = None) -> ChatLocation:
         return ChatLocation(self._table.own_chat, self._publish(post))
 
@@ -141,8 +148,8 @@ class Ntfy(Service):
             )
 
     def _fields(self, post: Post, replaces: str | None) -> dict[str, Any]:
-        styled = post.form == "styled" and any(block.code or block.spans for block in post.blocks)
-        body = markup.NTFY.write(post.blocks) if styled else plain(post.blocks).strip()
+        # The iPhone app shows Markdown as it was typed, with every backslash.
+        body = plain(post.blocks).strip()
         button = {"action": "http", "url": self._table.reply_url, "clear": True}
         fields: dict[str, Any] = {
             "topic": self._table.topic,
@@ -155,8 +162,8 @@ class Ntfy(Service):
                 for each in row
             ],
         }
-        if styled:
-            fields["markdown"] = True
+        if post.urgent:
+            fields["priority"] = ntfy_limits.WAKING_PRIORITY
         if post.link:
             fields["click"] = post.link
         if replaces:

@@ -1,6 +1,6 @@
 """A run's commands, tool calls and fetches: the requests that a grant can cover."""
 
-from tareas.operations.approvals.kinds.kind import APPROVE, DENY, DENY_WITH_REASON, Choice, Kind
+from tareas.operations.approvals.kinds.kind import APPROVE, DENY, DENY_FOR, DENY_WITH_REASON, Choice, Kind
 from tareas.records import Approval
 from tareas.records.permits import read_only_terms
 from tareas.text import quoted, visible
@@ -24,7 +24,7 @@ class ToolCall(Kind, name="tool"):
     def choices(self) -> list[Choice]:
         words = f"always {visible(self.always_may)}" if self.approval.host else "always"
         grants = [] if self.approval.once_only else [Choice("always", "a", words, "Always"), *self._wider()]
-        return [APPROVE, *grants, Choice("rest_of_run", "w", "whole run"), DENY, DENY_WITH_REASON]
+        return [APPROVE, *grants, Choice("rest_of_run", "w", "whole run"), DENY, DENY_WITH_REASON, DENY_FOR]
 
     def _wider(self) -> list[Choice]:
         return [READ_ONLY] if self.approval.read_only_paths else []
@@ -85,6 +85,7 @@ class Command(ToolCall, name="command"):
             self.asks = "wants to run OUTSIDE its sandbox"
             self.awaited_before_text = "approval to leave the sandbox"
         if approval.digest:
+            self.follows_the_work = True
             self.asks = (
                 "wants to push, from OUTSIDE its sandbox" if approval.outside_sandbox else "wants to push"
             )

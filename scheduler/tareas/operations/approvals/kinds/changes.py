@@ -12,7 +12,7 @@ class Changes(Kind, name="changes"):
     approved = "Approved. {task} applies exactly these changes."
     denied = "Denied. Nothing that {task} changed is applied."
     undone, expired, unanswered = "Not applied", "Expired, and not applied.", "Nothing was applied."
-    text_is_summary = True
+    text_is_summary = follows_the_work = True
 
     def expiry_reason(self, when: str) -> str:
         patch = f"tareas diff {short(self.approval.run_id or '')}"

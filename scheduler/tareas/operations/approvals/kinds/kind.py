@@ -25,6 +25,8 @@ class Choice(NamedTuple):
 
 APPROVE, DENY = Choice("approve", "y", "approve", "Approve"), Choice("deny", "n", "deny", "Deny")
 DENY_WITH_REASON = Choice("deny", "r", "deny with reason", prompt="Reason")
+DENY_FOR = Choice("deny_for", "f", "deny for a time", prompt="For how long, such as 2h")
+RERUN = Choice("rerun", "c", "run the task as it is now", "Run as it is now")
 
 
 class Kind:
@@ -48,6 +50,8 @@ class Kind:
     shows_sandbox = expects_reason = False
     takes_answer = False  # Its text is prose, and a person answers it in words.
     text_is_summary = False  # Its text only sums up its diff, and is left out where that is shown.
+    # It asks to deliver finished work. That work may be why a later precheck finds nothing to do.
+    follows_the_work = False
     permission = Permission.APPROVE
     grant: tuple[GrantKind, str] | None = None  # What Always grants. With none, nothing covers it in advance.
     always_may = always_grants = ""
@@ -61,6 +65,10 @@ class Kind:
 
     def choices(self) -> list[Choice]:
         return [APPROVE, DENY, DENY_WITH_REASON]
+
+    def all_choices(self) -> list[Choice]:
+        """With those that do not depend on the kind."""
+        return [*self.choices(), *([RERUN] if self.approval.before_edit else [])]
 
     def apply(self, ctx: Context, tx: Transaction, task: StoredTask, proposal: Proposal) -> None:
         """In the transaction that approves it. A request's run goes on by itself."""

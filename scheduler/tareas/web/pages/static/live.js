@@ -5,6 +5,8 @@ const REFRESH_MS = 3000;
 const GUARD_MS = 1000;
 const PATIENCE_MS = 20000;
 const DECISIONS = "[data-keep] form, #together form";
+// A decided request can still change: its grant may end, or its command may never run.
+const UNSETTLED = ".approval:is(:not(.settled), .sending, :has([data-may-change]))";
 const connection = document.querySelector("#connection");
 const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 let timer;
@@ -178,6 +180,8 @@ async function send(form, button) {
       settle(card, answer);
       release(card, answer.failure);
     });
+    // On a phone, it may lie far from the button that was pressed.
+    card.querySelector(".problem, .outcome .notice")?.scrollIntoView({ block: "nearest" });
   } catch (error) {
     guarded(() => (error instanceof LoggedOut ? release(card, `Nothing was done. ${error.message}`) : doubt(card)));
   }
@@ -223,7 +227,7 @@ function update(answer) {
     else if (!card.matches(".settled")) {
       if (card.matches(".unconfirmed")) release(card, "Your answer has not arrived, so this still waits. Send it again.");
       else if (card.matches(".sending")) release(card);
-      for (const part of all(".age, .last", card)) patch(part, fresh.querySelector(`.${part.className}`));
+      for (const part of all(".age, .last, .edited", card)) patch(part, fresh.querySelector(`.${part.className}`));
     }
   }
 }
@@ -237,7 +241,7 @@ async function refresh() {
     const answer = await load(location.href);
     if (mine !== round) return;
     if (!answer.ok) throw new Error(answer.failure);
-    const absent = all(".approval:is(:not(.settled), .sending)").filter((card) => !answer.page.getElementById(card.id));
+    const absent = all(UNSETTLED).filter((card) => !answer.page.getElementById(card.id));
     guarded(() => update(answer));
     connection.textContent = "";
     for (const card of absent.filter((card) => !card.inFlight)) {
