@@ -7,7 +7,7 @@ import sys
 import pytest
 from PIL import Image
 
-from tareas.errors import InputError
+from tareas.errors import InputError, NotFoundError
 from tests.support import mcp_server
 from tests.support.model_server import call, terminal, text
 from tests.support.pdfs import pdf
@@ -133,6 +133,11 @@ def test_they_share_the_view_with_commands(bench, start, folder, writes, after):
     assert (run.status, (folder / "app.py").read_text()) == ("succeeded", after)
 
 
+def test_the_one_approved_edit_of_a_view_is_then_the_runs_applied_change(bench, start):
+    run = approved(bench, start(edit("app.py", "1", "5"), writes="on_success"))
+    assert bench.scheduler.diff(run.id).status == "applied"
+
+
 def test_an_approved_edit_in_a_view_outlasts_the_next_wait(bench, start, folder):
     run = start(edit("app.py", "1", "5"), edit("app.py", "5", "6"), writes="on_success")
     run = approved(bench, approved(bench, run))
@@ -149,6 +154,8 @@ def test_a_request_shows_the_diff_and_covers_only_that(bench, start, folder):
     assert "changed while the request waited" in outputs(run)[0]
     bench.scheduler.approve(run.approvals[-1].id, rest_of_run=True)
     assert bench.resume(run).status == "succeeded"
+    with pytest.raises(NotFoundError, match="has no diff"):
+        bench.scheduler.diff(run.id)
     assert ((folder / "app.py").read_text(), (folder / "new.txt").read_text()) == (
         "a = 1\nb = 6\nmine\n",
         "New",

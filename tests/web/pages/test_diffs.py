@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support.changes import SECRET, a_fix, a_long_one, ask_to_apply, diff_of, file, record
+from tests.support.model_server import Scripted, call
 from tests.support.web import serving
 from tests.web.pages.visitor import HOSTILE
 
@@ -36,6 +37,16 @@ def test_the_request_and_then_the_run_show_the_diff(bench, served, person):
         f"/api/runs/{asked.run_id}/diff", headers={"Authorization": f"Bearer {served.token}"}
     )
     assert (answer.json()["patch"], answer.json()["digest"]) == (diff.patch, asked.digest)
+
+
+def test_an_edit_is_shown_with_its_diff_and_no_lasting_grant(bench, model, person):
+    model.replies(call("write_file", {"path": "a.txt", "content": "Hello\n"}), Scripted("Done."))
+    run = bench.work(bench.create(tools=["edit"]))
+    page = person.open(f"/runs/{run.id}")
+    assert "+Hello" in page.text and decisions(page) == {"approve", "rest_of_run", "deny", "deny_for"}
+    person.decide(run.approvals[0], "approve")
+    page = person.open(f"/runs/{bench.resume(run).id}")
+    assert "write_file a.txt" in page.text and "not applied" not in page.text
 
 
 def test_a_long_one_is_approved_only_where_it_is_shown(bench, person):

@@ -57,7 +57,7 @@ async def send(
     parameters = ModelRequestParameters(
         function_tools=tools,
         native_tools=[WebSearchTool()] if request.search else [],
-        instruction_parts=_instruction_parts(request),
+        instruction_parts=_instruction_parts(model, request),
     )
     settings: ModelSettings = {"cache": True}
     if request.effort:
@@ -96,9 +96,10 @@ def _streams_unheard(model: Model) -> bool:
     return model.system == "bedrock" and bool(model.profile.get("anthropic_max_output_tokens"))
 
 
-def _instruction_parts(request: ModelCall) -> list[InstructionPart]:
+def _instruction_parts(model: Model, request: ModelCall) -> list[InstructionPart]:
     text, end = request.instructions, request.lasting
-    if not end:
+    # Only these must be told where to cache. Some other servers refuse a second system message.
+    if not end or model.system not in ("anthropic", "bedrock"):
         return [InstructionPart(text)]
     return [InstructionPart(text[:end]), InstructionPart(text[end:].lstrip(), dynamic=True)]
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from hashlib import sha256
 
 from tareas.changes.describing import describe
 from tareas.changes.versions import LARGEST_FILE, Edit, Version
@@ -134,7 +135,9 @@ def _shown(use: Use, plan: _Plan, asked: tuple[bytes | None, bytes]) -> tuple[Di
         return None, "The file already holds that text."
     mode = 0o100755 if file.is_program else 0o100644
     before, after = (None if side is None else Version.of(mode, side) for side in sides)
-    return describe([Edit(name, before, after)], use.commands.mask), remark
+    diff = describe([Edit(name, before, after)], use.commands.mask)
+    # Diffs are stored by their digest, and the run's whole change may come to be just this edit.
+    return diff.model_copy(update={"digest": sha256(f"edit {diff.digest}".encode()).hexdigest()}), remark
 
 
 def _may_know(use: Use, path: str, file: File | None) -> bool:

@@ -4,12 +4,12 @@ import json
 import zlib
 from collections.abc import Iterable, Sequence
 
-from sqlalchemy import ColumnElement, delete, func, insert, select
+from sqlalchemy import ColumnElement, delete, exists, func, insert, select
 
 from tareas.records import Approval, Diff
 from tareas.store.engine.database import Transaction
 from tareas.store.engine.lookup import among
-from tareas.store.schema import diffs
+from tareas.store.schema import approvals, diffs
 
 
 def put(tx: Transaction, run_id: str, diff: Diff) -> None:
@@ -24,7 +24,9 @@ def get(tx: Transaction, run_id: str, digest: str) -> Diff | None:
 
 
 def latest(tx: Transaction, run_id: str) -> Diff | None:
-    return _latest(tx, diffs.c.run_id == run_id)
+    """An edit's diff belongs to its request, and would pass for all that the run has changed."""
+    edits = (approvals.c.run_id == run_id, approvals.c.kind == "edit", approvals.c.digest == diffs.c.digest)
+    return _latest(tx, diffs.c.run_id == run_id, ~exists().where(*edits))
 
 
 def of_requests(tx: Transaction, requests: Iterable[Approval]) -> dict[str, Diff]:
