@@ -17,10 +17,11 @@ from tareas.operations.approvals import approvals, granting, questions, reruns, 
 from tareas.operations.context import Context, local_actor
 from tareas.operations.definitions import edits
 from tareas.operations.paging import each
-from tareas.operations.runs import diffs, replies, retries, runs, spending
+from tareas.operations.runs import diffs, full_log, replies, retries, runs, spending, trials
+from tareas.operations.tasks import notes
 from tareas.operations.transfer import backups, exporting, importing
 from tareas.operations.webhooks import managing
-from tareas.records import Approval, Diff, Grant, Run, Task, TaskSpend, Verdict
+from tareas.records import Approval, Diff, Grant, Note, Run, Task, TaskSpend, Transcript, Verdict
 from tareas.text.files import read_text
 
 log = logging.getLogger(__name__)
@@ -83,6 +84,14 @@ class Scheduler:
             log.warning("%s: %s", edited.task.name, edits.grants_ended(edited.ended_grants))
         return edited.task
 
+    def note(self, task: Task | str | UUID) -> Note:
+        """What the task's agent reads in each run."""
+        return notes.get(self._ctx, _reference(task))
+
+    def set_note(self, task: Task | str | UUID, text: str) -> Note:
+        """An empty text removes it."""
+        return notes.replace(self._ctx, _reference(task), text)
+
     def pause(self, task: Task | str | UUID) -> Task:
         return tasks.pause(self._ctx, _reference(task))
 
@@ -100,6 +109,10 @@ class Scheduler:
         """Queue an extra run, and return at once. `input` is data for its model and its commands."""
         return runs.start(self._ctx, _reference(task), text=input)
 
+    def trial(self, task: Task | str | UUID, input: str | None = None, **changes: Any) -> Run:
+        """Queue a run that sends and remembers nothing, with `changes` that are not saved."""
+        return trials.start(self._ctx, _reference(task), anchor_paths(changes, Path.cwd()), text=input)
+
     def retry(self, run: Run | str | UUID) -> Run:
         """Queue a new run of this one's definition and input, and return at once."""
         return retries.retry(self._ctx, _reference(run))
@@ -112,6 +125,10 @@ class Scheduler:
 
     def get_run(self, run: Run | str | UUID) -> Run:
         return runs.get(self._ctx, _reference(run))
+
+    def log(self, run: Run | str | UUID, *, full: bool = False) -> Transcript:
+        """The run with its steps. `full` adds what its model was `given`, and whole outputs."""
+        return full_log.transcript(self._ctx, _reference(run), full=full)
 
     def read_file(self, run: Run | str | UUID, name: str) -> bytes:
         """The content of one of the run's `files`."""

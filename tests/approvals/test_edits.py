@@ -68,6 +68,21 @@ def test_the_config_file_keeps_grants_or_tells_the_tasks_channels(bench):
     assert bench.titles()[-1] == "dog: grants ended"
 
 
+@pytest.mark.parametrize(("place", "kept"), [("prompt.md", 1), ("repo/prompt.md", 0)])
+def test_a_prompt_file_that_the_tasks_own_commands_can_change_keeps_none(bench, place, kept):
+    (bench.home / "repo").mkdir()
+    for words in ("Before", "After"):
+        (bench.home / place).write_text(f"{words}\n$ true")
+        bench.configure(
+            '[[scheduler.tasks]]\nname = "dog"\nmodel = "script"\nschedule = "manual"\n'
+            f'workdir = "repo"\nprompt_file = "{place}"'
+        )
+        sync(bench.ctx)
+        if words == "Before":
+            grant(bench, bench.scheduler.get("dog"))
+    assert len(bench.scheduler.grants()) == kept
+
+
 def test_the_audit_trail_keeps_old_and_new_without_secrets(bench):
     task = bench.create(f"Use {KEY} and hunter2hunter2", variables={"DB_PASSWORD": "hunter2hunter2"})
     bench.scheduler.edit(task, prompt="Use $TOKEN", max_steps=3, variables={"DB_PASSWORD": "other-secret-9"})

@@ -25,21 +25,23 @@ ROUTES = {
         GET /, GET /health, GET /approvals, GET /approvals/{id}, GET /grants, GET /tasks, GET /tasks/{id},
         GET /results, GET /runs, GET /runs/{id}, POST /logout, GET /spend, GET /api/spend,
         GET /runs/{id}/files/{name}, GET /api/runs/{id}/files/{name}, GET /api/export,
-        GET /runs/{id}/diff, GET /api/runs/{id}/diff""",
+        GET /runs/{id}/diff, GET /api/runs/{id}/diff, GET /runs/{id}/full, GET /api/tasks/{id}/note""",
     "approver": """
         POST /api/tasks/{id}/pause, POST /api/tasks/{id}/resume, POST /api/tasks/{id}/run,
         POST /api/runs/{id}/cancel, POST /api/approvals/{id}/approve, POST /api/approvals/{id}/deny,
         DELETE /api/grants/{id}, POST /approvals/{id}, POST /grants/{id}/revoke, POST /tasks/{id}/pause,
         POST /tasks/{id}/resume, POST /tasks/{id}/run, POST /runs/{id}/cancel, POST /runs/{id},
         POST /api/approvals/{id}/answer, POST /api/runs/{id}/reply, POST /api/runs/{id}/retry,
-        POST /runs/{id}/retry, POST /api/approvals/{id}/rerun""",
+        POST /runs/{id}/retry, POST /api/approvals/{id}/rerun, POST /tasks/{id}/try,
+        POST /api/tasks/{id}/try""",
     "admin": """
         POST /api/tasks, PATCH /api/tasks/{id}, DELETE /api/tasks/{id}, GET /api/people, POST /api/people,
         PATCH /api/people/{name}, DELETE /api/people/{name}, GET /tasks/new, POST /tasks/new,
         POST /tasks/preview, POST /api/import, POST /api/tasks/{id}/undelete, POST /tasks/{id}/undelete,
         GET /tasks/preview, GET /tasks/{id}/edit, POST /tasks/{id}/edit, GET /tasks/{id}/delete,
         POST /tasks/{id}/delete, GET /tasks/{id}/webhook, POST /tasks/{id}/webhook,
-        POST /api/tasks/{id}/webhook, DELETE /api/tasks/{id}/webhook""",
+        POST /api/tasks/{id}/webhook, DELETE /api/tasks/{id}/webhook, GET /tasks/{id}/note,
+        POST /tasks/{id}/note, PUT /api/tasks/{id}/note""",
 }
 LEAST = {tuple(route.split()): role for role, routes in ROUTES.items() for route in routes.split(",")}
 

@@ -76,7 +76,8 @@ def claim(ctx: Context, run_id: str, slots: Slots, drain: Drain) -> Attempt | No
             journal, replies = steps.of_run(tx, run.id), steps.replies(tx, run.id)
         else:
             journal, replies = [], {}
-            tasks.change(tx, task.id, last_run_at=tx.now)
+            if not run.trial:
+                tasks.change(tx, task.id, last_run_at=tx.now)
         images = steps.images(tx, run.id) if resumed else {}
         return Attempt(ctx, task, run, journal, replies, images, asked_at, drain, call_check)
 

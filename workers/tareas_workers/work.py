@@ -205,7 +205,7 @@ def _precheck(attempt: Attempt, commands: Commands, command: str) -> str:
                 f"The precheck {step.error}, and exited with status 1: {brief(step)}\n{_HOW_TO_SKIP}",
                 printed(step),
             )
-        if attempt.options.only_if_changed:
+        if attempt.options.only_if_changed and not attempt.run.trial:
             watching.saw_nothing(attempt)
         reason = "The precheck found nothing to do (exit status 1)."
         raise Ended(Ending("skipped", reason, printed(step) or None, cause="precheck"))

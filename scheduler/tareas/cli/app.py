@@ -24,6 +24,7 @@ MODULES = {
     "tasks": ("show", "pause", "resume", "delete", "undelete"),
     "preview": ("preview",),
     "runs": ("run", "runs", "retry", "reply", "cancel", "why"),
+    "improving": ("try", "note"),
     "log": ("log",),
     "diff": ("diff",),
     "files": ("files",),

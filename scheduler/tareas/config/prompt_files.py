@@ -42,6 +42,14 @@ def put_prompt(values: dict[str, Any], base: Path, files: Mapping[Path, PromptFi
     return [f"{KEY}: {file.fault}"] if file.fault else []
 
 
+def lies_in(folder: str | None, entry: Mapping[str, Any], base: Path) -> bool:
+    """Whether the entry's prompt file, or a link on the way to it, is inside the folder."""
+    if not (folder and (path := _path(entry.get(KEY), base))):
+        return False
+    inside = os.path.realpath(os.path.expanduser(folder))  # noqa: PTH111
+    return any(Path(os.path.realpath(part)).is_relative_to(inside) for part in (path, *path.parents))
+
+
 def _path(written: object, base: Path) -> Path | None:
     if not isinstance(written, str) or not written.strip() or "\0" in written:
         return None

@@ -34,6 +34,8 @@ class ConfigTask:
     schedule: Schedule | None
     # Only used when the task is first stored. After that, people pause and resume it.
     paused: bool = False
+    # Its own commands, such as a `git pull`, can change its prompt file. A change is then no person's edit.
+    writes_its_prompt: bool = False
 
 
 def read_tasks(settings: Settings, now: datetime, *, at_start: bool = False) -> list[ConfigTask]:
@@ -116,7 +118,11 @@ def _read(entry: dict[str, Any], settings: Settings, now: datetime) -> tuple[Con
             pass
         except ScheduleError as error:
             causes.append(str(error))
-    return (ConfigTask(definition, schedule, paused) if definition else None), causes
+    if definition is None:
+        return None, causes
+    written = None if definition.writes in ("review", "none") else definition.workdir
+    writes_its_prompt = prompt_files.lies_in(written, entry, settings.config_path.parent)
+    return ConfigTask(definition, schedule, paused, writes_its_prompt), causes
 
 
 def refused_in(task: Definition, settings: Settings) -> list[str]:

@@ -22,9 +22,11 @@ class Permission(Enum):
     ANSWER = "answer a question"
     REPLY = "reply to a result"
     RETRY = "retry a run"
+    TRY = "try a task"
     REVOKE = "revoke a grant"
     OPERATE = "run, pause, resume or cancel"
     EDIT = "create, edit or delete a task"
+    EDIT_NOTE = "edit a task's note"
     UNDELETE = "undelete a task"
     TRUST = "trust a task"
     EXCEED_AGENT_RULES = "go beyond [scheduler.agents]"
@@ -45,7 +47,7 @@ _VIEWER = {
 }
 _APPROVER = _VIEWER | {
     *(Permission.APPROVE, Permission.DENY, Permission.ANSWER, Permission.REPLY, Permission.REVOKE),
-    *(Permission.OPERATE, Permission.RETRY, Permission.EXCEED_AGENT_RULES),
+    *(Permission.OPERATE, Permission.RETRY, Permission.TRY, Permission.EXCEED_AGENT_RULES),
 }
 ROLES: dict[Role, set[Permission]] = {
     "anonymous": set(),

@@ -10,5 +10,5 @@ from tareas.records.installation import Day, Event, FieldChange, Process
 from tareas.records.run import UNFINISHED, Cause, File, Run, RunStatus
 from tareas.records.spend import TaskSpend
 from tareas.records.step import Permit, SecretRequest, Step, StepKind, StepStatus
-from tareas.records.task import Source, Task, TaskState, TaskStatus, Trouble, TroubleKind
-from tareas.records.transcript import Transcript
+from tareas.records.task import Note, Source, Task, TaskState, TaskStatus, Trouble, TroubleKind
+from tareas.records.transcript import Given, Transcript

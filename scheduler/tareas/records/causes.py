@@ -3,11 +3,14 @@
 from tareas.records import Run
 from tareas.text import one_line, short
 
+TRIAL = "This is a trial: its commands are real, but it sends nothing and its task remembers nothing of it."
+
 _LONGEST_NAME = 200
 _TAGS = {"schedule": "", "manual": "by hand", "message": "message", "after": "after a task"}
 _WHY_UNTRUSTED = {
     "manual": "its input did not come from an admin",
     "message": "its conversation holds words that were not an admin's or a trusted run's",
+    "trial": "the unsaved change takes it away, or its input did not come from an admin",
     "retry": "the run that it repeats was not trusted, or the trust was taken away since",
     "webhook": "its input came from outside",
     "after": "its input may hold the words of an agent or of someone who is not an admin",
@@ -24,6 +27,7 @@ def how_started(run: Run) -> str:
     how = {
         "schedule": "by its schedule",
         "manual": f"by hand{aside}",
+        "trial": f"by hand{aside}",
         "message": f"by a message{aside}",
         "retry": f"as a retry of run {earlier}{aside}",
         "webhook": f"by its webhook{aside}",

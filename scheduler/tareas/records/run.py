@@ -7,7 +7,7 @@ from tareas.records.base import Dollars, Record
 
 RunStatus = Literal["queued", "running", "waiting", "succeeded", "failed", "cancelled", "skipped"]
 
-Cause = Literal["schedule", "manual", "message", "retry", "webhook", "after"]
+Cause = Literal["schedule", "manual", "message", "retry", "webhook", "after", "trial"]
 
 UNFINISHED: tuple[RunStatus, ...] = ("queued", "running", "waiting")
 
@@ -49,3 +49,7 @@ class Run(Record):
     @property
     def finished(self) -> bool:
         return self.status not in UNFINISHED
+
+    @property
+    def trial(self) -> bool:
+        return self.cause == "trial"

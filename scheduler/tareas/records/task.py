@@ -41,6 +41,11 @@ class Follower(Record):
     after_on: AfterOn
 
 
+class Note(Record):
+    text: str | None
+    webhook_text: str | None = Field(description="What runs with a webhook's text keep in its place.")
+
+
 class Task(Definition):
     id: str
     timezone: str

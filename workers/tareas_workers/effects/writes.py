@@ -48,6 +48,12 @@ class Writes:
         change = self._change(commands, view, ending, key)
         if change.is_empty:
             return ending.remarking(*change.remarks)
+        if attempt.run.trial:
+            # A watcher keeps what it has seen in its folder, so applying would use that up.
+            attempt.write(
+                lambda tx, _, run: changes.record(tx, run, change.diff, "not_applied", change.problem)
+            )
+            return ending.remarking("A trial's changes are not applied.", *change.remarks)
         if change.problem:
             return self._not_applied(change, ending, change.problem)
         if attempt.options.writes == "review":

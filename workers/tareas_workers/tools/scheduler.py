@@ -3,13 +3,16 @@
 import json
 
 from tareas.agents import tool
-from tareas.agents.tool_schema import TOOL_SCHEMA
+from tareas.agents.tool_schema import ACTIONS, TOOL_SCHEMA
 from tareas.operations.approvals.permits import Action
 from tareas.records import Step
 from tareas.text import clip
 from tareas_workers.effects import gate
 from tareas_workers.tools.built_in import BuiltIn, Use
 from tareas_workers.tools.mcp_tools import RESULT_LIMIT
+
+_CHANGES = {*ACTIONS} - {"list", "runs", "preview"}
+_NOT_IN_A_TRIAL = "Not carried out, since this run is a trial and changes no task. Go on without it."
 
 
 def _call(use: Use) -> Step:
@@ -20,6 +23,8 @@ def _call(use: Use) -> Step:
     )
     if step.status != "started":
         return step
+    if attempt.run.trial and str(use.arguments.get("action")).strip().lower() in _CHANGES:
+        return attempt.close(step, "done", _NOT_IN_A_TRIAL)
     answer = tool.call(attempt.ctx.acting_as(gate.actor_of(attempt.run)), use.arguments)
     output = clip(mask(json.dumps(answer, ensure_ascii=False)), 2 * RESULT_LIMIT)
     return attempt.close(step, "done", output, None if answer["ok"] else 1)

@@ -18,6 +18,7 @@ from tareas_workers.tools.ask import ASK
 from tareas_workers.tools.built_in import BadCallError, Use
 from tareas_workers.tools.mcp_tools import RESULT_LIMIT, McpTools
 from tareas_workers.tools.read_output import pointer_to
+from tareas_workers.tools.remember import may_remember
 from tareas_workers.tools.terminal import RAN_READ_ONLY, READ_ONLY, TERMINAL_UNDER_GRANT
 
 _LOOK_AHEAD = 40
@@ -38,7 +39,7 @@ class Toolbox:
         }
         if attempt.run.scheduling:
             self._own = {SCHEDULER.name: SCHEDULER, FINISH.name: FINISH}
-        elif attempt.run.message:
+        elif not may_remember(attempt):
             del self._own[REMEMBER.name]
         self.acts: list[Step] = []
         self.tries: list[Step] = []

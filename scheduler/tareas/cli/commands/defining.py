@@ -23,8 +23,10 @@ _NAME = typer.Option("--name", metavar="NAME", help="Short name for people.")
 _SCHEDULE = typer.Option(
     "--schedule", metavar="SCHEDULE", help='Cron, or a phrase: "weekdays at 9am", "in 2h".'
 )
-_Prompt = Annotated[str | None, typer.Option("--prompt", metavar="TEXT", help="What the agent is to do.")]
-_PromptFile = Annotated[
+PromptOption = Annotated[
+    str | None, typer.Option("--prompt", metavar="TEXT", help="What the agent is to do.")
+]
+PromptFileOption = Annotated[
     str | None,
     typer.Option("--prompt-file", metavar="FILE", help="Read the prompt from a file; - is standard input."),
 ]
@@ -38,8 +40,8 @@ def register(app: typer.Typer) -> None:
 def create(
     name: Annotated[str, _NAME],
     schedule: Annotated[str | None, _SCHEDULE] = None,
-    prompt: _Prompt = None,
-    prompt_file: _PromptFile = None,
+    prompt: PromptOption = None,
+    prompt_file: PromptFileOption = None,
     as_json: JsonOption = False,
     config: ConfigOption = None,
     **options: Any,
@@ -59,8 +61,8 @@ def edit(
     task: TaskArgument,
     name: Annotated[str | None, _NAME] = None,
     schedule: Annotated[str | None, _SCHEDULE] = None,
-    prompt: _Prompt = None,
-    prompt_file: _PromptFile = None,
+    prompt: PromptOption = None,
+    prompt_file: PromptFileOption = None,
     reset: Annotated[
         list[str] | None,
         typer.Option("--reset", metavar="OPTION", help="Put a task option back to its default. Repeatable."),
@@ -82,13 +84,17 @@ def edit(
 def _values(
     options: dict[str, Any], name: str | None, schedule: str | None, prompt: str | None, file: str | None
 ) -> dict[str, Any]:
+    prompt = prompt_from(prompt, file)
+    values = given(options | {"name": name, "schedule": schedule, "prompt": prompt})
+    return anchor_paths(values, Path.cwd()) if values.keys() & {"workdir", "skills"} else values
+
+
+def prompt_from(prompt: str | None, file: str | None) -> str | None:
     if prompt is not None and file is not None:
         raise InputError("Give --prompt or --prompt-file, not both.")
     if prompt == "-":
         raise InputError("To read the prompt from standard input, use --prompt-file -.")
-    prompt = prompt if file is None else read_text(None if file == "-" else Path(file)).rstrip("\n")
-    values = given(options | {"name": name, "schedule": schedule, "prompt": prompt})
-    return anchor_paths(values, Path.cwd()) if values.keys() & {"workdir", "skills"} else values
+    return prompt if file is None else read_text(None if file == "-" else Path(file)).rstrip("\n")
 
 
 def _to_reset(word: str, changes: dict[str, Any]) -> str:

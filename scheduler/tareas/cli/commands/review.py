@@ -42,7 +42,7 @@ def review_command(config: ConfigOption = None) -> None:
                 if request.approval.status == "pending":
                     say(f"Request {number} of {len(seen) + len(fresh)}", "dim")
                     show_request(request, whole=True)
-                    if not _decide(ctx, request):
+                    if not decide(ctx, request):
                         return
                     say()
             seen.update(fresh)
@@ -83,6 +83,11 @@ def show_request(request: RequestDetails, *, whole: bool = False) -> None:
             ("Worker's variables", ", ".join(request.env) or None),
         ]
     )
+    show_asking(request, whole=whole)
+
+
+def show_asking(request: RequestDetails, *, whole: bool) -> None:
+    approval, kind = request.approval, kind_of(request.approval)
     say(f"It {kind.asks}:", "bold")
     show_asked(approval, request.diffs.get(approval.id), whole=whole)
     show_suggestion(approval)
@@ -98,7 +103,7 @@ def _others(request: RequestDetails) -> list[Approval]:
     return [a for a in request.batch if a.status == "pending" and a.id != request.approval.id]
 
 
-def _decide(ctx: Context, request: RequestDetails) -> bool:
+def decide(ctx: Context, request: RequestDetails) -> bool:
     """False when the person wants to stop."""
     approval = request.approval
     choices = [*kind_of(approval).all_choices(), Choice("skip", "s", "skip"), Choice("quit", "q", "quit")]

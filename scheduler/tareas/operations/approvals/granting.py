@@ -71,6 +71,8 @@ def grant(
     if terms.rules and not kind_of(approval).offers("rules"):
         raise InputError("Rules are for commands, and this request is for a tool call.")
     scope = grant_scope(task.prompt, task.options)
+    if run.trial and (task.source == tasks.HIDDEN or scope != Permits(tx, task, run).scope):
+        raise ConflictError("The trial's options are not saved, so this can be approved once but not always.")
     if scope != Permits(tx, task, run).scope:
         raise ConflictError(
             "The task has changed since this run began, so this can be approved once but not always."

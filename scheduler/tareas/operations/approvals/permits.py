@@ -75,8 +75,9 @@ class Permits:
 
     @property
     def scope(self) -> str:
-        """Grants follow a person's edit of the prompt. An earlier prompt may otherwise be an agent's."""
-        return grant_scope((self._task if self._task.by_people else self._made).prompt, self._options)
+        """A run's other prompt has the task's grants too, unless an agent may have written it."""
+        is_a_persons = self._task.by_people or (self._run and self._run.trial)
+        return grant_scope((self._task if is_a_persons else self._made).prompt, self._options)
 
     @property
     def sandboxed(self) -> bool:
@@ -92,7 +93,7 @@ class Permits:
         task, run, now = self._task, self._run, self._task.options
         if run is None or now.allow == self._options.allow:
             return now.allow
-        same = (task.name, task.prompt, vars(now)) == (
+        same = not run.trial and (task.name, task.prompt, vars(now)) == (
             run.task_name,
             run.prompt,
             vars(self._options) | {"allow": now.allow},

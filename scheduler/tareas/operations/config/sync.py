@@ -193,9 +193,11 @@ class _Sync:
             self._warn(entry, *[returning.TOO_LATE] * late)
             self.timed.add(name)
             unchanged = (task.digest, task.trusted) == (digest, entry.definition.trusted)
-            # With another prompt, it may be a new task that only has the old one's name.
-            update = partial(self._update, drop_grants=task.prompt != entry.definition.prompt)
-            if unchanged or self._holds_for_a_guard(task.id, entry) or update(task.id, entry):
+            if (
+                unchanged
+                or self._holds_for_a_guard(task.id, entry)
+                or self._update(task.id, entry, back=True)
+            ):
                 self.added.append(name)
                 self._own(task, name)
 
@@ -291,9 +293,11 @@ class _Sync:
             event = partial(self.ctx.event, self.tx)
             audit.add(self.tx, [event(action, row["id"], row["name"], why) for action, row, why in events])
 
-    def _update(self, task_id: str, entry: ConfigTask, *, drop_grants: bool = False) -> bool:
+    def _update(self, task_id: str, entry: ConfigTask, *, back: bool = False) -> bool:
         task = tasks.get(self.tx, task_id)
         assert task
+        # One that comes back with another prompt may be a new task that only has the old one's name.
+        drop_grants = task.prompt != entry.definition.prompt and (back or entry.writes_its_prompt)
         try:
             ended = definitions.redefine(self.ctx, self.tx, task, entry.definition, drop_grants=drop_grants)
         except PastError:

@@ -14,7 +14,7 @@ from tareas.store.tasks.tasks import StoredTask
 from tareas.task.definition import Options, define
 
 # Options that a hidden task does not copy, so that it never starts a run of its own.
-_WHEN_TO_RUN = {*Calendar._fields, "after", "after_on"}
+WHEN_TO_RUN = {*Calendar._fields, "after", "after_on"}
 
 
 def add(tx: Transaction, values: dict[str, Any], **columns: str | None) -> StoredTask:
@@ -38,5 +38,5 @@ def stand_in(tx: Transaction, run: StoredRun, options: Options, *, trusted: bool
     It takes the old id, and so the same working folder.
     """
     own = {"name": run.task_name, "prompt": run.prompt, "timezone": run.timezone, "trusted": trusted}
-    chosen = options.model_dump(exclude=_WHEN_TO_RUN, exclude_defaults=True)
+    chosen = options.model_dump(exclude=WHEN_TO_RUN, exclude_defaults=True)
     return add(tx, chosen | own, id=run.task_id, owner=run.owner)

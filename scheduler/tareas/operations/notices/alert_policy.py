@@ -7,8 +7,9 @@ from tareas.operations.context import Context
 from tareas.operations.definitions import pausing
 from tareas.operations.definitions.definitions import overdue_at
 from tareas.operations.notices import notices
+from tareas.records import FieldChange
 from tareas.store.engine.database import Transaction
-from tareas.store.ledger import daily_totals
+from tareas.store.ledger import audit, daily_totals
 from tareas.store.runs import snapshots, steps
 from tareas.store.runs.runs import StoredRun
 from tareas.store.tasks import chains, tasks
@@ -21,6 +22,7 @@ Cause = Literal["precheck", "agent", "expiry", "unanswered", "task budget", "ins
 _EXPIRED = {"expiry": "approval expired", "unanswered": "question expired"}
 
 MEMORY_LIMIT = 4000
+NOTE_EDITED = "note edited"
 REMINDER_GAP = timedelta(days=1)
 
 
@@ -30,6 +32,7 @@ def record(
     if run.options.only_if_changed and run.attempt and not run.message:
         _move_baseline(tx, task, run)
     if run.message:
+        _keep_note(ctx, tx, task, run, note)
         notices.answer_to_message(ctx, tx, task, run)
     elif cause in ("task budget", "installation budget"):
         # The installation's budget gets one notice, not one per task. A one-shot always gets its own, since
@@ -72,20 +75,31 @@ def _healthy(ctx: Context, tx: Transaction, task: StoredTask, run: StoredRun, no
     if run.status == "succeeded":
         changes |= {"last_success_at": tx.now, "last_success_run_id": run.id}
     remembered = run.from_webhook or _is_remembered(tx, task, run)
-    result_column, note_column = (
-        ("webhook_result", "webhook_note") if run.from_webhook else ("last_result", "note")
-    )
+    result_column = "webhook_result" if run.from_webhook else "last_result"
     if reported and remembered:
         changes |= {result_column: clip(run.output or "", MEMORY_LIMIT), f"{result_column}_at": tx.now}
-    if note is not None and remembered:
-        changes[note_column] = note
     tasks.change(tx, task.id, **changes)
+    _keep_note(ctx, tx, task, run, note)
 
     if task.alerted_at:
         lead = "The task is working again." if run.status == "succeeded" else "The trouble is over."
         notices.about_run(ctx, tx, task, run, "success", "recovered", lead)
     elif reported and options.notify_on == "always":
         notices.about_run(ctx, tx, task, run, "success", "")
+
+
+def _keep_note(ctx: Context, tx: Transaction, task: StoredTask, run: StoredRun, note: str | None) -> None:
+    if note is None or run.status != "succeeded" or not (run.from_webhook or _is_remembered(tx, task, run)):
+        return
+    # The run wrote this without having read what a person has put in the note since.
+    if run.started_at and audit.has_happened(tx, task.id, NOTE_EDITED, run.started_at):
+        return
+    column, old = ("webhook_note", task.webhook_note) if run.from_webhook else ("note", task.note)
+    tasks.change(tx, task.id, **{column: note})
+    if run.message:
+        event = ctx.event(tx, NOTE_EDITED, task.id, task.name, None, run.id)
+        change = FieldChange(field=column, old=old, new=note)
+        audit.add(tx, [event.model_copy(update={"actor": run.sender, "door": "reply", "changes": (change,)})])
 
 
 def _failed(ctx: Context, tx: Transaction, task: StoredTask, run: StoredRun, cause: Cause | None) -> None:

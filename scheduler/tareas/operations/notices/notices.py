@@ -138,6 +138,9 @@ def approval_needed(
 ) -> None:
     """One message for the requests that were made at once."""
     first, several = batch[0], len(batch) > 1
+    run = runs.get(tx, first.run_id) if first.run_id else None
+    if run and run.trial:
+        return
     answer = f"tareas {kind_of(first).how_to_answer()}"
     if several:
         # A channel may cut the message, and nobody should approve what they have not seen.
@@ -163,7 +166,6 @@ def approval_needed(
     ]
     title = f"{one_line(task.name)}: {kind_of(first).news[reminder]}"
     body = "\n\n".join(filter(None, parts))
-    run = runs.get(tx, first.run_id) if first.run_id else None
     message = Message(title, body, "warning", f"/approvals/{first.id}", first.run_id, first.id)
     _send(ctx, tx, task, message, Address.load(run.chat) if run else None)
 

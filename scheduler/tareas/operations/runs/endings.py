@@ -12,7 +12,7 @@ from tareas.operations.runs import following
 from tareas.store.approvals import approvals, grants
 from tareas.store.engine.database import Transaction
 from tareas.store.ledger import daily_totals
-from tareas.store.runs import backlog, runs, steps
+from tareas.store.runs import backlog, runs, snapshots, steps
 from tareas.store.runs.runs import StoredRun
 from tareas.store.tasks import config_tasks, removed_tasks, tasks
 from tareas.store.tasks.tasks import StoredTask
@@ -43,7 +43,9 @@ def finish(
 ) -> StoredRun:
     """The caller holds the task's lock."""
     run = _close(tx, run, ending)
-    if task:
+    if run.trial:
+        snapshots.drop(tx, run.id)
+    elif task:
         if ending.cause == "precheck" and not run.manual and (run.recheck or run.options.overlap == "allow"):
             _withdraw_needless(ctx, tx, task, run)
         if run.status == "skipped" and not run.manual and run.options.max_runs:
@@ -51,6 +53,7 @@ def finish(
         alert_policy.record(ctx, tx, task, run, ending.cause, ending.note)
         if following.is_awaited(tx, run, ending.status):
             following.start_followers(ctx, tx, task, run)
+    if task:
         _make_way(ctx, tx, task, run)
     return run
 
@@ -88,18 +91,20 @@ def _close(tx: Transaction, run: StoredRun, ending: Ending) -> StoredRun:
             # Changes have no step. Unless the run is cancelled, their diff records what became of them.
             if ending.status == "cancelled" or not kind_of(approval).text_is_summary:
                 approvals.withdraw_approved(tx, approval, ending.why_withdrawn or "its run ended first")
-    daily_totals.add(tx, run.task_id, earlier_task_id=None, **{ending.status: 1})
+    if not run.trial:
+        daily_totals.add(tx, run.task_id, earlier_task_id=None, **{ending.status: 1})
     return ended
 
 
 def _make_way(ctx: Context, tx: Transaction, task: StoredTask, ended: StoredRun) -> None:
     """Release the next run that was held behind this one, or remove a one-shot that is done."""
-    if backlog.has_others(tx, ended.id):
-        pausing.release_next(tx, task)
-    elif task.oneshot and task.coming_run_at is None:
+    had_its_run = task.oneshot and task.coming_run_at is None
+    if had_its_run and (not ended.trial or task.source == tasks.HIDDEN) and not backlog.first(tx, task.id):
         if task.config_path:
             config_tasks.mark_finished(tx, task.name, task.schedule)
         remove_task(ctx, tx, task, "its one run has ended", finished=True)
+    elif backlog.has_others(tx, ended.id):
+        pausing.release_next(tx, task)
 
 
 def remove_task(

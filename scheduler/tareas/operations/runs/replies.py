@@ -98,6 +98,8 @@ def obstacle(ctx: Context, reference: str) -> str | None:
 def _obstacle(ctx: Context, task: StoredTask | None, run: StoredRun) -> str | None:
     if not run.finished_at:
         return f"Run {short(run.id)} is still {run.status}. Reply when it has ended."
+    if run.trial:
+        return "It is a trial, and a reply would be a real run. Change the prompt, and try it again."
     if not all(engine_of(model).takes_replies for model in (run.model, (task or run).options.model)):
         return "The task is a script, so there is no agent to reply to."
     if (task is None or task.source == tasks.HIDDEN) and not ctx.actor.may(Permission.EDIT):

@@ -79,6 +79,8 @@ def _refusal(ctx: Context, task: StoredTask | None, run: StoredRun) -> TareasErr
     name = f"Run {short(run.id)}"
     if not run.finished_at:
         return ConflictError(f"{name} is still {run.status}. Retry it when it has ended.")
+    if run.trial:
+        return ConflictError(f"{name} is a trial, so it is not retried. Try the task again, or run it.")
     if run.message:
         return ConflictError(f"{name} answered a message, so it is not retried. Send the message again.")
     if obstacle := read_options(run.options_json).obstacle:

@@ -13,7 +13,6 @@ from tareas.operations.context import Context
 from tareas.operations.definitions.timing import coming_runs, runs_left, schedule_of
 from tareas.operations.permissions import Permission
 from tareas.records import Day, Dollars, Page, Record, TaskSpend
-from tareas.store.engine.lookup import Scope
 from tareas.store.ledger import daily_totals
 from tareas.store.ledger import spend as stored_spend
 from tareas.store.runs import history
@@ -102,7 +101,7 @@ def spend(ctx: Context, reference: str) -> Spend:
     with ctx.db.read() as tx:
         task, now = task_operations.find(ctx, tx, reference), tx.now
         month = daily_totals.since(tx, (now - _MONTH).date() + timedelta(days=1), task.id)
-        latest = history.listing(tx, Scope(), task_id=task.id, status=None, limit=100, cursor=None).items
+        latest = history.latest(tx, task.id, 100)
     sample = [run for run in latest if run.finished and run.started_at]
     costs = [run.cost for run in sample if run.cost is not None]
     count = min(_slots_in_a_month(task, now), runs_left(task) or float("inf"))

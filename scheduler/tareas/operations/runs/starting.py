@@ -185,9 +185,9 @@ def _overlap(request: RunToStart, ahead: Ahead) -> tuple[bool, str]:
     task, options, trigger = request
     name, state = f"run {short(ahead.id)}", _STATES[ahead.status]
     one_is_held = ahead.one_is_held
-    # No later slot would make up for a manual run or a one-shot. And a slot waits behind a person's reply, so
-    # that replying never costs a run.
-    must_run = trigger.manual or task.oneshot or ahead.only_replies
+    # No later slot would make up for a manual run or a one-shot. And a slot waits behind a person's reply or
+    # trial, so that those do not cost a run.
+    must_run = trigger.manual or task.oneshot or ahead.only_replies_or_trials
     # A late slot stands for all the missed ones, so it waits even under `overlap = "skip"`.
     if must_run or (not one_is_held and (options.overlap == "queue" or trigger.late)):
         return True, f"Waiting behind {name}, which {state}."

@@ -19,7 +19,6 @@ from tareas.records import Record, Run
 from tareas.records.causes import how_started, why_untrusted
 from tareas.schedules import OnCalendar, Schedule, format_duration, parse_moment, zone_named
 from tareas.store.engine.database import Transaction
-from tareas.store.engine.lookup import Scope
 from tareas.store.ledger import audit
 from tareas.store.runs import files, history, runs
 from tareas.store.runs.runs import StoredRun
@@ -57,7 +56,7 @@ def why(ctx: Context, reference: str, at: str | None = None) -> Explanation:
     with ctx.db.read() as tx:
         task_id = task_operations.id_in_history(ctx, tx, reference)
         task = tasks.get(tx, task_id)
-        latest = history.listing(tx, Scope(), task_id=task_id, status=None, limit=1, cursor=None).items
+        latest = history.latest(tx, task_id, 1)
         last = runs.get(tx, latest[0].id) if latest else None
         source = task or last
         zone = source.timezone if source else ctx.settings.timezone
@@ -73,7 +72,7 @@ def why(ctx: Context, reference: str, at: str | None = None) -> Explanation:
             elif task:
                 instant = slot or (schedule.next_after(tx.now) if schedule else None) or tx.now
             else:
-                instant = latest[0].due_at
+                instant = latest[0].due_at if latest else tx.now
             verdict, text, run = _Moment(ctx, tx, task_id, task, zone, instant).explain()
         shown = files.added_to(tx, [run.public()])[0] if run else None
         return Explanation(task_id=task_id, at=instant, verdict=verdict, explanation=text, run=shown)

@@ -58,7 +58,7 @@ def faults(ctx: Context, values: Mapping[str, Any], stored: Definition | None = 
         rest = define(STAND_INS | {name: value for name, value in whole.items() if name not in found})
     except InputError:
         return found
-    if values.keys() & {"notify", "tools"}:
+    if values.keys() & {"notify", "tools", "secrets"}:
         for name, fault in unknown_names(rest, ctx.settings):
             found.setdefault(name, fault)
     if values.keys() & {"after", "after_on"} and "after" not in found:

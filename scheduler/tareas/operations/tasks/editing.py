@@ -100,7 +100,7 @@ def insert(
                     change(ctx, tx, lock(ctx, tx, twin.id), wish)
                 return twin.id, False
         agent_rules.check_quota(ctx, tx, owner)
-    _check_names(ctx, asked)
+    check_names(ctx, asked)
 
     trusted = asked.trusted and not proposal and agent_rules.may_trust(ctx, tx, asked)
     definition = definition.model_copy(update={"trusted": trusted})
@@ -179,8 +179,8 @@ def change(ctx: Context, tx: Transaction, task: StoredTask, changes: Mapping[str
         # Trust on a task with a webhook passes to its senders' text, which is for a person to allow.
         given = given and not webhooks.of_task(tx, task.id)
         new = new.model_copy(update={"trusted": kept or given})
-    if (new.notify, new.tools) != (old.notify, old.tools):
-        _check_names(ctx, new)
+    if (new.notify, new.tools, new.secrets) != (old.notify, old.tools, old.secrets):
+        check_names(ctx, new)
     ended = 0
     # A cap that a person sets to its default is no part of the digest, yet is stored.
     if changed or new.trusted != old.trusted or (not limited and new.written() != old.written()):
@@ -204,6 +204,6 @@ def editable_schedule(task: StoredTask) -> Schedule:
     return schedule
 
 
-def _check_names(ctx: Context, definition: Definition) -> None:
+def check_names(ctx: Context, definition: Definition) -> None:
     if faults := [fault for _, fault in unknown_names(definition, ctx.settings)]:
         raise InputError(in_one_message(faults))

@@ -41,8 +41,8 @@ def hold(ctx: Context, tx: Transaction) -> Waiting:
         worked = run.worked_secs + runs.seconds_worked(run, run.renewed_at or run.claimed_at or tx.now)
         steps.interrupt(tx, run.id)
         runs.move(tx, run, "queued", worked_secs=worked)
-    # Nobody can resume the task that carries a message's run, since it is in no list.
-    for run_id in restores.queued_of_hidden_tasks(tx):
+    # Nobody can resume the hidden task that carries a message's run, and nobody still watches a trial.
+    for run_id in restores.queued_for_people(tx):
         task, queued = runs.lock(tx, run_id)
         if queued:
             endings.finish(ctx, tx, task, queued, endings.Ending("cancelled", _WHY_CANCELLED))

@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, delete, func, insert, select, tuple_, upda
 from tareas.records import Grant, GrantKind, Page
 from tareas.store.engine.database import Transaction
 from tareas.store.engine.lookup import columns_for, only, page, record, starts_with
-from tareas.store.schema import grants, runs, tasks
+from tareas.store.schema import NO_TRIAL, grants, runs, tasks
 
 _ALL = select(*columns_for(Grant, grants), tasks.c.name.label("task_name")).join_from(
     grants, tasks, tasks.c.id == grants.c.task_id
@@ -61,7 +61,7 @@ def commands_in_use(tx: Transaction, task_id: str, scope: str, limit: int) -> li
 
     An unused grant is left out once two later runs have called a model.
     """
-    paid = (runs.c.task_id == task_id, runs.c.tokens > 0, runs.c.finished_at.is_not(None))
+    paid = (runs.c.task_id == task_id, runs.c.tokens > 0, runs.c.finished_at.is_not(None), NO_TRIAL)
     since = tx.execute(select(runs.c.created_at).where(*paid).order_by(runs.c.seq.desc()).offset(1).limit(1))
     cutoff = since.scalar()
     wanted = [(grants.c.uses > 0) | (grants.c.created_at >= cutoff)] if cutoff else []

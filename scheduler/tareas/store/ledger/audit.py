@@ -33,6 +33,11 @@ def fields_edited_since(tx: Transaction, task_id: str, since: datetime) -> set[s
     return {name for listed in lists for name in (json.loads(listed) if listed else FIELDS)}
 
 
+def has_happened(tx: Transaction, task_id: str, action: str, since: datetime) -> bool:
+    query = select(events.c.seq).where(events.c.task_id == task_id, events.c.action == action)
+    return tx.execute(query.where(events.c.at > since).limit(1)).first() is not None
+
+
 def listing(tx: Transaction, *, task_id: str | None, limit: int, cursor: str | None) -> Page[Event]:
     query = _ALL.where(events.c.task_id == task_id) if task_id else _ALL
     return page(tx, query, events.c.seq, _event, limit=limit, cursor=cursor, newest_first=True)

@@ -5,7 +5,7 @@ from sqlalchemy import ColumnElement, bindparam, exists, func, select, update
 from tareas.store.engine.database import Transaction
 from tareas.store.runs import runs as stored_runs
 from tareas.store.runs.runs import COLUMNS, TASK_OF_RUN, StoredRun
-from tareas.store.schema import approvals, runs, steps
+from tareas.store.schema import NO_TRIAL, approvals, runs, steps
 from tareas.store.tasks.tasks import StoredTask
 from tareas.task.stored_options import read_options
 
@@ -19,6 +19,7 @@ _OTHER = select(
         runs.c.task_id == TASK_OF_RUN, runs.c.finished_at.is_(None), runs.c.id != bindparam("run_id")
     )
 )
+_NO_REPLY_OR_TRIAL = runs.c.message.is_(None) & NO_TRIAL
 _NOT_BEGUN = (
     runs.c.status == "queued",
     ~exists().where(steps.c.run_id == runs.c.id),
@@ -36,8 +37,8 @@ def has_others(tx: Transaction, run_id: str) -> bool:
 
 
 def first(tx: Transaction, task_id: str) -> StoredRun | None:
-    """Any unfinished run."""
-    row = tx.execute(_FIRST, {"task_id": task_id}).first()
+    """Any unfinished run but a trial."""
+    row = tx.execute(_FIRST.where(NO_TRIAL), {"task_id": task_id}).first()
     return StoredRun(*row) if row else None
 
 
@@ -54,8 +55,8 @@ def count(tx: Transaction, task_id: str, *, up_to: int, with_input: bool = False
 
 
 def needing_care(tx: Transaction, task_id: str) -> list[StoredRun]:
-    """The runs that cannot be cancelled in bulk: running ones, and those that answer a message."""
-    query = _UNFINISHED.where((runs.c.status == "running") | runs.c.message.is_not(None))
+    """The runs that cannot be cancelled in bulk: running ones, trials, and those that answer a message."""
+    query = _UNFINISHED.where((runs.c.status == "running") | runs.c.message.is_not(None) | ~NO_TRIAL)
     return [StoredRun(*row) for row in tx.execute(query, {"task_id": task_id})]
 
 
@@ -68,7 +69,7 @@ def stop_for_pause(tx: Transaction, task: StoredTask) -> tuple[int, int]:
 
     A run with an input, and a one-shot's run, are held instead, since no later run would make up for them.
     """
-    which = (*_of(task.id), *_NOT_BEGUN, runs.c.message.is_(None), runs.c.created_at <= task.paused_at)
+    which = (*_of(task.id), *_NOT_BEGUN, _NO_REPLY_OR_TRIAL, runs.c.created_at <= task.paused_at)
     kept = runs.c.has_input | (runs.c.cause.in_(("after", "webhook"))) | task.oneshot
     stored_runs.move_all(
         tx, (*which, kept), "queued", held="pause", reason="It waits until its task is resumed."

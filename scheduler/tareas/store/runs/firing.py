@@ -34,7 +34,7 @@ class Ahead(NamedTuple):
     id: str
     status: RunStatus
     one_is_held: bool
-    only_replies: bool
+    only_replies_or_trials: bool
     # It waits for a person after a precheck, and no other run is under way.
     open_to_recheck: bool
 
@@ -111,11 +111,12 @@ _POSTGRES_FIRE = """
 )
 # Each part is one probe of an index, however many runs a task has waiting.
 _OF_TASK = "FROM runs r WHERE r.task_id = t.value AND r.finished_at IS NULL"
+_NO_REPLY_OR_TRIAL = "r.message IS NULL AND r.cause != 'trial'"
 _AHEAD = f"""
     SELECT t.value, a.id, a.status,
-        EXISTS (SELECT 1 {_OF_TASK} AND r.held = 'overlap' AND r.message IS NULL),
-        NOT EXISTS (SELECT 1 {_OF_TASK} AND r.held IS NULL AND r.message IS NULL),
-        CASE WHEN a.status = 'waiting' THEN
+        EXISTS (SELECT 1 {_OF_TASK} AND r.held = 'overlap' AND {_NO_REPLY_OR_TRIAL}),
+        NOT EXISTS (SELECT 1 {_OF_TASK} AND r.held IS NULL AND {_NO_REPLY_OR_TRIAL}),
+        CASE WHEN a.status = 'waiting' AND a.cause != 'trial' THEN
             EXISTS (SELECT 1 FROM steps s WHERE s.run_id = a.id AND s.kind = 'precheck')
             AND NOT EXISTS (SELECT 1 {_OF_TASK} AND r.held IS NULL AND r.status != 'waiting')
         END

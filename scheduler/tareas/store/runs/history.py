@@ -13,7 +13,7 @@ from tareas.store.engine.database import Transaction
 from tareas.store.engine.lookup import Scope, columns_for, page, record, starts_with
 from tareas.store.runs import files
 from tareas.store.runs.runs import COLUMNS, StoredRun
-from tareas.store.schema import IS_RESULT, runs
+from tareas.store.schema import IS_RESULT, NO_TRIAL, runs
 from tareas.text import quoted
 
 _PUBLIC = select(*columns_for(Run, runs))
@@ -44,10 +44,16 @@ def listing(
     return Page.model_construct(items=files.added_to(tx, found.items), next_cursor=found.next_cursor)
 
 
+def latest(tx: Transaction, task_id: str, limit: int) -> list[Run]:
+    """Newest first, without trials."""
+    query = _PUBLIC.where(runs.c.task_id == task_id, NO_TRIAL).order_by(runs.c.seq.desc())
+    return [_run(row) for row in tx.execute(query.limit(limit))]
+
+
 def results(tx: Transaction, *, task_id: str | None, limit: int, cursor: str | None) -> Page[StoredRun]:
     """Failures, and successes that were not quiet. The last to end comes first."""
     # A partial index is used only when the query repeats its condition literally.
-    query = select(runs.c.seq, *COLUMNS).where(text(IS_RESULT))
+    query = select(runs.c.seq, *COLUMNS).where(text(IS_RESULT), NO_TRIAL)
     order = [runs.c.finished_at, runs.c.seq]
     if task_id:
         # As a range, or PostgreSQL would look for a busy task's results among everyone's.
@@ -95,7 +101,8 @@ def recent_statuses(tx: Transaction, task_ids: Sequence[str], each: int) -> dict
 @lru_cache(maxsize=64)
 def _latest_of(tasks: int, each: int) -> Executable:
     """Building it takes longer than running it."""
-    latest = select(runs.c.task_id, runs.c.status, runs.c.seq).order_by(runs.c.seq.desc()).limit(each)
+    latest = select(runs.c.task_id, runs.c.status, runs.c.seq).where(NO_TRIAL)
+    latest = latest.order_by(runs.c.seq.desc()).limit(each)
     of_each = (latest.where(runs.c.task_id == bindparam(f"task_{at}")) for at in range(tasks))
     return union_all(*(select(query.subquery()) for query in of_each))
 
@@ -109,7 +116,7 @@ def covering(tx: Transaction, task_id: str, start: datetime, end: datetime) -> S
 
 def manual_between(tx: Transaction, task_id: str, start: datetime, end: datetime) -> StoredRun | None:
     due = (runs.c.due_at >= start, runs.c.due_at < end)
-    query = select(*COLUMNS).where(runs.c.task_id == task_id, runs.c.manual, *due)
+    query = select(*COLUMNS).where(runs.c.task_id == task_id, runs.c.manual, NO_TRIAL, *due)
     row = tx.execute(query.order_by(runs.c.seq.desc()).limit(1)).first()
     return StoredRun(*row) if row else None
 

@@ -106,6 +106,10 @@ class StoredRun(NamedTuple):
     def options(self) -> Options:
         return read_options(self.options_json).options
 
+    @property
+    def trial(self) -> bool:
+        return self.cause == "trial"
+
     def public(self) -> Run:
         return Run.model_construct(
             **{name: getattr(self, name) for name in Run.model_fields if name != "files"}

@@ -70,6 +70,13 @@ def whole_output(tx: Transaction, run_id: str, number: int, position: int) -> st
     return tx.execute(_WHOLE, {"of_run": run_id, "at_number": number, "at_position": position}).scalar()
 
 
+def whole_outputs(tx: Transaction, run_id: str) -> dict[tuple[int, int], str]:
+    """Of the steps whose `output` is cut."""
+    query = select(steps.c.number, steps.c.position, steps.c.whole_output)
+    rows = tx.execute(query.where(_OF_RUN, steps.c.whole_output.is_not(None)), {"of_run": run_id})
+    return {(row.number, row.position): row.whole_output for row in rows}
+
+
 def close(tx: Transaction, run_id: str, step: Step, whole_output: str | None = None) -> None:
     place: dict[str, Any] = {"of_run": run_id, "at_number": step.number, "at_position": step.position}
     result = {name: getattr(step, name) for name in _RESULT}

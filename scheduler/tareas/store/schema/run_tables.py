@@ -113,6 +113,8 @@ runs = Table(
     sparse("runs_owner", "owner", "seq"),
 )
 
+NO_TRIAL = runs.c.cause != "trial"
+
 # A separate table, because a row of `runs` is rewritten at every step and an input can be large.
 inputs = Table(
     "run_inputs",

@@ -16,7 +16,7 @@ from tareas.schedules import MANUAL
 from tareas.store.engine.database import Transaction
 from tareas.store.engine.lookup import Scope, among
 from tareas.store.runs.runs import TASK_OF_RUN
-from tareas.store.schema import removed_tasks, runs, tasks
+from tareas.store.schema import NO_TRIAL, removed_tasks, runs, tasks
 from tareas.store.tasks.tasks import COLUMNS, HIDDEN, StoredTask, seen_in, stored
 from tareas.task.chains import AfterOn, path_from
 
@@ -29,7 +29,7 @@ _ORPHANED = (
 _HAS_ITS_ONE_RUN = (
     tasks.c.oneshot
     & (tasks.c.rule == MANUAL)
-    & exists().where(runs.c.task_id == tasks.c.id, runs.c.finished_at.is_(None))
+    & exists().where(runs.c.task_id == tasks.c.id, runs.c.finished_at.is_(None), NO_TRIAL)
 )
 _LINKS = select(tasks.c.id, tasks.c.after_id).where(tasks.c.after_id.is_not(None))
 _LOCK_FOLLOWERS = (

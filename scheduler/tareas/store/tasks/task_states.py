@@ -20,8 +20,8 @@ from sqlalchemy import (
 from tareas.records import Page, TaskState
 from tareas.store.engine.database import Transaction
 from tareas.store.engine.lookup import Scope, among, page, position
+from tareas.store.schema import NO_TRIAL, runs, tasks
 from tareas.store.schema import daily_totals as days
-from tareas.store.schema import runs, tasks
 from tareas.store.schema.ledger_tables import COSTLY
 from tareas.store.schema.task_tables import FAILING, LONG_OPTIONS, PAUSED, SHORT_OPTIONS
 from tareas.store.tasks import task_search
@@ -35,7 +35,8 @@ _UNINDEXED_SEQ = tasks.c.seq + 0
 _FEW = 5000
 _COUNT = select(func.count()).select_from(tasks)
 _ACTIVE = tasks.c.status == "active"
-_UNFINISHED = runs.c.finished_at.is_(None)
+# What becomes of a trial says nothing of its task's state.
+_UNFINISHED = runs.c.finished_at.is_(None) & NO_TRIAL
 # The default is for spinning disks, and makes PostgreSQL read whole rows where a narrow index has the answer.
 _PREFER_INDEXES = text("SELECT set_config('random_page_cost', '1.1', true)")
 _WITH_LATE_ONES = ("overdue", "attention")
@@ -242,7 +243,7 @@ def last_failures(tx: Transaction, ids: Collection[str]) -> dict[str, str | None
     if not ids:
         return {}
     failed = select(func.substr(runs.c.reason, 1, 400)).where(
-        runs.c.task_id == tasks.c.id, runs.c.status == "failed"
+        runs.c.task_id == tasks.c.id, runs.c.status == "failed", NO_TRIAL
     )
     latest = failed.order_by(runs.c.seq.desc()).limit(1).scalar_subquery()
     query = select(tasks.c.id, latest).where(among(tx, tasks.c.id, ids))

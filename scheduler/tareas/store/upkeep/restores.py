@@ -9,7 +9,7 @@ from tareas.schedules import MANUAL
 from tareas.store.engine.database import Transaction
 from tareas.store.runs import runs as stored_runs
 from tareas.store.runs.runs import COLUMNS, StoredRun
-from tareas.store.schema import approvals, deliveries, restores, runs, tasks
+from tareas.store.schema import NO_TRIAL, approvals, deliveries, restores, runs, tasks
 from tareas.store.schema.task_tables import PAUSED
 from tareas.store.tasks.tasks import HIDDEN
 
@@ -41,8 +41,11 @@ def running(tx: Transaction) -> list[StoredRun]:
     return [StoredRun(*row) for row in tx.execute(select(*COLUMNS).where(runs.c.lease_until.is_not(None)))]
 
 
-def queued_of_hidden_tasks(tx: Transaction) -> list[str]:
-    query = select(runs.c.id).where(_UNFINISHED, runs.c.status == "queued", runs.c.task_id.in_(_HIDDEN_IDS))
+def queued_for_people(tx: Transaction) -> list[str]:
+    """Trials, and the runs of hidden tasks."""
+    query = select(runs.c.id).where(
+        _UNFINISHED, runs.c.status == "queued", ~NO_TRIAL | runs.c.task_id.in_(_HIDDEN_IDS)
+    )
     return list(tx.execute(query).scalars())
 
 

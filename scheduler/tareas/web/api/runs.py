@@ -1,7 +1,7 @@
 from fastapi import APIRouter, Response
 
 from tareas.operations.permissions import Permission
-from tareas.operations.runs import diffs, replies, retries, runs
+from tareas.operations.runs import diffs, full_log, replies, retries, runs
 from tareas.records import Diff, Page, Run, RunStatus, Transcript
 from tareas.web.api.inputs import (
     Body,
@@ -34,9 +34,9 @@ def list_runs(
 
 
 @router.get("/{id}")
-def get_run(ctx: Ctx, id: Id) -> Transcript:
-    """The run with its steps, approvals and deliveries."""
-    return runs.transcript(ctx, id)
+def get_run(ctx: Ctx, id: Id, full: bool = False) -> Transcript:
+    """The run with its steps, approvals and deliveries. `full` adds `given`, and whole outputs."""
+    return full_log.transcript(ctx, id, full=full)
 
 
 @router.get(

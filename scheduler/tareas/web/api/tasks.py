@@ -6,8 +6,9 @@ from pydantic import Field
 from tareas.operations import tasks
 from tareas.operations.approvals import trying_commands
 from tareas.operations.permissions import Permission
-from tareas.operations.runs import runs
-from tareas.records import Page, Run, Task, Verdict
+from tareas.operations.runs import runs, trials
+from tareas.operations.tasks import notes
+from tareas.records import Note, Page, Run, Task, Verdict
 from tareas.task.definition import Definition
 from tareas.web.api.inputs import Body, Ctx, Cursor, Key, Limit, StrictBody, TaskId, checked, needs, takes
 
@@ -22,6 +23,14 @@ class SavedTask(Task):
 
 class Start(StrictBody):
     input: str | None = Field(None, description="Data for the run's model and commands.")
+
+
+class Trial(Start):
+    changes: dict[str, Any] = Field({}, description="As for an edit. They are not saved.")
+
+
+class NewNote(StrictBody):
+    text: str = Field(description="An empty one removes the note.")
 
 
 def _saved(summary: tasks.Summary) -> SavedTask:
@@ -106,6 +115,19 @@ def try_command(
     return trying_commands.verdict(ctx, id, command)
 
 
+@router.get("/{id}/note")
+def get_note(ctx: Ctx, id: TaskId) -> Note:
+    """What the task's agent reads in each run."""
+    return notes.get(ctx, id)
+
+
+@router.put(
+    "/{id}/note", dependencies=[needs(Permission.EDIT_NOTE)], openapi_extra=takes(NewNote.model_json_schema())
+)
+def set_note(ctx: Ctx, id: TaskId, body: Body) -> Note:
+    return notes.replace(ctx, id, checked(NewNote, body).text)
+
+
 @router.post("/{id}/pause")
 def pause_task(ctx: Ctx, id: TaskId) -> Task:
     return tasks.pause(ctx, id)
@@ -126,5 +148,19 @@ def resume_task(ctx: Ctx, id: TaskId) -> Task:
 def run_task(ctx: Ctx, id: TaskId, body: Body, response: Response, key: Key = None) -> Run:
     """Queues an extra run, and returns at once."""
     run = runs.start(ctx, id, text=checked(Start, body).input, key=key)
+    response.headers["Location"] = f"/api/runs/{run.id}"
+    return run
+
+
+@router.post(
+    "/{id}/try",
+    status_code=202,
+    dependencies=[needs(Permission.TRY)],
+    openapi_extra=takes(Trial.model_json_schema(), required=False),
+)
+def try_task(ctx: Ctx, id: TaskId, body: Body, response: Response, key: Key = None) -> Run:
+    """Queues a run whose commands are real, but which sends and remembers nothing."""
+    trial = checked(Trial, body)
+    run = trials.start(ctx, id, trial.changes, text=trial.input, key=key)
     response.headers["Location"] = f"/api/runs/{run.id}"
     return run

@@ -6,6 +6,7 @@ from tareas.errors import ConflictError, InputError, NotFoundError
 from tareas.operations.approvals import approvals, granting, pending_approvals, request_details
 from tareas.operations.health.status import absences
 from tareas.operations.runs import reports, runs
+from tareas.web.pages import editor
 from tareas.web.pages.visit import PAGE_SIZE, Visit, status_of
 
 
@@ -26,6 +27,7 @@ def show(visit: Visit, *, status: int = 200, error: str | None = None) -> Respon
         run=run,
         report=reports.report_in(run) if run else None,
         missing=absences(visit.ctx, run.id) if run and not run.finished else [],
+        draft_path=editor.behind(visit, run),
         error=error,
     )
 

@@ -12,8 +12,9 @@ from starlette.responses import Response
 
 from tareas.errors import ConflictError, InputError, NotFoundError
 from tareas.operations import tasks
+from tareas.operations.runs import trials
 from tareas.operations.tasks import drafts
-from tareas.records import Task
+from tareas.records import Run, Task
 from tareas.task.definition import Definition
 from tareas.text import counted
 from tareas.web.pages import task_form
@@ -38,6 +39,8 @@ def new(visit: Visit) -> Response:
 
 
 def create(visit: Visit) -> Response:
+    if visit.query("try"):
+        return _trial(visit, None)
     draft, key = Draft.sent(visit.form), _key(visit)
     values = draft.values(visit.zone.key)
     try:
@@ -71,7 +74,9 @@ def save(visit: Visit) -> Response:
             raise ConflictError(_ENDS_GRANTS)
 
     try:
-        task_id = _editable(visit).id
+        task_id = (task := _editable(visit)).id
+        if visit.query("try"):
+            return _trial(visit, task)
         try:
             request = [_key(visit), draft.texts, draft.shown]
             drafts.save_edit(visit.ctx, task_id, request=request, choose=choose, accept=accept)
@@ -93,6 +98,30 @@ def preview(visit: Visit) -> Response:
             stored, texts={name: visit.query(name) or text for name, text in stored.texts.items()}
         )
     return visit.page("parts/preview.html", preview=preview_of(visit, task, draft, _key(visit)))
+
+
+def _trial(visit: Visit, task: Task | None) -> Response:
+    """The draft stays in the browser, and the trial's page leads back to it."""
+    draft, zone = Draft.sent(visit.form), visit.zone.key
+    values = draft.changes(task, zone) if task else draft.values(zone)
+    key = f"{visit.query('try')} {draft.texts}"
+    try:
+        if task:
+            run = trials.start(visit.ctx, task.id, values, key=key)
+        else:
+            run = trials.start_new(visit.ctx, values, key=key)
+    except (InputError, ConflictError) as error:
+        return _refusal(visit, task, draft, values, error)
+    return visit.redirect(f"/runs/{run.id}")
+
+
+def behind(visit: Visit, run: Run | None) -> str | None:
+    """The path of the editor that a trial leads back to, if there is one."""
+    if not (run and run.trial and visit.may("EDIT")):
+        return None
+    if not tasks.exists(visit.ctx, run.task_id):
+        return "/tasks/new"
+    return None if tasks.get(visit.ctx, run.task_id).source == "config" else f"/tasks/{run.task_id}/edit"
 
 
 def _editable(visit: Visit) -> Task:

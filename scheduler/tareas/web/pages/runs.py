@@ -9,10 +9,11 @@ from tareas.errors import ConflictError, InputError
 from tareas.operations import tasks
 from tareas.operations.approvals import pending_approvals
 from tareas.operations.health.status import absences
-from tareas.operations.runs import diffs, replies, reports, retries, runs, spending
+from tareas.operations.runs import diffs, full_log, replies, reports, retries, runs, spending
 from tareas.records import RunStatus
 from tareas.text import quoted, short
 from tareas.web.downloads import download
+from tareas.web.pages import editor
 from tareas.web.pages.visit import PAGE_SIZE, Visit, status_of
 
 
@@ -40,6 +41,10 @@ def file(visit: Visit) -> Response:
     return download(name, runs.file(visit.ctx, visit.id, name))
 
 
+def in_full(visit: Visit) -> Response:
+    return visit.page("full_log.html", run=full_log.transcript(visit.ctx, visit.id, full=True))
+
+
 def patch(visit: Visit) -> Response:
     diff = diffs.get(visit.ctx, visit.id, visit.query("digest"))
     return download(f"run-{short(visit.id)}.patch", diff.patch.encode())
@@ -64,6 +69,7 @@ def show(visit: Visit, *, status: int = 200, error: str | None = None) -> Respon
         missing=[] if run.finished else absences(visit.ctx, run.id),
         diff=diffs.find(visit.ctx, run.id),
         error=error,
+        draft_path=editor.behind(visit, run),
         obstacle=replies.obstacle(visit.ctx, run.id),
         may_retry=retries.is_possible(visit.ctx, run.id),
         outdated=run.finished and retries.is_outdated(visit.ctx, run.id),

@@ -2,14 +2,16 @@
 
 from starlette.responses import Response
 
+from tareas.errors import ConflictError, InputError
 from tareas.operations import tasks
 from tareas.operations.approvals import granting, pending_approvals
-from tareas.operations.runs import runs, spending
-from tareas.operations.tasks import forecast
+from tareas.operations.runs import runs, spending, trials
+from tareas.operations.tasks import forecast, notes
 from tareas.operations.tasks.searching import REMOVED, is_removed
 from tareas.operations.webhooks import managing
+from tareas.task.engines import engine_of
 from tareas.web.pages import charts, task_form
-from tareas.web.pages.visit import PAGE_SIZE, Visit
+from tareas.web.pages.visit import PAGE_SIZE, Visit, status_of
 
 STRIP = 12
 
@@ -40,6 +42,8 @@ def show(visit: Visit) -> Response:
         # The page's banner already says that no beat is running.
         warnings=summary.other_warnings_except("no_beat"),
         fields=task_form.filled(summary.task),
+        note=notes.get(ctx, task_id),
+        has_agent=engine_of(summary.task.model or ctx.settings.agent.model).has_agent,
         waiting=pending_approvals.waiting(ctx, limit=5, task_id=task_id),
         runs=runs.listing(ctx, limit=10, task=task_id),
         grants=granting.listing(ctx, limit=10, task=task_id),
@@ -47,6 +51,19 @@ def show(visit: Visit) -> Response:
         spend=spending.spend(ctx, task_id),
         days=spending.daily(ctx, count=charts.DAYS, task_id=task_id),
     )
+
+
+def edit_note(visit: Visit, *, status: int = 200, error: str | None = None) -> Response:
+    task, note = tasks.get(visit.ctx, visit.id), notes.get(visit.ctx, visit.id)
+    return visit.page("note.html", status, task=task, note=note, seen=notes.fingerprint(note), error=error)
+
+
+def save_note(visit: Visit) -> Response:
+    try:
+        notes.replace(visit.ctx, visit.id, visit.form.get("text", ""), seen=visit.form.get("seen"))
+    except (InputError, ConflictError) as error:
+        return edit_note(visit, status=status_of(error), error=str(error))
+    return visit.redirect(f"/tasks/{tasks.get(visit.ctx, visit.id).id}")
 
 
 def pause(visit: Visit) -> Response:
@@ -59,6 +76,10 @@ def resume(visit: Visit) -> Response:
 
 def run(visit: Visit) -> Response:
     return visit.redirect(f"/runs/{runs.start(visit.ctx, visit.id, key=visit.form.get('key')).id}")
+
+
+def trial(visit: Visit) -> Response:
+    return visit.redirect(f"/runs/{trials.start(visit.ctx, visit.id, {}, key=visit.form.get('key')).id}")
 
 
 def confirm_delete(visit: Visit) -> Response:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from tareas.config.idle_guards import uses_search
 from tareas.operations.runs.endings import Ending
 from tareas_workers.effects.commands import Commands
-from tareas_workers.engines.builtin import non_answers, stored_reply, token_counts
+from tareas_workers.engines.builtin import non_answers, sent, stored_reply, token_counts
 from tareas_workers.engines.builtin.context_window import Question
 from tareas_workers.engines.builtin.doubts import Claim, Doubt, doubt_about
 from tareas_workers.engines.builtin.instructions import LAST_CALL, write_preamble
@@ -167,7 +167,8 @@ class _Agent:
             remarks.append(mistake.remark)
         if number == 1:
             remarks += [*preamble.warnings, *servers.warnings()]
-        stored = stored_reply.dump(reply, asked, None if self._preamble else preamble)
+        given = [*sent.new_in(question.whole, attempt.steps)]
+        stored = stored_reply.dump(reply, asked, None if self._preamble else preamble, given)
         attempt.add_reply(number, reply, stored, asked.model, " ".join(remarks) or None)
         self._preamble = preamble
         return reply, asked

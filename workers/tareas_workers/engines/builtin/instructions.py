@@ -28,6 +28,7 @@ from tareas_workers.runs.attempt import Attempt
 from tareas_workers.runs.wrappers import Tag, defused, wrap
 from tareas_workers.terminal.output import is_cut
 from tareas_workers.tools.read_output import pointer_to
+from tareas_workers.tools.remember import may_remember
 from tareas_workers.tools.terminal import READ_ONLY
 
 _MOST_GRANTS = 50
@@ -50,6 +51,11 @@ _MAY_ASK = "so use ask only for what you cannot decide."
 _REPLYING = """\
 The task has already run, and a person has replied to its result. Answer their message, and do what it asks.
 Do not do the whole task again unless they ask for that."""
+_TO_LATER_RUNS = """\
+Later runs do not see this conversation. If they ask for something that later runs should do, call remember
+with all that your_note holds, and with their wish added as "The owner asks: ..."."""
+_NOT_TO_LATER_RUNS = """\
+You cannot change later runs, so promise nothing about them. An admin can edit the task's prompt or note."""
 _SCHEDULING = """\
 A person has written to you in a chat. You manage tasks with the scheduler tool, and can do nothing else.
 Call it, then answer briefly in their language. Say only what it confirmed, with the local time that it gave.
@@ -123,6 +129,7 @@ def write_preamble(
     """`servers` holds what each MCP server says about its tools."""
     run = attempt.run
     may_ask = "ask" in attempt.options.tools and "ask" not in attempt.ctx.settings.mcp
+    later = _TO_LATER_RUNS if may_remember(attempt) else _NOT_TO_LATER_RUNS
     rules = RULES.replace(_ALONE, _MAY_ASK) if may_ask else RULES
     paths = commands.read_only_paths()
     if paths and not attempt.read(lambda tx: Permits(tx, attempt.task, run).reads_unasked(paths)):
@@ -130,7 +137,7 @@ def write_preamble(
     written = guidance.gather(attempt, commands)
     lasting = "\n".join(filter(None, [_SCHEDULING if run.scheduling else rules, written.text]))
     parts = [
-        *([_REPLYING] if run.message and not run.scheduling else []),
+        *([_REPLYING, later] if run.message and not run.scheduling else []),
         *_this_run(attempt),
         *_about_given(commands.given),
         *([_ONLY_WORDS] if _follows_only_words(attempt) else []),
@@ -253,7 +260,9 @@ def _background(attempt: Attempt, given: Given, precheck: str | None) -> str:
     zone = attempt.run.timezone
     texts = given.for_model()
     parts = _readable("run_input", INPUT, texts[INPUT]) if INPUT in texts else []
+    note = [wrap("your_note", task.note)] if task.note else []
     if attempt.run.reply_to:
+        parts += note
         earlier = attempt.read(lambda tx: earlier_conversation.before(tx, attempt.run))
         parts += [wrap("earlier_conversation", earlier), "The person now replies:", attempt.run.message or ""]
         return "\n".join(parts)
@@ -261,8 +270,7 @@ def _background(attempt: Attempt, given: Given, precheck: str | None) -> str:
         parts.append(f"The last successful run ended {_minute(task.last_success_at, zone)}.")
     if task.last_result and task.last_result_at:
         parts.append(wrap("last_result", task.last_result, reported=_minute(task.last_result_at, zone)))
-    if task.note:
-        parts.append(wrap("your_note", task.note))
+    parts += note
     changed = given.comparison and given.comparison.verdict == "changed"
     if changed:
         parts += _readable("precheck_changes", CHANGES, texts[CHANGES].rstrip("\n"))

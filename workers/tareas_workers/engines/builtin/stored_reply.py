@@ -45,7 +45,7 @@ class Asked:
     """The model has refused them."""
 
 
-def dump(reply: Reply, asked: Asked, preamble: Preamble | None) -> str:
+def dump(reply: Reply, asked: Asked, preamble: Preamble | None, given: Sequence[tuple[str, str]] = ()) -> str:
     stored = {
         "version": VERSION,
         "calls": [[call.tool, call.arguments] for call in reply.calls],
@@ -55,6 +55,7 @@ def dump(reply: Reply, asked: Asked, preamble: Preamble | None) -> str:
         "native": reply.native,
         "searches": reply.searches,
         "opening": preamble and asdict(preamble),
+        "given": given,
         "asked": asdict(asked),
     }
     return json.dumps(stored, separators=(",", ":"))

@@ -67,9 +67,9 @@ form.addEventListener("input", ({ target }) => {
   clearTimeout(timer);
   timer = setTimeout(preview, 250);
 });
-form.addEventListener("submit", () => {
+form.addEventListener("submit", ({ submitter }) => {
   keep();
-  save.textContent = "Saving…";
+  if (submitter === save) save.textContent = "Saving…";
 });
 for (const link of form.querySelectorAll("[data-discard]")) link.addEventListener("click", () => sessionStorage.removeItem(place));
 // A page that the browser kept may show a task from before it was saved.
