@@ -126,10 +126,47 @@ def test_a_remote_that_has_moved_on_takes_no_second_approval(bench, work, app, r
 def test_a_forced_push_a_tag_and_a_deletion_say_so(bench, work, app, remote):
     git(app, "push", "-q", "origin", "feature", "main:old")
     run = work(FIX, "git tag -am One v1", "git push origin +fix:feature v1 :old")
-    assert bench.scheduler.diff(run.id).branch == "feature (FORCED), refs/tags/v1, old (DELETED)"
+    assert (
+        bench.scheduler.diff(run.id).branch
+        == "feature (FORCED, which drops 1 commit), refs/tags/v1, old (DELETED)"
+    )
     assert "plans.txt" in named(bench, run)
     assert (approved(bench, run).status, refs(remote)) == ("succeeded", ["feature", "main", "v1"])
     assert git(remote, "log", "-1", "--format=%s", "feature") == "Fix"
+
+
+@pytest.mark.parametrize("push", ["git push -f origin HEAD:feature", "git push origin --delete feature"])
+def test_a_commit_that_reached_the_remote_during_the_wait_is_not_wiped_unseen(
+    bench, model, app, remote, push
+):
+    git(app, "push", "-q", "origin", "feature")
+    model.replies(*map(terminal, (FIX, push, push)), text("Pushed."))
+    run = bench.work(bench.create(trusted=True, workdir=str(app), **SETTINGS["view"]))
+    git(app.parent, "clone", "-qb", "feature", remote, colleague := app.with_name("colleague"))
+    git(fill(colleague, {"theirs.txt": "theirs\n"}), "add", "-A")
+    git(colleague, "commit", "-qm", "Theirs")
+    git(colleague, "push", "-q")
+    run = approved(bench, run)
+    assert git(remote, "log", "-1", "--format=%s", "feature") == "Theirs"
+    assert "drops 2 commits" in bench.scheduler.diff(run.id).branch
+    assert approved(bench, run).status == "succeeded"
+    assert "Theirs" not in git(remote, "log", "--all", "--format=%s")
+
+
+def test_what_the_run_has_fetched_is_not_shown_as_pushed(bench, app, remote):
+    newer = git(remote, "commit-tree", "-pmain", "-mNewer", "main^{tree}")
+    git(remote, "update-ref", "refs/heads/main", newer)
+    run = bench.work(
+        script(bench, app, "git fetch -q", FIX, PUSH, readable=[str(remote)], **SETTINGS["view"])
+    )
+    assert subjects(bench, run) == ["Fix"]
+    assert (approved(bench, run).status, git(remote, "rev-parse", "fix^")) == ("succeeded", newer)
+
+
+def test_a_run_can_amend_what_it_has_pushed(bench, work, remote):
+    run = work(FIX, PUSH, "git commit -q --amend -m Better", "git push --force-with-lease")
+    run = approved(bench, approved(bench, run))
+    assert (run.status, git(remote, "log", "-1", "--format=%s", "fix")) == ("succeeded", "Better"), run.output
 
 
 def test_a_shallow_clone_of_the_runs_is_pushed_by_its_address(bench, work, app, remote):

@@ -34,8 +34,8 @@ _FAULTS = (PushError, ViewError, TerminalError, OSError)
 
 _THERE = "tareas-remote"
 _MORE_THAN_SHOWN = (
-    "Nothing was pushed. The remote is not as the repository last saw it, so the push would send commits "
-    "that the request did not show. The same command now asks with all of them."
+    "Nothing was pushed. The remote is not as the repository last saw it, so the push would send or drop "
+    "commits that the request did not show. The same command now asks with all of them."
 )
 _STAYED_INSIDE = (
     "[This command ran in the sandbox, where a push lacks the person's keys. To push, send a git push that "
@@ -146,7 +146,9 @@ class Push:
         for command in (listing, _git(*fetch)):
             if (result := run(command)).exit_code != 0:
                 return result
-            if shown.issuperset(outbox.commits(plan.updates, outbox.refs_there() or {})):
+            there = outbox.refs_there() or {}
+            drops_no_more = all(each.lease in (None, there.get(each.ref, "")) for each in plan.updates)
+            if drops_no_more and shown.issuperset(outbox.commits(plan.updates, there)):
                 return None
         return Result(1, _MORE_THAN_SHOWN, "exited")
 
@@ -157,7 +159,7 @@ class Push:
             *(["--atomic"] if len(updates) > 1 else []),
             *(f"--force-with-lease={each.ref}:{each.lease}" for each in updates if each.lease is not None),
         ]
-        refspecs = [f"{'+' * update.forced}{update.tip}:{update.ref}" for update in updates]
+        refspecs = [f"{update.tip}:{update.ref}" for update in updates]
         if self._outside:
             return _git(*options, _THERE, *refspecs)
         # With no sandbox the repository's hooks are the person's, and may be there to stop a bad push.
@@ -168,6 +170,7 @@ class Push:
         """As git itself would, so that the run's next `git status` or `gh pr create` knows of the push."""
         plan, workspace, lines = self.plan, self._workspace, []
         git = ("git", "-C", str(self._source.top), "-c", "core.hooksPath=/dev/null")
+        self._outbox.note_pushed(plan.updates)
         for update in plan.updates:
             if workspace.view and (commit := self._outbox.commit_of(update.tip)):
                 workspace.view.note_pushed(commit)

@@ -75,7 +75,7 @@ class Contents:
         while start in parents:
             start = next(iter(parents[start]), None)
         old = outbox.commit_of(there.get(update.ref))
-        if old and (update.forced or update.lease or any(old in each for each in parents.values())):
+        if old and (update.lease or any(old in each for each in parents.values())):
             start = old
         ends = {
             tip,

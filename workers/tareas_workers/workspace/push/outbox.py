@@ -25,8 +25,7 @@ class Update(NamedTuple):
     ref: str
     # Empty to delete it.
     tip: str
-    forced: bool
-    # With --force-with-lease, where the ref must still be.
+    # For a forced push or a deletion: where the request took the ref to be, and so where it must still be.
     lease: str | None
     # With --set-upstream, the local branch that is to follow it.
     follower: str | None
@@ -61,6 +60,19 @@ class Outbox:
         return {
             name: tip for tip, name in (line.split("\t") for line in fields(self.listing.read_bytes(), "\n"))
         }
+
+    def note_pushed(self, updates: Iterable[Update]) -> None:
+        """So that the run's next push starts from this one."""
+        refs = {**(self.refs_there() or {}), **{update.ref: update.tip for update in updates}}
+        self.listing.write_bytes(joined([f"{tip}\t{name}" for name, tip in refs.items() if tip], "\n"))
+
+    def dropped(self, update: Update, there: Refs) -> int:
+        """How many commits a forced ref loses, or go with a deleted one."""
+        if not update.lease:
+            return 0
+        others = [tip for name, tip in there.items() if name != update.ref and name.startswith("refs/heads/")]
+        ends = [update.lease, *(f"^{tip}" for tip in ([update.tip] if update.tip else others))]
+        return len(self.words("rev-list", "--ignore-missing", "--stdin", given=ends))
 
     def commit_of(self, name: str | None) -> str | None:
         found = name and self.words("rev-parse", "--verify", "-q", f"{name}^{{commit}}", may_fail=True)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from tareas.changes.describing import describe
 from tareas.records import Commit, Diff
-from tareas.text import quoted
+from tareas.text import counted, quoted
 from tareas_workers.git_guard.guard import with_settings
 from tareas_workers.workspace.push.arguments import Arguments, PushError
 from tareas_workers.workspace.push.contents import Contents
@@ -64,15 +64,15 @@ def make_plan(
     outbox.prepare(source.object_format, source.copies_of("objects"), source.shallow_commits())
     address = _rewritten(address, outbox)
     source.refuse_if_writable(address)
-    last_seen = source.last_seen_on(remote)
-    updates = [_update(source, arguments, remote, each, last_seen) for each in arguments.refspecs or ["HEAD"]]
-    there = outbox.refs_there()
-    contents = Contents(outbox, updates, last_seen if there is None else there)
+    if (refs := outbox.refs_there()) is None:
+        refs = source.last_seen_on(remote)
+    updates = [_update(source, arguments, remote, each, refs) for each in arguments.refspecs or ["HEAD"]]
+    contents = Contents(outbox, updates, refs)
     diff = describe(
         (),
         mask,
         remote=address,
-        branch=", ".join(map(_named, updates)),
+        branch=", ".join(_named(update, outbox.dropped(update, refs)) for update in updates),
         commits=_commits(source, contents, run_began),
         committed=contents.edits,
         tips=[update.tip for update in updates],
@@ -90,7 +90,7 @@ def _rewritten(address: str, outbox: Outbox) -> str:
     raise PushError("The setting insteadOf rewrites the remote's address more than once.")
 
 
-def _update(source: Source, arguments: Arguments, remote: str, refspec: str, last_seen: Refs) -> Update:
+def _update(source: Source, arguments: Arguments, remote: str, refspec: str, refs: Refs) -> Update:
     options = arguments.options
     local, colon, there = f"{':' * ('--delete' in options)}{refspec.removeprefix('+')}".partition(":")
     tip = name = ""
@@ -106,18 +106,21 @@ def _update(source: Source, arguments: Arguments, remote: str, refspec: str, las
     ref = there if there.startswith("refs/") else (_TAGS if name.startswith(_TAGS) else HEADS) + there
     if not source.git("check-ref-format", "--normalize", ref) == ref:
         raise PushError(f"Name the branch that {quoted(refspec)} goes to, as in HEAD:fix.")
+    overwrites = not tip or refspec.startswith("+") or {"--force", "--force-with-lease"} & {*options}
     return Update(
         ref,
         tip,
-        forced="--force" in options or refspec.startswith("+"),
-        lease=last_seen.get(ref, "") if "--force-with-lease" in options else None,
+        lease=refs.get(ref, "") if overwrites else None,
         follower=name.removeprefix(HEADS) if "--set-upstream" in options and name.startswith(HEADS) else None,
     )
 
 
-def _named(update: Update) -> str:
-    forced = update.forced or update.lease is not None
-    return update.ref.removeprefix(HEADS) + (" (DELETED)" if not update.tip else " (FORCED)" * forced)
+def _named(update: Update, dropped: int) -> str:
+    name, loss = (
+        update.ref.removeprefix(HEADS),
+        f", which drops {counted(dropped, 'commit')}" if dropped else "",
+    )
+    return name if update.lease is None else f"{name} ({'FORCED' if update.tip else 'DELETED'}{loss})"
 
 
 def _commits(source: Source, contents: Contents, run_began: datetime) -> list[Commit]:

@@ -14,7 +14,7 @@ from tareas_workers.git_guard.config import Setting
 from tareas_workers.git_guard.keys import is_inert
 from tareas_workers.sandbox.links import passes_through
 from tareas_workers.workspace.push.arguments import PushError
-from tareas_workers.workspace.view.git import fields, git
+from tareas_workers.workspace.view.git import fields, git, refs_in
 from tareas_workers.workspace.view.repository import Repository
 from tareas_workers.workspace.workspace import Workspace
 
@@ -119,8 +119,7 @@ class Source:
         if not self.is_remote(remote):
             return {}
         prefix = f"refs/remotes/{remote}/"
-        listing = fields(
-            self._real_git(self.top, "for-each-ref", "--format=%(objectname) %(refname)", prefix), "\n"
-        )
-        pairs = (line.split(" ", 1) for line in listing)
-        return {f"refs/heads/{name.removeprefix(prefix)}": tip for tip, name in pairs}
+        asked = (self.top, "for-each-ref", "--format=%(refname) %(objectname)", prefix)
+        persons, runs = (refs_in(read(*asked)) for read in (self._real_git, self._read))
+        # What the run has fetched is on the remote too, but only the person's says where a branch is.
+        return runs | {f"refs/heads/{name.removeprefix(prefix)}": tip for name, tip in persons.items()}

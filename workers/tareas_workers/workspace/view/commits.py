@@ -9,7 +9,7 @@ from tareas.changes.versions import SUBMODULE, Edit, Version
 from tareas.records import Commit
 from tareas.text import counted
 from tareas_workers.workspace.view.errors import ViewError
-from tareas_workers.workspace.view.git import fields, git, joined
+from tareas_workers.workspace.view.git import fields, git, joined, refs_in
 from tareas_workers.workspace.view.uncommitted import Checkout
 
 MOST_COMMITS = 1000
@@ -72,7 +72,7 @@ class Commits:
 
     def _take(self, spare_name: str) -> None:
         folder, view = self._repository.folder, self._view
-        refs = _refs_in(git(folder, *_LIST_REFS))
+        refs = refs_in(git(folder, *_LIST_REFS))
         known = {tip for name, tip in refs.items() if name != "refs/stash"}
         # What the person has amended away during the run is no work of the run's.
         known.update(git(folder, "rev-list", "--walk-reflogs", "HEAD", may_fail=True).decode().split())
@@ -99,7 +99,7 @@ class Commits:
     def _tips(self, known: set[str]) -> dict[str, str]:
         """The run's own commits that nothing follows, each with its branch's name."""
         folder, view = self._repository.folder, self._view
-        refs = _refs_in(view.git(folder, *_LIST_REFS))
+        refs = refs_in(view.git(folder, *_LIST_REFS))
         head = view.git(folder, "rev-parse", "--verify", "-q", "HEAD", may_fail=True).decode().strip()
         tips = {head: "HEAD"} | {
             tip: name[len(_HEADS) :] for name, tip in refs.items() if name.startswith(_HEADS)
@@ -165,7 +165,3 @@ class Commits:
 
     def _git(self, *arguments: str, given: bytes = b"") -> bytes:
         return git(self._repository.top, *arguments, given=given, env=self._env)
-
-
-def _refs_in(listing: bytes) -> dict[str, str]:
-    return {name: tip for name, _, tip in (line.rpartition(" ") for line in fields(listing, "\n"))}

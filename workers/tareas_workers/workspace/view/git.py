@@ -67,5 +67,10 @@ def fields(output: bytes, end: str = "\0") -> list[str]:
     return os.fsdecode(output).split(end)[:-1]
 
 
+def refs_in(listing: bytes) -> dict[str, str]:
+    """From lines of a name and an id."""
+    return {name: tip for name, _, tip in (line.rpartition(" ") for line in fields(listing, "\n"))}
+
+
 def joined(texts: Sequence[str], end: str = "\0") -> bytes:
     return os.fsencode("".join(text + end for text in texts))
