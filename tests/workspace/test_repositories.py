@@ -56,20 +56,58 @@ def test_commits_arrive_as_a_branch_and_my_work_is_untouched(bench, repository, 
 
 
 @pytest.mark.parametrize(
-    "command", ["git stash -qu", "git add -A; git reset -q --hard", "git checkout -q -- ."]
+    ("command", "kept"),
+    [
+        ("git stash -qu", "notes.md"),
+        ("git add -A; git reset -q --hard", "notes.md"),
+        ("git checkout -q -- .", "notes.md"),
+        ("git -C . clean -qfdx", "diary.txt"),
+    ],
 )
-def test_what_git_discards_in_the_view_is_no_change(bench, repository, command):
+def test_what_git_discards_in_the_view_is_no_change(bench, repository, command, kept):
     before = persons_state(repository)
     run = bench.work(script(bench, repository, command))
     assert (run.status, persons_state(repository), branches(repository)) == ("succeeded", before, set())
-    assert '"notes.md"' in run.reason
+    assert f'"{kept}"' in run.reason
 
 
-def test_an_edit_made_after_a_stash_does_not_undo_mine(bench, repository):
+@pytest.mark.parametrize(
+    ("command", "path"),
+    [
+        ("git stash -q", "notes.md"),
+        ("git restore notes.md", "notes.md"),
+        ("git checkout -qfb fix main", "notes.md"),
+        ("git clean -qf", "diary.txt"),
+        ("git checkout -qb fix main", "lib/wip.py"),
+    ],
+)
+def test_an_edit_made_after_git_set_mine_aside_does_not_undo_mine(bench, repository, command, path):
+    git(fill(repository, {"lib/wip.py": "w = 2\n"}), "commit", "-qm", "Mine", "lib/wip.py")
     before = persons_state(repository)
-    run = bench.work(script(bench, repository, "git stash -q", "echo run >> notes.md"))
+    run = bench.work(script(bench, repository, command, f"echo run >> {path}"))
     assert (run.status, persons_state(repository)) == ("failed", before)
-    assert 'undo your uncommitted work in "notes.md"' in run.reason
+    assert f'undo your work in "{path}"' in run.reason
+
+
+def test_after_git_status_a_move_is_whole_and_my_lines_can_be_edited(bench, repository):
+    commands = ("touch app.py; git status", "mv diary.txt lib; sed -i s/mine/ours/ notes.md")
+    run = bench.work(script(bench, repository, *commands))
+    assert (run.status, named(bench, run)) == ("succeeded", ["diary.txt", "lib/diary.txt", "notes.md"])
+    assert not (repository / "diary.txt").exists()
+
+
+def test_i_can_go_on_editing_a_file_that_the_run_only_stashed(bench, repository):
+    commands = ("git stash -qu", FIX, "git stash pop -q")
+    run = bench.work(script(bench, repository, *commands, always_ask=["git stash pop"]))
+    fill(repository, {"notes.md": "one\nmine\nmore\n"})
+    run = approved(bench, run)
+    assert (run.status, named(bench, run)) == ("succeeded", ["app.py"]), run.reason
+    assert (repository / "notes.md").read_text() == "one\nmine\nmore\n"
+
+
+def test_a_tag_and_a_new_repositorys_history_are_not_dropped_in_silence(bench, repository):
+    run = bench.work(script(bench, repository, "git tag v1; git init -q new; touch new/file"))
+    assert run.status == "succeeded" and '".git/refs/tags/v1", "new/.git"' in run.reason
 
 
 def test_an_edit_on_top_of_mine_is_applied(bench, repository):

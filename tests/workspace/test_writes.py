@@ -98,6 +98,24 @@ def test_the_view_outlasts_a_wait_and_is_seen_outside_the_sandbox_by_attach_and_
     assert contents(folder) == before
 
 
+def test_a_watcher_can_keep_its_place_in_a_files_date(bench, folder):
+    task = script(
+        bench, folder, 'touch -d "$(cat when)" stamp', "echo seen > stamp.log; touch -r stamp stamp.log"
+    )
+    for when in (1_000_000_000, 1_100_000_000):
+        fill(folder, {"when": f"@{when}"})
+        assert bench.work(task).status == "succeeded"
+        assert (folder / "stamp").stat().st_mtime == when
+    assert (folder / "stamp.log").stat().st_mtime == 1_000_000_000
+
+
+def test_a_reviewed_file_is_newer_than_what_i_built_during_the_wait(bench, folder):
+    run = bench.work(script(bench, folder, "echo two > a.txt", writes="review"))
+    fill(folder, {"built": ""})
+    approved(bench, run)
+    assert (folder / "a.txt").stat().st_mtime_ns >= (folder / "built").stat().st_mtime_ns
+
+
 def test_a_reply_is_reviewed_like_any_run(bench, model, folder):
     model.replies(terminal("cat a.txt"), text("One."), terminal("echo two > a.txt"), text("Done."))
     first = bench.work(bench.create(trusted=True, workdir=str(folder), writes="review"))

@@ -1,5 +1,6 @@
 """`writes`: what becomes of a run's view once its work has succeeded."""
 
+import re
 from typing import NamedTuple
 
 from tareas.errors import InputError
@@ -23,6 +24,8 @@ from tareas_workers.workspace.view.change import Change, read_change
 from tareas_workers.workspace.view.errors import ViewError
 from tareas_workers.workspace.view.view import View
 from tareas_workers.workspace.workspace import note_folder
+
+_GIT_CLEAN = re.compile(r"\bgit(?:\s++-[Cc]\s++\S++|\s++--\S++){0,8}+\s++clean\b")
 
 
 class _Accepted(NamedTuple):
@@ -113,7 +116,8 @@ class Writes:
             if not file.exists():
                 settling.settle(attempt.ctx)
                 branch, for_review = f"tareas/{short(attempt.run.id)}", attempt.options.writes == "review"
-                read_change(view, commands.mask, branch, for_review=for_review).save(file)
+                cleaned = any(step.permit and _GIT_CLEAN.search(step.text) for step in attempt.steps.values())
+                read_change(view, commands.mask, branch, for_review=for_review, cleaned=cleaned).save(file)
             return Change.load(file)
         except (ViewError, OSError) as error:
             cause = f"Nothing was applied, since the run's changes cannot be read. {_cause(error)}"

@@ -122,6 +122,8 @@ class Apply:
             owner = source.lstat()
         with suppress(PermissionError):
             os.lchown(new, owner.st_uid, owner.st_gid)
+        if entry.mtime is not None:
+            os.utime(new, ns=(entry.mtime, entry.mtime), follow_symlinks=False)
         if not new.is_symlink():
             new.chmod(stat.S_IMODE(entry.after.mode))
             sync(new)

@@ -39,6 +39,8 @@ class Entry(NamedTuple):
     path: str
     before: State | None
     after: State | None
+    # The date to give a file, in nanoseconds. None for the time of the apply.
+    mtime: int | None = None
 
     @property
     def is_folder(self) -> bool:
@@ -68,15 +70,18 @@ class Change:
     def load(cls, file: Path) -> "Change":
         saved = json.loads(file.read_bytes())
         entries = [
-            Entry(path, old and State(*old), new and State(*new)) for path, old, new in saved["entries"]
+            Entry(path, old and State(*old), new and State(*new), mtime)
+            for path, old, new, mtime in saved["entries"]
         ]
         branches = [Branch(*branch) for branch in saved["branches"]]
         return cls(entries, branches, Diff.model_validate(saved["diff"]), saved["remarks"], saved["problem"])
 
 
-def read_change(view: View, mask: Callable[[str], str], spare_branch: str, *, for_review: bool) -> Change:
+def read_change(
+    view: View, mask: Callable[[str], str], spare_branch: str, *, for_review: bool, cleaned: bool
+) -> Change:
     """`spare_branch` names the run's commits where the name that it gave them is taken."""
-    reader = _Reader(view, for_review)
+    reader = _Reader(view, for_review, cleaned)
     # A repository and its linked worktrees share their branches.
     distinct = {checkout.repository.common_dir: checkout for checkout in reversed(reader.checkouts)}
     taken = [Commits(checkout, spare_branch) for checkout in distinct.values()]
@@ -101,11 +106,11 @@ def read_change(view: View, mask: Callable[[str], str], spare_branch: str, *, fo
         carried and f"The commits hold your uncommitted work in {named(carried)}.",
         reader.left_out
         and f"Not applied, as caches, git's own, ignored or special files: {named(reader.left_out)}.",
-        put_back and f"Left as you have them, since the run only reset them to a commit: {named(put_back)}.",
+        put_back and f"Left as you have them, since git may have reset or removed them: {named(put_back)}.",
     ]
     problems = [
         reader.drifted and str(ChangedMeanwhileError(reader.drifted)),
-        reader.undone and f"It would undo your uncommitted work in {named(reader.undone)}.",
+        reader.undone and f"It would undo your work in {named(reader.undone)}.",
     ]
     return Change(
         reader.entries(),
@@ -117,7 +122,7 @@ def read_change(view: View, mask: Callable[[str], str], spare_branch: str, *, fo
 
 
 class _Reader:
-    def __init__(self, view: View, for_review: bool) -> None:
+    def __init__(self, view: View, for_review: bool, cleaned: bool) -> None:
         self._view, self._for_review = view, for_review
         self.left_out: set[str] = set()
         self.gits_doing: set[str] = set()
@@ -129,28 +134,58 @@ class _Reader:
         # A folder that holds a repository is only looked into if the run wrote in it.
         inner = (view.folder / found.path for found in self._found if is_folder(found.real))
         tops = (Repository.of(folder) for folder in inner if is_top(folder))
-        self.checkouts = [Checkout(view, each) for each in (view.repository, *tops) if each]
+        self.checkouts = [Checkout(view, each, cleaned=cleaned) for each in (view.repository, *tops) if each]
+        self.left_out.update(tag for checkout in self.checkouts for tag in checkout.new_tags())
 
     def edits(self) -> Iterator[Edit]:
         """Read one at a time, since each holds its contents."""
+        removed: list[tuple[Touched, str]] = []
         for checkout, files in self._by_checkout().items():
             for found in self._to_apply(checkout, files):
-                before, has_drifted = self._view.originals.version(found)
-                is_there = found.seen and not is_folder(found.seen)
-                edit = Edit(
-                    found.path, before, _read(self._view.layer.upper / found.path) if is_there else None
-                )
-                if edit.before == edit.after and not (has_drifted and is_there):
+                edit, has_drifted = self._edit(found)
+                if not self._is_a_change(found, edit, has_drifted):
                     continue
                 if checkout and checkout.is_gits_doing(edit):
-                    self.gits_doing.add(found.path)
+                    if edit.before != edit.after:
+                        self.gits_doing.add(found.path)
+                    if edit.before and edit.before.size and not edit.after:
+                        removed.append((found, edit.before.sha256))
                     continue
-                if has_drifted:
-                    self.drifted.add(found.path)
-                elif checkout and checkout.undoes_work(edit):
+                if not has_drifted and checkout and checkout.undoes_work(edit):
                     self.undone.add(found.path)
-                self._files.append(Entry(found.path, State.of(edit.before), State.of(edit.after)))
-                yield edit
+                yield self._take(found, edit, has_drifted)
+        # An untracked file that turns up under another name was moved, so removing it loses nothing.
+        arrived = {file.after.sha256 for file in self._files if file.after and file.after != file.before}
+        for found in (found for found, sha256 in removed if sha256 in arrived):
+            self.gits_doing.remove(found.path)
+            yield self._take(found, *self._edit(found))
+
+    def _edit(self, found: Touched) -> tuple[Edit, bool]:
+        """Also whether something else has changed the file since the run began."""
+        before, has_drifted = self._view.originals.version(found)
+        is_there = found.seen and not is_folder(found.seen)
+        after = _read(self._view.layer.upper / found.path) if is_there else None
+        return Edit(found.path, before, after), has_drifted
+
+    def _is_a_change(self, found: Touched, edit: Edit, has_drifted: bool) -> bool:
+        if edit.before != edit.after or edit.after is None:
+            return edit.before != edit.after
+        if has_drifted:
+            # With no copy of the original, another run may have made the same change, as to a counter.
+            return not self._view.originals.has_copy(found.path)
+        # All that an empty file says is its date, as with `touch stamp` and `find -newer stamp`.
+        mtime = self._mtime(found)
+        return bool(not edit.after.size and found.real and mtime not in (None, found.real.st_mtime_ns))
+
+    def _mtime(self, found: Touched) -> int | None:
+        """After a review it is the apply's, or `make` would take what was built meanwhile for newer."""
+        return found.seen.st_mtime_ns if found.seen and not self._for_review else None
+
+    def _take(self, found: Touched, edit: Edit, has_drifted: bool) -> Edit:
+        if has_drifted:
+            self.drifted.add(found.path)
+        self._files.append(Entry(found.path, State.of(edit.before), State.of(edit.after), self._mtime(found)))
+        return edit
 
     def entries(self) -> list[Entry]:
         """Folders come and go with their files. A request cannot name an empty one."""
@@ -169,6 +204,8 @@ class _Reader:
         path, real, seen = found
         name, layer = PurePath(path).name, self._view.layer
         if name.lower() == ".git" or name.startswith(STAGING):
+            if real is None and seen:
+                self.left_out.add(path)
             return False
         sides = [
             side / path for side, about in ((layer.lower, real), (layer.upper, seen)) if is_folder(about)

@@ -70,6 +70,9 @@ class Originals:
             return (then := Version.read(copy)), then != now
         return now, not self._is_as_it_was(found.path, is_there=now is not None)
 
+    def has_copy(self, path: str) -> bool:
+        return self._copy_of(path).exists()
+
     def _is_as_it_was(self, path: str, *, is_there: bool = True) -> bool:
         now = stamp(lstat(self._layer.lower / path)) if is_there else None
         return now == self._stamps.get(os.fsencode(path))

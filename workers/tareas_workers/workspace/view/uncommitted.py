@@ -2,27 +2,32 @@
 
 import hashlib
 import os
+import re
 import stat
 from collections import Counter
 from functools import cached_property
 
 from tareas.changes.versions import Edit, Version
-from tareas_workers.workspace.view.git import git
+from tareas_workers.workspace.view.git import fields, git
 from tareas_workers.workspace.view.repository import LIST_HEAD, Blob, Repository, Tree, tree_in
 from tareas_workers.workspace.view.view import View
 
 CARRIED = "holds your uncommitted work"
+_DATE = re.compile(rb"mtime: \S+")
 
 
 class Checkout:
-    """A repository, as the person has it and as the run left it. Paths start at its folder."""
+    """A repository, as the person has it and as the run left it. Paths start at its folder.
 
-    def __init__(self, view: View, repository: Repository) -> None:
-        self.view, self.repository = view, repository
+    `cleaned`: the run has used `git clean`, which leaves no trace in the repository.
+    """
+
+    def __init__(self, view: View, repository: Repository, *, cleaned: bool = False) -> None:
+        self.view, self.repository, self._cleaned = view, repository, cleaned
         self.prefix = f"{repository.folder.relative_to(view.folder)}/".removeprefix("./")
         git_dir, common_dir = repository.git_dir, repository.common_dir
         self.has_new_objects = view.has_written(common_dir / "objects")
-        self._used_git = self.has_new_objects or view.has_written(git_dir / "index")
+        self._used_git = cleaned or self.has_new_objects or view.has_written(git_dir / "index")
         self._was_reset = view.has_written(git_dir / "ORIG_HEAD") or view.has_written(
             common_dir / "refs/stash"
         )
@@ -35,20 +40,50 @@ class Checkout:
     def _head_of_run(self) -> Tree:
         return tree_in(self.view.git(self.repository.folder, *LIST_HEAD, may_fail=True))
 
+    @cached_property
+    def _committed_apart(self) -> set[str]:
+        """The files that the person has changed in commits which the run's checkout lacks."""
+        if not (self._was_reset or self.view.has_written(self.repository.git_dir / "HEAD")):
+            return set()
+        folder = self.repository.folder
+        theirs = git(folder, "rev-parse", "HEAD", may_fail=True).decode().strip()
+        listing = ("diff-tree", "-r", "-z", "--name-only", "--merge-base", "HEAD", theirs)
+        return {*fields(self.view.git(folder, *listing, may_fail=True))}
+
+    def new_tags(self) -> list[str]:
+        """As paths, for telling the person that they stay behind."""
+        tags = self.repository.common_dir / "refs/tags"
+        if self.view.pushed or not self.view.has_written(tags):
+            return []
+        asked = (self.repository.folder, "for-each-ref", "--format=%(refname)", "refs/tags")
+        new = {*fields(self.view.git(*asked, may_fail=True), "\n")} - {*fields(git(*asked), "\n")}
+        return [f"{self.prefix}.git/{name}" for name in new]
+
     def is_gits_doing(self, edit: Edit) -> bool:
         """The file is as the run's last commit has it, so it was committed, stashed, reset or checked out."""
         path = edit.path.removeprefix(self.prefix)
         return self._used_git and self._matches(path, edit.after, self._head_of_run.get(path))
 
     def undoes_work(self, edit: Edit) -> bool:
-        """The run set the person's uncommitted edits aside, and then edited the same file without them."""
-        if not self._was_reset:
+        """Git set the person's work on a file aside, and the run then edited the file without it."""
+        path = edit.path.removeprefix(self.prefix)
+        if not self._used_git:
             return False
-        added, removed = self._work_in(edit.path.removeprefix(self.prefix), edit.before)
+        if path in self._committed_apart:
+            return True
+        added, removed = self._work_in(path, edit.before)
         before, after = _lines(edit.before), _lines(edit.after)
-        return any(after[line] < before[line] for line in added) or any(
+        is_lost = any(after[line] < before[line] for line in added) or any(
             after[line] > before[line] for line in removed
         )
+        return is_lost and self._may_have_been_set_aside(path)
+
+    def _may_have_been_set_aside(self, path: str) -> bool:
+        if self._was_reset or (self._cleaned and path not in self.head):
+            return True
+        # `git restore` notes the file's new date in the index. `git status` never does for an edited file.
+        asked = (self.repository.folder, "ls-files", "--debug", "--", f":(literal){path}")
+        return _DATE.findall(git(*asked)) != _DATE.findall(self.view.git(*asked, may_fail=True))
 
     def carries_work(self, path: str, committed: Version | None) -> bool:
         """Whether a version in one of the run's commits holds any of the person's uncommitted work."""

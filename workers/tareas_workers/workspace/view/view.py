@@ -81,8 +81,8 @@ class View:
     def git(self, folder: Path, *arguments: str, given: bytes = b"", may_fail: bool = False) -> bytes:
         """Git on the view, where the run may have written any setting.
 
-        Use only commands that start no program: for-each-ref, rev-parse, rev-list, ls-tree, pack-objects
-        and cat-file without filters. Even so, it runs in a sandbox with no network, and can write nothing.
+        Use only commands that start no program, such as for-each-ref, rev-list, ls-tree and pack-objects.
+        Even so, it runs in a sandbox with no network, and can write nothing.
         """
         # The worker's PATH may lead into the folder, where the run can put a git of its own.
         env = {"PATH": environment_for_git(self.folder)["PATH"]}
