@@ -58,14 +58,18 @@ def test_the_starting_config(bench):
 
 
 def test_morning_brief(bench, install, model, tmp_path):
+    need("bwrap", "apt install bubblewrap")
     task = install("morning-brief")
     (tmp_path / "todo.txt").write_text("Renew the lease")
-    model.respond_with(
-        lambda r: text(r.results[0].splitlines()[-1]) if r.turn else terminal("cat ~/todo.txt")
-    )
-    approved_always(bench, bench.work(task))
+    (tmp_path / "diary.txt").write_text("Private")
+    commands = iter(["cat ~/todo.txt", 'date; for f in ~/*.txt; do sed -n 1p "$f"; done'])
+    model.respond_with(lambda r: text(r.results[0].splitlines()[-1]) if r.turn else terminal(next(commands)))
+    first = bench.work(task)
+    bench.scheduler.approve(first.approvals[0].id, read_only=True)
+    assert bench.resume(first).status == "succeeded"
     assert bench.resume(*bench.fire(task.next_run_at)).status == "succeeded"
     assert bench.notices()[-1] == ("Morning brief", "Renew the lease")
+    assert "Private" not in model.requests[-1].results[0]
 
 
 def test_server_watchdog(bench, install, model, page):

@@ -56,6 +56,11 @@ PLANTS = {
 
 
 @pytest.fixture
+def database():
+    return "sqlite"
+
+
+@pytest.fixture
 def armed(person, tmp_path):
     """Whether `git status` in a folder runs the program `run`."""
     marker = tmp_path / "marker"

@@ -8,6 +8,11 @@ from tareas.errors import InputError
 from tareas_workers.workspace import disk_limit, run_sandbox
 
 
+@pytest.fixture
+def database():
+    return "sqlite"
+
+
 def test_tmp_and_home_last_across_a_wait_and_go_with_the_run(bench, sandboxed):
     write = "echo a > /tmp/x; mkdir -p ~/.cache/go; echo b > ~/.cache/go/y; chmod 0500 ~/.cache/go"
     run = sandboxed(write, "cat /tmp/x ~/.cache/go/y", always_ask=["cat *"])

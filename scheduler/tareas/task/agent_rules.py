@@ -52,13 +52,13 @@ class AgentRules(_LikeTheOptions):
     def starting_options(self, parent: Options | None) -> dict[str, Any]:
         """The options that an agent's new task has before it asks for any."""
         limits = {name: min(getattr(self, name), OPTIONS[name].default, key=_size) for name in _CAPPED}
-        # Leave out a limit that equals the default, or it would count as one that somebody set.
-        limits = {name: limit for name, limit in limits.items() if limit != OPTIONS[name].default}
         # Otherwise a sandboxed run could leave its sandbox by scheduling a task.
-        return limits | {
+        limits |= {
             name: max(getattr(self, name), getattr(parent or self, name), key=OPTIONS[name].strictness)
             for name in _FORCED
         }
+        # Leave out what equals the default, or it would count as something that somebody set.
+        return {name: limit for name, limit in limits.items() if limit != OPTIONS[name].default}
 
     def check(self, before: Options, after: Definition) -> None:
         if is_reminder(after):

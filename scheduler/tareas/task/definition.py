@@ -5,7 +5,14 @@ import json
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, ConfigDict, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    ConfigDict,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from tareas.errors import InputError
 from tareas.schedules import MANUAL, Calendar
@@ -37,8 +44,15 @@ class Options(OptionList):
     @classmethod
     def _sandboxed_if_it_has_a_view(cls, values: object) -> object:
         if isinstance(values, dict) and trimmed(str(values.get("writes", "direct"))) != "direct":
-            return values | {"sandbox": True}
+            return {"sandbox": True} | values
         return values
+
+    @field_validator("writes")
+    @classmethod
+    def _not_without_the_sandbox(cls, writes: str, others: ValidationInfo) -> str:
+        if writes != "direct" and others.data.get("sandbox") is False:
+            raise ValueError(f'"{writes}" needs the sandbox. Leave that on, or set writes to "direct" too.')
+        return writes
 
     def calendar(self) -> Calendar:
         return Calendar(self.starts, self.ends, self.max_runs, self.skip_dates, self.holidays)

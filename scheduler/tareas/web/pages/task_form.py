@@ -47,6 +47,8 @@ class Draft:
     def changes(self, stored: Definition, zone: str) -> dict[str, Any]:
         """Only what the person changed. The rest keeps its stored value to the byte, whoever stored it."""
         values = self.values(zone)
+        # The default of sandbox follows writes, so a box that was cleared must say more than nothing.
+        values["sandbox"] = values["sandbox"] or False
         found = {name: values[name] for name in self.touched if not _holds(stored, name, values[name])}
         if "schedule" in found and "oneshot" in self.touched:
             # Keep the person's choice even if it equals the stored value, which the old schedule may only
