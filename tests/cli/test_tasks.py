@@ -104,3 +104,8 @@ def test_list_narrows_to_a_state_and_gives_the_reasons(cli):
     assert [task["name"] for task in cli.json("list", "--state", "failing")] == ["one", "two"]
     assert "No task is in" in cli.out("list", "--state", "overdue")
     assert "attention" in cli.refusal("list", "--state", "bad")
+
+
+def test_a_new_task_says_what_becomes_of_its_changes(cli):
+    made = ("create", "--name", "fix", "--schedule", "daily", "--prompt", "Fix it", "--trusted")
+    assert "once you approve the diff" in cli.out(*made, "--writes", "review")

@@ -8,6 +8,7 @@ import itertools
 import os
 import signal
 import sys
+import tempfile
 from types import SimpleNamespace
 
 from tests.support.bench import Bench
@@ -40,7 +41,14 @@ def _child(site, database_url, run_id, act, count):
     bench.resume(SimpleNamespace(id=run_id))
 
 
+def _warm_up():
+    """Or each child would spend most of its time on imports, and on building models and queries."""
+    with tempfile.TemporaryDirectory() as folder, Bench(folder) as bench:
+        bench.work(bench.create("Nothing to do.", model="script"))
+
+
 if __name__ == "__main__":
+    _warm_up()
     for line in sys.stdin:
         if (pid := os.fork()) == 0:
             _child(sys.argv[1], sys.argv[2] or None, *line.split())

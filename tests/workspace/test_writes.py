@@ -98,6 +98,11 @@ def test_the_view_outlasts_a_wait_and_is_seen_outside_the_sandbox_by_attach_and_
     assert contents(folder) == before
 
 
+def test_a_folders_new_permissions_are_not_dropped_in_silence(bench, folder):
+    run = bench.work(script(bench, folder, "chmod 700 tree; touch tree/x/new"))
+    assert run.status == "succeeded" and 'permissions of the folder "tree".' in run.reason
+
+
 def test_a_watcher_can_keep_its_place_in_a_files_date(bench, folder):
     task = script(
         bench, folder, 'touch -d "$(cat when)" stamp', "echo seen > stamp.log; touch -r stamp stamp.log"

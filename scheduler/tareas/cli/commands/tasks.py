@@ -25,6 +25,11 @@ from tareas.text import counted, quoted, short
 from tareas.text.money import usage
 from tareas.text.times import dated, moment
 
+_FATE_OF_CHANGES = {
+    "on_success": "applied only if the run succeeds",
+    "review": "applied only once you approve the diff",
+    "none": "thrown away when the run ends",
+}
 _SOURCES = {"config": "the config file", "person": "a person", "agent": "an agent"}
 _SHOWN_APART = (
     "name",
@@ -176,6 +181,7 @@ def overview(summary: Summary) -> Rows:
     yield "One-shot", "removes itself after its run" if task.oneshot else None
     yield "Commands", _what_asks(task)
     yield "", "but they ask in a run that has a webhook's text" if summary.trust_is_limited else None
+    yield "Changes", _FATE_OF_CHANGES.get(task.writes)
 
 
 def _what_asks(task: Task) -> str:

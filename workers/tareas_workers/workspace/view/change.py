@@ -103,6 +103,8 @@ def read_change(
     # After a push these are mostly the files that were pushed, which the person has seen.
     put_back = set() if view.pushed else reader.gits_doing - {file.path for file in files}
     remarks = [
+        reader.folder_modes
+        and f"Not applied: the new permissions of the folder {named(reader.folder_modes)}.",
         carried and f"The commits hold your uncommitted work in {named(carried)}.",
         reader.left_out
         and f"Not applied, as caches, git's own, ignored or special files: {named(reader.left_out)}.",
@@ -131,6 +133,11 @@ class _Reader:
         self._bare: dict[str, bool] = {}
         self._files: list[Entry] = []
         self._found = [found for found in touched(view.layer, self._counts) if self._counts(found)]
+        self.folder_modes = {
+            path
+            for path, real, seen in self._found
+            if real and seen and is_folder(real) and is_folder(seen) and real.st_mode != seen.st_mode
+        }
         # A folder that holds a repository is only looked into if the run wrote in it.
         inner = (view.folder / found.path for found in self._found if is_folder(found.real))
         tops = (Repository.of(folder) for folder in inner if is_top(folder))
