@@ -25,6 +25,20 @@ def test_a_denial_keeps_its_reason(cli):
     assert (denied["status"], denied["denial"]) == ("denied", "Keep it")
 
 
+def test_a_denial_can_be_made_to_last_afterwards_and_be_ended(cli):
+    approval = ask(cli.site, cli.site.create(), "rm -r data")
+    cli.out("deny", approval.id)
+    assert "It can next ask about this in" in cli.out("deny", approval.id, "--for", "2h")
+    assert "can ask about it again" in cli.out("deny", approval.id, "--for", "0s")
+
+
+def test_a_request_from_before_an_edit_names_the_command_that_runs_the_new_task(cli):
+    approval = ask(cli.site, cli.site.create(), "rm -r data")
+    cli.out("edit", "task", "--prompt", "Only report")
+    assert f"tareas rerun {approval.id[:8]}" in cli.out("approvals")
+    assert cli.json("rerun", approval.id)["cause_run_id"] == approval.run_id
+
+
 def test_a_late_approval_says_why_it_runs_nothing(cli):
     approval = ask(cli.site, cli.site.create(), "ls")
     cli.site.sql("UPDATE approvals SET expires_at = :at", at=now())

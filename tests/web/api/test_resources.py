@@ -81,8 +81,9 @@ def test_approvals_and_grants(api, site):
     assert api.post(approve, json={"always": True, "lasting": "30d"}).json()["status"] == "approved"
     again = api.post(approve)
     assert (again.status_code, "already approved by token holder (http)" in again.text) == (409, True)
-    api.post(f"/api/approvals/{second.id}/deny", json={"reason": "Not today"})
-    assert api.get(f"/api/approvals/{second.id}").json()["denial"] == "Not today"
+    api.post(f"/api/approvals/{second.id}/deny", json={"reason": "Not today", "lasting": "2h"})
+    denied = api.get(f"/api/approvals/{second.id}").json()
+    assert denied["denial"] == "Not today" and denied["denied_until"] > denied["decided_at"]
 
     assert pages(api, "/api/grants", task="b") == [[]]
     [grant] = api.get("/api/grants").json()["items"]

@@ -135,6 +135,9 @@ def deny_command(
         denied = approvals.deny(ctx, approval, reason, lasting=lasting)
     if as_json:
         print_json(denied)
+    elif lasting is not None and not denied.denied_until:
+        say(f'Denied, and "{denied.task_name}" can ask about it again:')
+        show_asked(denied)
     else:
         say(kind_of(denied).verdict())
         show_asked(denied)

@@ -90,7 +90,8 @@ def _close(tx: Transaction, run: StoredRun, ending: Ending) -> StoredRun:
         for approval in approvals.approved_and_not_begun(tx, run.task_id, run.id):
             # Changes have no step. Unless the run is cancelled, their diff records what became of them.
             if ending.status == "cancelled" or not kind_of(approval).text_is_summary:
-                approvals.withdraw_approved(tx, approval, ending.why_withdrawn or "its run ended first")
+                why = ending.why_withdrawn or "its run ended without using it"
+                approvals.withdraw_approved(tx, approval, why)
     if not run.trial:
         daily_totals.add(tx, run.task_id, earlier_task_id=None, **{ending.status: 1})
     return ended
