@@ -62,8 +62,10 @@ def quote_markdown(text: str, *, margin: bool = True) -> None:
     if out.is_terminal and len(text) <= _LONGEST_MARKDOWN:
         from tareas.console.markdown import laid_out
 
-        out.print(laid_out(text, out, _margins(out)[0] if margin else ""), crop=False)
-    elif margin:
+        if layout := laid_out(text, out, _margins(out)[0] if margin else ""):
+            out.print(layout, crop=False)
+            return
+    if margin:
         quote(text)
     else:
         print(prose(text).rstrip("\n"), flush=True)

@@ -1,64 +1,84 @@
 """Reads the Markdown that models write. No raw HTML, image or script link survives it."""
 
 import re
-from collections.abc import Iterator
-from functools import cache
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import pairwise
 from typing import TYPE_CHECKING
+from urllib.parse import quote
 
 from tareas.text.display import prose
 
 if TYPE_CHECKING:
-    from markdown_it import MarkdownIt
     from markdown_it.token import Token
 
-_LINK_SCHEMES = ("http://", "https://", "mailto:")
+# Laying out more would take seconds.
+_LONGEST = 100_000
 _BARE_ADDRESS = re.compile(r"""(\bhttps?://(?:[^\s<>()"\\。、，（）]|\([^\s<>()"]*\))+(?<![.,;:!?'’”»]))""")
 
 
-@cache
-def _parser() -> "MarkdownIt":
-    from markdown_it import MarkdownIt
-
-    class Parser(MarkdownIt):
-        def validateLink(self, url: str) -> bool:
-            return url.lower().startswith(_LINK_SCHEMES)
-
-    # Models and people mean a line break where they write one.
-    parser = Parser("commonmark", {"html": False, "breaks": True})
-    return parser.enable(["table", "strikethrough"]).disable("image")
+def file_addresses(run_address: str, names: Iterable[str]) -> dict[str, str]:
+    return {name: f"{run_address}/files/{quote(name, safe='')}" for name in names}
 
 
-def tokens_of(text: str) -> "list[Token]":
-    tokens = _parser().parse(prose(text))
+def tokens_of(text: str, files: Mapping[str, str] | None = None) -> "list[Token]":
+    """Empty for a text that is to be shown as it was written. `files` has the addresses of attached files."""
+    from tareas.text.markdown_parser import Parser
+
+    tokens = Parser(prose(text), files or {}).tokens() if len(text) <= _LONGEST else []
+    names = {address: name for name, address in (files or {}).items()}
     for token in tokens:
-        for child in token.children or ():
-            # An entity such as &#x202e; has only now become a character.
-            child.content = prose(child.content)
+        if token.type == "list_item_open" and token.info:
+            # A browser would number the items by itself.
+            token.attrs["value"] = int(token.info)
+        elif token.type == "fence" and len(token.info.split()) > 1:
+            # That is more than the name of a language.
+            token.content, token.info = f"{token.info.strip()}\n{token.content}", ""
+        elif token.children:
+            token.children = list(_with_labels(token.children, names))
     return tokens
 
 
-def to_html(text: str) -> str:
-    tokens = tokens_of(text)
+def to_html(text: str, files: Mapping[str, str] | None = None) -> str:
+    """Empty for a text that is to be shown as it was written."""
+    from markdown_it import MarkdownIt
+
+    tokens, writer = tokens_of(text, files), MarkdownIt("commonmark", {"breaks": True})
     for token in tokens:
         if token.children:
             token.children = list(_with_links(token.children))
-    html: str = _parser().renderer.render(tokens, _parser().options, {})
+    html: str = writer.renderer.render(tokens, writer.options, {})
     return html
 
 
 def to_words(text: str) -> str:
     """On one line and without its marks, for a listing."""
-    pieces = (
-        "".join(" " if child.type.endswith("break") else child.content for child in token.children)
-        if token.children
-        else token.content
-        for token in tokens_of(text)
-    )
-    return re.sub(r"[ \t\n]+", " ", " ".join(pieces)).strip()
+
+    def words(token: "Token") -> str:
+        if token.children:
+            return "".join(" " if each.type.endswith("break") else each.content for each in token.children)
+        return token.info + token.markup if "value" in token.attrs else token.content
+
+    return re.sub(r"[ \t\n]+", " ", " ".join(map(words, tokens_of(text))) or prose(text)).strip()
+
+
+def _with_labels(inline: "list[Token]", file_names: Mapping[str, str]) -> "Iterator[Token]":
+    """An image of an attached file becomes a link to it, and a link without words gets its target's."""
+    from markdown_it.token import Token
+
+    for token, following in pairwise([*inline, Token("text", "", 0)]):
+        # Decoding an address can spell what `prose` had removed.
+        token.content = prose(token.content)
+        if token.type == "text" and following.attrs.get("href") in file_names:
+            token.content = token.content.removesuffix("!")
+        yield token
+        if token.type == "link_open" and following.type == "link_close":
+            address = str(token.attrs["href"])
+            yield Token("text", "", 0, content=prose(file_names.get(address, address)))
 
 
 def _with_links(inline: "list[Token]") -> "Iterator[Token]":
     """Makes a link of each bare address."""
+    from markdown_it.common.normalize_url import normalizeLink
     from markdown_it.token import Token
 
     in_link = False
@@ -70,7 +90,7 @@ def _with_links(inline: "list[Token]") -> "Iterator[Token]":
         for number, piece in enumerate(_BARE_ADDRESS.split(token.content)):
             words = Token("text", "", 0, content=piece)
             if number % 2:
-                yield Token("link_open", "a", 1, attrs={"href": _parser().normalizeLink(piece)})
+                yield Token("link_open", "a", 1, attrs={"href": normalizeLink(piece)})
                 yield from (words, Token("link_close", "a", -1))
             else:
                 yield words

@@ -151,7 +151,7 @@ def _mail(content: Content) -> str:
             return link[0]
         return f"<code>{link[1]}</code>" if link[1] == link[2] else f"{link[2]} (<code>{link[1]}</code>)"
 
-    output = prose(to_html(content.output)) if content.format == "markdown" else ""
+    output = prose(to_html(content.output, content.file_addresses())) if content.format == "markdown" else ""
     output = re.sub(r'<a href="([^"]*)"[^>]*>(.*?)</a>', unless_local, output, flags=re.DOTALL)
     output = output or f"<pre>{escape_html(content.output)}</pre>\n"
     link = f'<p><a href="{(url := html.escape(content.link))}">{url}</a></p>' if content.link else ""

@@ -1,13 +1,12 @@
 """Turns a model's Markdown into blocks, for services that have styles but no headings, lists or tables."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 from urllib.parse import quote, unquote
 
 from tareas.channels.content.blocks import Block, Piece, Style
 from tareas.channels.content.links import leads_elsewhere
-from tareas.text import prose
 from tareas.text.markdown import tokens_of
 
 if TYPE_CHECKING:
@@ -22,14 +21,17 @@ _LIKE_AN_ADDRESS = re.compile(r"://|^[\w.-]+\.[a-z]{2,}(/\S*)?$", re.IGNORECASE)
 _LONGEST_LINK = 800
 # A longer cell overhangs, or it would pad every other row.
 _WIDEST_COLUMN = 60
+# A table that padding would make so many times longer is sent as it was written.
+_MOST_GROWTH = 8
 
 
-def blocks_of(markdown: str) -> list[Block]:
+def blocks_of(markdown: str, files: Mapping[str, str] | None = None) -> list[Block]:
+    """Empty for a text that is to be sent as it was written."""
     reader = _Reader()
-    tokens = iter(tokens_of(markdown))
+    tokens = iter(tokens_of(markdown, files))
     for token in tokens:
         if token.type == "table_open":
-            reader.add(*_table(tokens))
+            reader.add(*_table(tokens, token.meta["source"]))
         else:
             reader.take(token)
     reader.add()
@@ -40,8 +42,7 @@ class _Reader:
     def __init__(self) -> None:
         self.blocks: list[Block] = []
         self._pieces: list[Piece] = []
-        # For each open list, the number of its next item, or None for bullets.
-        self._lists: list[int | None] = []
+        self._lists = 0
         self._marker = ""
         self._quotes = 0
         self._heading = False
@@ -56,6 +57,8 @@ class _Reader:
             case "inline":
                 self._line(_pieces(token, frozenset(["bold"] if self._heading else [])))
             case "fence" | "code_block":
+                if self._marker:
+                    self._line([])
                 self.add(Block(token.content.rstrip("\n"), code=True))
             case "hr":
                 self.add(Block("―――"))
@@ -63,21 +66,17 @@ class _Reader:
                 self._heading = token.nesting > 0
             case "blockquote_open" | "blockquote_close":
                 self._quotes += token.nesting
-            case "bullet_list_open":
-                self._lists.append(None)
-            case "ordered_list_open":
-                self._lists.append(int(token.attrs.get("start", 1)))
-            case "bullet_list_close" | "ordered_list_close":
-                self._lists.pop()
-            case "list_item_open" if (number := self._lists[-1]) is not None:
-                self._marker, self._lists[-1] = f"{number}. ", number + 1
+            case "bullet_list_open" | "ordered_list_open" | "bullet_list_close" | "ordered_list_close":
+                self._lists += token.nesting
+            case "list_item_open" if token.info:
+                self._marker += f"{token.info}{token.markup} "
             case "list_item_open":
-                self._marker = "◦ " if len(self._lists) > 1 else "• "
+                self._marker += "◦ " if self._lists > 1 else "• "
         if not self._lists:
             self.add()
 
     def _line(self, pieces: Sequence[Piece]) -> None:
-        margin = "│ " * self._quotes + "  " * len(self._lists)
+        margin = "│ " * self._quotes + "  " * self._lists
         first = margin.removesuffix("  ") + self._marker if self._marker else margin
         self._pieces.append(Piece(f"\n{first}" if self._pieces else first))
         self._pieces += [Piece(f"\n{margin}") if piece.text == "\n" else piece for piece in pieces]
@@ -89,8 +88,7 @@ def _pieces(inline: "Token", styles: frozenset[Style] = frozenset()) -> list[Pie
     open_styles: list[Style] = [*styles]
     url, label_at = None, 0
     for token in inline.children or ():
-        # A character reference can spell what `prose` has already removed.
-        text, styles = prose(token.content), frozenset(open_styles)
+        text, styles = token.content, frozenset(open_styles)
         if token.tag in _STYLES and token.nesting > 0:
             open_styles.append(_STYLES[token.tag])
         elif token.tag in _STYLES:
@@ -136,7 +134,7 @@ def _address(url: str, styles: frozenset[Style]) -> Piece:
     return Piece(url, frozenset(["code"]))
 
 
-def _table(tokens: "Iterator[Token]") -> tuple[Block, Block]:
+def _table(tokens: "Iterator[Token]", source: str) -> tuple[Block, Block]:
     """Its columns in a fixed width, and then its links, which cannot be inside that."""
     from rich.cells import cell_len
 
@@ -153,6 +151,8 @@ def _table(tokens: "Iterator[Token]") -> tuple[Block, Block]:
             rows[-1].append("".join(piece.text for piece in pieces))
             links += [part for piece in pieces if piece.url for part in (Piece("\n"), piece)]
     widths = [min(max(map(cell_len, column)), _WIDEST_COLUMN) for column in zip(*rows, strict=True)]
+    if sum(widths) * len(rows) > _MOST_GROWTH * len(source):
+        return Block(source.rstrip(), code=True), Block.of(links[1:])
     rows.insert(1, ["-" * width for width in widths])
 
     def padded(cell: str, width: int, right: bool) -> str:

@@ -15,6 +15,8 @@ _MENTION = re.compile(
 _MARKDOWN = re.compile(
     r"[\\*`~|\[\]<]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])|(?<!\S)[#>]|^[-=](?=[-=#])", re.MULTILINE
 )
+_LIST_MARKER = re.compile(r"^( *(?:[-+]|\d+[.)])) ", re.MULTILINE)
+_SLACK_MARK = re.compile(r"\*|.~|(?<![^\W_])_|_(?![^\W_])")
 
 
 def without_mentions(text: str) -> str:
@@ -39,6 +41,8 @@ class Markup:
     """Takes the escaped label, which is empty for a bare address, and the address."""
     line_break: str = "\n"
     paragraph: str = "{}\n\n"
+    has_lists: bool = False
+    """The service would renumber lines, and turn both "+" and "-" into bullets."""
 
     def write(self, blocks: Iterable[Block]) -> str:
         return "".join(self._block(block) for block in blocks if block.text.strip()).rstrip()
@@ -47,6 +51,8 @@ class Markup:
         if block.code:
             return self.code_block(without_mentions(block.text.strip("\n"))) + "\n\n"
         text = "".join(map(self._piece, block.pieces())).strip()
+        if self.has_lists:
+            text = _LIST_MARKER.sub("\\1\N{NO-BREAK SPACE}", text)
         return self.paragraph.format(text.replace("\n", self.line_break))
 
     def _piece(self, piece: Piece) -> str:
@@ -74,6 +80,12 @@ def _code_span(text: str) -> str:
     return "`{}`".format(text.replace("`", "\N{MODIFIER LETTER GRAVE ACCENT}"))
 
 
+def _escape_slack(text: str) -> str:
+    """Slack has no escape for its marks, but leaves them alone in code."""
+    words = re.split(r"(\s+)", escape_html(text).replace("`", "\N{MODIFIER LETTER GRAVE ACCENT}"))
+    return "".join(f"`{word}`" if _SLACK_MARK.search(word) else word for word in words)
+
+
 HTML = Markup(
     escape_html,
     {"italic": "<i>{}</i>", "bold": "<b>{}</b>", "strike": "<s>{}</s>"},
@@ -86,7 +98,7 @@ HTML = Markup(
 # Telegram's HTML has no paragraphs or line breaks.
 TELEGRAM = replace(HTML, line_break="\n", paragraph="{}\n\n")
 SLACK = Markup(
-    lambda text: escape_html(text).replace("`", "\N{MODIFIER LETTER GRAVE ACCENT}"),
+    _escape_slack,
     {"italic": "_{}_", "bold": "*{}*", "strike": "~{}~"},
     lambda text: _code_span(escape_html(text)),
     lambda text: fenced(escape_html(text)),
@@ -99,4 +111,5 @@ DISCORD = Markup(
     _code_span,
     fenced,
     lambda label, url: f"[{label}](<{url}>)" if label else f"<{url}>",
+    has_lists=True,
 )

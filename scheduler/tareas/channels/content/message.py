@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from tareas.channels.content.blocks import Block
 from tareas.channels.content.markdown_blocks import blocks_of
 from tareas.records.delivery import Level, OutputFormat
+from tareas.text.markdown import file_addresses
 
 # How long a channel is given to take a file.
 UPLOAD_SECS = 120.0
@@ -39,9 +40,12 @@ class Content:
     def as_written(self) -> str:
         return "\n\n".join(filter(str.strip, (self.text, self.output, self.closing))).rstrip()
 
+    def file_addresses(self) -> dict[str, str]:
+        """A message that has files links to their run."""
+        return file_addresses(self.link, (file.name for file in self.files)) if self.link else {}
+
     def blocks(self) -> tuple[Block, ...]:
-        output = blocks_of(self.output) if self.format == "markdown" else None
-        # Markdown that holds only link definitions would show as nothing.
+        output = blocks_of(self.output, self.file_addresses()) if self.format == "markdown" else None
         output = output or [Block(self.output, code=self.format == "columns")]
         return tuple(
             block for block in (Block(self.text), *output, Block(self.closing)) if block.text.strip()

@@ -1,8 +1,8 @@
 """Results and output, as the pages show them."""
 
 import re
+from collections.abc import Callable, Mapping
 from functools import lru_cache
-from urllib.parse import quote
 
 from markupsafe import Markup
 
@@ -10,14 +10,12 @@ from tareas.operations.approvals.kinds import kind_of
 from tareas.records import Run, Transcript
 from tareas.task.engines import engine_of
 from tareas.text import clip, prose
-from tareas.text.markdown import to_html, to_words
+from tareas.text.markdown import file_addresses, to_html, to_words
 from tareas.text.sizes import file_size
 from tareas.web.downloads import named_as_image
 
 __all__ = ["clip", "file_size", "named_as_image"]
 
-# Beyond this, text is shown as it was written: laying it out would take seconds.
-_LONGEST_MARKDOWN = 100_000
 _ROOM_FOR_ALL_STEPS = 600_000
 _GAP_BETWEEN_COLUMNS = re.compile(r"\S(  |\t)[ \t]*\S")
 # The parser escapes each "<" of the text, so these match only its own tags.
@@ -29,20 +27,19 @@ _FOR_THE_PAGE = (
     (re.compile(r"<a href="), '<a rel="noopener noreferrer nofollow" href='),
     (re.compile(r"<(/?)h[3-6]>"), r"<\1h4>"),
     (re.compile(r"<(/?)h[12]>"), r"<\1h3>"),
-    (re.compile(r"<(p|li|h3|h4)>"), r'<\1 dir="auto">'),
+    (re.compile(r"<(p|li|h3|h4)\b"), r'<\1 dir="auto"'),
 )
 
 
-def markdown(text: str) -> Markup:
-    if len(text) > _LONGEST_MARKDOWN:
-        return Markup('<p class="prose">{}</p>').format(prose(text))
-    return Markup(_html(text))
+def markdown(text: str, files: Mapping[str, str] | None = None) -> Markup:
+    html = _html(text, tuple((files or {}).items()))
+    return Markup(html) if html else Markup('<p class="prose">{}</p>').format(prose(text))
 
 
 # An open page asks again every few seconds.
 @lru_cache(maxsize=128)
-def _html(text: str) -> str:
-    html = to_html(text)
+def _html(text: str, files: tuple[tuple[str, str], ...]) -> str:
+    html = to_html(text, dict(files))
     for pattern, replacement in _FOR_THE_PAGE:
         html = pattern.sub(replacement, html)
     return html
@@ -75,8 +72,9 @@ def room_for_each(count: int) -> int:
     return min(max(_ROOM_FOR_ALL_STEPS // max(count, 1), 400), 20_000)
 
 
-def file_path(run: Run, name: str) -> str:
-    return f"/runs/{run.id}/files/{quote(name, safe='')}"
+def files_of(run: Run | None, link: Callable[[str], str]) -> dict[str, str]:
+    """The address of each, by its name."""
+    return file_addresses(link(f"/runs/{run.id}"), (file.name for file in run.files)) if run else {}
 
 
 def activity(run: Transcript) -> str:
