@@ -19,6 +19,7 @@ from tareas.operations.definitions import definitions
 from tareas.store.schema import metadata
 from tareas.store.schema.columns import instant_text
 from tareas.task.definition import define
+from tareas.text.words import to_index
 from tests.support.servers import PostgresServer
 from tests.support.site import Site, now
 from tests.support.web import serving
@@ -46,6 +47,12 @@ def task_rows(count, at):
         }
 
 
+def report(number, count):
+    """Words that every result has, that a few have, that one has, and that only the older half has."""
+    old = " The legacy server is up." if number < count / 2 else ""
+    return "All is well. " * 14 + f"Disk{number % 1000:03} was checked as job{number}.{old}"
+
+
 def run_rows(count, tasks, waiting, at):
     """The newest fifth is one watchdog's, with nothing to report: the inbox has to look past it."""
     same = {"manual": False, "late": False, "trusted": False, "queue": "tareas", "timezone": "UTC"}
@@ -56,13 +63,15 @@ def run_rows(count, tasks, waiting, at):
         when = instant_text(at - timedelta(seconds=2 * (count - number)))
         failed = not watchdog and number % 53 == 0
         quiet = not (failed or waits) and (watchdog or number % 3 > 0)
+        output = None if quiet or waits else report(number, count)
         yield same | {
             "id": id_of("run", number),
             "task_id": id_of("task", task),
             "task_name": f"task {task}",
             "status": "waiting" if waits else "failed" if failed else "succeeded",
             "quiet": quiet,
-            "output": None if quiet else "All is well. " * 15,
+            "output": output,
+            "words": to_index(output),
             **dict.fromkeys(("due_at", "created_at", "started_at"), when),
             "finished_at": None if waits else when,
         }
@@ -161,6 +170,16 @@ def pages(tasks, runs):
         "schedule preview": "/tasks/preview?schedule=weekdays+at+9am",
         "results": "/results",
         "a task's results": f"/results?task={busiest}",
+        "unread results": "/results?unread=1",
+        "results of some tasks": "/results?task=777" if tasks > 777 else "/results?task=7",
+        "results of most tasks": "/results?task=task",
+        "results, no such word": "/results?q=nothing",
+        "results, a rare word": "/results?q=disk003",
+        "results, a common word": "/results?q=well",
+        "results, an old word": "/results?q=legacy",
+        "results, word and task": f"/results?q=well&task={busiest}",
+        "results, word and date": f"/results?q=well&until={runs}s",
+        "results, between dates": f"/results?since={runs + 3600}s&until={runs}s",
         "spend": "/spend",
         "runs": "/runs",
         "failed runs": "/runs?status=failed",

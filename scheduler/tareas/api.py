@@ -18,10 +18,12 @@ from tareas.operations.context import Context, local_actor
 from tareas.operations.definitions import edits
 from tareas.operations.paging import each
 from tareas.operations.runs import diffs, full_log, replies, retries, runs, spending, trials
+from tareas.operations.runs.searches import When, search_for
 from tareas.operations.tasks import notes
 from tareas.operations.transfer import backups, exporting, importing
 from tareas.operations.webhooks import managing
 from tareas.records import Approval, Diff, Grant, Note, Run, Task, TaskSpend, Transcript, Verdict
+from tareas.schedules import zone_named
 from tareas.text.files import read_text
 
 log = logging.getLogger(__name__)
@@ -117,11 +119,19 @@ class Scheduler:
         """Queue a new run of this one's definition and input, and return at once."""
         return retries.retry(self._ctx, _reference(run))
 
-    def runs(self, task: Task | str | UUID | None = None, *, limit: int | None = 100) -> builtins.list[Run]:
-        """Newest first."""
-        return [
-            *each(partial(runs.listing, self._ctx, task=None if task is None else _reference(task)), limit)
-        ]
+    def runs(
+        self,
+        task: Task | str | UUID | None = None,
+        *,
+        limit: int | None = 100,
+        search: str | None = None,
+        since: When = None,
+        until: When = None,
+    ) -> builtins.list[Run]:
+        """Newest first. `search` gives words of a result, and the times say when it ended."""
+        wanted = search_for(search, since, until, zone_named(self._ctx.settings.timezone))
+        reference = None if task is None else _reference(task)
+        return [*each(partial(runs.listing, self._ctx, task=reference, wanted=wanted), limit)]
 
     def get_run(self, run: Run | str | UUID) -> Run:
         return runs.get(self._ctx, _reference(run))

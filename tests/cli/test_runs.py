@@ -31,6 +31,16 @@ def test_runs_come_newest_first_and_outlive_their_task(cli):
     assert "it is empty" in cli.refusal("runs", "")
 
 
+def test_a_search_shows_where_its_word_is(cli):
+    finish(cli.site, task := cli.site.create(), output="All is well.\n" * 30 + "The volume is full.")
+    finish(cli.site, task, output="All is well.")
+    [found] = [
+        line for line in cli.screen("runs", "--search", "volume", "--since", "1h") if "succeeded" in line
+    ]
+    assert "The volume" in found
+    assert "No run matches." in cli.out("runs", "--search", "volume", "--until", "2020-01-01")
+
+
 def test_log_shows_the_steps_and_what_waits(cli):
     approval = ask(cli.site, cli.site.create("Tidy up"), "rm old", earlier=("ls -l", "old\nnew\n"))
     shown = cli.out("log", approval.run_id[:8])

@@ -15,7 +15,10 @@ from tareas.store.schema import metadata
 
 def test_the_migrations_give_the_declared_schema(site):
     with site.ctx.db.read() as tx:
-        context = MigrationContext.configure(tx.connection, opts={"version_table": migrate.VERSION_TABLE})
+        # SQLAlchemy cannot declare the text index, which test_search.py tries.
+        declared = {"include_name": lambda name, *_: not (name or "").startswith("run_words")}
+        options = declared | {"version_table": migrate.VERSION_TABLE}
+        context = MigrationContext.configure(tx.connection, opts=options)
         assert compare_metadata(context, metadata) == []
         assert context.get_current_revision() == migrate.HEAD
         for table in metadata.tables.values():

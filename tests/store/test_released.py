@@ -58,6 +58,8 @@ def test_a_released_database_opens_and_its_parked_run_resumes(bench, database_ur
         ("Parked", None),
         ("Once", "Hello"),
     ]
+    [earlier] = (run for run in bench.scheduler.runs() if run.output)
+    assert bench.scheduler.runs(search=earlier.output) == [earlier]
     assert sync(bench.ctx).added == []
 
     model.replies(text("Two."))

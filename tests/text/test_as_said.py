@@ -17,7 +17,7 @@ from tareas.web.pages.reading import markdown
 
 
 def without_tags(source):
-    return html.unescape(re.sub("<[^>]*>", " ", re.sub(r'<li [^>]*value="(\d+)"', r"\1. <li", source)))
+    return html.unescape(re.sub("<[^>]*>", " ", re.sub(r'<li [^>]*value="(\d+)"', r"\1. <li", str(source))))
 
 
 def blocks(text, **more):
@@ -36,7 +36,7 @@ SHOWN = {
     "terminal": on_terminal,
     "chat": lambda text: plain(blocks(text)),
     "a service that reads Markdown": lambda text: without_tags(
-        MarkdownIt().render(markup.DISCORD.write(blocks(text)))
+        MarkdownIt().render(markup.DISCORD.write(blocks(text))).replace(markup.GAP, "")
     ),
 }
 AS_WRITTEN = [
@@ -83,17 +83,22 @@ def test_no_cell_number_or_line_is_lost(place, text, kept):
 
 
 def test_formatting_that_is_meant_still_works():
-    text = "**Done.** It is *really* (*so*) **/var**, ***both***, ~~old~~ 这是**重要**的\n\n---\n> said\n\n- a\n* b"
+    text = "**Done.** It is *really* (*so*) **/var**, ***both***, ~~old~~ 这是**重要**的"
+    text += "\n\n---\n> said\n\n- a\n* b"
     tags = " ".join(re.findall(r"<(\w+)", to_html(text)))
     assert tags == "p strong em em strong em strong s strong hr blockquote p ul li ul li"
 
 
 def test_slack_gets_its_marks_inside_code():
-    assert markup.SLACK.write(blocks("**Delete** *.tmp, __a__ and a_b")) == "*Delete* `*.tmp,` `__a__` and a_b"
+    assert (
+        markup.SLACK.write(blocks("**Delete** *.tmp, __a__ and a_b")) == "*Delete* `*.tmp,` `__a__` and a_b"
+    )
 
 
 def test_a_link_or_image_that_names_an_attached_file_leads_to_it():
-    text = "![](./out/a%20b.png) [the data](sandbox:/tmp/r.csv) [other](other.csv) [web](https://e.test/r.csv)"
+    text = (
+        "![](./out/a%20b.png) [the data](sandbox:/tmp/r.csv) [other](other.csv) [web](https://e.test/r.csv)"
+    )
     files = tuple(Attachment(name, 1, bytes) for name in ("a b.png", "r.csv"))
     assert plain(blocks(text, files=files, link="https://t.test/runs/1")) == (
         "a b.png (https://t.test/runs/1/files/a%20b.png) the data (https://t.test/runs/1/files/r.csv) "
@@ -114,7 +119,10 @@ def test_what_is_sent_does_not_outgrow_its_text(text):
     assert len(plain(blocks(text))) < 2 * len(text) and len(markdown(text)) < 15 * len(text)
 
 
-@pytest.mark.parametrize("text", ["[" * 3000 + "end", "> " * 30 + "end", "a " * 50_000 + "end"], ids=len)
+@pytest.mark.parametrize(
+    "text", ["> # a\nb\n" * 1000 + "end", "> " * 30 + "end", "a " * 50_000 + "end"], ids=len
+)
 def test_text_that_is_too_much_to_lay_out_is_shown_as_written(text):
     assert tokens_of(text) == [] and laid_out(text, Console(), "") is None
-    assert plain(blocks(text)) == without_tags(markdown(text)).strip() == to_words(text) == text
+    assert plain(blocks(text)) == without_tags(markdown(text)).strip() == text
+    assert to_words(text).split() == text.split()

@@ -23,7 +23,7 @@ ROUTES = {
         GET /api/tasks, GET /api/tasks/{id}, GET /api/tasks/{id}/permits, GET /api/runs, GET /api/runs/{id},
         GET /api/approvals, GET /api/approvals/{id}, GET /api/grants, GET /metrics, POST /mcp, POST /mcp/,
         GET /, GET /health, GET /approvals, GET /approvals/{id}, GET /grants, GET /tasks, GET /tasks/{id},
-        GET /results, GET /runs, GET /runs/{id}, POST /logout, GET /spend, GET /api/spend,
+        GET /results, POST /results, GET /runs, GET /runs/{id}, POST /logout, GET /spend, GET /api/spend,
         GET /runs/{id}/files/{name}, GET /api/runs/{id}/files/{name}, GET /api/export,
         GET /runs/{id}/diff, GET /api/runs/{id}/diff, GET /runs/{id}/full, GET /api/tasks/{id}/note""",
     "approver": """

@@ -60,12 +60,22 @@ def parse_duration(text: str) -> timedelta:
     return _read("duration", '"90s" or "2h"', text, read_duration)
 
 
-def parse_moment(text: str, zone: ZoneInfo, now: datetime) -> datetime:
-    """One instant, in UTC. Where the text leaves the day open, it means the latest such moment."""
+def parse_moment(text: str, zone: ZoneInfo, now: datetime, *, end_of_day: bool = False) -> datetime:
+    """One instant, in UTC. Where the text leaves the day open, it means the latest such moment.
+
+    A day without a time means its start, or with `end_of_day` the start of the next.
+    """
     from tareas.schedules.phrases.grammar import read_phrase
     from tareas.schedules.phrases.single import moment
 
-    return _read("time", '"yesterday 9am"', text, lambda t: moment(read_phrase(t), zone, now.astimezone(UTC)))
+    def read(tidied: str) -> datetime:
+        phrase = read_phrase(tidied)
+        found = moment(phrase, zone, now.astimezone(UTC))
+        if end_of_day and not phrase.said() & {"times", "part", "delay", "instant"}:
+            return (found.astimezone(zone) + timedelta(days=1)).astimezone(UTC)
+        return found
+
+    return _read("time", '"yesterday 9am"', text, read)
 
 
 def _read(what: str, example: str, text: str, reader: Callable[[str], _T]) -> _T:

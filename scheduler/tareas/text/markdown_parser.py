@@ -1,6 +1,6 @@
 """Markdown in which a mark is formatting only where it could hardly be anything else.
 
-Models write paths, globs, sums, cron lines and diffs outside code spans, and CommonMark would eat their marks.
+Models write paths, globs, sums, cron lines and diffs outside code spans, whose marks CommonMark would eat.
 """
 
 import re

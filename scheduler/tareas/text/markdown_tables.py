@@ -1,7 +1,7 @@
 """Reads a Markdown table without losing a cell.
 
-The library's rule splits at a pipe inside code, drops the cells beyond the header's, and fills short rows without a
-limit that follows the text's length.
+The library's rule splits at a pipe inside code, drops the cells beyond the header's, and fills short rows
+without a limit that follows the text's length.
 """
 
 import re

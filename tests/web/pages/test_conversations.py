@@ -33,7 +33,7 @@ def test_answer_two_questions_and_reply_to_the_result_on_a_phone(bench, model, n
         tab = new_tab(base_url=served.url, viewport={"width": 360, "height": 740})
 
         def update():
-            with tab.expect_response(tab.url):
+            with tab.expect_response(tab.url.partition("#")[0]):
                 tab.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
 
         tab.goto(f"/login?token={token}&next=/runs/{run.id}")
@@ -55,19 +55,61 @@ def test_answer_two_questions_and_reply_to_the_result_on_a_phone(bench, model, n
         expect(tab.locator("#conversation .answer")).to_have_text(["Open a pull request", "Tuesday"])
         tab.get_by_label("Reply").fill("Why Tuesday?")
         tab.get_by_label("Reply").blur()
-        key = tab.locator("#reply [name=key]").input_value()
         update()
-        expect(tab.locator("#reply [name=key]")).not_to_have_value(key)
         tab.get_by_role("button", name="Send reply").click()
-        expect(tab.locator("#conversation .prompt")).to_have_text(
-            "Ana in reply to the run before Why Tuesday?"
-        )
+        expect(tab.locator(".said .prose")).to_have_text("Why Tuesday?")
 
         bench.resume(bench.scheduler.runs()[0])
         update()
-        expect(tab.locator("#result")).to_contain_text("Because you said so.")
-        tab.get_by_role("link", name="the run before").click()
-        expect(tab.locator("#result")).to_contain_text("It goes out on Tuesday.")
+        expect(tab.locator("#thread :is(.markdown, .said .prose)")).to_have_text(
+            ["It goes out on Tuesday.", "Why Tuesday?", "Because you said so."]
+        )
+
+
+def test_a_draft_survives_until_its_reply_has_arrived_once(bench, model, new_tab):
+    model.replies(text("Two disks."), text("The first."), text("Since Monday."))
+    report = bench.work(bench.create())
+    with serving(bench) as served:
+        tab = new_tab(base_url=served.url, viewport={"width": 360, "height": 740})
+        box, send = tab.get_by_label("Reply"), tab.get_by_role("button", name="Send reply")
+        tab.goto(f"/login?token={served.token}&next=/runs/{report.id}")
+        box.fill("Which\none?")
+        tab.reload()
+        expect(box).to_have_value("Which\none?")
+
+        tab.route("**/runs/*", lambda route: route.fulfill(status=502, body="Bad gateway"))
+        with tab.expect_navigation():
+            send.click()
+        tab.unroute("**/runs/*")
+        tab.go_back()
+        expect(box).to_have_value("Which\none?")
+
+        send.click()
+        expect(tab.locator(".said")).to_be_in_viewport()
+        expect(send).to_be_disabled()
+        expect(box).to_have_value("")
+        bench.resume(bench.scheduler.runs()[0])
+        tab.go_back()
+        expect(tab.locator("#thread .markdown")).to_have_text(["Two disks.", "The first."])
+        expect(box).to_have_value("")
+
+        box.fill("Since when?")
+        send.click()
+        expect(tab.locator(".said")).to_have_count(2)
+        last, middle, first = bench.scheduler.runs()
+        assert (last.reply_to, middle.reply_to) == (middle.id, first.id)
+
+
+def test_run_again_is_never_where_cancel_was(bench, new_tab):
+    task = bench.create()
+    with serving(bench) as served:
+        for width in (360, 1200):
+            tab = new_tab(base_url=served.url, viewport={"width": width, "height": 740})
+            tab.goto(f"/login?token={served.token}&next=/runs/{bench.scheduler.run(task).id}")
+            pressed = (cancel := tab.get_by_role("button", name="Cancel run")).bounding_box()
+            cancel.click()
+            again = tab.get_by_role("button", name="Run again").bounding_box()
+            assert again["y"] > pressed["y"] + pressed["height"] or again["x"] + again["width"] < pressed["x"]
 
 
 def test_wrong_and_repeated_answers_and_replies_change_nothing(bench, model):
@@ -101,7 +143,8 @@ def test_wrong_and_repeated_answers_and_replies_change_nothing(bench, model):
         assert "Declined by token holder" in page.text
         refused = person.submit(page, run.id, text="x" * 20_001)
         assert (refused.status, "x" * 20_001 in refused.text) == (400, True)
-        assert len({person.submit(page, run.id, text="Why?").url for _ in range(2)}) == 1
+        forms = (page, page, person.open(f"/runs/{run.id}"))
+        assert len({person.submit(form, run.id, text="Why?").url for form in forms}) == 1
         sent = {"json": {"text": "And then?"}, "headers": {"Idempotency-Key": "once"}}
         first, again = (api.post(f"/api/runs/{run.id}/reply", **sent) for _ in range(2))
         assert (first.status_code, first.json()["reply_to"]) == (202, run.id)

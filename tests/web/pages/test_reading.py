@@ -5,8 +5,9 @@ import pytest
 from sqlalchemy import event
 
 from benchmarks import pages as benchmark
-from tareas.operations.runs import runs
+from tareas.operations.runs import inbox
 from tareas.store.ledger import daily_totals
+from tareas.store.runs.search import Search
 from tareas.text.money import dollars
 from tareas.web.pages import PAGES, charts, wording
 from tests.web.pages.visitor import HOSTILE, ask, end
@@ -115,7 +116,8 @@ def test_the_benchmark_opens_every_page(database, capsys):
 def test_the_inbox_does_not_read_through_quiet_runs(sqlite_site, task, index):
     sent = []
     event.listen(sqlite_site.ctx.db.engine, "before_cursor_execute", lambda *call: sent.append(call[2:4]))
-    runs.results(sqlite_site.ctx, limit=5, cursor="1-1", task=task and sqlite_site.create().id)
+    wanted = Search(since=datetime(2020, 1, 1, tzinfo=UTC), until=datetime(2021, 1, 1, tzinfo=UTC))
+    inbox.results(sqlite_site.ctx, wanted, limit=5, cursor="1-1", task=task and sqlite_site.create().id)
     [(statement, values)] = [call for call in sent if "NOT quiet" in call[0]]
     with sqlite_site.ctx.db.read() as tx:
         plan = str(tx.connection.exec_driver_sql(f"EXPLAIN QUERY PLAN {statement}", values).all())

@@ -8,7 +8,7 @@ from datetime import timedelta
 import pytest
 from playwright.sync_api import expect
 
-from tareas.operations.runs import runs
+from tareas.operations.runs import inbox
 from tareas.store.runs import files
 from tests.support.model_server import call, terminal, text
 from tests.support.site import now
@@ -23,11 +23,11 @@ def test_the_inbox_is_in_the_order_of_arrival_and_filters_by_task(site):
     first, *later = [end(site, task, output="Done").id for task in (slow, quick, quick, quick)]
     site.sql("UPDATE runs SET finished_at = :at", at=now() - timedelta(hours=1))
     site.sql("UPDATE runs SET finished_at = :at WHERE id = :id", at=now(), id=first)
-    page = runs.results(site.ctx, limit=2)
-    rest = runs.results(site.ctx, limit=2, cursor=page.next_cursor)
+    page = inbox.results(site.ctx, limit=2)
+    rest = inbox.results(site.ctx, limit=2, cursor=page.next_cursor)
     assert [report.run.id for report in page.items + rest.items] == [first, *reversed(later)]
     site.scheduler.delete(slow)
-    assert [report.run.id for report in runs.results(site.ctx, limit=5, task="slow").items] == [first]
+    assert [report.run.id for report in inbox.results(site.ctx, limit=5, task="slow").items] == [first]
 
 
 @pytest.mark.parametrize("database", ["sqlite"])
@@ -77,9 +77,39 @@ def test_an_open_page_shows_output_as_it_comes_and_keeps_it_after_a_cancel(bench
             attempt.lease.stop()
 
 
+def test_the_inbox_stands_still_is_searched_and_marks_what_was_read(home, served, new_tab):
+    task = home.create(name="Disk check")
+    for output in ("Filler. " * 200 + "The volume is nearly full.", "All is well."):
+        end(home, task, output=output)
+    tab = new_tab(base_url=served.url, viewport={"width": 360, "height": 740})
+    tab.goto(f"/login?token={served.token}&next=/results")
+    rows, unread = tab.locator(".inbox > li"), tab.locator(".inbox > .unread")
+    places = [row.bounding_box() for row in rows.all()]
+    end(home, task, output="Newer.")
+    tab.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+    expect(tab.get_by_role("link", name="Show 1 new result")).to_be_in_viewport()
+    assert [row.bounding_box() for row in rows.all()] == places
+
+    tab.get_by_role("button", name="Mark all read").click()
+    expect(rows).to_have_count(3)
+    expect(unread).to_contain_text(["Newer."])
+    unread.locator(".cover").click()
+    expect(tab.locator("#result")).to_contain_text("Newer.")
+    tab.go_back()
+    expect(rows).to_have_count(3)
+    expect(unread).to_have_count(0)
+
+    tab.get_by_label("Search results").fill("VOL full")
+    tab.get_by_text("Task and dates").click()
+    tab.get_by_label("Task", exact=True).fill("check dis")
+    tab.get_by_role("button", name="Search").click()
+    expect(tab.locator(".inbox mark")).to_have_text(["volume"])
+    assert tab.evaluate("document.documentElement.scrollWidth") <= 360
+
+
 def test_on_a_phone_tables_scroll_images_show_and_files_download(home, served, new_tab):
     row = "|" + " Quarterly |" * 12
-    run = end(home, home.create(), output=f"{row}\n{'|--:' * 12}|\n{row}")
+    run = end(home, home.create(), output=f"{row}\n{'|--:' * 12}|\n{row}\n\n![The dot](./out/dot.gif)")
     log = end(home, home.create(), "failed", output="\n".join(f"line  {number}" for number in range(200)))
     home.sql("UPDATE runs SET model = 'script' WHERE id = :id", id=log.id)
     with home.ctx.db.write() as tx:
@@ -94,6 +124,10 @@ def test_on_a_phone_tables_scroll_images_show_and_files_download(home, served, n
     assert tab.locator("#result td").count() == 12
     assert tab.evaluate("document.documentElement.scrollWidth") <= 360
     assert tab.locator("#result img").evaluate("image => image.naturalWidth") == 1
+    assert tab.locator("#result .wide").evaluate("table => (table.scrollLeft = 200, table.scrollLeft)") == 200
+    with tab.expect_download() as download:
+        tab.get_by_role("link", name="The dot", exact=True).click()
+    assert download.value.path().read_bytes() == PIXEL
     with tab.expect_download() as download:
         tab.get_by_text("año #1?.html").click()
     assert download.value.path().read_bytes().startswith(b"<script>")

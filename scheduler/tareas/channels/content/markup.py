@@ -8,14 +8,15 @@ from dataclasses import dataclass, replace
 from tareas.channels.content.blocks import Block, Piece, Style
 
 GAP = "\N{ZERO WIDTH SPACE}"
+_HARD_SPACE = "\N{NO-BREAK SPACE}"
 # The "@" of user@host is left alone, so that most commands can still be copied.
 _MENTION = re.compile(
     r"@(?=everyone|here|channel|all|room)|(?<![a-z0-9])@(?=[\w&!*])|<(?=!|users/|at\b)", re.IGNORECASE
 )
 _MARKDOWN = re.compile(
-    r"[\\*`~|\[\]<]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])|(?<!\S)[#>]|^[-=](?=[-=#])", re.MULTILINE
+    r"[\\*`~|\[\]<]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])|(?<!\S)[#>]|^[-=](?=[-=#]|$)", re.MULTILINE
 )
-_LIST_MARKER = re.compile(r"^( *(?:[-+]|\d+[.)])) ", re.MULTILINE)
+_LIST_MARKER = re.compile(r"^( *(?:[-+]|\d+[.)]))(?: |$)", re.MULTILINE)
 _SLACK_MARK = re.compile(r"\*|.~|(?<![^\W_])_|_(?![^\W_])")
 
 
@@ -52,7 +53,9 @@ class Markup:
             return self.code_block(without_mentions(block.text.strip("\n"))) + "\n\n"
         text = "".join(map(self._piece, block.pieces())).strip()
         if self.has_lists:
-            text = _LIST_MARKER.sub("\\1\N{NO-BREAK SPACE}", text)
+            text = _LIST_MARKER.sub(
+                lambda found: found[1] + (_HARD_SPACE if found[0][-1] == " " else GAP), text
+            )
         return self.paragraph.format(text.replace("\n", self.line_break))
 
     def _piece(self, piece: Piece) -> str:

@@ -1,6 +1,7 @@
 """Starting, listing, cancelling and explaining runs."""
 
 import re
+from collections.abc import Sequence
 from functools import partial
 from typing import Annotated
 
@@ -38,16 +39,29 @@ from tareas.operations.health import status
 from tareas.operations.paging import each
 from tareas.operations.runs import replies, retries, runs, why
 from tareas.operations.runs.reports import report_in
+from tareas.operations.runs.searches import search_for
 from tareas.records import Run, Transcript
 from tareas.records.causes import cause_tag, why_untrusted
+from tareas.schedules import zone_named
 from tareas.text import counted, prose, short
 from tareas.text.markdown import to_words
 from tareas.text.money import dollars
 from tareas.text.times import moment, stamp
+from tareas.text.words import passage
 
 _PAGE = 20
 _GIST = 160
 _Wait = Annotated[bool, typer.Option("--wait", help="Print the result. Exit 1 unless the run succeeds.")]
+_Search = Annotated[
+    str | None, typer.Option(metavar="WORDS", help="Only results that have all of these words.")
+]
+_Since = Annotated[
+    str | None,
+    typer.Option(metavar="WHEN", help='Only runs that ended from then on, such as "monday" or "7d".'),
+]
+_Until = Annotated[
+    str | None, typer.Option(metavar="WHEN", help="Only runs that ended by then. A day counts whole.")
+]
 
 
 def run_command(
@@ -127,21 +141,25 @@ def _print_result(run: Transcript) -> None:
 
 def runs_command(
     task: TaskFilter = None,
+    search: _Search = None,
+    since: _Since = None,
+    until: _Until = None,
     limit: LimitOption = None,
     as_json: JsonOption = False,
     config: ConfigOption = None,
 ) -> None:
     """List runs and their results, newest first."""
     with opened(config) as ctx:
-        listing = partial(runs.listing, ctx, task=task)
+        wanted = search_for(search, since, until, zone_named(ctx.settings.timezone))
+        listing = partial(runs.listing, ctx, task=task, wanted=wanted)
         if as_json:
             print_json_array(each(listing, limit))
             return
         page, zone = listing(limit=limit or _PAGE), ctx.settings.timezone
     if not page.items:
-        say("No runs yet.")
+        say("No run matches." if wanted else "No runs yet.")
         return
-    rows = [_row(run, zone) for run in page.items]
+    rows = [_row(run, zone, wanted.words) for run in page.items]
     roomy = not out.is_terminal or out.width >= 110
     # When one task is listed, leave out its name, which makes room for tokens and cost.
     left_out = {"Task"} if task else set() if roomy else {"Tokens", "Cost"}
@@ -153,12 +171,15 @@ def runs_command(
     say("The whole of a run: `tareas log ID`.", "dim")
 
 
-def _row(run: Run, zone: str) -> dict[str, Cell]:
+def _row(run: Run, zone: str, sought: Sequence[str]) -> dict[str, Cell]:
     parts = [run.reason, run.output] if run.status == "succeeded" else [run.reason or run.output]
     told = " ".join(filter(None, parts))[: 20 * _GIST]
     # A listed run does not name its model, but only a model uses tokens.
     if out.is_terminal and run.tokens and run.status == "succeeded":
         told = to_words(told)
+    said = "\n".join(filter(None, [run.reason, run.output, run.message]))
+    if found := passage(said, sought, before=12, after=_GIST):
+        told = "".join(found)
     gist = "(nothing to report)" if run.quiet else re.sub(r"[ \t\n]+", " ", prose(told)).strip()
     tags = ", ".join(
         filter(None, [cause_tag(run), "input" if run.has_input else "", "late" if run.late else ""])

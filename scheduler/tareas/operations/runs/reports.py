@@ -18,6 +18,8 @@ class Report:
     # The output of the command that ended the run, which is stored in front of the words.
     printed: str = ""
     printed_by: StepKind | None = None
+    # By whoever asked for it.
+    unread: bool = False
 
 
 def report_of(run: Run, model: str | None, last_step: Step | None) -> Report:

@@ -10,14 +10,13 @@ from tareas.operations.context import Context
 from tareas.operations.definitions import agent_rules
 from tareas.operations.permissions import Permission
 from tareas.operations.runs import endings, webhook_text
-from tareas.operations.runs.reports import Report, report_of
 from tareas.operations.runs.starting import Origin, as_it_is_now, checked_input, start_extra
 from tareas.records import Page, Run, RunStatus, Transcript
 from tareas.service.known_secrets import mask_for, secrets_of_task
 from tareas.store.approvals import approvals
 from tareas.store.deliveries import deliveries
 from tareas.store.engine.database import Transaction
-from tareas.store.runs import files, history, inputs, runs, steps
+from tareas.store.runs import files, history, inputs, runs, search, steps
 from tareas.store.tasks.idempotency_keys import KeyedRequest
 from tareas.text import quoted, short
 
@@ -107,12 +106,17 @@ def listing(
     cursor: str | None = None,
     task: str | None = None,
     status: RunStatus | None = None,
+    wanted: search.Search | None = None,
 ) -> Page[Run]:
-    """Newest first. `task` may name one that has since been removed."""
+    """Newest first. `task` may name one that has since been removed. A search finds only runs that ended."""
     if status not in (None, *get_args(RunStatus)):
         raise InputError(f"status: expected one of {', '.join(get_args(RunStatus))}, got {quoted(status)}.")
     with ctx.db.read() as tx:
         task_id = tasks.id_in_history(ctx, tx, task) if task else None
+        if wanted:
+            return search.listing(
+                tx, wanted, ctx.scope, task_id=task_id, status=status, limit=limit, cursor=cursor
+            )
         return history.listing(tx, ctx.scope, task_id=task_id, status=status, limit=limit, cursor=cursor)
 
 
@@ -121,20 +125,6 @@ def recent_outcomes(ctx: Context, task_ids: list[str], *, each: int) -> dict[str
     ctx.require(Permission.SEE_ALL_TASKS)
     with ctx.db.read() as tx:
         return history.recent_statuses(tx, task_ids[:200], each)
-
-
-def results(ctx: Context, *, limit: int, cursor: str | None = None, task: str | None = None) -> Page[Report]:
-    """Failures, and successes that had something to report. The last to arrive comes first."""
-    ctx.require(Permission.SEE_ALL_RESULTS)
-    with ctx.db.read() as tx:
-        task_id = tasks.id_in_history(ctx, tx, task) if task else None
-        found = history.results(tx, task_id=task_id, limit=limit, cursor=cursor)
-        public = files.added_to(tx, [run.public() for run in found.items])
-        last = steps.able_to_end(tx, [run.id for run in public if run.status == "failed"])
-    reports = [
-        report_of(run, row.model, last.get(run.id)) for run, row in zip(public, found.items, strict=True)
-    ]
-    return Page.model_construct(items=reports, next_cursor=found.next_cursor)
 
 
 def finished_since(ctx: Context, since: datetime, *, limit: int) -> list[Run]:

@@ -38,11 +38,13 @@ def listing(
     state: str | None = None,
 ) -> Page[Task]:
     if is_removed(state):
-        return removed.listing(ctx, limit=limit, cursor=cursor, search=_search(search))
+        return removed.listing(ctx, limit=limit, cursor=cursor, search=checked_search(search))
     wanted = _state(state)
     with ctx.db.read() as tx:
         troubles = Troubles(ctx, tx)
-        selection = Selection(tx, ctx.scope, _search(search), troubles.of_all(thorough=wanted == "attention"))
+        selection = Selection(
+            tx, ctx.scope, checked_search(search), troubles.of_all(thorough=wanted == "attention")
+        )
         page = selection.page(wanted, limit=limit, cursor=cursor)
         return Page.model_construct(items=troubles.public(page.items), next_cursor=page.next_cursor)
 
@@ -54,7 +56,7 @@ def overview(
     wanted = _state(state)
     with ctx.db.read() as tx:
         troubles = Troubles(ctx, tx)
-        selection = Selection(tx, ctx.scope, _search(search), troubles.of_all(thorough=True))
+        selection = Selection(tx, ctx.scope, checked_search(search), troubles.of_all(thorough=True))
         counts = selection.counts(STATES)
         if not (counts[wanted] or cursor):
             return Overview(wanted, [], None, None, counts)
@@ -75,7 +77,7 @@ def _state(given: str | None) -> TaskState | None:
     return None if given is None else cast(TaskState, word)
 
 
-def _search(given: str | None) -> str | None:
+def checked_search(given: str | None) -> str | None:
     if given and len(given) > LONGEST_SEARCH:
         raise InputError(f"search: has {len(given):,} characters; the limit is {LONGEST_SEARCH}.")
     return given and given.strip()

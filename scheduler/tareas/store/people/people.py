@@ -8,6 +8,7 @@ from sqlalchemy import delete, insert, select, update
 from tareas.records import PersonRole, Record
 from tareas.store.engine.database import Transaction
 from tareas.store.engine.lookup import columns_for, record
+from tareas.store.people import reading
 from tareas.store.schema import people
 
 
@@ -41,3 +42,4 @@ def change(tx: Transaction, name: str, **values: Any) -> None:
 
 def remove(tx: Transaction, name: str) -> None:
     tx.execute(delete(people).where(people.c.name == name))
+    reading.forget(tx, name)

@@ -1,25 +1,20 @@
 """Questions about past runs."""
 
-import re
 from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from functools import lru_cache, partial
 
-from sqlalchemy import Executable, bindparam, func, literal, select, text, tuple_, union_all
+from sqlalchemy import Executable, bindparam, func, select, union_all
 
-from tareas.errors import InputError
 from tareas.records import UNFINISHED, Page, Run, RunStatus
 from tareas.store.engine.database import Transaction
 from tareas.store.engine.lookup import Scope, columns_for, page, record, starts_with
 from tareas.store.runs import files
 from tareas.store.runs.runs import COLUMNS, StoredRun
-from tareas.store.schema import IS_RESULT, NO_TRIAL, runs
-from tareas.text import quoted
+from tareas.store.schema import NO_TRIAL, runs
 
 _PUBLIC = select(*columns_for(Run, runs))
 _run = partial(record, Run)
-_EPOCH = datetime.fromtimestamp(0, UTC)
-_TICK = timedelta(microseconds=1)
 
 
 def listing(
@@ -48,27 +43,6 @@ def latest(tx: Transaction, task_id: str, limit: int) -> list[Run]:
     """Newest first, without trials."""
     query = _PUBLIC.where(runs.c.task_id == task_id, NO_TRIAL).order_by(runs.c.seq.desc())
     return [_run(row) for row in tx.execute(query.limit(limit))]
-
-
-def results(tx: Transaction, *, task_id: str | None, limit: int, cursor: str | None) -> Page[StoredRun]:
-    """Failures, and successes that were not quiet. The last to end comes first."""
-    # A partial index is used only when the query repeats its condition literally.
-    query = select(runs.c.seq, *COLUMNS).where(text(IS_RESULT), NO_TRIAL)
-    order = [runs.c.finished_at, runs.c.seq]
-    if task_id:
-        # As a range, or PostgreSQL would look for a busy task's results among everyone's.
-        as_range = (runs.c.task_id >= task_id) & (runs.c.task_id <= task_id)
-        query = query.where(as_range if tx.postgres else runs.c.task_id == task_id)
-        order = [runs.c.task_id, *order]
-    if cursor:
-        if not (parts := re.fullmatch(r"([0-9]{1,17})-([0-9]{1,18})", cursor)):
-            raise InputError(f"cursor: expected the next_cursor of an earlier page, got {quoted(cursor)}.")
-        ended = literal(_EPOCH + int(parts[1]) * _TICK, runs.c.finished_at.type)
-        query = query.where(tuple_(runs.c.finished_at, runs.c.seq) < tuple_(ended, literal(int(parts[2]))))
-    rows = tx.execute(query.order_by(*(column.desc() for column in order)).limit(limit + 1)).all()
-    last = rows[limit - 1] if len(rows) > limit else None
-    following = f"{((last.finished_at or _EPOCH) - _EPOCH) // _TICK}-{last.seq}" if last else None
-    return Page.model_construct(items=[StoredRun(*row[1:]) for row in rows[:limit]], next_cursor=following)
 
 
 def finished_since(tx: Transaction, since: datetime, limit: int) -> list[Run]:

@@ -14,6 +14,7 @@ from tareas.store.schema import runs, tasks
 from tareas.store.tasks.tasks import StoredTask
 from tareas.task.definition import Options
 from tareas.task.stored_options import read_options
+from tareas.text.words import to_index
 
 SOURCES: dict[RunStatus, tuple[RunStatus, ...]] = {
     "queued": ("queued", "running", "waiting"),
@@ -133,6 +134,8 @@ def move(tx: Transaction, run: StoredRun, to: RunStatus, **values: Any) -> Store
     implied = _implied(tx, to, values)
     if run.status == "running" and to != "running":
         implied |= {"lease_until": None, "worked_secs": run.worked_secs + seconds_worked(run, tx.now)}
+    if to in ("succeeded", "failed") and not values.get("quiet"):
+        implied["words"] = to_index(run.message, values.get("reason"), values.get("output"))
     seen = {"run_id": run.id, "seen_status": run.status, "seen_attempt": run.attempt}
     if row := tx.run(_MOVE, implied | values | seen):
         return StoredRun(*row)

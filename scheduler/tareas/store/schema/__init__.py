@@ -7,7 +7,7 @@ from tareas.store.schema.delivery_tables import deliveries, listeners
 from tareas.store.schema.journal_tables import diffs, files, steps
 from tareas.store.schema.ledger_tables import daily_totals, events
 from tareas.store.schema.parts import metadata
-from tareas.store.schema.people_tables import people, server_logins, sessions
+from tareas.store.schema.people_tables import people, read_marks, readers, server_logins, sessions
 from tareas.store.schema.run_tables import IS_RESULT, NO_TRIAL, inputs, runs
 from tareas.store.schema.service_tables import models, processes, requests, restores, troubles
 from tareas.store.schema.snapshot_tables import snapshots

@@ -1,4 +1,4 @@
-"""People and their sessions."""
+"""People, their sessions, and what they have read."""
 
 from sqlalchemy import (
     Column,
@@ -31,6 +31,21 @@ sessions = Table(
     # Of the token that logged in. The session ends when that token does.
     required("token_hash", Id),
     required("expires_at", Instant),
+)
+
+read_marks = Table(
+    "read_marks",
+    metadata,
+    Column("run_id", Id, primary_key=True),
+    Column("reader", Prose, primary_key=True),
+)
+
+# Whoever has marked all results as read, up to a time.
+readers = Table(
+    "readers",
+    metadata,
+    Column("name", Prose, primary_key=True),
+    required("read_until", Instant),
 )
 
 # The tokens that people have given Tareas for MCP servers. No backup holds them.

@@ -67,6 +67,8 @@ runs = Table(
     Column("options", Text, key="options_json", nullable=False),
     Column("reason", Prose),
     Column("output", Prose),
+    # What a search finds a result by. A migration makes each database's text index of it, `run_words`.
+    Column("words", Text),
     required("prompt", Text),
     required("cause", Text, "'schedule'"),
     Column("started_by", Prose),
@@ -104,6 +106,7 @@ runs = Table(
     index("runs_by_outcome", "status", "seq", where="finished_at IS NOT NULL"),
     index("runs_results", "finished_at", "seq", where=IS_RESULT),
     index("runs_results_of_task", "task_id", "finished_at", "seq", where=IS_RESULT),
+    sparse("runs_replies", "reply_to"),
     sparse("runs_ready", "ready_at"),
     index("runs_published", "queue", "published_at", where="published_at IS NOT NULL"),
     index("runs_line", "wait_queue", "seq", where="line IS NOT NULL"),

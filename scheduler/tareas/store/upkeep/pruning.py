@@ -18,6 +18,7 @@ from tareas.store.schema import (
     grants,
     inputs,
     processes,
+    read_marks,
     removed_tasks,
     requests,
     runs,
@@ -61,7 +62,7 @@ def prune_runs(tx: Transaction, since: datetime | None, before: datetime, limit:
         size += sum(file.size for file in owned[row.id]) + diff_sizes.get(row.id, 0)
         if size >= _BYTES_IN_A_BATCH:
             break
-    parts = (steps, files, diffs, inputs, approvals)
+    parts = (steps, files, diffs, inputs, approvals, read_marks)
     for table in parts:
         _delete_unlocked(tx, table, table.c.run_id.in_(ids))
     emptied = (~exists().where(table.c.run_id == runs.c.id) for table in parts)

@@ -1,8 +1,12 @@
-from fastapi import APIRouter, Response
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
 
 from tareas.operations.permissions import Permission
 from tareas.operations.runs import diffs, full_log, replies, retries, runs
+from tareas.operations.runs.searches import search_for
 from tareas.records import Diff, Page, Run, RunStatus, Transcript
+from tareas.schedules import zone_named
 from tareas.web.api.inputs import (
     Body,
     Ctx,
@@ -20,17 +24,29 @@ from tareas.web.downloads import download
 
 router = APIRouter(prefix="/api/runs", tags=["runs"])
 
+_Words = Annotated[str | None, Query(description="Only results that have all of these words.")]
+_When = Annotated[
+    str | None,
+    Query(
+        description='When it ended, such as "2030-07-01T09:00:00Z", "yesterday" or "7d". A day counts whole.'
+    ),
+]
+
 
 @router.get("")
 def list_runs(
     ctx: Ctx,
     task: TaskFilter = None,
     status: RunStatus | None = None,
+    search: _Words = None,
+    since: _When = None,
+    until: _When = None,
     limit: Limit = 100,
     cursor: Cursor = None,
 ) -> Page[Run]:
     """Newest first."""
-    return runs.listing(ctx, limit=limit, cursor=cursor, task=task, status=status)
+    wanted = search_for(search, since, until, zone_named(ctx.settings.timezone))
+    return runs.listing(ctx, limit=limit, cursor=cursor, task=task, status=status, wanted=wanted)
 
 
 @router.get("/{id}")

@@ -52,6 +52,7 @@ FORMS: dict[str, tuple[View, Permission]] = {
     "/tasks/{id}/delete": (tasks.delete, Permission.EDIT),
     "/tasks/{id}/undelete": (tasks.undelete, Permission.UNDELETE),
     "/tasks/{id}/webhook": (webhooks.change, Permission.MANAGE_WEBHOOKS),
+    "/results": (runs.mark_all_read, Permission.SEE_ALL_RESULTS),
     "/runs/{id}": (runs.reply, Permission.REPLY),
     "/runs/{id}/retry": (runs.retry, Permission.RETRY),
     "/runs/{id}/cancel": (runs.cancel, Permission.OPERATE),

@@ -5,7 +5,7 @@ from starlette.responses import Response
 from tareas.operations import tasks
 from tareas.operations.approvals import pending_approvals
 from tareas.operations.health import status
-from tareas.operations.runs import runs, spending
+from tareas.operations.runs import inbox, spending
 from tareas.operations.tasks import forecast
 from tareas.web.pages import charts
 from tareas.web.pages.visit import Visit
@@ -18,7 +18,7 @@ def home(visit: Visit) -> Response:
         waiting=pending_approvals.waiting(ctx, limit=5),
         has_tasks=bool(tasks.listing(ctx, limit=1).items),
         timeline=forecast.timeline(ctx, limit=7, cell=charts.CELL, cells=charts.CELLS),
-        results=runs.results(ctx, limit=4).items,
+        results=inbox.results(ctx, limit=4).items,
         days=spending.daily(ctx, count=charts.DAYS),
     )
 

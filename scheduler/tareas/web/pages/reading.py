@@ -12,9 +12,10 @@ from tareas.task.engines import engine_of
 from tareas.text import clip, prose
 from tareas.text.markdown import file_addresses, to_html, to_words
 from tareas.text.sizes import file_size
+from tareas.text.words import passage
 from tareas.web.downloads import named_as_image
 
-__all__ = ["clip", "file_size", "named_as_image"]
+__all__ = ["clip", "file_size", "named_as_image", "passage"]
 
 _ROOM_FOR_ALL_STEPS = 600_000
 _GAP_BETWEEN_COLUMNS = re.compile(r"\S(  |\t)[ \t]*\S")

@@ -211,14 +211,28 @@ function keepRows(page) {
   }
 }
 
+// The rows of a list that is being read never move. A link that floats over the page offers the new ones.
+function holdStill(fresh) {
+  const rows = all(".inbox > li", fresh);
+  for (const row of rows) document.getElementById(row.id)?.classList.toggle("unread", row.matches(".unread"));
+  const known = rows.findIndex((row) => document.getElementById(row.id));
+  const count = known < 0 ? rows.length : known;
+  const offer = document.querySelector("#arrivals a");
+  offer.hidden = !count;
+  const words = count === 1 ? "Show 1 new result" : known < 0 ? "Show the new results" : `Show ${count} new results`;
+  if (offer.textContent !== words) offer.textContent = words;
+}
+
 function update(answer) {
   const { page } = answer;
   document.title = page.title;
   keepRows(page);
   for (const region of all("[data-live]")) {
     const fresh = page.getElementById(region.id);
-    if (fresh) patch(region, fresh);
+    if (fresh && region.matches("[data-still]")) holdStill(fresh);
+    else if (fresh) patch(region, fresh);
   }
+  document.dispatchEvent(new Event("updated"));
   for (const fresh of all("#approvals > .approval", page)) {
     const card = document.getElementById(fresh.id);
     if (!card) document.querySelector("#approvals").append(fresh);
