@@ -7,7 +7,7 @@ from sqlalchemy import Connection, inspect, text
 from tareas.errors import UnavailableError
 from tareas.store.engine.database import Database, Purpose, Transaction
 
-HEAD = ""
+HEAD = "0032"
 VERSION_TABLE = "tareas_version"
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Tuple, literal, or_, select, text, tuple_
+from sqlalchemy import ColumnElement, Tuple, and_, false, func, literal, or_, select, text, tuple_
 
 from tareas.errors import InputError
 from tareas.records import Page, Run, RunStatus
@@ -125,7 +125,10 @@ def _ended(
         query = query.where(among(tx, runs.c.seq, found))
     elif only_results or search.words:
         # A partial index is used only when the query repeats its condition literally.
-        query = query.where(text(IS_RESULT), *map(_has_word, search.words))
+        query = query.where(text(IS_RESULT))
+        if search.words:
+            # PostgreSQL would take a bare LIKE to be rare, and sort every result.
+            query = query.where(func.coalesce(and_(*map(_has_word, search.words)), false()))
     else:
         query = query.where(runs.c.finished_at.is_not(None))
     if task_id:
@@ -159,6 +162,8 @@ def _indexed(tx: Transaction, words: Sequence[str]) -> list[int] | None:
         query = " ".join(f'"{word}"' + "*" * is_beginning(word) for word in words)
     values = {"query": query, "most": _FEW_RUNS + 1}
     found = list(tx.execute(_ON_POSTGRES if tx.postgres else _ON_SQLITE, values).scalars())
+    if tx.postgres:
+        tx.execute(text("SET LOCAL enable_seqscan TO DEFAULT"))
     return found if len(found) <= _FEW_RUNS else None
 
 

@@ -6,7 +6,7 @@ from alembic import op
 from tareas.store.schema.columns import Id, Instant
 from tareas.text.words import to_index
 
-revision = ""
+revision = "0032"
 down_revision = "0031"
 
 _ADD = "INSERT INTO run_words (rowid, words) SELECT new.seq, new.words WHERE new.words IS NOT NULL;"
