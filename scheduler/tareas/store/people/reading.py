@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, delete, func, select, text
+from sqlalchemy import ColumnElement, delete, select, text
 
 from tareas.store.engine.database import Transaction
 from tareas.store.engine.lookup import among, upsert
@@ -27,7 +27,7 @@ def unread_among(tx: Transaction, reader: str, run_ids: Collection[str]) -> set[
 def count_unread(tx: Transaction, reader: str, *, up_to: int) -> int:
     unread = select(runs.c.seq).where(text(IS_RESULT), NO_TRIAL, unread_by(tx, reader))
     newest = unread.order_by(runs.c.finished_at.desc()).limit(up_to)
-    return tx.execute(select(func.count()).select_from(newest.subquery())).scalar_one()
+    return len(tx.execute(newest).all())
 
 
 def mark(tx: Transaction, reader: str, run_ids: Collection[str]) -> None:

@@ -69,9 +69,11 @@ function guarded(change) {
   const places = () => new Map(all("form[data-guard]").map((form) => [form, placeOf(form)]));
   const same = (a, b) => a && b && a.action === b.action && Math.hypot(a.left - b.left, a.top - b.top) < 1;
   const before = places();
+  const row = document.querySelector("[data-still] li");
+  const rowTop = row?.getBoundingClientRect().top;
   change();
   const anchor = all(DECISIONS).find((form) => before.get(form)?.inSight);
-  const shift = anchor ? placeOf(anchor).top - before.get(anchor).top : 0;
+  const shift = anchor ? placeOf(anchor).top - before.get(anchor).top : row ? row.getBoundingClientRect().top - rowTop : 0;
   if (Math.abs(shift) >= 1) scrollBy(0, shift);
   const after = places();
   scrolledTo = scrollY;
