@@ -33,7 +33,8 @@ def test_a_crash_or_an_outage_fails_and_says_how_to_skip(bench, down, sandbox):
         "cat no-such-file | grep x",
         "cd no-such-folder && test -f x",
     ]:
-        run = bench.work(script(bench, "Go", precheck=precheck, sandbox=sandbox))
+        # A sandbox has a loopback of its own, and reaches the host's only through `hosts`.
+        run = bench.work(script(bench, "Go", precheck=precheck, sandbox=sandbox, hosts=[down] * sandbox))
         assert (run.status, "To skip on purpose" in run.reason) == ("failed", True), precheck
 
 
