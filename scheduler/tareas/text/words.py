@@ -22,10 +22,13 @@ class Passage(NamedTuple):
     after: str
 
 
+def _plain(text: str) -> str:
+    return text.lower() if text.isascii() else folded(text).lower()
+
+
 def words_of(text: str) -> list[str]:
     """Each once, without case or accents."""
-    plain = text.lower() if text.isascii() else folded(text).lower()
-    return list(dict.fromkeys(word[:_LONGEST_WORD] for word in _WORD.findall(plain)))
+    return list(dict.fromkeys(word[:_LONGEST_WORD] for word in _WORD.findall(_plain(text))))
 
 
 def to_index(*texts: str | None) -> str | None:
@@ -41,9 +44,11 @@ def is_beginning(word: str) -> bool:
 def passage(text: str, wanted: Sequence[str], *, before: int, after: int) -> Passage | None:
     """The first of the words that is in the text, with some characters of its line on each side."""
     beginnings = tuple(filter(is_beginning, wanted))
-    for match in _WORD.finditer(text[:_MOST_CHARACTERS] if wanted else ""):
+    lines = text[:_MOST_CHARACTERS].split("\n") if wanted else []
+    likely = (line for line in lines if any(map(_plain(line).__contains__, wanted)))
+    for match in (match for line in likely for match in _WORD.finditer(line)):
         if any(word in wanted or word.startswith(beginnings) for word in words_of(match[0])):
-            head, tail = text[: match.start()].rpartition("\n")[2], text[match.end() :].partition("\n")[0]
+            head, tail = match.string[: match.start()], match.string[match.end() :]
             return Passage(
                 head if len(head) <= before else f"…{head[-before:]}",
                 match[0][: 2 * _LONGEST_WORD],

@@ -25,7 +25,8 @@ def test_stored_text_is_text_on_every_page_and_nothing_comes_from_elsewhere(home
     home.scheduler.approve(ask(home, nasty, task=home.create(name=nasty, schedule="hourly")).id, always=True)
     approval = ask(home, nasty, task=task, reason=nasty)
     ids = {"approvals": approval.id, "tasks": task.id, "runs": ended.id}
-    paths = {path.format(id=ids.get(path.split("/")[1])) for path in PAGES if "{name}" not in path}
+    pages = [path for path in PAGES if not path.endswith(("{name}", "/diff"))]
+    paths = {path.format(id=ids.get(path.split("/")[1])) for path in pages} | {"/results?q=hacked"}
     for path in {*paths, f"/runs/{approval.run_id}"} - {"/health", "/tasks/new", "/tasks/preview"}:
         page = person.open(path)
         assert (page.status, f"{HOSTILE}\\u202e" in page.text) == (200, True), path
