@@ -4,7 +4,14 @@ BIN := .venv/bin
 HOST_PYTHON := $(if $(findstring /,$(PYTHON)),,cd / && )$(PYTHON)
 LOCK := uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate
 
-.PHONY: run up install quick test lint lowest chaos bench eval lock released
+# docs/outside-agents.md names these versions.
+AGENTS := opencode claude codex gemini
+PACKAGE_opencode := opencode-ai@1.19.5
+PACKAGE_claude := @agentclientprotocol/claude-agent-acp@0.117.1
+PACKAGE_codex := @agentclientprotocol/codex-acp@2.14.1
+PACKAGE_gemini := @google/gemini-cli@0.72.0
+
+.PHONY: run up install quick test lint lowest agents chaos bench eval lock released
 
 # A tour in a throwaway home.
 run: .venv/.run-installed
@@ -36,6 +43,14 @@ lowest: .venv/.dev-installed
 	uv pip install --quiet --python .venv/lowest --resolution lowest-direct --editable .
 	uv pip install --quiet --python .venv/lowest --group dev
 	.venv/lowest/bin/pytest -ra $(or $(ARGS),tests/test_main_job.py)
+
+# Needs Node.js 22 or later. The four outside agents, each with an empty home and a scripted model.
+agents: .venv/.dev-installed $(addprefix .tools/agents/,$(AGENTS))
+	PYTEST_AGENTS="$(AGENTS)" $(BIN)/pytest -ra $(addprefix tests/outside_agents/,test_published.py thorough.py) $(ARGS)
+
+.tools/agents/%: Makefile
+	npm install --silent --no-audit --no-fund --prefix $@ $(PACKAGE_$*)
+	@touch $@
 
 chaos: .venv/.dev-installed
 	$(BIN)/python -m tests.chaos $(ARGS)

@@ -27,6 +27,7 @@ _PATHS = (
     "runs/",
     "approvals/",
     "engines/",
+    "outside_agents/",
     "tools/",
 )
 _STARTS = {"subprocess.Popen", "os.fork", "os.forkpty", "os.posix_spawn", "os.system"}

@@ -13,6 +13,7 @@ from tareas.store.runs.runs import StoredRun
 from tareas.store.tasks import tasks
 from tareas.store.tasks.tasks import StoredTask
 from tareas.store.upkeep import processes
+from tareas.task.engines import engine_of
 from tareas_workers.runs.slots import Share
 from tareas_workers.workspace.workspace import default_folder
 
@@ -87,6 +88,9 @@ def _continued(tx: Transaction, task: StoredTask, run: StoredRun) -> Iterator[St
 
 def _may_have_written(settings: Settings, tx: Transaction, run: StoredRun) -> bool:
     """Whether it has started a command or an edit, or called a tool while it had a server on its host."""
+    # An outside agent's session is there from the start.
+    if engine_of(run.model).is_outside and run.finished_at is None:
+        return True
     local = {name for name, server in settings.mcp.items() if server.command}
     has_local = not local.isdisjoint(run.options.tools)
     return any(step.permit and (has_local or step.kind != "tool") for step in steps.of_run(tx, run.id))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from tareas.config import prices, secrets
+from tareas.config import outside_agents, prices, secrets
 from tareas.config.settings import Settings
 from tareas.task.definition import Options
 from tareas.task.engines import engine_of
@@ -59,6 +59,13 @@ def _beyond_the_model(settings: Settings, options: Options, model: str | None) -
         yield "effort", no_effort(model)
     if options.skills and not engine_of(model).has_agent:
         yield "skills", f"{model} has no agent to read skills. Remove skills, or choose a model."
+    if engine_of(model).is_outside and options.fallback_models:
+        yield "fallback_models", f"No model can take over from {model}. Remove fallback_models."
+    if "max_daily_cost" in options.model_fields_set and outside_agents.reports_no_cost(model):
+        yield (
+            "max_daily_cost",
+            f"max_daily_cost cannot limit {model}, which reports no cost. Use max_daily_tokens.",
+        )
     if uses_search(settings, options) and (not is_called or model.partition(":")[0] in _WITHOUT_SEARCH):
         yield "tools", no_search(model)
 

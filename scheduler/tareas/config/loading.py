@@ -37,7 +37,7 @@ VARIABLES = {
     "TAREAS_FLOWER_PORT": ("flower", "port"),
     "TAREAS_LOG_FORMAT": ("log", "format"),
 }
-_WITH_REFERENCES = ("channels", "mcp")
+_WITH_REFERENCES = ("channels", "mcp", "acp")
 
 
 def load_settings(
@@ -107,9 +107,9 @@ def _task_faults(
     tables: Mapping[str, Any], path: Path, home: Path, prompts: dict[Path, PromptFile]
 ) -> list[str]:
     """The tasks' own faults, so that one report lists everything even though the settings are broken."""
-    scheduler, channels, mcp, models = (
+    scheduler, channels, mcp, acp, models = (
         value if isinstance(value := tables.get(name), dict) else {}
-        for name in ("scheduler", "channels", "mcp", "models")
+        for name in ("scheduler", "channels", "mcp", "acp", "models")
     )
     stand_in = Settings.model_construct(
         home=home,
@@ -118,6 +118,7 @@ def _task_faults(
         scheduler=SchedulerTable(timezone="UTC", tasks=scheduler.get("tasks", ())),
         channels=channels,
         mcp=mcp,
+        acp=acp,
         secrets=dict.fromkeys(own_secrets(tables.get("secrets")), SecretTable.model_construct(hosts=())),
         models=dict.fromkeys(models, ModelTable(input_price=0, output_price=0)),
     )

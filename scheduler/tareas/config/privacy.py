@@ -23,6 +23,7 @@ def _holds_a_secret(settings: Settings) -> bool:
         settings.channels
         or settings.scheduler.heartbeat_url
         or any(server.env or server.headers or server.url for server in settings.mcp.values())
+        or any(agent.env for agent in settings.acp.values())
         or any(value and value in settings.config_text for value in values)
         or any(likely_secrets(_variables_in(table)) for table in tables if table)
     )

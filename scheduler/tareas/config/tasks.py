@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from tareas.config import idle_guards, prompt_files, secrets
+from tareas.config import idle_guards, outside_agents, prompt_files, secrets
 from tareas.config.settings import Settings
 from tareas.errors import ConfigError, ScheduleError
 from tareas.schedules import MANUAL, Calendar, PastError, Schedule, parse, zone_named
@@ -159,7 +159,7 @@ def _anchored_skill(skill: object, base: Path) -> object:
 
 
 def unknown_names(options: Options, settings: Settings) -> Iterator[tuple[str, str]]:
-    """The option and the fault, for each channel, tool or secret that the task names and the config lacks."""
+    """The option and the fault, for each thing that the task names and the config lacks."""
     for name in options.notify or ():
         if name not in settings.channels:
             hint = did_you_mean(name, settings.channels) or " Add it to [channels] in the config file."
@@ -171,4 +171,5 @@ def unknown_names(options: Options, settings: Settings) -> Iterator[tuple[str, s
                 or f" Add [mcp.{name}] to the config file."
             )
             yield "tools", f"tools: no tool is named {quoted(name)}.{hint}"
+    yield from (("model", f"model: {fault}") for fault in outside_agents.unknown(settings, options.model))
     yield from (("secrets", fault) for fault in secrets.unknown(settings, options))

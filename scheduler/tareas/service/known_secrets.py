@@ -63,6 +63,8 @@ def _secrets_of(settings: Settings) -> list[str]:
             server = settings.mcp_server(name)
         found = [*secrets_in(server.env), *secrets_in_headers(server.headers)]
         secrets += [secret for secret in found if not references.is_in(secret)]
+    for agent in settings.acp.values():
+        secrets += [secret for secret in secrets_in(agent.env) if not references.is_in(secret)]
     for name in ("token", "agent_token"):
         if os.access(settings.home / name, os.R_OK):
             secrets.append(read_text(settings.home / name).strip())

@@ -61,6 +61,9 @@ class AgentRules(_LikeTheOptions):
         return {name: limit for name, limit in limits.items() if limit != OPTIONS[name].default}
 
     def check(self, before: Options, after: Definition) -> None:
+        # It would spend a person's subscription, whatever `models` lists.
+        if after.model != before.model and engine_of(after.model).is_outside:
+            raise ForbiddenError("An agent may not give a task an outside agent. Ask a person to.")
         if is_reminder(after):
             before = before.model_copy(update={"model": after.model})
         if fault := self._first_fault(before, after):

@@ -14,4 +14,6 @@ def dollars(cost: float | None, unpriced: int = 0) -> str:
 
 def usage(tokens: int, cost: float | None, unpriced: int = 0) -> str:
     is_unknown = cost is None or (unpriced and not cost)
+    if is_unknown and not tokens:
+        return "tokens and cost unknown"
     return f"{tokens:,} tokens, {'cost unknown' if is_unknown else dollars(cost, unpriced)}"

@@ -12,7 +12,7 @@ GOOGLE_STATUSES = {401: "UNAUTHENTICATED", 429: "RESOURCE_EXHAUSTED", 503: "UNAV
 
 
 def error(request: Request, reply: Scripted) -> Json:
-    if request.wire == "google":
+    if request.wire.startswith("google"):
         status = GOOGLE_STATUSES.get(reply.status, "INVALID_ARGUMENT")
         return {"error": {"code": reply.status, "message": reply.text, "status": status}}
     return {"message": reply.text}

@@ -12,7 +12,7 @@ Json = dict[str, Any]
 @dataclass
 class Request:
     wire: str
-    """`chat`, `responses`, `anthropic`, `cohere`, `google`, `bedrock` or `bedrock-stream`."""
+    """`chat`, `responses`, `anthropic`, `cohere`, `google` or `bedrock`. Those two also have `-stream`."""
     model: str
     body: Json = field(repr=False)
     instructions: str = ""
@@ -54,8 +54,11 @@ def read(path: str, body: Json) -> Request | None:
             request = Request(wire, body["model"], body, tools=tools)
             reader(request, body)
             return request
-    if found := re.fullmatch(r".*/models?/(.+)[:/](generateContent|converse|converse-stream)", path):
+    if found := re.fullmatch(
+        r".*/models?/(.+)[:/](generateContent|converse|converse-stream|streamGen.*)", path
+    ):
         wire = found[2].replace("generateContent", "google").replace("converse", "bedrock")
+        wire = "google-stream" if wire.startswith("streamGen") else wire
         messages = body.get("contents") or body["messages"]
         return Request(wire, found[1], body, turn=sum(message["role"] != "user" for message in messages))
     return None

@@ -31,8 +31,10 @@ def write(request: Request, reply: Scripted) -> tuple[str, str]:
         return "text/event-stream" if streamed and reply.status == 200 else JSON, reply.body
     if reply.status != 200:
         return JSON, json.dumps(_error(request, reply))
-    if request.wire == "anthropic" and streamed:
-        events = _anthropic_events(request, reply)
+    if request.wire == "google-stream":
+        return "text/event-stream", f"data: {json.dumps(other_wires.google(request, reply))}\n\n"
+    if request.wire in ("anthropic", "responses") and streamed:
+        events = (_anthropic_events if request.wire == "anthropic" else _responses_events)(request, reply)
         return "text/event-stream", "".join(f"event: {e['type']}\ndata: {json.dumps(e)}\n\n" for e in events)
     writer = {
         "chat": _chat,
@@ -105,6 +107,9 @@ def _responses(request: Request, reply: Scripted) -> Json:
             output.append({**message, "status": "completed", "phase": phase if reply.commentary else None})
     for name, raw in reply.calls:
         ids = {"id": _id("fc"), "call_id": _call_id(reply, "call")}
+        # Codex puts each MCP server's tools in a namespace.
+        namespace, _, name = name.rpartition("/")
+        ids |= {"namespace": namespace} if namespace else {}
         output.append({"type": "function_call", **ids, "name": name, "arguments": raw, "status": "completed"})
     sent, written = reply.tokens
     return {
@@ -126,6 +131,19 @@ def _responses(request: Request, reply: Scripted) -> Json:
             "total_tokens": sent + written,
         },
     }
+
+
+def _responses_events(request: Request, reply: Scripted) -> Iterator[Json]:
+    response = _responses(request, reply)
+    yield {"type": "response.created", "response": response | {"output": [], "status": "in_progress"}}
+    for index, item in enumerate(response["output"]):
+        at = {"output_index": index}
+        yield {"type": "response.output_item.added", **at, "item": item | {"content": []}}
+        for part in item.get("content", ()):
+            where = {"item_id": item["id"], **at, "content_index": 0}
+            yield {"type": "response.output_text.delta", **where, "delta": part["text"]}
+        yield {"type": "response.output_item.done", **at, "item": item}
+    yield {"type": "response.completed", "response": response}
 
 
 def _anthropic(request: Request, reply: Scripted) -> Json:

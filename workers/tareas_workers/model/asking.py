@@ -14,6 +14,7 @@ from tareas.task.engines import engine_of
 from tareas_workers import event_loop
 from tareas_workers.model.access import EXTRAS, VARIABLES
 from tareas_workers.model.conversation import ImagesRefusedError, ModelCall, ModelError, Reply, Usage
+from tareas_workers.model.storable import LARGEST_STORED
 
 if TYPE_CHECKING:
     from pydantic_ai.models import Model
@@ -78,11 +79,9 @@ def ask(
             charge(usage)
         raise failure
     reply = replies.read(so_far, usage, mask)
-    if len(reply.native) > replies.LARGEST_STORED:
+    if len(reply.native) > LARGEST_STORED:
         charge(usage)
-        raise ModelError(
-            f"{name} sent tool calls of more than {replies.LARGEST_STORED // 10**6} MB in one reply"
-        )
+        raise ModelError(f"{name} sent tool calls of more than {LARGEST_STORED // 10**6} MB in one reply")
     return reply
 
 

@@ -1,7 +1,7 @@
 """Reads a provider's response into a Reply that is safe to store."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -16,15 +16,10 @@ from pydantic_ai.messages import (
 from pydantic_core import from_json
 
 from tareas.text import clip
-from tareas_workers.model import native
+from tareas_workers.model import native, storable
 from tareas_workers.model.conversation import Call, Reply, Usage
 from tareas_workers.model.finish_reasons import ending_of
-
-Mask = Callable[[str], str]
-
-# In characters. Both are more than any model can write in one reply.
-LARGEST_STORED = 1_000_000
-_LONGEST_TEXT = 300_000
+from tareas_workers.model.storable import LARGEST_STORED, LONGEST_TEXT, Mask
 
 _START_OF_REASONING = re.compile(r"\s*(<(seed:)?think(ing)?>|\[THINK\]|<\|channel\|>analysis)")
 _END_OF_REASONING = re.compile(r"</(seed:)?think(ing)?>|\[/THINK\]|<\|channel\|>final<\|message\|>")
@@ -32,8 +27,8 @@ _END_OF_REASONING = re.compile(r"</(seed:)?think(ing)?>|\[/THINK\]|<\|channel\|>
 
 def read(response: ModelResponse, usage: Usage, mask: Mask) -> Reply:
     parts = [_masked_part(part, mask) for part in response.parts]
-    masked = replace(response, parts=parts, provider_details=_masked(response.provider_details, mask))
-    text = _masked(response.text or "", mask)
+    masked = replace(response, parts=parts, provider_details=storable.masked(response.provider_details, mask))
+    text = storable.masked(response.text or "", mask)
     calls = tuple(_call(part, mask) for part in response.tool_calls)
     # Altered thinking no longer matches its signature, and the provider would refuse it on every later turn.
     thinking_altered = any(
@@ -42,13 +37,13 @@ def read(response: ModelResponse, usage: Usage, mask: Mask) -> Reply:
     )
     secret_spans_parts = text != (masked.text or "")
     if any(map(_is_commentary, response.parts)):
-        text = _masked(_without_commentary(response), mask)
+        text = storable.masked(_without_commentary(response), mask)
     if thinking_altered or secret_spans_parts:
         masked = native.rebuild(text, calls)
-    text, stored = clip(_without_reasoning(text), _LONGEST_TEXT), native.dump(masked)
+    text, stored = clip(_without_reasoning(text), LONGEST_TEXT), native.dump(masked)
     if len(stored) > LARGEST_STORED:
-        stored = native.dump(native.rebuild(clip(text, _LONGEST_TEXT // 10), calls))
-    searches = tuple(_masked(query, mask) for query in _searches(response))
+        stored = native.dump(native.rebuild(clip(text, LONGEST_TEXT // 10), calls))
+    searches = tuple(storable.masked(query, mask) for query in _searches(response))
     return Reply(text, calls, usage, ending_of(response) == "length", stored, searches)
 
 
@@ -101,18 +96,18 @@ def _quoted(text: str, tag: re.Match[str]) -> bool:
 def _masked_part(part: ModelResponsePart, mask: Mask) -> ModelResponsePart:
     if not isinstance(part, TextPart | ThinkingPart | ToolCallPart):
         return part
-    details = _masked(part.provider_details, mask)
+    details = storable.masked(part.provider_details, mask)
     if isinstance(part, ToolCallPart):
         call = _call(part, mask)
         # Broken JSON is not kept: it cannot be decoded, so it cannot be masked for certain.
         changes: dict[str, Any] = {"tool_name": call.tool, "args": call.arguments or {}}
         return replace(part, provider_details=details, **changes)
-    return replace(part, content=_masked(part.content, mask), provider_details=details)
+    return replace(part, content=storable.masked(part.content, mask), provider_details=details)
 
 
 def _call(part: ToolCallPart, mask: Mask) -> Call:
     # Decoded first, because JSON's escapes would hide a secret from the mask.
-    return Call(_masked(part.tool_name, mask), _masked(_decoded(part.args), mask))
+    return Call(storable.masked(part.tool_name, mask), storable.masked(_decoded(part.args), mask))
 
 
 def _decoded(arguments: object) -> dict[str, Any] | None:
@@ -124,14 +119,3 @@ def _decoded(arguments: object) -> dict[str, Any] | None:
         except ValueError:
             return None
     return arguments if isinstance(arguments, dict) else None
-
-
-def _masked(value: Any, mask: Mask) -> Any:
-    if isinstance(value, str):
-        # JSON can carry half of a surrogate pair, which no database accepts.
-        return mask(value.encode(errors="replace").decode())
-    if isinstance(value, dict):
-        return {_masked(key, mask): _masked(item, mask) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_masked(item, mask) for item in value]
-    return value

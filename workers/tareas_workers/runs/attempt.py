@@ -231,7 +231,7 @@ class Attempt:
                 values = {
                     "tokens": self.run.tokens,
                     "cost": self.run.cost,
-                    "model": unsaved.step.model,
+                    "model": unsaved.step.model or self.run.model,
                     "retries": 0,
                 }
             if self._excused_secs and self.run.claimed_at:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from tareas.operations.definitions.timing import duration
 from tareas.operations.notices.alert_policy import Cause
+from tareas.task.engines import engine_of
 from tareas.text import counted
 from tareas_workers.runs.attempt import Attempt
 
@@ -25,7 +26,8 @@ def of_run(attempt: Attempt, replies: int, more_tokens: int = 0) -> Limit | None
     """The limit that so many replies reach, counting `more_tokens` that are not yet spent."""
     options = attempt.options
     if replies >= options.max_steps:
-        return Limit(f"It reached max_steps, {counted(replies, 'model call')}, before it was done.")
+        steps = counted(replies, engine_of(attempt.run.model).step)
+        return Limit(f"It reached max_steps, {steps}, before it was done.")
     if attempt.run.tokens + more_tokens >= options.max_tokens:
         return Limit(f"It reached max_tokens, {options.max_tokens:,}, before it was done.")
     return None

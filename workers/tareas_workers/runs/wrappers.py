@@ -12,6 +12,8 @@ Tag = Literal[
     "precheck_changes",
     "run_input",
     "earlier_conversation",
+    "your_call",
+    "your_answer",
     "command",
     "rule",
     "server_instructions",

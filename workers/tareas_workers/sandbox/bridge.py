@@ -42,15 +42,15 @@ class Bridge:
     That serves programs that ignore a proxy, such as `fetch` in Node before 24.
     """
 
-    def __init__(self, proxy: Proxy) -> None:
-        self._proxy = proxy
+    def __init__(self, proxy: Proxy, listens_on: int | None = None) -> None:
+        self._proxy, self._own = proxy, [PORT, *filter(None, [listens_on])]
         # For the sandbox's /etc/hosts.
         self.addresses: dict[str, str] = {}
         self._direct: dict[tuple[str, int], str] = {}
         exact = sorted(hosts.exact(proxy.hosts), key=lambda pair: not hosts.address_in(pair[0]))
         for host, port in exact:
             address = hosts.address_in(host)
-            if len(self._direct) == _MOST_DIRECT or host == "localhost" or port == PORT:
+            if len(self._direct) == _MOST_DIRECT or host == "localhost" or port in self._own:
                 continue
             if address is None:
                 inside = self.addresses.setdefault(host, str(_FIRST_ADDRESS + len(self.addresses)))
@@ -60,14 +60,16 @@ class Bridge:
 
     @property
     def ports(self) -> set[int]:
-        return {PORT, *(port for _, port in self._direct)}
+        return {*self._own, *(port for _, port in self._direct)}
 
-    def connect(self, info: Mapping[str, int]) -> None:
-        """`info` is what bubblewrap says of a sandbox that it has made."""
-        first, *others = _listen_in(info, [("127.0.0.1", PORT), *self._direct])
+    def connect(self, info: Mapping[str, int]) -> socket.socket | None:
+        """`info` is what bubblewrap says of its new sandbox. Returns the socket for `listens_on`."""
+        first, *others = _listen_in(info, [*(("127.0.0.1", port) for port in self._own), *self._direct])
         self._proxy.serve(first)
+        callers = others.pop(0) if len(self._own) > 1 else None
         for listener, ((_, port), host) in zip(others, self._direct.items(), strict=True):
             self._proxy.serve(listener, (host, port))
+        return callers
 
 
 def _listen_in(info: Mapping[str, int], addresses: list[tuple[str, int]]) -> list[socket.socket]:

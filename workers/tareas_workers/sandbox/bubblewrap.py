@@ -33,7 +33,9 @@ class Bubblewrap:
 
     def __init__(self, sandbox: Sandbox, workdir: Path, prefix: Sequence[str] = ()) -> None:
         self._sandbox, self._workdir, self._prefix = sandbox, workdir, prefix
-        self._bridge = bridge.Bridge(sandbox.proxy) if sandbox.proxy else None
+        self._bridge = bridge.Bridge(sandbox.proxy, sandbox.listens_on) if sandbox.proxy else None
+        # For `Sandbox.listens_on`, once it has started. The caller closes it.
+        self.listener: socket.socket | None = None
         self._first_process: int | None = None
         self._ports = sockets.Loopback(served=self._bridge.ports if self._bridge else set())
 
@@ -79,7 +81,7 @@ class Bubblewrap:
         with suppress(OSError):
             self._first_process = kernel.open_process(info["child-pid"])
         if self._bridge:
-            self._bridge.connect(info)
+            self.listener = self._bridge.connect(info)
 
     def _line(self, stack: ExitStack, fds: list[int]) -> list[str]:
         def in_memory(content: bytes) -> str:

@@ -30,3 +30,5 @@ class Sandbox:
     tmp: Path | None = None
     home: Path | None = None
     home_is_writable: bool = True
+    # A port of its own loopback that the worker serves. It needs a proxy, whose bridge opens the port.
+    listens_on: int | None = None

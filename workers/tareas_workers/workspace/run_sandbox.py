@@ -9,7 +9,7 @@ from itertools import chain
 from pathlib import Path
 from stat import S_ISREG
 
-from tareas.config import secrets
+from tareas.config import outside_agents, secrets
 from tareas.operations.context import Context
 from tareas.task.definition import Options
 from tareas.task.variables import likely_secrets
@@ -31,7 +31,7 @@ from tareas_workers.workspace.disk_limit import DiskLimit
 
 DEFAULT_MAX_DISK = "10GB"
 # Commands inherit these, and are lost without what they name.
-_PATH_VARIABLES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "TZDIR")
+PATH_VARIABLES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "TZDIR")
 
 
 def default_max_memory() -> int:
@@ -52,7 +52,7 @@ class RunSandbox:
     def __init__(self, ctx: Context, options: Options, folder: Path, run_folder: Path) -> None:
         self._options, self._folder, self._run_folder = options, folder, run_folder
         self.hidden = (ctx.settings.home, ctx.settings.config_path, *filter(None, [ctx.db.file]))
-        self.hidden += tuple(secrets.files(ctx.settings))
+        self.hidden += (*secrets.files(ctx.settings), *outside_agents.homes(ctx.settings))
         self.keyring = run_secrets.keyring_for(ctx.settings, options)
         self._proxy = Proxy(options.hosts, self.keyring) if options.hosts else None
         self._home = ctx.settings.home
@@ -198,7 +198,7 @@ class RunSandbox:
         return replace(sandbox, given=(*sandbox.given, trust), variables=variables)
 
     def _plain(self, env: Mapping[str, str], given: Sequence[Path]) -> Sandbox:
-        readable = [*self._options.readable, *filter(None, map(env.get, _PATH_VARIABLES))]
+        readable = [*self._options.readable, *filter(None, map(env.get, PATH_VARIABLES))]
         for skill in skill_folders.outside(self._options, self._folder.resolve()):
             # A skill beside the config file is often in Tareas's home, where `readable` opens nothing.
             holds_hidden = any(path.resolve().is_relative_to(skill) for path in self.hidden)

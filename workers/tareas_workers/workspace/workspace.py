@@ -7,11 +7,13 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from tareas.config import outside_agents
 from tareas.operations.context import Context
 from tareas.store.runs.runs import StoredRun
 from tareas.store.tasks import tasks
 from tareas.store.tasks.tasks import StoredTask
 from tareas.task.agent_rules import root_of
+from tareas.task.engines import engine_of
 from tareas.text.sizes import parse_size
 from tareas_workers.errors import TerminalError
 from tareas_workers.git_guard import guard
@@ -149,11 +151,15 @@ class Workspace:
                 stack.callback(view.originals.keep)
             if view and outside:
                 env = environment_outside(view, {**env, **options.variables})
-                yield Bounds(env, None, *limits, prefix=prefix_outside(view))
+                prefix = prefix_outside((*view.mounts, *self._covers()), view.folder, view.store)
+                yield Bounds(env, None, *limits, prefix=prefix)
                 return
             if outside or not sandboxed:
                 env = {**env, **options.variables}
-                yield Bounds(guard.outside_environment(env, self.folder) if outside else env, None, *limits)
+                env = guard.outside_environment(env, self.folder) if outside else env
+                covers = self._covers()
+                prefix = covers and prefix_outside(covers, self.folder, self.run_folder)
+                yield Bounds(env, None, *limits, prefix=prefix)
                 return
             given = [*files.values()]
             if keeps_nothing:
@@ -165,6 +171,11 @@ class Workspace:
                     self.sandbox.for_command(env, given, own=own, folder_mount=mounts)
                 )
             yield Bounds(env, sandbox, *limits, check_disk=self.sandbox.check_disk)
+
+    def _covers(self) -> tuple[str, ...]:
+        """Mounts that keep every login of an outside agent from its own commands, also with no sandbox."""
+        homes = outside_agents.homes(self._ctx.settings) if engine_of(self._run.model).is_outside else []
+        return tuple(part for home in homes if home.is_dir() for part in ("--tmpfs", str(home)))
 
 
 def default_folder(home: Path, task_id: str) -> Path:

@@ -9,16 +9,20 @@ from typing import Annotated
 import typer
 
 from tareas.cli.session import ConfigOption, JsonOption, opened
+from tareas.config import outside_agents
 from tareas.console.output import print_json, remark, say, warn
 from tareas.errors import InputError
-from tareas.operations.logins import signing_in
+from tareas.operations.logins import outside_agent, signing_in
+from tareas.task.engines.acp import PREFIX
 from tareas.text import quoted
 
 _LONGEST_ADDRESS = 64 * 1024
 
 
 def connect_command(
-    name: Annotated[str, typer.Argument(metavar="NAME", help="An MCP server of the config file.")],
+    name: Annotated[
+        str, typer.Argument(metavar="NAME", help="An MCP server of the config file, or an outside agent.")
+    ],
     scope: Annotated[
         list[str] | None,
         typer.Option("--scope", metavar="SCOPE", help="Ask for this too, besides what the server suggests."),
@@ -27,15 +31,29 @@ def connect_command(
     as_json: JsonOption = False,
     config: ConfigOption = None,
 ) -> None:
-    """Sign in to an MCP server, for every worker."""
+    """Sign in to an MCP server, for every worker, or to an outside agent on this host."""
     if remove and scope:
         raise InputError("Give --scope or --remove, not both.")
     with opened(config, point_out=True) as ctx:
-        done = signing_in.sign_out(ctx, name) if remove else signing_in.sign_in(ctx, name, _show, scope or ())
+        # A server keeps its name against an agent, which acp:NAME always means.
+        agent = name.removeprefix(PREFIX)
+        is_agent = agent != name or (
+            name not in ctx.settings.mcp and name in outside_agents.names(ctx.settings)
+        )
+        if is_agent and scope:
+            raise InputError("--scope is for MCP servers.")
+        if is_agent:
+            done = outside_agent.connect(ctx, agent, remove=remove)
+        elif remove:
+            done = signing_in.sign_out(ctx, name)
+        else:
+            done = signing_in.sign_in(ctx, name, _show, scope or ())
     if as_json:
         print_json(done)
     elif remove:
         say(f"Signed out of {quoted(name)}.")
+    elif is_agent:
+        say(f"The sign-in of {agent} has ended. Tasks with the model {PREFIX}{agent} use what it saved.")
     else:
         scopes = f" Scopes: {', '.join(done.scopes)}." if done.scopes else ""
         say(f"Signed in to {quoted(name)}. Every task that has it in tools uses this login.{scopes}")

@@ -189,7 +189,7 @@ def _row(run: Run, zone: str, sought: Sequence[str]) -> dict[str, Cell]:
         "Task": run.task_name,
         "Due": stamp(run.due_at, zone),
         "Status": (run.status, run_style(run.status)),
-        "Tokens": f"{run.tokens:,}",
+        "Tokens": f"{run.tokens:,}" if run.tokens or run.cost is not None else "unknown",
         "Cost": dollars(run.cost),
         "Result": (f"({tags}) " if tags else "") + (gist if len(gist) <= _GIST else gist[:_GIST] + "…"),
     }

@@ -18,6 +18,10 @@ class Traits(NamedTuple):
     has_agent: bool = True
     # Tareas itself calls the model, so prices, fallbacks and waiting out an outage apply.
     calls_model: bool = True
+    # Another program is the agent. It has a login, and a session on the host that began the run.
+    is_outside: bool = False
+    # What `max_steps` counts.
+    step: str = "model call"
     takes_replies: bool = True
     writes_markdown: bool = True
     # What `tareas up` prints after the model's name.

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from tareas.config.idle_guards import uses_search
 from tareas.operations.runs.endings import Ending
+from tareas.text.masking import Mask
 from tareas_workers.effects.commands import Commands
 from tareas_workers.engines.builtin import non_answers, sent, stored_reply, token_counts
 from tareas_workers.engines.builtin.context_window import Question
@@ -25,13 +26,19 @@ from tareas_workers.tools.remember import REMEMBER
 from tareas_workers.tools.toolbox import Toolbox
 
 _SENT_BACK = "A person did not accept your work. Revise it, and then finish again. Their reason: "
+# The reply, how it was asked for, and what a reader should know of that.
+Replier = Callable[[Attempt, Question, Mask], tuple[Reply, Asked, list[str]]]
 
 
 def run(
-    attempt: Attempt, commands: Commands, precheck: str | None, objections: Sequence[str]
+    attempt: Attempt,
+    commands: Commands,
+    precheck: str | None,
+    objections: Sequence[str],
+    replier: Replier = next_reply,
 ) -> tuple[Ending, StepKey]:
     with Toolbox(attempt, commands) as toolbox:
-        agent = _Agent(attempt, commands, toolbox, precheck)
+        agent = _Agent(attempt, commands, toolbox, precheck, replier)
         agent.objections += objections
         try:
             while (ending := agent.take_turn()) is None:
@@ -44,7 +51,10 @@ def run(
 
 
 class _Agent:
-    def __init__(self, attempt: Attempt, commands: Commands, toolbox: Toolbox, precheck: str | None) -> None:
+    def __init__(
+        self, attempt: Attempt, commands: Commands, toolbox: Toolbox, precheck: str | None, replier: Replier
+    ) -> None:
+        self._replier = replier
         self._attempt, self._commands, self._toolbox, self._precheck = attempt, commands, toolbox, precheck
         # Written once and then replayed, since providers cache and sign a conversation by its beginning.
         first = attempt.replies.get(1)
@@ -159,7 +169,7 @@ class _Agent:
         whole = replace(whole, effort=attempt.options.effort, search=search, lasting=preamble.lasting)
         question = adjust(Question(whole, preamble.background, self._asked))
         try:
-            reply, asked, remarks = next_reply(attempt, question, mask)
+            reply, asked, remarks = self._replier(attempt, question, mask)
         except caps.LimitReached as reached:
             raise Ended(self._cut_short(reached.limit)) from None
         mistake = non_answers.mistake_in(reply, self._turns)

@@ -169,8 +169,8 @@ def _this_run(attempt: Attempt) -> list[str]:
     return [
         f"The task is {name}. Its schedule is {schedule}, and {repeats}.",
         f"{time} This run {due}.",
-        f"Its limits are {counted(options.max_steps, 'model call')}, {options.max_tokens:,} tokens and "
-        f"{options.timeout} of work.",
+        f"Its limits are {counted(options.max_steps, engine_of(run.model).step)}, "
+        f"{options.max_tokens:,} tokens and {options.timeout} of work.",
     ]
 
 

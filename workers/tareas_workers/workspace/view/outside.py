@@ -15,14 +15,15 @@ _TIMEOUT_SECS = 120
 _SSH_SETTINGS = "/etc/ssh/ssh_config.d"
 
 
-def prefix_outside(view: View) -> tuple[str, ...]:
-    return _under((*view.mounts, *_ssh_settings(view)), view.folder)
+def prefix_outside(mounts: tuple[str, ...], start: Path, store: Path) -> tuple[str, ...]:
+    """Starts a command in `start`, with the whole host but for `mounts`. `store` is a folder of the run."""
+    return _under((*mounts, *_ssh_settings(store)), start)
 
 
-def _ssh_settings(view: View) -> tuple[str, ...]:
+def _ssh_settings(store: Path) -> tuple[str, ...]:
     """In a user namespace, root's files seem to belong to a stranger, whose settings ssh refuses."""
     try:
-        copy = shutil.copytree(_SSH_SETTINGS, view.store / "ssh", dirs_exist_ok=True)
+        copy = shutil.copytree(_SSH_SETTINGS, store / "ssh", dirs_exist_ok=True)
     except OSError:
         return ()
     return "--ro-bind", str(copy), _SSH_SETTINGS

@@ -1,0 +1,1 @@
+"""An outside agent, spoken to over the Agent Client Protocol."""
