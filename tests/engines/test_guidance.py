@@ -134,6 +134,14 @@ def test_a_skill_is_read_as_people_write_it_or_fails_the_run(bench, model, folde
     assert outcome in (said or run.reason)
 
 
+def test_a_long_skill_arrives_whole_and_is_not_said_to_be_cut(bench, model, folder):
+    fill(folder, {"SKILL.md": skill("notes", body=(body := "A step. " * 3000 + "The end."))})
+    model.replies(call("load_skill", {"name": "notes"}), text("Done."), text("Done."))
+    bench.work(bench.create(skills=[folder]))
+    [given] = model.requests[1].results
+    assert given.startswith("Follow this skill.") and given.endswith(body)
+
+
 def test_only_people_set_skills_and_only_for_an_agent(bench):
     asked = {"action": "create", "name": "a", "schedule": "daily", "prompt": "Go", "skills": ["notes"]}
     assert "skills" in bench.scheduler.call(asked)["error"]

@@ -2,17 +2,20 @@
 
 import io
 import os
+import pwd
+import subprocess
 import sys
 
 import pytest
 from PIL import Image
 
 from tareas.errors import InputError, NotFoundError
+from tareas_workers.effects import files
 from tests.support import mcp_server
 from tests.support.model_server import call, terminal, text
 from tests.support.pdfs import pdf
-from tests.support.servers import need
-from tests.workspace.scenes import approved, fill
+from tests.support.servers import need, wait_for
+from tests.workspace.scenes import approved, fill, recover
 
 pytestmark = pytest.mark.parametrize("database", ["sqlite"])
 APP = "a = 1\nb = 2\n"
@@ -82,18 +85,18 @@ def test_an_edit_changes_only_the_one_place_or_says_why_not(start, folder, befor
 
 def test_images_and_pdfs_are_read_and_other_files_say_why_not(start, folder, model):
     Image.new("RGB", (8, 6)).save(chart := io.BytesIO(), "PNG")
-    files = {
+    made = {
         "chart": chart.getvalue(),
         "paper": pdf("Sales rose."),
         "data": b"abc\0def",
         "long": b"x" * 20_000,
     }
-    for name, content in files.items():
+    for name, content in made.items():
         (folder / name).write_bytes(content)
     os.mkfifo(folder / "pipe")
     with (folder / "huge").open("wb") as huge:
         huge.truncate(21 * 1024**2)
-    run = start(*map(read, [*files, "pipe", "huge", "."]), trusted=True, model="anthropic:claude-sonnet-5-5")
+    run = start(*map(read, [*made, "pipe", "huge", "."]), trusted=True, model="anthropic:claude-sonnet-5-5")
     expected = [
         "8 x 6",
         "Sales rose.",
@@ -177,6 +180,82 @@ def test_an_edit_shows_nobody_a_file_outside_before_it_is_approved(bench, start,
         str(bench.scheduler.diff(run.id)) if old == "Dear" else ""
     )
     assert run.status == "waiting" and "Dear diary" not in stored
+
+
+@pytest.mark.parametrize(
+    "change", [write("home/config.toml", "Mine."), edit("home/config.toml", "Dear", "Hi")]
+)
+def test_a_request_never_shows_tareas_own_files_from_a_folder_that_holds_them(bench, start, change):
+    bench.configure("# Dear diary.")
+    run = start(change, workdir=bench.home.parent)
+    assert run.status == "waiting" and "diary" not in str(bench.scheduler.diff(run.id))
+
+
+def test_an_approval_does_not_cover_a_file_outside_that_changed_meanwhile(bench, start, folder):
+    run = start(write("../private/new.txt", "The agent's."))
+    fill(folder, {"../private/new.txt": "Mine."})
+    assert "changed while the request waited" in outputs(approved(bench, run))[0]
+    assert (folder / "../private/new.txt").read_text() == "Mine."
+
+
+def test_why_an_edit_fails_is_told_unasked_only_where_the_file_could_be_read(bench, start):
+    run = start(edit("app.py", "7", "8"), allow=["cat *"])
+    assert "not in the file" in outputs(run)[0]
+    run = start(read("other"), edit("app.py", "7", "8"), always_ask=["cat app.py"])
+    bench.scheduler.approve(run.approvals[0].id, read_only=True)
+    assert bench.resume(run).status == "waiting"
+
+
+def test_a_path_means_to_the_tool_what_it_means_to_a_rule(start, folder):
+    path = f"~{pwd.getpwuid(os.getuid()).pw_name}/notes.txt"
+    fill(folder, {path: "In the folder."})
+    assert "In the folder." in outputs(start(read(path), allow=["cat */notes.txt"]))[0]
+
+
+class Killed(BaseException):
+    pass
+
+
+@pytest.mark.parametrize("sandbox", [False, True])
+def test_a_worker_killed_during_a_write_loses_nothing_and_the_work_goes_on(
+    bench, start, folder, monkeypatch, sandbox
+):
+    run_to_end = files.run_to_end
+
+    def die_halfway(begin, line, env, given):
+        if not given:
+            return run_to_end(begin, line, env, given)
+        with begin(line, env=env, **dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)) as process:
+            os.write(process.stdin.fileno(), given[:5])
+            wait_for(lambda: [draft for draft in folder.glob(".tareas-*") if draft.stat().st_size == 5])
+            # A sandbox dies with its worker. Any other process only loses its pipes.
+            if sandbox:
+                process.kill()
+                process.wait()
+        raise Killed
+
+    again = edit("app.py", "1", "5")
+    with monkeypatch.context() as patch, pytest.raises(Killed):
+        patch.setattr(files, "run_to_end", die_halfway)
+        start(again, again, read("app.py"), again, trusted=True, sandbox=sandbox)
+    assert (folder / "app.py").read_text() == APP
+    assert sandbox or [file.name for file in folder.iterdir()] == ["app.py"]
+    recover(bench)
+    run = bench.resume(bench.scheduler.runs()[0])
+    statuses = [step.status for step in run.steps if step.kind != "reply"]
+    assert statuses == ["interrupted", "refused", "done", "done"] and "read_file" in outputs(run)[1]
+    assert [(file.name, file.read_text()) for file in folder.iterdir()] == [("app.py", "a = 5\nb = 2\n")]
+
+
+def test_a_file_can_be_read_again_after_a_worker_was_killed_while_reading_it(bench, start, monkeypatch):
+    def die(*_):
+        raise Killed
+
+    with monkeypatch.context() as patch, pytest.raises(Killed):
+        patch.setattr(files, "run_to_end", die)
+        start(read("app.py"), read("app.py"), trusted=True)
+    recover(bench)
+    assert "a = 1" in outputs(bench.resume(bench.scheduler.runs()[0]))[1]
 
 
 def test_always_ask_holds_for_reading(start):

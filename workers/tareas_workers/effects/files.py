@@ -29,13 +29,15 @@ printf '%s\0%s\0' "$real" "$kind"
 head -c "$2" -- "$real"
 """
 # The file is replaced only once all of it has arrived, so a full disk or a killed worker loses nothing.
+# A sandbox dies with its worker and cannot remove its draft, so the run's next write in that folder does.
 _WRITE = r"""
 set -e
 fail() { echo "$1" >&2; exit 1; }
 [ ! -e "$1" ] || [ -w "$1" ] || fail "It is read-only"
 mkdir -p -- "${1%/*}/"
-draft=${1%/*}/.tareas-$3
-trap 'rm -f -- "$draft"' EXIT
+drafts=${1%/*}/.tareas-$3- draft=${1%/*}/.tareas-$3-$4
+trap 'rm -f -- "$drafts"*' EXIT
+trap '' PIPE
 [ ! -e "$1" ] || cp -p -- "$1" "$draft" 2>/dev/null || cp -- "$1" "$draft"
 cat >"$draft"
 [ $(wc -c <"$draft") -eq "$2" ] || fail "Only a part of it arrived"
@@ -61,7 +63,8 @@ def read(commands: Commands, path: str, most: int, *, read_only: bool = False) -
     """Up to `most` bytes. `read_only` is for the sandbox of that grant."""
     workspace = commands.workspace
     if not (read_only or workspace.is_sandboxed):
-        path = os.path.realpath(workspace.folder / os.path.expanduser(path))  # noqa: PTH111
+        # Rules see ~name quoted, as the name of a folder, so only ~/ is the home.
+        path = os.path.realpath(Path(path).expanduser() if path.startswith("~/") else workspace.folder / path)
     output, note = _run(commands, _READ, [path, str(most)], b"", read_only)
     real, kind, content = output.split(b"\0", 2)
     return File(Path(os.fsdecode(real)), None if kind == b"missing" else content, kind == b"program", note)
@@ -69,7 +72,8 @@ def read(commands: Commands, path: str, most: int, *, read_only: bool = False) -
 
 def write(commands: Commands, file: File, content: bytes) -> str:
     """Returns what the sandbox has to add, such as that it undid the change."""
-    return _run(commands, _WRITE, [str(file.path), str(len(content)), os.urandom(8).hex()], content, False)[1]
+    words = [str(file.path), str(len(content)), commands.workspace.run_folder.name, os.urandom(8).hex()]
+    return _run(commands, _WRITE, words, content, False)[1]
 
 
 def _run(

@@ -43,6 +43,8 @@ class Proposal:
     # For the person who is asked.
     remark: str | None = None
     refusal: str | None = None
+    # It may be sent again after an interruption, since that cannot do anything twice.
+    is_repeatable: bool = False
 
     def request(self, ruling: Ruling) -> Request:
         ruling = replace(ruling, why=" ".join(filter(None, [ruling.why, self.remark])) or None)
@@ -67,7 +69,7 @@ def admit(attempt: Attempt, proposal: Proposal, mask: Mask, later: Sequence[Prop
     `later` are the reply's other calls. If this one asks, so do those of them that would have to.
     """
     attempt.before_a_step()
-    if refusal := _refusal(attempt, proposal.action.text, mask) or proposal.refusal:
+    if refusal := _refusal(attempt, proposal, mask) or proposal.refusal:
         return attempt.record(proposal.place, proposal.kind, "refused", mask(proposal.action.text), refusal)
     step = attempt.journal(proposal.place, partial(_decide, attempt, proposal, later, mask))
     if step is None:
@@ -75,14 +77,15 @@ def admit(attempt: Attempt, proposal: Proposal, mask: Mask, later: Sequence[Prop
     return step
 
 
-def _refusal(attempt: Attempt, text: str, mask: Mask) -> str | None:
+def _refusal(attempt: Attempt, proposal: Proposal, mask: Mask) -> str | None:
+    text = proposal.action.text
     # The database would store other characters, and a person would approve other text than runs.
     if UNSTORABLE.search(text):
         return "It holds a NUL character or bytes that are not text."
     if HIDDEN in text:
         return f"It holds {HIDDEN}, which stands for a secret. Use the secret's variable instead."
     interrupted = [step.text.split() for step in attempt.steps.values() if step.status == "interrupted"]
-    if interrupted and mask(text).split() in interrupted:
+    if interrupted and not proposal.is_repeatable and mask(text).split() in interrupted:
         return "It was interrupted earlier in this run and may have taken effect, so it is not run again."
     return None
 
@@ -136,7 +139,7 @@ def _decide(
         requests = [proposal.request(ruling)]
         for other in later:
             verdict = permits.ruling_on(other.action)
-            if not (verdict.permit or verdict.refusal or _refusal(attempt, other.action.text, mask)):
+            if not (verdict.permit or verdict.refusal or _refusal(attempt, other, mask)):
                 # A push's commits may not be made yet, so it is asked about when its turn comes.
                 if lone_push(other.action.text) or denials.in_force(tx, run, other.action):
                     break

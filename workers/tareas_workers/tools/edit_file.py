@@ -1,9 +1,11 @@
 """`write_file` and `edit_file`: change a file, after a request that shows the diff."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from hashlib import sha256
+from itertools import takewhile
+from pathlib import Path
 
 from tareas.changes.describing import describe
 from tareas.changes.versions import LARGEST_FILE, Edit, Version
@@ -17,10 +19,11 @@ from tareas.text.sizes import format_size
 from tareas_workers.effects import files, gate
 from tareas_workers.effects.files import File, FileError
 from tareas_workers.tools.built_in import BadCallError, BuiltIn, Use, schema
-from tareas_workers.tools.read_file import PATH, READ_FILE, path_in
+from tareas_workers.tools.read_file import PATH, READ_FILE, path_in, reading
 
 _TOO_LARGE = f"larger than {format_size(LARGEST_FILE)}, the limit for an edit. Use terminal."
 _CHANGED = "The file changed while the request waited, so the approval does not cover this. Read it again."
+_UNSURE = "An edit of this file was interrupted and may have taken effect. Look with read_file first."
 
 
 @dataclass(frozen=True)
@@ -95,7 +98,8 @@ def _change(
     proposal = gate.Proposal(
         use.place, "edit", Action("edit", text), None, folder, diff, remark and mask(remark)
     )
-    step = gate.admit(attempt, proposal, mask)
+    refusal = _UNSURE if tool == EDIT_FILE.name and _is_unsure(use, path) else None
+    step = gate.admit(attempt, replace(proposal, refusal=refusal, is_repeatable=True), mask)
     if step.status != "started":
         return step
     try:
@@ -123,11 +127,11 @@ def _shown(use: Use, plan: _Plan, asked: tuple[bytes | None, bytes]) -> tuple[Di
     file, folder = plan.file, use.commands.workspace.real_folder
     if file is None or plan.content is None:
         return None, f"It would change nothing, and the agent would be told: {plan.problem}"
-    if file.path.is_relative_to(folder):
+    if _is_of_the_folder(use, file):
         name, sides, remark = str(file.path.relative_to(folder)), (file.content, plan.content), None
     else:
         # Or any agent could have any of the worker's files stored and sent to a chat, by asking to edit it.
-        name, sides, remark = str(file.path), asked, f"{file.path} is outside the working folder."
+        name, sides, remark = str(file.path), asked, f"{file.path} is not one of the working folder's files."
         if file.content is not None:
             remark += " It exists, and only the agent's own text is shown."
             remark += " All that it holds now is replaced." if asked[0] is None else ""
@@ -137,21 +141,44 @@ def _shown(use: Use, plan: _Plan, asked: tuple[bytes | None, bytes]) -> tuple[Di
     before, after = (None if side is None else Version.of(mode, side) for side in sides)
     diff = describe([Edit(name, before, after)], use.commands.mask)
     # Diffs are stored by their digest, and the run's whole change may come to be just this edit.
-    return diff.model_copy(update={"digest": sha256(f"edit {diff.digest}".encode()).hexdigest()}), remark
+    # The approval also rests on what the file holds, which the diff may not show.
+    digest = sha256(f"edit {diff.digest} {file.content is None} ".encode() + (file.content or b""))
+    return diff.model_copy(update={"digest": digest.hexdigest()}), remark
+
+
+def _is_of_the_folder(use: Use, file: File) -> bool:
+    """Without a sandbox the folder may hold Tareas's own files. A default folder lies among those."""
+    folder, never_read = use.commands.workspace.real_folder, use.commands.workspace.never_read
+    inside = (
+        path for path in map(Path.resolve, never_read) if path != folder and path.is_relative_to(folder)
+    )
+    return file.path.is_relative_to(folder) and not any(map(file.path.is_relative_to, inside))
+
+
+def _showed_it(step: Step, path: str) -> bool:
+    calls = (f"{READ_FILE.name} {path}", f"{WRITE_FILE.name} {path}")
+    return (
+        step.kind in ("tool", "edit") and step.text in calls and step.status == "done" and not step.exit_code
+    )
+
+
+def _is_unsure(use: Use, path: str) -> bool:
+    """Whether an edit was interrupted since the agent last saw the file. Sent again, it could apply twice."""
+    newest_first = (step for _, step in sorted(use.attempt.steps.items(), reverse=True))
+    since = takewhile(lambda step: not _showed_it(step, path), newest_first)
+    return any((step.status, step.text) == ("interrupted", f"{EDIT_FILE.name} {path}") for step in since)
 
 
 def _may_know(use: Use, path: str, file: File | None) -> bool:
     """Why an edit fails tells of the file, so the agent learns it unasked only if it may read the file."""
-    attempt, paths = use.attempt, use.commands.read_only_paths()
-    known = (f"{READ_FILE.name} {path}", f"{WRITE_FILE.name} {path}")
-    done = (step for step in attempt.steps.values() if step.status == "done" and not step.exit_code)
-    if any(step.text in known and step.kind in ("tool", "edit") and not step.read_only for step in done):
+    attempt, action = use.attempt, reading(use)
+    if any(_showed_it(step, path) and not step.read_only for step in attempt.steps.values()):
         return True
-    if file is None or not file.path.is_relative_to(use.commands.workspace.real_folder):
-        return False
-    return not attempt.options.workdir or attempt.read(
-        lambda tx: Permits(tx, attempt.task, attempt.run).reads_unasked(paths)
-    )
+    ruling = attempt.read(lambda tx: Permits(tx, attempt.task, attempt.run).ruling_on(action))
+    if ruling.permit and not ruling.read_only:
+        return True
+    may_read_folder = ruling.read_only or not (attempt.options.workdir or ruling.once_only)
+    return may_read_folder and file is not None and _is_of_the_folder(use, file)
 
 
 WRITE_FILE = BuiltIn(

@@ -31,18 +31,22 @@ def path_in(use: Use) -> str:
     return path
 
 
-def _propose(use: Use) -> gate.Proposal:
+def reading(use: Use) -> Action:
     path = path_in(use)
-    use.number("offset"), use.number("limit")
     word = f"~/{shlex.quote(path[2:])}" if path.startswith("~/") else shlex.quote(path)
-    action = Action(
+    return Action(
         "tool",
         f"{READ_FILE.name} {path}",
         as_command=f"cat {'./' if path.startswith('-') else ''}{word}",
         read_only_paths=use.commands.read_only_paths(),
         needs_more=use.switch("outside_sandbox"),
     )
-    return gate.Proposal(use.place, "tool", action, workdir=str(use.commands.workspace.find_folder()))
+
+
+def _propose(use: Use) -> gate.Proposal:
+    use.number("offset"), use.number("limit")
+    folder = str(use.commands.workspace.find_folder())
+    return gate.Proposal(use.place, "tool", reading(use), workdir=folder, is_repeatable=True)
 
 
 def _read(use: Use) -> Step:

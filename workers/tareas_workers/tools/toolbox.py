@@ -7,12 +7,12 @@ from typing import Self
 from tareas.records import Step
 from tareas.records.permits import request_line
 from tareas.text import clip
+from tareas.text.cut_output import parts_of
 from tareas.text.times import moment
 from tareas_workers.effects.commands import Commands
 from tareas_workers.effects.gate import Proposal
 from tareas_workers.model import Call, Reply, Tool
 from tareas_workers.runs.attempt import Attempt, StepKey
-from tareas_workers.terminal.output import is_cut
 from tareas_workers.tools import BUILT_IN, FINISH, LOAD_SKILL, REMEMBER, SCHEDULER
 from tareas_workers.tools.ask import ASK
 from tareas_workers.tools.built_in import BadCallError, Use
@@ -146,6 +146,6 @@ def _told(step: Step, timezone: str) -> str:
         lines += _refusals_in(step)
     if step.left_running:
         lines.append("It left processes in the background, which were ended. None outlives its command.")
-    if is_cut(output):
+    if len(parts_of(step.output or "")) > 1:
         lines.append(f"The output is cut. {pointer_to(StepKey(step.number, step.position))}")
     return "\n".join([*lines, output]).strip()
