@@ -31,13 +31,15 @@ def fetches(bench, model, url, task=None, **options):
 
 
 def test_a_listed_host_passes_and_a_long_page_is_read_in_parts(bench, model, web):
-    web.page += "".join(f"<p>Entry {number}" for number in range(5000))
+    web.page += "<nav>Imprint</nav>" + "".join(f"<p>Entry {number}" for number in range(5000))
     more = call("read_output", {"step": "1-1", "offset": 25_000})
     model.replies(call("fetch", {"url": f"http://{web.host}/"}), more, text("done"))
     run = bench.work(bench.create(tools=["fetch"], hosts=[web.host]))
     assert (run.status, run.hosts_reached, run.steps[1].rules) == ("succeeded", [web.host], (web.host,))
     first, part = model.requests[-1].results
     assert ("One & two" in first, "hidden" in first) == (True, False)
+    assert "Entry 1200" in first and "Imprint" not in first
+    assert first.endswith('read_output with step "1-1" gives any part of it.]')
     assert ["Entry 2500" in result for result in (first, part)] == [False, True]
 
 

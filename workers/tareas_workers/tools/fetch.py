@@ -14,10 +14,11 @@ from tareas_workers.model import images
 from tareas_workers.network import addresses, fetching
 from tareas_workers.network.download import Message
 from tareas_workers.network.secrets.request_log import RequestLog
-from tareas_workers.runs.attempt import Attempt
+from tareas_workers.runs.attempt import Attempt, StepKey
 from tareas_workers.terminal.output import Output
 from tareas_workers.tools.built_in import BadCallError, BuiltIn, Use, schema
 from tareas_workers.tools.fetch_call import FetchCall, read_call
+from tareas_workers.tools.read_output import LONGEST_PART, pointer_to
 
 
 def _call(use: Use) -> FetchCall:
@@ -129,6 +130,12 @@ def _close(attempt: Attempt, step: Step, hops: list[FetchCall], page: fetching.P
     output = Output(mask)
     output.add(text.encode(errors="replace"))
     shown, whole = output.texts()
+    if whole:
+        # A command's last words matter, but a page is read from its start, and ends with its menus.
+        rest = (
+            f"Cut at offset {LONGEST_PART} of {len(whole)}. {pointer_to(StepKey(step.number, step.position))}"
+        )
+        shown = f"{whole[:LONGEST_PART]}\n[{rest}]"
     # It may have taken effect, and the gate lets nothing that was interrupted run again.
     unknown = hops[0].method not in READS and page.statuses == [None]
     return attempt.close(
