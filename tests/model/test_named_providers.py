@@ -88,7 +88,10 @@ def test_a_model_known_to_take_no_images_is_not_sent_one(server):
 
 @pytest.mark.parametrize(
     "name",
-    [ANTHROPIC, RESPONSES, BEDROCK_STREAMED, GOOGLE, GROQ, OPENROUTER, "cohere:command-a-reasoning-08-2025"],
+    [
+        *(ANTHROPIC, RESPONSES, BEDROCK_STREAMED, GOOGLE, GROQ, OPENROUTER),
+        *("cohere:command-a-reasoning-08-2025", "ollama:gpt-oss:20b"),
+    ],
 )
 def test_effort_changes_the_request(server, name):
     server.respond_with(lambda _: text("done"))
@@ -98,7 +101,11 @@ def test_effort_changes_the_request(server, name):
 
 
 @pytest.mark.parametrize(
-    "name", ["openai:gpt-4o", "openai-chat:homemade", BEDROCK, COHERE, HUGGINGFACE, "groq:qwen/qwen3-32b"]
+    "name",
+    [
+        *("openai:gpt-4o", "openai-chat:homemade", BEDROCK, COHERE, HUGGINGFACE, "groq:qwen/qwen3-32b"),
+        *(OLLAMA, "ollama:deepseek-r1"),
+    ],
 )
 def test_effort_that_would_be_dropped_is_refused(server, name):
     assert "cannot be told an effort" in str(failure(name, effort="high"))
@@ -119,6 +126,25 @@ def test_searches_are_reported_and_paid_for(server, name):
     assert (searched.text, searched.searches) == ("Sunny.", ("weather Lima", "weather Cusco"))
     assert 0.02 <= round(searched.usage.cost - plain.usage.cost, 6) <= 0.03
     assert ask(name, Turn(searched, (), "Sure?"), search=True).text == "Yes."
+
+
+@pytest.mark.parametrize("name", [ANTHROPIC, RESPONSES, GOOGLE, OPENROUTER])
+def test_the_pages_that_an_answer_cites_are_listed_under_it_once_and_as_text(server, name):
+    said, rain = "Rain, says https://a.test/.", ("https://b.test/Lima_(city)", "Rain](x) <b>\n@all")
+    cites = ("https://a.test/", "Linked already"), rain, rain, ("javascript:go()", "No page")
+    server.replies(text(said, searches=("weather",), cites=cites), text("Yes."))
+    reply = ask(name, search=True)
+    assert reply.text == f"{said}\n\nSources:\n- [Rain x b all](https://b.test/Lima_%28city%29)"
+    ask(name, Turn(reply, (), "Sure?"), search=True)
+    assert "Sources:" not in json.dumps(server.requests[1].body)
+
+
+@pytest.mark.parametrize("name", [BEDROCK_STREAMED, BEDROCK])
+def test_bedrock_is_told_to_cache_the_instructions_that_last(server, name):
+    server.replies(text("Done."))
+    ask(name, lasting=len("Nobody is"))
+    blocks = [block.get("text") or [*block] for block in server.requests[0].body["system"]]
+    assert blocks[:3] == ["Nobody is", ["cachePoint"], "watching."]
 
 
 def test_a_bedrock_stream_that_keeps_arriving_is_not_silent(server):

@@ -30,6 +30,12 @@ def google(request: Request, reply: Scripted) -> Json:
     }
     if reply.searches:
         candidate["groundingMetadata"] = {"webSearchQueries": reply.searches}
+    if reply.cites:
+        segment = {"endIndex": len(reply.text.encode()), "text": reply.text}
+        candidate["groundingMetadata"] |= {
+            "groundingChunks": [{"web": {"uri": url, "title": title}} for url, title in reply.cites],
+            "groundingSupports": [{"segment": segment, "groundingChunkIndices": [*range(len(reply.cites))]}],
+        }
     sent, written = reply.tokens
     usage = {"promptTokenCount": sent, "candidatesTokenCount": written, "totalTokenCount": sent + written}
     return {"candidates": [candidate], "usageMetadata": usage, "modelVersion": request.model}

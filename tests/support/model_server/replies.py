@@ -15,6 +15,8 @@ class Scripted:
     thinking: str = ""
     commentary: str = ""
     searches: tuple[str, ...] = ()
+    cites: tuple[tuple[str, str], ...] = ()
+    """The address and the title of each page that the text rests on."""
     cut_off: bool = False
     finish: str | None = None
     """The reason for ending, in place of the usual one."""

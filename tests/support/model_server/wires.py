@@ -51,6 +51,11 @@ def _id(prefix: str) -> str:
     return f"{prefix}_{next(_serial):08}"
 
 
+def _annotations(reply: Scripted) -> list[Json]:
+    span = {"type": "url_citation", "start_index": 0, "end_index": len(reply.text)}
+    return [{**span, "url": url, "title": title} for url, title in reply.cites]
+
+
 def _call_id(reply: Scripted, prefix: str) -> str:
     return _id(prefix) if reply.call_id is None else reply.call_id
 
@@ -68,6 +73,8 @@ def _chat(request: Request, reply: Scripted) -> Json:
     message: Json = {"role": "assistant", "content": reply.text or None}
     if reply.thinking:
         message["reasoning"] = reply.thinking
+    if reply.cites:
+        message["annotations"] = [{"type": it.pop("type"), "url_citation": it} for it in _annotations(reply)]
     if reply.calls:
         message["tool_calls"] = [
             {"id": _call_id(reply, "call"), "type": "function", "function": {"name": name, "arguments": raw}}
@@ -102,7 +109,7 @@ def _responses(request: Request, reply: Scripted) -> Json:
         output.append({"type": "web_search_call", "id": _id("ws"), "status": "completed", "action": action})
     for phase, said in (("commentary", reply.commentary), ("final_answer", reply.text)):
         if said:
-            content = [{"type": "output_text", "text": said, "annotations": []}]
+            content = [{"type": "output_text", "text": said, "annotations": _annotations(reply)}]
             message = {"type": "message", "id": _id("msg"), "role": "assistant", "content": content}
             output.append({**message, "status": "completed", "phase": phase if reply.commentary else None})
     for name, raw in reply.calls:
@@ -164,7 +171,11 @@ def _anthropic(request: Request, reply: Scripted) -> Json:
     searches = {"web_search_requests": len(reply.searches), "web_fetch_requests": 0}
     usage = {"server_tool_use": searches, **reply.usage} if reply.searches else reply.usage
     if reply.text:
-        content.append({"type": "text", "text": reply.text})
+        cited = {"type": "web_search_result_location", "cited_text": "It says.", "encrypted_index": "sealed"}
+        citations = [{**cited, "url": url, "title": title} for url, title in reply.cites]
+        content.append(
+            {"type": "text", "text": reply.text, **({"citations": citations} if citations else {})}
+        )
     for name, raw in reply.calls:
         try:
             arguments = raw if request.body.get("stream") else json.loads(raw)
@@ -194,8 +205,9 @@ def _anthropic_events(request: Request, reply: Scripted) -> Iterator[Json]:
     yield {"type": "message_start", "message": message | opening}
     for index, block in enumerate(message["content"]):
         if block["type"] == "text":
-            blank: Json = {"text": ""}
-            deltas = [{"type": "text_delta", "text": block["text"]}]
+            blank: Json = {"text": "", **({"citations": []} if "citations" in block else {})}
+            deltas = [{"type": "citations_delta", "citation": each} for each in block.get("citations", ())]
+            deltas.append({"type": "text_delta", "text": block["text"]})
         elif block["type"] == "thinking":
             blank = {"thinking": "", "signature": ""}
             deltas = [{"type": f"{name}_delta", name: block[name]} for name in blank]

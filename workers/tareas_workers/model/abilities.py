@@ -11,7 +11,7 @@ from tareas_workers.model.conversation import ImagesRefusedError, ModelCall, Mod
 
 
 def check(name: str, model: Model, request: ModelCall) -> None:
-    if request.effort and not _takes_effort(model.system, model.profile):
+    if request.effort and not _takes_effort(model.system, model.model_name, model.profile):
         raise ModelError(no_effort(name))
     if request.search and not _searches(model.system, model.profile):
         raise ModelError(no_search(name))
@@ -19,8 +19,11 @@ def check(name: str, model: Model, request: ModelCall) -> None:
         raise ImagesRefusedError(f"{name} does not take images")
 
 
-def _takes_effort(provider: str, profile: Mapping[str, Any]) -> bool:
+def _takes_effort(provider: str, name: str, profile: Mapping[str, Any]) -> bool:
     """A model that thinks may still have no setting for how much, at the provider that serves it."""
+    if provider == "ollama":
+        # For its other models, such as qwen3, every level only means that thinking is on, as it is anyway.
+        return "gpt-oss" in name.lower()
     always = profile.get("thinking_always_enabled", False)
     if not (always or profile.get("supports_thinking")):
         return False

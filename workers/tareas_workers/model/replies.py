@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
+from urllib.parse import quote
 
 from pydantic_ai.messages import (
     ModelResponse,
@@ -12,6 +13,7 @@ from pydantic_ai.messages import (
     TextPart,
     ThinkingPart,
     ToolCallPart,
+    WebCitationSource,
 )
 from pydantic_core import from_json
 
@@ -20,6 +22,10 @@ from tareas_workers.model import native, storable
 from tareas_workers.model.conversation import Call, Reply, Usage
 from tareas_workers.model.finish_reasons import ending_of
 from tareas_workers.model.storable import LARGEST_STORED, LONGEST_TEXT, Mask
+
+_MOST_SOURCES = 20
+_LONGEST_TITLE = 100
+_LINK = re.compile(r"https?://\S{1,2000}")
 
 _START_OF_REASONING = re.compile(r"\s*(<(seed:)?think(ing)?>|\[THINK\]|<\|channel\|>analysis)")
 _END_OF_REASONING = re.compile(r"</(seed:)?think(ing)?>|\[/THINK\]|<\|channel\|>final<\|message\|>")
@@ -44,6 +50,7 @@ def read(response: ModelResponse, usage: Usage, mask: Mask) -> Reply:
     if len(stored) > LARGEST_STORED:
         stored = native.dump(native.rebuild(clip(text, LONGEST_TEXT // 10), calls))
     searches = tuple(storable.masked(query, mask) for query in _searches(response))
+    text += _sources(response, text, mask) if text.strip() else ""
     return Reply(text, calls, usage, ending_of(response) == "length", stored, searches)
 
 
@@ -73,6 +80,21 @@ def _searches(response: ModelResponse) -> Iterator[str]:
                     yield query
                 case _:
                     yield ""
+
+
+def _sources(response: ModelResponse, text: str, mask: Mask) -> str:
+    """The pages that the provider cites beside the text, and that the text does not link to itself."""
+    citations = (
+        each for part in response.parts if isinstance(part, TextPart) for each in part.citations or ()
+    )
+    pages = (page for each in citations for page in each.sources if isinstance(page, WebCitationSource))
+    titles = {page.url: page.title for page in pages if _LINK.fullmatch(page.url) and page.url not in text}
+    lines = []
+    for url, title in storable.masked(dict([*titles.items()][:_MOST_SOURCES]), mask).items():
+        # A page chooses its title, which must stay text in Markdown.
+        words = " ".join(re.sub(r"[^\w.,:;?'-]|_", " ", title or "").split())[:_LONGEST_TITLE]
+        lines.append(f"- [{words or 'A page'}]({quote(url, safe='%/:?#@&=+,;$!')})")
+    return "\n\nSources:\n" + "\n".join(lines) if lines else ""
 
 
 def _without_reasoning(text: str) -> str:

@@ -65,6 +65,11 @@ async def send(
     if request.effort and model.system == "openrouter":
         # Without this it ignores what a model cannot take.
         settings |= cast(ModelSettings, {"openrouter_provider": {"require_parameters": True}})
+    if request.effort and model.system == "ollama":
+        # The library does not know that Ollama takes it, and would drop it.
+        settings |= cast(ModelSettings, {"openai_reasoning_effort": request.effort})
+    if request.search:
+        settings["citations"] = True
     if model.system == "ollama":
         settings["temperature"] = _OLLAMA_TEMPERATURE
     if _takes_store(model):
