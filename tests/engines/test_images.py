@@ -14,8 +14,6 @@ from tests.support.model_server import call, error, terminal, text
 from tests.support.pages import serving_page
 from tests.support.plain_mcp_server import PlainMcpServer
 
-pytestmark = pytest.mark.parametrize("database", ["sqlite"])
-
 LOOK = call("camera_act")
 
 
@@ -38,6 +36,11 @@ def seen_in(request):
 
 
 @pytest.fixture
+def database():
+    return "sqlite"
+
+
+@pytest.fixture
 def camera(bench):
     with PlainMcpServer() as server:
         server.answer = showing(RED)
@@ -45,7 +48,14 @@ def camera(bench):
         yield server
 
 
-@pytest.mark.parametrize("name", ["openai-chat:gpt-4o", "openai:gpt-5.4", "anthropic:claude-haiku-4-5"])
+@pytest.mark.parametrize(
+    ("name", "database"),
+    [
+        ("openai-chat:gpt-4o", "postgres"),
+        ("openai:gpt-5.4", "sqlite"),
+        ("anthropic:claude-haiku-4-5", "sqlite"),
+    ],
+)
 def test_a_resumed_run_sends_the_same_image(bench, model, camera, name):
     model.replies(LOOK, terminal("true"), text("It is red."))
     run = bench.work(bench.create(tools=["camera"], model=name))
@@ -89,7 +99,7 @@ def test_a_result_and_a_request_hold_only_so_many(bench, model, camera):
     assert "removed here" in model.requests[2].results[0]
 
 
-def test_a_photograph_is_turned_upright_shrunk_and_loses_its_metadata(database):
+def test_a_photograph_is_turned_upright_shrunk_and_loses_its_metadata():
     exif = Pillow.Exif()
     exif[0x0112], exif[0x010F] = 6, "Some camera"
     noise = Pillow.frombytes("RGB", (1600, 800), random.Random(1).randbytes(1600 * 800 * 3))
@@ -121,7 +131,7 @@ def test_each_kind_keeps_its_look(database, picture, kind, colour):
         (lambda: saved(Pillow.new("1", (7000, 7000))), "40 million pixels"),
     ],
 )
-def test_what_cannot_be_shown_says_why(database, make, cause):
+def test_what_cannot_be_shown_says_why(make, cause):
     with pytest.raises(images.ImageError, match=cause):
         images.prepare(make())
 
@@ -131,3 +141,17 @@ def test_a_fetched_image_reaches_the_model(bench, model):
         model.replies(call("fetch", {"url": f"http://{web.host}/chart"}), text("It is red."))
         run = bench.work(bench.create(tools=["fetch"], hosts=[web.host], model="openai-chat:gpt-4o"))
     assert (run.status, seen_in(model.requests[-1])) == ("succeeded", [(255, 0, 0)])
+
+
+def test_a_photograph_with_faulty_metadata_is_still_shown_upright():
+    exif = Pillow.Exif()
+    exif.update({0x112: 6, 0x10F: "Maker"})
+    # The maker's name now stands under the tag of a resolution, which is a number.
+    faulty = exif.tobytes().replace(b"\x01\x0f\x00\x02", b"\x01\x1a\x00\x02")
+    image = images.prepare(saved(Pillow.new("RGB", (40, 30)), "jpeg", exif=faulty))
+    assert (image.width, image.height) == (30, 40)
+
+
+def test_a_very_thin_image_is_refused():
+    with pytest.raises(images.ImageError, match="100,000 on one side"):
+        images.prepare(saved(Pillow.new("1", (1, 100_001))))

@@ -4,20 +4,18 @@ import io
 import os
 import pwd
 import subprocess
-import sys
 
 import pytest
 from PIL import Image
 
 from tareas.errors import InputError, NotFoundError
 from tareas_workers.effects import files
-from tests.support import mcp_server
 from tests.support.model_server import call, terminal, text
 from tests.support.pdfs import pdf
+from tests.support.plain_mcp_server import PlainMcpServer
 from tests.support.servers import need, wait_for
 from tests.workspace.scenes import approved, fill, recover
 
-pytestmark = pytest.mark.parametrize("database", ["sqlite"])
 APP = "a = 1\nb = 2\n"
 
 
@@ -31,6 +29,11 @@ def write(path, content):
 
 def edit(path, old, new):
     return call("edit_file", {"path": str(path), "old": old, "new": new})
+
+
+@pytest.fixture
+def database():
+    return "sqlite"
 
 
 @pytest.fixture
@@ -147,6 +150,7 @@ def test_an_approved_edit_in_a_view_outlasts_the_next_wait(bench, start, folder)
     assert (run.status, (folder / "app.py").read_text()) == ("succeeded", "a = 6\nb = 2\n")
 
 
+@pytest.mark.parametrize("database", ["postgres"])
 def test_a_request_shows_the_diff_and_covers_only_that(bench, start, folder):
     run = start(edit("app.py", "1", "5"), edit("app.py", "2", "6"), write("new.txt", "New"))
     assert "-a = 1\n+a = 5\n" in bench.scheduler.diff(run.id).files[0].patch
@@ -282,6 +286,7 @@ def test_what_it_wrote_can_be_attached_unasked(bench, start):
 
 
 def test_a_server_named_edit_keeps_its_name(bench, start, model):
-    bench.configure(f'[mcp.edit]\ncommand = "{sys.executable}"\nargs = ["{mcp_server.__file__}"]')
-    start(trusted=True)
-    assert "write_file" not in model.requests[0].tools and len(model.requests[0].tools) > 4
+    with PlainMcpServer() as server:
+        bench.configure(f'[mcp.edit]\nurl = "{server.url}"')
+        start(trusted=True)
+    assert "write_file" not in model.requests[0].tools and "edit_act" in model.requests[0].tools

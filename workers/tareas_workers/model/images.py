@@ -5,6 +5,7 @@ import io
 import json
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from tareas.errors import TareasError
@@ -13,6 +14,8 @@ LARGEST_FILE = 20 * 10**6
 MOST_IN_A_RESULT = 5
 MOST_IN_A_RUN = 100
 _MOST_PIXELS = 40 * 10**6
+# Each row costs memory of its own, so a thin image within that limit could still take a gigabyte.
+_MOST_IN_A_SIDE = 100_000
 # Providers shrink a larger image themselves, and some refuse a request of more than a few megabytes.
 _LONGEST_SIDE = 1568
 _LARGEST_SENT = 500_000
@@ -59,8 +62,10 @@ def prepare(data: bytes) -> Image:
         with _one_at_a_time:
             return _encoded(data)
     except DecompressionBombError:
-        raise ImageError(f"The image has more than {_MOST_PIXELS // 10**6} million pixels.") from None
-    except (OSError, ValueError, SyntaxError, EOFError):
+        limits = f"{_MOST_PIXELS // 10**6} million pixels, or {_MOST_IN_A_SIDE:,} on one side"
+        raise ImageError(f"The image has more than {limits}.") from None
+    except Exception:
+        # Pillow has no one error for a damaged file.
         raise ImageError("The image is damaged, and cannot be read.") from None
 
 
@@ -71,14 +76,16 @@ def _encoded(data: bytes) -> Image:
     picture: Pillow.Image = Pillow.open(io.BytesIO(data), formats=("PNG", "JPEG", "GIF", "WEBP"))
     # A JPEG can be decoded at a fraction of its size, so a camera's largest photograph is within the limit.
     picture.draft(None, (_LONGEST_SIDE, _LONGEST_SIDE))
-    if picture.width * picture.height > _MOST_PIXELS:
+    if picture.width * picture.height > _MOST_PIXELS or max(picture.size) > _MOST_IN_A_SIDE:
         raise Pillow.DecompressionBombError
     if picture.mode == "I;16":
         # Converting would clip its shades of grey to white.
         picture = picture.point(lambda shade: shade / 256)
     picture = picture.convert("RGBA")
     picture.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
-    ImageOps.exif_transpose(picture, in_place=True)
+    # Having turned the picture it rewrites the metadata, which fails if a camera gave a tag the wrong type.
+    with suppress(Exception):
+        ImageOps.exif_transpose(picture, in_place=True)
     # Black lines on a transparent ground would otherwise be black on black. The copy also has no metadata.
     flat = Pillow.new("RGB", picture.size, "white")
     flat.paste(picture, mask=picture)
