@@ -144,7 +144,7 @@ def test_bedrock_is_told_to_cache_the_instructions_that_last(server, name):
     server.replies(text("Done."))
     ask(name, lasting=len("Nobody is"))
     blocks = [block.get("text") or [*block] for block in server.requests[0].body["system"]]
-    assert blocks[:3] == ["Nobody is", ["cachePoint"], "watching."]
+    assert blocks[-3:] == ["Nobody is", ["cachePoint"], "watching."]
 
 
 def test_a_bedrock_stream_that_keeps_arriving_is_not_silent(server):
