@@ -11,7 +11,7 @@ PACKAGE_claude := @agentclientprotocol/claude-agent-acp@0.117.1
 PACKAGE_codex := @agentclientprotocol/codex-acp@2.14.1
 PACKAGE_gemini := @google/gemini-cli@0.72.0
 
-.PHONY: run up install quick test lint lowest agents chaos bench eval lock released
+.PHONY: run up install quick test lint lowest upgrade agents chaos bench eval lock released
 
 # A tour in a throwaway home.
 run: .venv/.run-installed
@@ -51,6 +51,10 @@ agents: .venv/.dev-installed $(addprefix .tools/agents/,$(AGENTS))
 .tools/agents/%: Makefile
 	npm install --silent --no-audit --no-fund --prefix $@ $(PACKAGE_$*)
 	@touch $@
+
+# Needs the git history. Upgrades from each release's real program.
+upgrade: .venv/.dev-installed
+	$(BIN)/pytest -ra tests/upgrade/from_releases.py $(ARGS)
 
 chaos: .venv/.dev-installed
 	$(BIN)/python -m tests.chaos $(ARGS)

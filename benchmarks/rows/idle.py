@@ -49,7 +49,7 @@ def _trial(cluster):
         with cluster.ctx.db.read() as tx:
             pids += tx.connection.exec_driver_sql(
                 "SELECT pid FROM pg_stat_activity WHERE datname = current_database() "
-                "AND application_name = 'tareas' AND pid <> pg_backend_pid()"
+                "AND starts_with(application_name, 'tareas') AND pid <> pg_backend_pid()"
             ).scalars()
     before, opened = sum(map(usage.cpu_seconds, pids)), seeding.instant(time.time())
     time.sleep(WINDOW_SECS)

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from contextlib import closing
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -10,6 +11,8 @@ from sqlalchemy import inspect
 
 import tareas
 from tareas.store import migrate
+from tareas.store.engine.database import Database
+from tareas.store.engine.format_check import VERSION_TABLE
 from tareas.store.schema import metadata
 
 
@@ -17,7 +20,7 @@ def test_the_migrations_give_the_declared_schema(site):
     with site.ctx.db.read() as tx:
         # SQLAlchemy cannot declare the text index, which test_search.py tries.
         declared = {"include_name": lambda name, *_: not (name or "").startswith("run_words")}
-        options = declared | {"version_table": migrate.VERSION_TABLE}
+        options = declared | {"version_table": VERSION_TABLE}
         context = MigrationContext.configure(tx.connection, opts=options)
         assert compare_metadata(context, metadata) == []
         assert context.get_current_revision() == migrate.HEAD
@@ -49,4 +52,5 @@ def test_a_database_from_a_newer_release_is_refused_untouched(site):
     site.sql("UPDATE tareas_version SET version_num = '9999'")
     with pytest.raises(tareas.TareasError, match="newer Tareas"):
         site.ctx.migrate()
-    assert site.sql("SELECT version_num FROM tareas_version") == [("9999",)]
+    with closing(Database(site.ctx.settings.database_url)) as database, database.read() as tx:
+        assert migrate.revision(tx.connection) == "9999"

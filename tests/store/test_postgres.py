@@ -27,7 +27,7 @@ def test_many_threads_share_four_connections_and_leave_one(postgres, monkeypatch
     url = postgres.new_database()
 
     def connections(which="true"):
-        ours = f"datname = '{url.rpartition('/')[2]}' AND application_name = 'tareas'"
+        ours = f"datname = '{url.rpartition('/')[2]}' AND starts_with(application_name, 'tareas')"
         return postgres.ask(f"SELECT count(*) FROM pg_stat_activity WHERE {ours} AND {which}")
 
     def work(_):

@@ -17,6 +17,7 @@ _PATHS = (
     "git_guard/",
     "workspace/",
     "up/",
+    "upgrade/",
     "deploy/",
     "chaos/",
     "faults/",

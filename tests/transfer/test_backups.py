@@ -14,6 +14,7 @@ from tareas.operations.context import Actor
 from tareas.operations.people import people
 from tareas.operations.transfer import backups
 from tareas.store import schema
+from tareas.store.engine.database import Database
 from tareas.store.upkeep import backups as copying
 from tareas.store.upkeep import processes
 from tests.store.test_released import RELEASED
@@ -110,7 +111,8 @@ def test_the_commands_and_what_they_refuse(tmp_path, capsys):
         with pytest.raises(ForbiddenError, match="Only a person"):
             backups.back_up(source.ctx.acting_as(Actor("run", "cli", agent=True)), tmp_path / "other")
         source.sql("UPDATE tareas_version SET version_num = '9999'")
-        copying.write(source.ctx.db, tmp_path / "newer")
+        with closing(Database(source.ctx.settings.database_url)) as newer:
+            copying.write(newer, tmp_path / "newer")
     with closing(sqlite3.connect(tmp_path / "foreign")) as connection:
         connection.execute("CREATE TABLE notes (text)")
     whole = file.read_bytes()

@@ -6,7 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import timedelta
+from functools import partial
 
+from tareas.build import Build
 from tareas.config.home import host_id
 from tareas.operations.config.state import config_state
 from tareas.operations.context import Context
@@ -17,6 +19,7 @@ from tareas_workers.drain import Drain
 from tareas_workers.runs.attempt import Attempt
 from tareas_workers.terminal import clock
 from tareas_workers.wait_queue_poller import WaitQueuePoller
+from tareas_workers.workspace.left_folders import LeftFolders
 from tareas_workers.workspace.sweep import sweep_soon
 
 log = logging.getLogger(__name__)
@@ -28,9 +31,10 @@ _LOOK_SECS = 0.5
 
 class LeaseRenewer:
     def __init__(
-        self, ctx: Context, presence: processes.Presence, drain: Drain, poller: WaitQueuePoller
+        self, ctx: Context, presence: processes.Presence, drain: Drain, poller: WaitQueuePoller, build: Build
     ) -> None:
         self.ctx, self._presence, self._drain, self._poller = ctx, presence, drain, poller
+        self._build, self._left_folders = build, LeftFolders()
         self.errors = ErrorLog(log)
         self._attempts: dict[runs.Attempt, Attempt] = {}
         self._migrated = False
@@ -73,6 +77,8 @@ class LeaseRenewer:
                 max_daily_tokens=agent.max_daily_tokens,
                 max_daily_cost=agent.max_daily_cost,
                 config_troubles=config_state(self.ctx).sentences,
+                warning=self._left_folders.warning,
+                outdated=self._build.is_replaced,
             )
             with self.ctx.db.write(urgent=True) as tx:
                 processes.announce(tx, presence)
@@ -98,7 +104,7 @@ class LeaseRenewer:
                 self.announce()
                 if self._migrated and not self._drain.begun:
                     self._poller.look_soon()
-                    sweep_soon(self.ctx)
+                    sweep_soon(self.ctx, self._build.look, partial(self._left_folders.sweep, self.ctx))
 
     def _renew(self, attempts: dict[runs.Attempt, Attempt], lease_secs: float) -> None:
         # Read before the database's clock, so that the local lease always lapses before the stored one.

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 
+from tareas.build import Build
 from tareas.config import idle_guards
 from tareas.errors import UnavailableError
 from tareas.operations.definitions import pausing
@@ -37,19 +38,20 @@ from tareas_workers.workspace.workspace import default_folder
 log = logging.getLogger(__name__)
 
 OUTPUT_LIMIT = 300_000
+REPLACED = "Tareas was upgraded on disk, so this worker takes no runs until it is restarted."
 _HOW_TO_SKIP = (
     "To skip on purpose, exit with 1 and no error: nothing on standard error, "
     "and no status above 1 in a pipeline."
 )
 
 
-def work(attempt: Attempt, mask: Mask, slots: Slots) -> str:
+def work(attempt: Attempt, mask: Mask, slots: Slots, build: Build | None = None) -> str:
     """Returns the status that the run was left in."""
     name, writes = attempt.run.task_name, Writes(attempt)
     try:
         try:
             _await_slot(attempt, slots)
-            ending = writes.finish(_ending(attempt, mask, writes))
+            ending = writes.finish(_ending(attempt, mask, writes, build))
         except Parked:
             log.info("%s: waiting for approval", name)
             return "waiting"
@@ -83,7 +85,7 @@ def _await_slot(attempt: Attempt, slots: Slots) -> None:
             raise Postponed(passed.reason, wait_queue=passed.wait_queue)
 
 
-def _ending(attempt: Attempt, mask: Mask, writes: Writes) -> Ending:
+def _ending(attempt: Attempt, mask: Mask, writes: Writes, build: Build | None) -> Ending:
     try:
         commands = Commands(attempt, _with_stored_secrets(attempt, mask))
         mask = commands.mask
@@ -93,6 +95,9 @@ def _ending(attempt: Attempt, mask: Mask, writes: Writes) -> Ending:
     except (Parked, Postponed, RunTakenError, UnavailableError):
         raise
     except Exception as error:
+        # Old and new modules have met. The journal lets a restarted worker go on from here.
+        if build and build.look():
+            raise Postponed("It waits for a worker that has been restarted since the upgrade.") from error
         log.exception("%s: a fault in Tareas", attempt.run.task_name)
         ending = Ending("failed", f"A fault in Tareas ended the run: {type(error).__name__}: {error}")
     if count := sum(bool(step.left_running) for step in attempt.steps.values()):

@@ -10,6 +10,7 @@ from contextlib import closing, suppress
 from dataclasses import replace
 from datetime import timedelta
 
+from tareas.build import Build
 from tareas.config.live import LiveSettings, in_force
 from tareas.errors import TareasError, UnavailableError
 from tareas.operations.context import Actor, Context
@@ -33,7 +34,7 @@ class Worker:
         patience = timedelta(seconds=3 * ANNOUNCE_SECS)
         self._presence = processes.Presence(str(uuid.uuid4()), "worker", self._name, patience)
         self._mask = mask_for(config)
-        self._drain = Drain()
+        self._drain, self._build = Drain(), Build()
         self._slots = Slots(self._name, self._settings.worker.concurrency)
         self._parts: tuple[LeaseRenewer, WaitQueuePoller] | None = None
         self._starting = threading.Lock()
@@ -78,6 +79,8 @@ class Worker:
         # A message that is dropped here is not lost: beat publishes the run again.
         while not self._drain.begun:
             try:
+                if self._build.is_replaced:
+                    raise UnavailableError(work.REPLACED)
                 renewer.open()
                 attempt = claim.claim(renewer.ctx, run_id, self._slots, self._drain)
             except UnavailableError as error:
@@ -86,13 +89,15 @@ class Worker:
                 time.sleep(1)
                 continue
             except Exception as error:
+                if self._build.look():
+                    continue
                 log.exception("The run cannot be claimed.")
                 claim.give_up(renewer.ctx, run_id, error)
                 return "failed"
             if attempt is None:
                 return "not started: it is over, taken, or waits its turn"
             with renewer.renewing(attempt):
-                return work.work(attempt, self._mask, self._slots)
+                return work.work(attempt, self._mask, self._slots, self._build)
         return "left for another worker"
 
     def _started(self) -> tuple[LeaseRenewer, WaitQueuePoller]:
@@ -100,7 +105,7 @@ class Worker:
             if self._parts is None:
                 ctx = self._connect()
                 poller = WaitQueuePoller(ctx, self._slots, self._presence.queues, self._send)
-                self._parts = LeaseRenewer(ctx, self._presence, self._drain, poller), poller
+                self._parts = LeaseRenewer(ctx, self._presence, self._drain, poller, self._build), poller
             return self._parts
 
     def _connect(self) -> Context:

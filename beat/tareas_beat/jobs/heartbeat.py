@@ -8,6 +8,7 @@ import urllib.request
 import uuid
 from datetime import timedelta
 
+from tareas.build import Build
 from tareas.errors import TareasError
 from tareas.operations.config.state import config_state
 from tareas.operations.context import Context
@@ -26,6 +27,7 @@ class Heartbeat:
     def __init__(self, ctx: Context) -> None:
         self._ctx = ctx
         self._id = str(uuid.uuid4())
+        self._build = Build()
         self._pinging: threading.Thread | None = None
         self._errors = ErrorLog(log)
         self._announced: processes.Presence | None = None
@@ -52,6 +54,7 @@ class Heartbeat:
             broker_trouble=broker_trouble,
             config_troubles=(*config_state(self._ctx).sentences, *self._ctx.settings.unset_channels),
             failing_jobs={job: mask(cause) for job, cause in failing_jobs.items()},
+            outdated=self._build.look() if always else self._build.is_replaced,
         )
         if always or presence != self._announced:
             with self._ctx.db.write() as tx:

@@ -127,9 +127,10 @@ def _app(name: str | None) -> typer.Typer:
 
 def _show_version(asked: bool) -> None:
     if asked:
+        from tareas.build import Build
         from tareas.version import VERSION
 
-        print(f"tareas {VERSION}")
+        print(f"tareas {VERSION} (build {Build().running})")
         raise typer.Exit
 
 

@@ -1,7 +1,9 @@
 """Who is acting, on which installation."""
 
 import getpass
+import logging
 import os
+import time
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -16,8 +18,10 @@ from tareas.store.deliveries.deliveries import Address
 from tareas.store.engine.database import Database, Transaction
 from tareas.store.engine.lookup import Scope
 from tareas.store.ledger import audit
-from tareas.store.migrate import migrate
+from tareas.store.migrate import OlderProcessesError, Say, migrate
 from tareas.text import short
+
+log = logging.getLogger(__name__)
 
 # Set in the environment of every command that a run starts.
 RUN_VARIABLE = "TAREAS_RUN_ID"
@@ -78,8 +82,19 @@ class Context:
         context.migrate()
         return context
 
-    def migrate(self) -> None:
-        migrate(self.db)
+    def migrate(self, say: Say = log.warning) -> None:
+        migrate(self.db, say, lambda: make_home(self.settings))
+
+    def migrate_when_alone(self, say: Say) -> None:
+        """Waits for older processes to stop, where `migrate` raises."""
+        told = None
+        while True:
+            try:
+                return self.migrate(say)
+            except OlderProcessesError as error:
+                if str(error) != told:
+                    say(f"Waiting. {(told := str(error))}")
+                time.sleep(1)
 
     def close(self) -> None:
         self.db.close()

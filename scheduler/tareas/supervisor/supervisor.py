@@ -39,8 +39,12 @@ class Supervisor:
                 complain_at += _SLOW_START_SECS
             self._tend()
 
-    def keep_running(self) -> None:
-        while True:
+    @property
+    def stop_was_asked(self) -> bool:
+        return self._asked_at is not None
+
+    def keep_running(self, until: Callable[[], bool]) -> None:
+        while not until():
             self._tend()
 
     def close(self) -> None:

@@ -1,12 +1,14 @@
 """Checks what can be checked, starts everything, and takes it all down again."""
 
 import os
+import sys
 from contextlib import ExitStack, closing, suppress
 from datetime import UTC, datetime
 from functools import partial
 
 from tareas.broker.memory.server import MemoryBroker
 from tareas.broker.settings import EMBEDDED_URL, Broker
+from tareas.build import Build
 from tareas.config import Settings
 from tareas.config.home import make_home, person_token
 from tareas.config.live import LiveSettings
@@ -21,6 +23,7 @@ from tareas.supervisor.demo import Tour, throwaway
 from tareas.supervisor.lock import home_lock
 from tareas.supervisor.screen import Screen
 from tareas.supervisor.supervisor import StopAsked, Supervisor
+from tareas.supervisor.upgrade_watch import UpgradeWatch
 from tareas.text import quoted
 from tareas.text.private_files import make_output_private
 
@@ -31,11 +34,17 @@ _STOP_MARGIN_SECS = 10
 def serve(settings: Settings, show_request: ShowRequest, *, demo: bool) -> None:
     make_output_private()
     screen = Screen(settings.timezone, as_json=settings.log.format == "json")
+    upgraded = None
     with suppress(StopAsked), ExitStack() as stack:
         cleared: list[str] = []
         if demo:
             settings, cleared = stack.enter_context(throwaway(settings, screen))
-        _run(stack, settings, screen, commands.as_typed(settings, cleared), show_request, demo=demo)
+        tareas = commands.as_typed(settings, cleared)
+        upgraded = _run(stack, settings, screen, tareas, show_request, demo=demo)
+    if upgraded and not upgraded.stop_was_asked:
+        sys.stdout.flush()
+        # The process keeps its id, so systemd and launchd go on watching it.
+        os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
     screen.say("Tareas has stopped.")
 
 
@@ -47,7 +56,9 @@ def _run(
     show_request: ShowRequest,
     *,
     demo: bool,
-) -> None:
+) -> Supervisor:
+    """Returns only when the package has been upgraded."""
+    upgrade = UpgradeWatch(Build(), settings, screen)
     # Beat would only log the faults, and go on with the tasks of the last good file.
     entries = read_tasks(settings, datetime.now(UTC), at_start=True)
     given = settings.config_path if settings.config_path != settings.home / "config.toml" else None
@@ -56,7 +67,8 @@ def _run(
     if settings.redis.url:
         Broker(settings.redis.url).check_at_start(may_be_away=False)
     config = LiveSettings(settings, "up", say=screen.say)
-    ctx = stack.enter_context(closing(Context.open(config, local_actor("cli"))))
+    ctx = stack.enter_context(closing(Context.connect(config, local_actor("cli"))))
+    ctx.migrate_when_alone(screen.say)
     ctx.require(Permission.START_SERVICE)
     person_token(settings)
 
@@ -93,7 +105,10 @@ def _run(
     if tour:
         tour.start()
     activity.start()
-    supervisor.keep_running()
+    # A restart would throw the tour's home away.
+    supervisor.keep_running(until=lambda: not demo and upgrade.is_due())
+    screen.say("Tareas was upgraded on disk. Restarting, once the steps under way have ended…")
+    return supervisor
 
 
 def _environment(settings: Settings) -> dict[str, str]:

@@ -11,7 +11,7 @@ from pathlib import Path
 from tareas_workers.git_guard.recorded import Recorded
 
 # Nothing else there is touched, since the home may hold a person's own files.
-_RUN_ID = "-".join("[0-9a-f]" * length for length in (8, 4, 4, 4, 12))
+ID_PATTERN = "-".join("[0-9a-f]" * length for length in (8, 4, 4, 4, 12))
 
 
 def root(home: Path) -> Path:
@@ -23,7 +23,7 @@ def of(home: Path, run_id: str) -> Path:
 
 
 def run_ids(home: Path) -> list[str]:
-    return [folder.name for folder in root(home).glob(_RUN_ID)]
+    return [folder.name for folder in root(home).glob(ID_PATTERN)]
 
 
 @contextmanager

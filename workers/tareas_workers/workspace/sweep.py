@@ -2,6 +2,7 @@
 
 import logging
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -34,16 +35,16 @@ def clear_away(home: Path, run_id: str) -> None:
         run_folders.remove(home, run_id)
 
 
-def sweep_soon(ctx: Context) -> None:
+def sweep_soon(ctx: Context, *more: Callable[[], object]) -> None:
     """In a thread of its own, since a large folder takes longer to remove than a lease lasts."""
 
     def once() -> None:
-        try:
-            sweep(ctx)
-        except Exception as error:
-            _errors.report(error)
-        finally:
-            _sweeping.release()
+        for job in (*more, lambda: sweep(ctx)):
+            try:
+                job()
+            except Exception as error:
+                _errors.report(error)
+        _sweeping.release()
 
     if _sweeping.acquire(blocking=False):
         threading.Thread(target=once, name="sweep", daemon=True).start()

@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from tareas.errors import UnavailableError
 from tareas.operations.context import Context
 from tareas.store.engine.database import Transaction
+from tareas.store.engine.format_check import FormatError
 from tareas.store.ledger import daily_totals, models
 from tareas.store.runs import outbox
 from tareas.store.runs.outbox import FOR_HOST, FOR_MODEL
@@ -51,6 +52,8 @@ def problems(found: list[Trouble]) -> list[Trouble]:
 
 
 def of_database(error: UnavailableError) -> Trouble:
+    if isinstance(error, FormatError):
+        return Trouble("database", "An upgrade is not complete.", str(error))
     return Trouble("database", "The database cannot be used.", str(error))
 
 
@@ -65,8 +68,17 @@ def troubles_in(ctx: Context, tx: Transaction) -> list[Trouble]:
         [process for process in everyone if process.role == role] for role in ("beat", "worker")
     )
     # If beat or the broker is down, runs wait because of that, so the queues are not reported too.
-    flow = [*_of_beats(tx, beats)] or [*_of_queues(tx, workers)]
+    flow = [*_of_code(everyone), *_of_beats(tx, beats)] or [*_of_queues(tx, workers)]
     return [*flow, *_of_jobs(beats), *_of_budget(ctx, tx, workers), *_of_models(tx), *_of_config(everyone)]
+
+
+def _of_code(everyone: list[Presence]) -> Iterator[Trouble]:
+    if outdated := [f"the {process.role} {process.name}" for process in everyone if process.outdated]:
+        detail = (
+            f"Tareas was upgraded on disk, but the old code still runs in {', '.join(outdated)}. "
+            "Such a worker takes no runs. Restart them, or the `tareas up` that runs them."
+        )
+        yield Trouble("upgrade", "Tareas must be restarted after its upgrade.", detail)
 
 
 def _of_beats(tx: Transaction, beats: list[Presence]) -> Iterator[Trouble]:

@@ -88,7 +88,7 @@ def _status(ctx: Context, tx: Transaction, broker: Service) -> Status:
     problems = [broker.error] if broker.error and broker.url and "broker" not in found else []
     problems += [trouble.detail for trouble in found.values() if trouble.stops_work]
     warnings = [trouble.detail for trouble in found.values() if not trouble.stops_work]
-    warnings += [beat.warning for beat in beats if beat.warning]
+    warnings += [process.warning for process in (*beats, *workers) if process.warning]
     if not workers:
         warnings.append("No worker is running.")
     served = {queue for worker in workers for queue in worker.queues}

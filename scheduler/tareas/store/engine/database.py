@@ -10,6 +10,7 @@ from sqlalchemy import exc, text
 from tareas.config.settings import CONNECTIONS
 from tareas.errors import ConfigError, StatementError, UnavailableError
 from tareas.store.engine.backend import Backend, Watch
+from tareas.store.engine.format_check import FormatCheck
 from tareas.store.engine.outages import is_outage
 from tareas.store.engine.transaction import Purpose, Transaction
 from tareas.text.masking import hide_password
@@ -42,6 +43,7 @@ class Database:
         except (exc.ArgumentError, ValueError):
             raise ConfigError([f"The database URL {self.label} is malformed."]) from None
         self.engine = self._backend.engine
+        self.format_check = FormatCheck(self.label)
         self._errors: tuple[type[Exception], ...] = (exc.DBAPIError, exc.TimeoutError, *self._backend.errors)
 
     @property
@@ -76,6 +78,7 @@ class Database:
                 tx = Transaction(backend, connection, writes=writes)
                 if self.postgres and (secs := _lock_wait_secs.get()):
                     tx.execute(_LIMIT_LOCK_WAIT, {"wait": f"{secs * 1000:.0f}ms"})
+                self.format_check.require(tx)
                 yield tx
                 tx.commit()
         except (exc.IntegrityError, exc.DataError):

@@ -5,6 +5,8 @@ from urllib.parse import unquote
 
 from sqlalchemy import URL, make_url
 
+from tareas.version import VERSION
+
 _HOST_LIST = re.compile(r"(?P<before>[\w+]+://(?:[^:/]*(?::[^@]*)?@)?+)(?P<hosts>[^/?]*,[^/?]*)(?P<after>.*)")
 _ADDRESS = re.compile(r"(?:\[(?P<ipv6>[^]]+)\]|(?P<name>[^:@\[\]]+))(?::(?P<port>[0-9]{0,5}))?")
 # Supabase's dashboard adds these for other clients, and libpq would refuse them.
@@ -14,7 +16,8 @@ _DEFAULTS = {
     "keepalives_idle": "15",
     "keepalives_interval": "5",
     "tcp_user_timeout": "30000",
-    "application_name": "tareas",
+    # The bare name marks a release that would not notice a migration.
+    "application_name": f"tareas {VERSION}",
     "client_encoding": "utf8",
 }
 

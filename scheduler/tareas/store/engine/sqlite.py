@@ -155,6 +155,9 @@ def _open(name: str, path: Path, *, uri: bool) -> FileConnection:
         name, BUSY_SECS, isolation_level=None, check_same_thread=False, factory=FileConnection, uri=uri
     )
     try:
+        if not path.exists() or not path.stat().st_size:
+            # It lets pruning give space back, and can only be chosen before anything is written.
+            _insist(connection, "PRAGMA auto_vacuum = INCREMENTAL")
         # This statement ignores the busy timeout when several processes open a new file together.
         _insist(connection, "PRAGMA journal_mode = WAL")
         read_damaged_text(connection)

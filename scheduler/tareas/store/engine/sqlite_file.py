@@ -24,6 +24,8 @@ _OVERWRITTEN = (
     "remove it with its -wal and -shm, and copy that file again. Then start Tareas."
 )
 _SMALLEST_PAGE = 512
+# The `application_id` of a file that pruning has made smaller.
+SHRINKS = 0x54617265
 # The stamp has 31 bits, and counts seconds from 2026.
 _FIRST_SECOND = 1_767_225_600
 
@@ -31,6 +33,7 @@ _FIRST_SECOND = 1_767_225_600
 class _Header(NamedTuple):
     stamp: int = 0
     schema_version: int = 0
+    application_id: int = 0
 
 
 class FileGoneError(Exception):
@@ -92,11 +95,12 @@ class SqliteFile:
             return _REPLACED
         if not before or (now.st_size, now.st_mtime_ns) == (before.st_size, before.st_mtime_ns):
             return None
-        # `cp` keeps the inode. A backup ends in a checksum, and only VACUUM makes the file smaller.
+        # `cp` keeps the inode. A backup ends in a checksum, and only VACUUM and pruning shrink the file.
         header = self._read_header()
         cut = not now.st_size or (now.st_size != before.st_size and now.st_size % _SMALLEST_PAGE)
         shrunk = header and now.st_size < before.st_size and header.schema_version <= known.schema_version
-        if cut or shrunk or (header and header.stamp < known.stamp):
+        pruned = header and header.application_id == SHRINKS
+        if cut or (shrunk and not pruned) or (header and header.stamp < known.stamp):
             self._fault = _OVERWRITTEN
             return _OVERWRITTEN
         if header:
@@ -109,10 +113,8 @@ class SqliteFile:
         address = f"{self.path.as_uri()}?immutable=1"
         # A checkpoint that is under way can leave it unreadable.
         with suppress(sqlite3.Error), closing(sqlite3.connect(address, uri=True)) as bare:
-            values = (
-                bare.execute(f"PRAGMA {name}").fetchone()[0] for name in ("user_version", "schema_version")
-            )
-            return _Header(*values)
+            names = ("user_version", "schema_version", "application_id")
+            return _Header(*(bare.execute(f"PRAGMA {name}").fetchone()[0] for name in names))
         return None
 
     def _save_log(self, connection: FileConnection, *, remove: bool) -> None:

@@ -2,7 +2,10 @@
 
 from alembic import context
 
-from tareas.store.migrate import VERSION_TABLE
+from tareas.store.engine.format_check import VERSION_TABLE
 
-context.configure(connection=context.config.attributes["connection"], version_table=VERSION_TABLE)
+given = context.config.attributes
+context.configure(
+    connection=given["connection"], version_table=VERSION_TABLE, on_version_apply=given.get("after_each")
+)
 context.run_migrations()

@@ -2,13 +2,12 @@
 
 import json
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
-from sqlalchemy import ColumnElement, delete, exists, func, insert, select
+from sqlalchemy import ColumnElement, delete, exists, insert, select
 
 from tareas.records import Approval, Diff
 from tareas.store.engine.database import Transaction
-from tareas.store.engine.lookup import among
 from tareas.store.schema import approvals, diffs
 
 
@@ -33,12 +32,6 @@ def of_requests(tx: Transaction, requests: Iterable[Approval]) -> dict[str, Diff
     """By the request's id, for those that have one."""
     found = {each.id: get(tx, each.run_id, each.digest) for each in requests if each.run_id and each.digest}
     return {approval_id: diff for approval_id, diff in found.items() if diff}
-
-
-def sizes(tx: Transaction, run_ids: Sequence[str]) -> dict[str, int]:
-    """The bytes that each run's take."""
-    query = select(diffs.c.run_id, func.sum(func.length(diffs.c.content))).group_by(diffs.c.run_id)
-    return {row[0]: row[1] for row in tx.execute(query.where(among(tx, diffs.c.run_id, run_ids)))}
 
 
 def _latest(tx: Transaction, *where: ColumnElement[bool]) -> Diff | None:

@@ -53,4 +53,5 @@ events = Table(
     Column("changes", Records(FieldChange)),
     index("events_of_task", "task_id", "seq"),
     index("events_at", "at"),
+    index("events_of_runs", "at", where="run_id IS NOT NULL"),
 )

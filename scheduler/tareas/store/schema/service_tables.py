@@ -45,6 +45,8 @@ processes = Table(
     Column("config_troubles", Texts),
     # JSON: the cause for each of a beat's jobs that keeps failing.
     Column("failing_jobs", Text),
+    # Its code has been replaced on disk.
+    required("outdated", Boolean, "false"),
 )
 
 # When a backup was loaded. What a chat replays from before then may already have been acted on.

@@ -61,7 +61,7 @@ def restoring(database: Database, path: Path, scratch: Path) -> Iterator[tuple[T
     with backup_file.reading(path, scratch) as source, database.write() as tx:
         if tx.postgres:
             tx.connection.exec_driver_sql(_PATIENCE)
-        migrate.migrate_within(tx, database.label)
+        migrate.migrate_within(tx, database)
         _require_empty(tx, database.label)
         tx.execute(delete(listeners))
         for table in metadata.sorted_tables:

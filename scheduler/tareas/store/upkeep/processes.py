@@ -31,6 +31,8 @@ class Presence:
     config_troubles: tuple[str, ...] = ()
     # The cause for each of a beat's jobs that keeps failing.
     failing_jobs: dict[str, str] = field(default_factory=dict)
+    # Its code has been replaced on disk.
+    outdated: bool = False
 
 
 def announce(tx: Transaction, presence: Presence) -> None:

@@ -1,12 +1,29 @@
 """Deletes old history, a small batch at a time."""
 
+from collections.abc import Collection
 from datetime import datetime, timedelta
+from typing import Any
 
-from sqlalchemy import ColumnElement, Table, and_, delete, exists, select, tuple_
+from sqlalchemy import (
+    ColumnElement,
+    LargeBinary,
+    Select,
+    Table,
+    Text,
+    and_,
+    bindparam,
+    cast,
+    delete,
+    exists,
+    func,
+    literal,
+    select,
+    tuple_,
+    union,
+)
 
 from tareas.store.engine.database import Transaction
-from tareas.store.runs import diffs as changed
-from tareas.store.runs import files as attached
+from tareas.store.engine.lookup import AnyRow, among
 from tareas.store.schema import (
     approvals,
     daily_totals,
@@ -30,10 +47,14 @@ from tareas.store.schema import (
 )
 from tareas.store.tasks.webhooks import RECEIPT_AGE
 
-# Decisions and spend are small, and are asked about long after the runs are gone.
+# Changes to tasks, grants and spend are small, and are asked about long after the runs are gone.
 LEDGER_AGE = timedelta(days=400)
-# Freeing a file's pages holds SQLite's write lock.
-_BYTES_IN_A_BATCH = 50 * 1024**2
+# SQLite may write every page that it frees to its log, so deleting takes as much room as it will give.
+_BYTES_IN_A_BATCH = 2 * 1024**2
+# A row for a grant, or for an agent's change to a task, also names a run. But it outlasts that run.
+_STARTS_AND_ENDS = ("started", "tried", "replied", "cancelled")
+_REQUESTS = ("asked", "approved", "denied", "answered", "expired", "withdrawn")
+_ABOUT_A_RUN = events.c.run_id.is_not(None) & events.c.action.in_([*_STARTS_AND_ENDS, *_REQUESTS])
 _TASKS = (tasks, removed_tasks)
 # A finished one-shot is kept while the config file has it, so that a rename does not run it again.
 _STILL_IN_THE_FILE = removed_tasks.c.file.is_not(None) & exists().where(
@@ -53,21 +74,15 @@ def prune_runs(tx: Transaction, since: datetime | None, before: datetime, limit:
     )
     if since:
         query = query.where(runs.c.finished_at >= since)
-    rows = tx.execute(query.order_by(runs.c.finished_at).limit(limit).with_for_update(skip_locked=True)).all()
-    ids: list[str] = []
-    owned, size = attached.of_runs(tx, [row.id for row in rows]), 0
-    diff_sizes = changed.sizes(tx, [row.id for row in rows])
-    for row in rows:
-        ids.append(row.id)
-        size += sum(file.size for file in owned[row.id]) + diff_sizes.get(row.id, 0)
-        if size >= _BYTES_IN_A_BATCH:
-            break
     parts = (steps, files, diffs, inputs, approvals, read_marks)
+    size = sum((_size_of_parts(tx, table) for table in parts), _size(tx, runs))
+    rows, room = _batch(tx, query.order_by(runs.c.finished_at).limit(limit), size, _BYTES_IN_A_BATCH)
+    ids = [row.id for row in rows]
     for table in parts:
         _delete_unlocked(tx, table, table.c.run_id.in_(ids))
     emptied = (~exists().where(table.c.run_id == runs.c.id) for table in parts)
     tx.execute(delete(runs).where(runs.c.id.in_(ids), *emptied))
-    return rows[len(ids) - 1].finished_at if len(rows) == limit or len(ids) < len(rows) else None
+    return rows[-1].finished_at if len(rows) == limit or room <= 0 else None
 
 
 def prune_the_rest(tx: Transaction, before: datetime, limit: int) -> bool:
@@ -83,6 +98,7 @@ def prune_the_rest(tx: Transaction, before: datetime, limit: int) -> bool:
         (snapshots, and_(*(~exists().where(table.c.id == snapshots.c.task_id) for table in _TASKS))),
         (sessions, sessions.c.expires_at < tx.now),
         (processes, processes.c.silent_at < tx.now - timedelta(hours=1)),
+        (events, _ABOUT_A_RUN & (events.c.at < before) & ~exists().where(runs.c.id == events.c.run_id)),
         (events, events.c.at < long_ago),
         # The installation's totals stay: they are counters that must never go down.
         (
@@ -90,13 +106,58 @@ def prune_the_rest(tx: Transaction, before: datetime, limit: int) -> bool:
             (daily_totals.c.day < long_ago.date().isoformat()) & ~daily_totals.c.scope.startswith("*"),
         ),
     ]
-    return limit in [_delete_unlocked(tx, table, condition, limit) for table, condition in old]
+    room, more = _BYTES_IN_A_BATCH, False
+    for table, condition in old:
+        key = list(table.primary_key)
+        rows, room = _batch(tx, select(*key).where(condition).limit(limit), _size(tx, table), room)
+        if rows:
+            one = delete(table).where(*(column == bindparam(column.key) for column in key))
+            tx.execute(one, [{column.key: row._mapping[column] for column in key} for row in rows])
+        if room <= 0:
+            return True
+        more = more or len(rows) == limit
+    return more
 
 
-def _delete_unlocked(
-    tx: Transaction, table: Table, which: ColumnElement[bool], limit: int | None = None
-) -> int:
+def gone_for_good(tx: Transaction, task_ids: Collection[str]) -> set[str]:
+    """Those that are no task, and cannot be brought back as one."""
+    # One statement, so that a task that moves between the tables is seen in one of them.
+    known = union(*(select(table.c.id).where(among(tx, table.c.id, task_ids)) for table in _TASKS))
+    return set(task_ids) - set(tx.execute(known).scalars())
+
+
+def _batch(
+    tx: Transaction, query: Select[*tuple[Any, ...]], size: ColumnElement[int], room: int
+) -> tuple[list[AnyRow], int]:
+    """Locks rows until they fill `room` bytes, and returns them with the room that is left."""
+    rows = []
+    # SQLite reads a text to measure it, but only as each row is asked for.
+    with tx.execute(query.add_columns(size.label("bytes")).with_for_update(skip_locked=True)) as found:
+        for row in found:
+            rows.append(row)
+            if (room := room - row.bytes) <= 0:
+                break
+    return rows, room
+
+
+def _size(tx: Transaction, table: Table) -> ColumnElement[int]:
+    """The bytes of a row's texts and files."""
+    total: ColumnElement[int] = literal(0)
+    for column in table.c:
+        kind = getattr(column.type, "impl", column.type)
+        if isinstance(kind, Text | LargeBinary):
+            as_bytes = cast(column, LargeBinary) if isinstance(kind, Text) else column
+            total += func.coalesce(func.octet_length(column) if tx.postgres else func.length(as_bytes), 0)
+    return total
+
+
+def _size_of_parts(tx: Transaction, table: Table) -> ColumnElement[int]:
+    total = func.coalesce(func.sum(_size(tx, table)), 0)
+    return select(total).where(table.c.run_id == runs.c.id).scalar_subquery()
+
+
+def _delete_unlocked(tx: Transaction, table: Table, which: ColumnElement[bool]) -> None:
     """A row that another transaction holds is left for the next time."""
     key = list(table.primary_key)
-    batch = select(*key).where(which).limit(limit).with_for_update(skip_locked=True).correlate(None)
-    return tx.execute(delete(table).where(tuple_(*key).in_(batch))).rowcount
+    batch = select(*key).where(which).with_for_update(skip_locked=True).correlate(None)
+    tx.execute(delete(table).where(tuple_(*key).in_(batch)))
