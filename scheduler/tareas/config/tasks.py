@@ -37,6 +37,10 @@ class ConfigTask:
     # Its own commands, such as a `git pull`, can change its prompt file. A change is then no person's edit.
     writes_its_prompt: bool = False
 
+    @property
+    def runs_once(self) -> bool:
+        return self.definition.oneshot or self.schedule is None or self.schedule.once
+
 
 def read_tasks(settings: Settings, now: datetime, *, at_start: bool = False) -> list[ConfigTask]:
     """Every task of the file, or a ConfigError that lists every fault.

@@ -2,11 +2,14 @@
 
 import os
 from collections import defaultdict, deque
-from collections.abc import Callable, Collection, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from tareas.config.tasks import ConfigTask
+from tareas.store.engine.database import Transaction
+from tareas.store.tasks import config_tasks, removed_tasks, tasks
+from tareas.store.tasks.config_tasks import ConfigRow
 from tareas.store.tasks.removed_tasks import RemovedTask
 from tareas.store.tasks.tasks import StoredTask
 from tareas.task.definition import OPTIONS, Definition
@@ -70,3 +73,13 @@ def _likeness(task: Definition) -> Hashable:
         task.prompt,
         *(getattr(task, name) for name in OPTIONS),
     )
+
+
+def known_tasks(tx: Transaction, left: Iterable[ConfigRow]) -> list[Known]:
+    """The tasks that an entry with a new name may be. `left` are the stored ones that no entry names."""
+    live = sorted(tasks.by_id(tx, [row.id for row in left]).values(), key=lambda task: task.seq)
+    known = [Known(task, task.config_path or "") for task in live]
+    known += [Known(task, file) for task, file in config_tasks.lock_undeleted(tx)]
+    known += [Known(one.task, one.file or "", one) for one in removed_tasks.from_config(tx)]
+    # The file must not give its trust to what an agent has shaped.
+    return [one for one in known if one.task.by_people]

@@ -3,13 +3,12 @@
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
-from functools import partial
-from typing import Any
 
 from tareas.config.tasks import ConfigTask, read_tasks
 from tareas.errors import ConfigError
 from tareas.operations.config import reload_holds
-from tareas.operations.config.identity import Known, identify
+from tareas.operations.config.identity import Known, identify, known_tasks
+from tareas.operations.config.new_tasks import NewTasks
 from tareas.operations.context import Context
 from tareas.operations.definitions import chains, definitions, edits, pausing, returning, task_warnings
 from tareas.operations.notices import notices
@@ -18,7 +17,6 @@ from tareas.operations.runs import endings
 from tareas.records import Record
 from tareas.schedules import PastError
 from tareas.store.engine.database import Purpose, Transaction
-from tareas.store.ledger import audit
 from tareas.store.tasks import chains as stored_chains
 from tareas.store.tasks import config_tasks, removed_tasks, tasks
 from tareas.store.tasks.config_tasks import ConfigRow
@@ -27,7 +25,6 @@ from tareas.store.upkeep import restores
 from tareas.task import guards
 from tareas.text import quoted
 
-_BATCH = 1000
 _MAYBE_RENAMED = "it may be a finished one-shot under a new name, so it is paused. If it is not, resume it."
 _MAYBE_RUN = "it may have run after the backup, so it is paused. If it has not, resume it."
 
@@ -63,8 +60,7 @@ def sync(ctx: Context, *, reload: bool = False, at_start: bool = False) -> SyncR
 
 class _Sync:
     def __init__(self, ctx: Context, tx: Transaction, reload: bool) -> None:
-        self.ctx, self.tx, self.path = ctx, tx, str(ctx.settings.config_path)
-        self.reload = reload
+        self.ctx, self.tx, self.path, self.reload = ctx, tx, str(ctx.settings.config_path), reload
         # The id of each task that the reload leaves as it was, by its stored name.
         self.held: dict[str, str] = {}
         # The file's tasks as they are now stored, by name: the id of each, and of the one that it follows.
@@ -76,7 +72,7 @@ class _Sync:
         self.removed: dict[str, str] = {}
         self.unchanged = 0
         self.warnings: list[str] = []
-        self.rows: list[dict[str, Any]] = []
+        self.new = NewTasks(ctx, tx, self.path)
         self.marks = config_tasks.finished_marks(tx)
         # The schedules of finished one-shots whose name has left the file and whose task is no longer stored.
         self.lost_marks: set[str] = set()
@@ -111,7 +107,7 @@ class _Sync:
                 self._take_over(known, entry, digest)
             else:
                 self._add(entry)
-        self._flush()
+        self.new.flush()
         self._bind(entries)
         for entry in entries:
             self._hold_back(entry)
@@ -132,7 +128,7 @@ class _Sync:
 
     def _hold_back(self, entry: ConfigTask) -> None:
         name = entry.definition.name
-        doubted = self.restored_at and name in self.timed and (_runs_once(entry) or entry.definition.max_runs)
+        doubted = self.restored_at and name in self.timed and (entry.runs_once or entry.definition.max_runs)
         if not (doubted or name in self.unarmed) or not (task := tasks.get(self.tx, self.ids.get(name, ""))):
             return
         if doubted and (task.status == "active" or task.paused_by_reload):
@@ -147,12 +143,7 @@ class _Sync:
     ) -> dict[str, Known]:
         if not (unsettled := [entry for entry in entries if entry.definition.name not in settled]):
             return {}
-        live = sorted(tasks.by_id(self.tx, [row.id for row in left]).values(), key=lambda task: task.seq)
-        known = [Known(task, task.config_path or "") for task in live]
-        known += [Known(task, file) for task, file in config_tasks.lock_undeleted(self.tx)]
-        known += [Known(one.task, one.file or "", one) for one in removed_tasks.from_config(self.tx)]
-        # The file must not give its trust to what an agent has shaped.
-        known = [one for one in known if one.task.by_people]
+        known = known_tasks(self.tx, left)
         for one in known:
             if one.removed and one.removed.finished and one.task.name in self.marks:
                 # The "finished" mark belongs to this task, and must not stop another task that takes its
@@ -181,7 +172,7 @@ class _Sync:
             self._keep(task, entry, digest)
             return
         same_time = definitions.same_words(task.schedule, entry.definition.schedule)
-        late = same_time and _runs_once(entry) and returning.is_too_late(self.tx, removed)
+        late = same_time and entry.runs_once and returning.is_too_late(self.tx, removed)
         if late and removed.finished:
             self._stay_finished(known, entry)
         elif entry.schedule is None and not same_time:
@@ -250,7 +241,7 @@ class _Sync:
     def _add(self, entry: ConfigTask) -> None:
         name = entry.definition.name
         # For a finished one-shot, an earlier release stored only its name and schedule.
-        if _runs_once(entry) and definitions.same_words(self.marks.get(name, ""), entry.definition.schedule):
+        if entry.runs_once and definitions.same_words(self.marks.get(name, ""), entry.definition.schedule):
             del self.marks[name]
             self.unchanged += 1
             return
@@ -264,7 +255,7 @@ class _Sync:
             return
         self._warn(entry, *schedule.warnings, *self._doubts(entry))
         # A finished one-shot had this schedule. This entry may be that task renamed, or a new one, so warn.
-        marks = self.lost_marks if _runs_once(entry) else ()
+        marks = self.lost_marks if entry.runs_once else ()
         if doubted := any(definitions.same_words(mark, entry.definition.schedule) for mark in marks):
             self._warn(entry, _MAYBE_RENAMED)
         definition = entry.definition
@@ -273,25 +264,8 @@ class _Sync:
             definition = definition.model_copy(update={"trusted": False, "allow": ()})
             self.unarmed.add(name)
         self.timed.add(name)
-        row = definitions.new_row(definition, schedule, self.tx.now)
-        # With every key, since the rows of a batch are inserted together.
-        row = {"paused_at": None, "paused_run_at": None} | (
-            definitions.as_paused(row, self.tx.now) if entry.paused or doubted else row
-        )
-        self.rows.append(row | {"source": "config", "config_path": self.path})
+        self.ids[name] = self.new.add(definition, schedule, paused=entry.paused or doubted)
         self.added.append(name)
-        self.ids[name] = row["id"]
-        if len(self.rows) == _BATCH:
-            self._flush()
-
-    def _flush(self) -> None:
-        rows, self.rows = self.rows, []
-        if rows:
-            tasks.add(self.tx, rows)
-            events = [("created", row, "trusted" if row["trusted"] else None) for row in rows]
-            events += [("paused", row, "It starts paused.") for row in rows if row["paused_at"]]
-            event = partial(self.ctx.event, self.tx)
-            audit.add(self.tx, [event(action, row["id"], row["name"], why) for action, row, why in events])
 
     def _update(self, task_id: str, entry: ConfigTask, *, back: bool = False) -> bool:
         task = tasks.get(self.tx, task_id)
@@ -323,7 +297,3 @@ class _Sync:
 
     def _warn(self, entry: ConfigTask, *causes: str) -> None:
         self.warnings += [f"{self.path}, task {quoted(entry.definition.name)}: {cause}" for cause in causes]
-
-
-def _runs_once(entry: ConfigTask) -> bool:
-    return entry.definition.oneshot or entry.schedule is None or entry.schedule.once
