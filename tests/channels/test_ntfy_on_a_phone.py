@@ -1,7 +1,11 @@
 """Both kinds of ntfy channel, against the real server: what wakes a phone, and what the quota is kept for."""
 
+import apprise
+import httpx2
 import pytest
 
+from tareas.channels.apprise import ntfy_access
+from tareas.channels.content.ntfy_limits import spare_messages
 from tests.channels.conftest import Chat
 from tests.support.model_server.replies import terminal, text
 from tests.support.ntfy_server import NtfyServer
@@ -34,9 +38,10 @@ def test_results_leave_the_end_of_the_quota_to_requests_and_alerts(phone):
     bench = phone.bench
     task = bench.create("$ seq 10000 11000", model="script", trusted=True)
     short = bench.create("Hello", name="Short", model="script")
-    runs = [bench.work(each) for each in (task, short, task, task, short)]
-    *_, cut = sent = phone.sent()
-    assert len(sent) == 6 and f"Read it all with: tareas log {runs[3].id[:8]}" in cut.text
+    runs = [bench.work(each) for each in (task, short, task, task, short, short)]
+    *_, cut, notice = sent = phone.sent()
+    assert notice.raw["title"] == "Tareas: results are not being sent"
+    assert len(sent) == 7 and f"Read it all with: tareas log {runs[3].id[:8]}" in cut.text
     [dropped] = bench.transcript(runs[-1]).deliveries
     assert dropped.status == "failed" and "kept for requests and alerts" in dropped.error
 
@@ -44,8 +49,30 @@ def test_results_leave_the_end_of_the_quota_to_requests_and_alerts(phone):
     bench.work(task)
     bench.scheduler.edit(short.id, prompt="$ true")
     bench.work(short)
-    alert, request = phone.sent()[6:]
+    alert, request = phone.sent()[7:]
     assert "failed" in alert.raw["title"] and "approval needed" in request.raw["title"]
+
+
+def test_a_server_with_no_quota_set_keeps_next_to_nothing_back(tmp_path):
+    with NtfyServer(tmp_path) as server:
+        account = httpx2.get(f"{server.url}/v1/account", trust_env=False).json()
+    assert spare_messages(account) == 17_180
+
+
+def test_a_one_way_channel_to_the_cloud_asks_ntfy_sh_and_logs_no_topic(monkeypatch, caplog):
+    asked = []
+
+    def answer(_, request):
+        asked.append(str(request.url))
+        return httpx2.Response(403)
+
+    monkeypatch.setattr(httpx2.HTTPTransport, "handle_request", answer)
+    caplog.set_level("INFO", "httpx2")
+    plugin = apprise.Apprise.instantiate("ntfy://family-alerts")
+    ntfy_access.require_protected_topics(plugin)
+    ntfy_access.spare_messages(plugin)
+    assert asked == ["https://ntfy.sh/family-alerts/auth", "https://ntfy.sh/v1/account"]
+    assert "/v1/account" in caplog.text and "family-alerts" not in caplog.text
 
 
 @pytest.mark.parametrize("kind", ["ntfy", "telegram"])

@@ -16,7 +16,7 @@ from tareas.channels.content.message import UPLOAD_SECS, Content, Progress
 from tareas.channels.content.quota import QuotaError
 from tareas.errors import StatementError, TareasError, UnavailableError
 from tareas.operations.context import Context
-from tareas.operations.notices import summaries
+from tareas.operations.notices import notices, summaries
 from tareas.operations.notices.notices import installation_channels
 from tareas.records import Level
 from tareas.service.known_secrets import mask_for
@@ -164,6 +164,7 @@ class _Attempt:
     def record(self, tx: Transaction) -> None:
         delivery, parts = self._delivery, list(self._unsaved_parts)
         if self._given_up:
+            notices.results_withheld(tx, delivery.channel)
             deliveries.settle(tx, delivery, status="failed", error=self.fault)
         elif self.fault:
             _retry(tx, delivery, self.fault, self._retry_after, rejected=self._rejected)

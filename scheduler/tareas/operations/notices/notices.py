@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import timedelta
 
 from tareas.changes import wording
 from tareas.channels.content.wording import one_line
@@ -29,6 +30,10 @@ from tareas.text.times import moment
 _PARTICULARS = re.compile(r"(?<![\w.,$-])(?!\d{1,3}[.,]?(?![\w.,]))[\w.,$-]*\d[\w.,-]*")
 _LONGEST_CAUSE = 300
 _LONGEST_DIFF = 3000
+_WITHHELD = (
+    "This channel's daily quota is nearly used up, and the rest is kept for requests and alerts. "
+    "Until it is renewed, read results on the web page or with: tareas runs"
+)
 
 
 def channels_of(ctx: Context, options: Options) -> tuple[str, ...]:
@@ -44,6 +49,13 @@ def installation_channels(ctx: Context) -> tuple[str, ...]:
 
 def about_installation(ctx: Context, tx: Transaction, title: str, body: str, level: Level) -> None:
     deliveries.add(tx, INSTALLATION, dict.fromkeys(installation_channels(ctx)), Message(title, body, level))
+
+
+def results_withheld(tx: Transaction, channel: str) -> None:
+    """Once a day, on the channel itself, whose silence would otherwise look like having no news."""
+    message = Message("Tareas: results are not being sent", _WITHHELD, "warning", "/results")
+    if not deliveries.was_added(tx, channel, message.title, tx.now - timedelta(hours=20)):
+        deliveries.add(tx, INSTALLATION, {channel: None}, message)
 
 
 def _send(

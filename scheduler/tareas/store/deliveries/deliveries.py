@@ -13,7 +13,7 @@ from sqlalchemy import ColumnElement, func, insert, select, update
 from tareas.channels.chat.interface import ChatLocation
 from tareas.records import Approval, Delivery, Level
 from tareas.records.delivery import OutputFormat
-from tareas.store.deliveries.delivery_order import PATIENCE, has_its_turn
+from tareas.store.deliveries.delivery_order import INSTALLATION, PATIENCE, has_its_turn
 from tareas.store.engine.database import Transaction
 from tareas.store.engine.lookup import AnyRow, columns_for, record
 from tareas.store.schema import approvals, deliveries
@@ -212,6 +212,13 @@ def of_run(tx: Transaction, run_id: str) -> list[Delivery]:
         deliveries.c.run_id == run_id, deliveries.c.part_of.is_(None)
     )
     return [record(Delivery, row) for row in tx.execute(query.order_by(deliveries.c.seq))]
+
+
+def was_added(tx: Transaction, channel: str, title: str, since: datetime) -> bool:
+    """Of a message about the installation."""
+    same = (deliveries.c.about == INSTALLATION, deliveries.c.channel == channel, deliveries.c.title == title)
+    query = select(deliveries.c.seq).where(*same, deliveries.c.created_at >= since)
+    return tx.execute(query.limit(1)).first() is not None
 
 
 def failing_channels(tx: Transaction, since: datetime) -> list[tuple[str, int, str]]:
