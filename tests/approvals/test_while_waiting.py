@@ -6,15 +6,17 @@ import pytest
 
 from tareas import ConflictError, InputError
 from tareas.operations.approvals import granting, request_details
+from tareas.rules.looking import only_looks
 from tareas.store.upkeep import pruning
-from tests.support.model_server.replies import terminal, text
+from tests.support.model_server.replies import call, terminal, text
 from tests.support.site import now
 
 
 def slot(bench, task):
     """Fires the task's next slot, and takes its run as far as it goes."""
-    [run] = bench.fire(bench.scheduler.get(task.id).next_run_at)
-    return bench.resume(run)
+    made = bench.fire(bench.scheduler.get(task.id).next_run_at)
+    # A slot that waits its turn comes with a recheck, which is the run outside the schedule.
+    return [bench.resume(run) for run in sorted(made, key=lambda run: not run.manual)][-1]
 
 
 def request_of(bench, run, number=0):
@@ -51,6 +53,81 @@ def test_a_restart_is_withdrawn_when_the_server_has_recovered(bench, down, overl
     assert len(bench.titles()) == 1
     if overlap == "queue":
         assert bench.resume(held).status == "skipped"
+
+
+def test_the_first_slot_that_waits_its_turn_rechecks_too(bench, down):
+    task = watchdog(bench, down, overlap="queue")
+    first = slot(bench, task)
+    down.unlink()
+    held, recheck = sorted(bench.fire(bench.scheduler.get(task.id).next_run_at), key=lambda run: run.manual)
+    assert (bench.resume(recheck).status, recheck.cause) == ("skipped", "schedule")
+    assert (request_of(bench, first).status, bench.resume(held).status) == ("cancelled", "skipped")
+
+
+@pytest.mark.parametrize("overlap", ["skip", "allow"])
+def test_a_precheck_that_marks_mail_as_seen_loses_neither_its_request_nor_later_mail(bench, down, overlap):
+    down.write_text("first mail")
+    check = f"grep . {down} && : > {down}"
+    task = watchdog(bench, down, precheck=check, trusted=True, always_ask=["echo"], overlap=overlap)
+    first = slot(bench, task)
+    assert (slot(bench, task).status, request_of(bench, first).status) == ("skipped", "pending")
+    down.write_text("second mail")
+    later = slot(bench, task)
+    if overlap == "skip":
+        assert "may mark what it prints as seen" in later.reason
+        bench.scheduler.approve(first.approvals[0].id)
+        assert bench.resume(first).status == "succeeded"
+        later = slot(bench, task)
+    assert (later.status, later.steps[0].output.strip()) == ("waiting", "second mail")
+
+
+@pytest.mark.parametrize(
+    ("check", "told"),
+    [("if test -f {0}; then echo Down; else exit 1; fi", False), ("sh -c 'test -f {0}'", True)],
+)
+def test_a_precheck_that_only_looks_or_prints_nothing_is_run_again(bench, down, check, told):
+    task = watchdog(bench, down, precheck=check.format(down), trusted=True, always_ask=["restart"])
+    bench.scheduler.edit(task.id, prompt="$ restart")
+    first = slot(bench, task)
+    down.unlink()
+    slot(bench, task)
+    assert request_of(bench, first).status == "cancelled"
+    assert ("may still be needed" in bench.notices()[-1][1]) == told
+
+
+def test_which_prechecks_only_look():
+    looking = [
+        'if curl -fsS -o /dev/null "$URL"; then exit 1; fi',
+        "! systemctl is-active web 2>&1",
+        "[ -f x ]",
+    ]
+    marking = [
+        "./mail.sh",
+        "cat new | tee -a seen",
+        "cat new >> seen",
+        "curl -sX POST x",
+        "echo $(pop)",
+        "cat (",
+    ]
+    assert [*filter(only_looks, looking + marking)] == looking
+
+
+def test_a_waiting_edit_is_withdrawn_and_can_be_denied_for_a_time(bench, model, down, tmp_path):
+    (folder := tmp_path / "app").mkdir()
+    edit = call("write_file", {"path": "a.txt", "content": "x"})
+    model.respond_with(lambda request: text("Left") if request.turn else edit)
+    check = f"test -f {down}"
+    task = bench.create(schedule="every 5m", precheck=check, allow=[check], workdir=folder, tools=["edit"])
+    first = slot(bench, task)
+    down.unlink()
+    slot(bench, task)
+    assert (request_of(bench, first).kind, request_of(bench, first).status) == ("edit", "cancelled")
+    down.touch()
+    second = slot(bench, task)
+    bench.scheduler.deny(second.approvals[0].id, lasting="1h")
+    bench.resume(second)
+    later = slot(bench, task)
+    assert (later.approvals, later.steps[2].status, [*folder.iterdir()]) == ([], "denied", [])
 
 
 def test_a_run_that_is_stopped_halfway_tells_people(bench, down):

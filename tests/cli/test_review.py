@@ -2,6 +2,7 @@ import io
 import signal
 import termios
 
+from tareas.operations.approvals.kinds.kind import DENY_FOR, RERUN
 from tests.cli.driving import Terminal, ask
 
 QUESTION = "[q] quit"
@@ -76,3 +77,19 @@ def test_answers_cannot_be_piped_in_unseen(cli, monkeypatch):
     approval = ask(cli.site, cli.site.create(), "ls")
     assert "needs a terminal" in cli.refusal("review")
     assert cli.site.scheduler.approvals() == [approval]
+
+
+def test_keys_deny_for_a_time_and_run_the_edited_task(sqlite_site):
+    site = sqlite_site
+    denied, old = (ask(site, site.create(name=name), "ls") for name in ("a", "b"))
+    site.scheduler.edit("b", prompt="Edited")
+    with Terminal(site, "review") as terminal:
+        terminal.read_until(QUESTION)
+        terminal.press(DENY_FOR.key)
+        terminal.read_until(f"{DENY_FOR.prompt}: ")
+        terminal.press("2h\n")
+        terminal.read_until(QUESTION)
+        terminal.press(RERUN.key)
+        assert terminal.process.wait() == 0
+    assert site.transcript(site.scheduler.get_run(denied.run_id)).approvals[0].denied_until
+    assert [run.status for run in site.scheduler.runs(old.task_id)] == ["queued", "cancelled"]

@@ -38,6 +38,22 @@ def test_what_requests_covers_goes_unasked_and_an_untrusted_task_asks_before_it_
     assert (run.status, len(github.seen), [a.kind for a in run.approvals]) == ("waiting", 5, ["request"])
 
 
+def test_a_request_can_be_denied_for_a_time(bench, create, fetches, github):
+    task = create()
+    run = fetches(task, POST)
+    bench.scheduler.deny(run.approvals[0], lasting="1h")
+    bench.resume(run)
+    run = fetches(task, POST, POST | {"body": "two"})
+    assert (run.steps[1].status, len(run.approvals), github.seen) == ("denied", 1, [])
+
+
+def test_a_trial_uses_the_secret_and_never_shows_it(bench, create, model, github):
+    model.replies(call("fetch", {"url": f"{API}/a", "headers": OURS}), call("fetch", POST))
+    run = bench.resume(bench.scheduler.trial(create(), prompt="Another"))
+    assert (run.status, [each.secrets for each in run.secret_requests]) == ("waiting", [("GITHUB_TOKEN",)])
+    assert len(github.seen) == 1 and TOKEN not in run.model_dump_json()
+
+
 def test_always_grants_exactly_that_request(bench, create, fetches, github):
     task = create()
     run = fetches(task, POST)

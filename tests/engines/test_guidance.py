@@ -6,6 +6,7 @@ import pytest
 from genai_prices import Usage, calc_price
 
 from tareas.errors import InputError
+from tareas.operations.runs import full_log
 from tareas.operations.transfer.importing import import_tasks
 from tests.support.model_server import call, terminal, text
 from tests.support.model_server.prompt_cache import PromptCache
@@ -109,6 +110,8 @@ def test_a_skill_is_loaded_when_needed_and_its_script_asks_and_runs(bench, model
     assert last.instructions == first.instructions
     assert f"{notes}.\n\nBegin with the date." in last.results[0]
     assert "from a skill" in last.results[1] and "No such file" in last.results[1]
+    logged = str(full_log.transcript(bench.ctx, run.id, full=True))
+    assert all(part in logged for part in ("Use tabs.", "notes: Writes the notes.", "Begin with the date."))
 
 
 @pytest.mark.parametrize(

@@ -102,3 +102,9 @@ def test_a_fallback_answers_instead_of_a_wait(bench, model):
 def test_a_reset_that_cannot_be_true_is_not_waited_for(bench, model, about):
     model.replies(limit(type="usage_limit_reached", **about))
     assert "resets" not in bench.work(bench.create()).reason
+
+
+def test_a_trial_fails_at_once_and_tells_no_channel(bench, model):
+    model.replies(chatgpt(later(hours=5)))
+    run = bench.resume(bench.scheduler.trial(bench.create(model="openai:gpt-5.4")))
+    assert (run.status, "The limit resets" in run.reason, bench.notices()) == ("failed", True, [])

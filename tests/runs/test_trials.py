@@ -6,8 +6,8 @@ from datetime import timedelta
 import pytest
 
 from tareas.errors import ConflictError, ForbiddenError, InputError
-from tareas.operations.runs import diffs, runs, trials
-from tests.support.model_server import call, text
+from tareas.operations.runs import diffs, inbox, trials
+from tests.support.model_server import call, error, text
 from tests.support.site import now
 
 
@@ -36,7 +36,7 @@ def test_it_leaves_the_task_its_channels_and_its_followers_alone(bench, model, o
         "Another",
     )
     assert (row(bench, task), bench.notices(), len(bench.scheduler.runs())) == (before, [], 1)
-    assert runs.results(bench.ctx, limit=5).items == []
+    assert inbox.results(bench.ctx, limit=5).items == []
     [spent] = bench.sql("SELECT tokens, succeeded + failed FROM days WHERE scope = :id", id=task.id)
     assert tuple(spent) == (run.tokens, 0) and run.tokens
     for again in (bench.scheduler.retry, lambda run: bench.scheduler.reply(run, "More")):
@@ -101,6 +101,31 @@ def test_a_slot_waits_behind_it_and_a_forgotten_one_soon_gives_way(bench):
     bench.check_deadlines()
     assert (bench.notices(), bench.scheduler.get(task).failures) == ([], 0)
     assert bench.resume(slot).status == "waiting"
+
+
+def test_a_forgotten_one_ends_before_a_slot_is_lost(bench):
+    task = script(bench, trusted=False, schedule="every 1m")
+    trial, behind = [bench.scheduler.trial(task) for _ in range(2)]
+    assert bench.resume(trial).status == "waiting"
+    bench.scheduler.edit(task, trusted=True)
+    slots = [bench.fire(bench.scheduler.get(task).next_run_at)[0] for _ in range(2)]
+    assert [bench.resume(run).status for run in slots] == ["succeeded", "succeeded"]
+    assert all("own runs were waiting" in bench.transcript(run).reason for run in (trial, behind))
+
+
+def test_trying_again_replaces_a_trial_that_waits(bench):
+    task = script(bench, trusted=False)
+    first, second = tried(bench, task), tried(bench, task)
+    assert (bench.transcript(first).status, second.status) == ("cancelled", "waiting")
+
+
+def test_it_does_not_wait_for_a_model_that_is_down(bench, model):
+    model.respond_with(lambda _: error(503))
+    run = tried(bench, bench.create())
+    for _ in range(4):
+        bench.sql("UPDATE runs SET ready_at = :at WHERE status = 'queued'", at=now())
+        run = bench.resume(run)
+    assert (run.status, "503" in run.reason, bench.notices()) == ("failed", True, [])
 
 
 def test_a_pause_does_not_stop_it(bench):

@@ -233,3 +233,12 @@ def test_without_a_sandbox_a_push_among_other_commands_says_that_it_is_not_shown
 def test_permits_says_where_it_would_run(bench, tmp_path, on, command, asks, where):
     verdict = bench.scheduler.permits(script(bench, tmp_path, "true", **SETTINGS[on]).id, command)
     assert (verdict.asks, verdict.where) == (asks, where)
+
+
+def test_a_push_stays_when_the_runs_own_work_has_satisfied_its_precheck(bench, app, remote):
+    options = SETTINGS["no sandbox"] | {"precheck": "grep -q 'a = 1' app.py", "schedule": "every 5m"}
+    git(app, "checkout", "-qf", "origin/main")
+    run = bench.work(task := script(bench, app, FIX, PUSH, **options))
+    [slot] = bench.fire(task.next_run_at)
+    assert (bench.resume(slot).status, approved(bench, run).status) == ("skipped", "succeeded")
+    assert refs(remote) == ["fix", "main"]

@@ -10,6 +10,7 @@ from tareas.errors import StatementError
 from tareas.operations.context import Context
 from tareas.operations.definitions.refusals import Refusals
 from tareas.operations.definitions.timing import jitter_of
+from tareas.operations.runs import trials
 from tareas.operations.runs.endings import Ending, finish
 from tareas.operations.runs.starting import RunToStart, Trigger, start_runs
 from tareas.service.logs import ErrorLog
@@ -67,6 +68,8 @@ class Firer:
                 requests = self._read(due, now, Refusals(self._ctx, tx))
                 new_runs = start_runs(tx, requests)
                 self._skip_late_oneshots(tx, requests, new_runs)
+                held = [task.id for (task, _, _), run in zip(requests, new_runs, strict=True) if run.held]
+                trials.give_way(self._ctx, tx, held)
                 run_counts.add(tx, _limited(requests, new_runs))
         except StatementError as error:
             if not due:

@@ -118,3 +118,14 @@ def test_rules_are_suggested_granted_and_tried(api, site):
     approved = api.post(path, json={"rules": [*asked["suggested_rules"], "sh *"]}).json()
     assert (approved["granted_rules"], len(approved["warnings"])) == (["df -h", "sh *"], 1)
     assert api.get(tried, params={"command": "df -h"}).json()["rules"] == ["df -h"]
+
+
+def test_a_request_from_before_an_edit_is_run_again(api, site):
+    old = ask_for_approval(site, task := site.create(), "ls")
+    rerun = f"/api/approvals/{old.id}/rerun"
+    assert api.post(rerun).status_code == 409
+    site.scheduler.edit(task, prompt="Edited")
+    new = api.post(rerun)
+    assert (new.status_code, api.post(rerun).status_code) == (202, 409)
+    assert api.get(f"/api/runs/{new.json()['id']}").json()["prompt"] == "Edited"
+    assert site.scheduler.get_run(old.run_id).status == "cancelled"

@@ -9,10 +9,17 @@ from tareas.store.approvals import approvals
 from tareas_workers.runs.attempt import Attempt
 from tareas_workers.runs.early_exits import Ended
 
+_MAY_USE_UP = (
+    "Its precheck was not run again, since it printed something and may mark what it prints as seen. "
+    "One that prints nothing is run again."
+)
+
 
 def skip_unless_worth_checking(attempt: Attempt) -> None:
-    if not attempt.read(lambda tx: rechecks.waiting_on_same_finding(tx, attempt.run)):
+    if not (waiting := attempt.read(lambda tx: rechecks.waiting_on_same_finding(tx, attempt.run))):
         raise Ended(Ending("skipped"))
+    if attempt.read(lambda tx: any(rechecks.holds_items(tx, run) for run in waiting)):
+        raise Ended(Ending("skipped", _MAY_USE_UP))
 
 
 def excused(attempt: Attempt, ending: Ending) -> Ending:

@@ -21,6 +21,8 @@ _SPREAD_SECS = 5
 def until_reset(attempt: Attempt, causes: str, reset: datetime) -> Postponed | Ended:
     run, catch_up, now = attempt.run, attempt.options.catch_up, datetime.now(UTC)
     when = moment(reset, run.timezone)
+    if run.trial:
+        return failed(f"{causes} The limit resets {when}.")
     if catch_up and reset - (run.due_at or now) > duration(catch_up):
         return failed(f"{causes} The limit resets {when}, too late for a catch_up of {catch_up}.")
     reason, secs = f"{causes} The run waits until the limit resets, {when}.", (reset - now).total_seconds()

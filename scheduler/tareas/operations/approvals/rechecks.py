@@ -1,9 +1,10 @@
 """Which waiting runs a later slot's precheck can show to be needless."""
 
 from tareas.operations.approvals.kinds import kind_of
+from tareas.rules.looking import only_looks
 from tareas.store.approvals import approvals
 from tareas.store.engine.database import Transaction
-from tareas.store.runs import runs
+from tareas.store.runs import runs, steps
 from tareas.store.runs.runs import StoredRun
 
 
@@ -20,6 +21,21 @@ def waiting_on_same_finding(tx: Transaction, slot: StoredRun) -> list[StoredRun]
     }
     found = runs.by_id(tx, about_to_act).values() if about_to_act else ()
     return [run for run in found if run.status == "waiting" and _looked_at_the_same(run, slot)]
+
+
+def holds_items(tx: Transaction, run: StoredRun) -> bool:
+    """Whether its precheck printed something that it may have marked as seen, as one for new mail does.
+
+    That precheck would find nothing next time though the work is still to do, and would use up newer items.
+    """
+    printed = any(
+        step.kind == "precheck" and (step.output or "").strip() for step in steps.of_run(tx, run.id)
+    )
+    return printed and may_keep_marks(run)
+
+
+def may_keep_marks(run: StoredRun) -> bool:
+    return not only_looks(run.options.precheck or "")
 
 
 def _looked_at_the_same(run: StoredRun, slot: StoredRun) -> bool:

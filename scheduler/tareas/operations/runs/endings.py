@@ -46,7 +46,8 @@ def finish(
     if run.trial:
         snapshots.drop(tx, run.id)
     elif task:
-        if ending.cause == "precheck" and not run.manual and (run.recheck or run.options.overlap == "allow"):
+        beside_a_request = run.recheck or (run.options.overlap == "allow" and not run.manual)
+        if ending.cause == "precheck" and beside_a_request:
             _withdraw_needless(ctx, tx, task, run)
         if run.status == "skipped" and not run.manual and run.options.max_runs:
             run_limit.give_back(tx, task, 1)
@@ -61,12 +62,17 @@ def finish(
 def _withdraw_needless(ctx: Context, tx: Transaction, task: StoredTask, slot: StoredRun) -> None:
     why = f"the precheck of run {short(slot.id)} found nothing left to do"
     for run in rechecks.waiting_on_same_finding(tx, slot):
+        if rechecks.holds_items(tx, run):
+            continue
         ending = Ending("cancelled", f"Its request was withdrawn, since {why}.", why_withdrawn=why)
         ctx.audit(tx, "withdrawn", task.id, task.name, why, run.id)
         ended = make_way_for_another(ctx, tx, task, run, ending)
         if done := sum(bool(step.permit and step.number) for step in steps.of_run(tx, run.id)):
             # It may have stopped halfway through a repair.
             lead = f"The run had already taken {counted(done, 'step')}. See: tareas log {short(run.id)}"
+            notices.about_run(ctx, tx, task, ended, "info", "request withdrawn", lead)
+        elif rechecks.may_keep_marks(run):
+            lead = "If the precheck marks things as seen, this run's work may still be needed."
             notices.about_run(ctx, tx, task, ended, "info", "request withdrawn", lead)
 
 

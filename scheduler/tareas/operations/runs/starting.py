@@ -71,14 +71,21 @@ def start_runs(tx: Transaction, requests: Sequence[RunToStart]) -> list[NewRun]:
     Once the transaction has committed, the caller publishes the runs that have a `published_at`.
     """
     ahead = firing.ahead(tx, [task.id for task, options, _ in requests if options.overlap != "allow"])
-    # A recheck runs beside the waiting run, so nothing is ahead of it.
-    rechecks = {n for n, each in enumerate(requests) if ahead and _rechecks(each, ahead.get(each[0].id))}
-    new_runs = [
-        _plan(tx, request, None if n in rechecks else ahead.get(request[0].id))
-        for n, request in enumerate(requests)
-    ]
+    new_runs = [_plan(tx, request, ahead.get(request[0].id)) for request in requests]
+    rechecks: list[NewRun] = []
+    extra: list[NewRun] = []
+    for n, (task, options, trigger) in enumerate(requests):
+        if _rechecks(options, trigger, ahead.get(task.id)):
+            # A recheck runs beside the waiting run, so nothing is ahead of it. It takes the place of a slot
+            # that would be skipped. A slot that waits its turn keeps its run, and gets a second one.
+            if new_runs[n].held:
+                extra.append(_plan(tx, (task, options, Trigger(tx.now, manual=True)), None))
+            else:
+                new_runs[n] = _plan(tx, requests[n], None)
+                rechecks.append(new_runs[n])
     firing.fire(tx, new_runs)
-    runs.mark_rechecks(tx, [new_runs[n].run_id for n in rechecks])
+    firing.fire(tx, extra)
+    runs.mark_rechecks(tx, [run.run_id for run in (*rechecks, *extra)])
     made = zip(requests, new_runs, strict=True)
     daily_totals.add_skipped(tx, [task.id for (task, _, _), run in made if run.status == "skipped"])
     return new_runs
@@ -173,11 +180,10 @@ def _plan(tx: Transaction, request: RunToStart, ahead: Ahead | None) -> NewRun:
     )
 
 
-def _rechecks(request: RunToStart, ahead: Ahead | None) -> bool:
-    """Whether a slot that the overlap would skip runs its precheck, to see if the request is still needed."""
-    _, options, trigger = request
-    wanted = ahead and ahead.open_to_recheck and options.precheck and not trigger.too_late
-    return bool(ahead and wanted and not _overlap(request, ahead)[0])
+def _rechecks(options: Options, trigger: Trigger, ahead: Ahead | None) -> bool:
+    """Whether a slot runs its precheck now, to see if a waiting request is still needed."""
+    is_slot = not (trigger.manual or trigger.too_late)
+    return bool(ahead and ahead.open_to_recheck and options.precheck and is_slot)
 
 
 def _overlap(request: RunToStart, ahead: Ahead) -> tuple[bool, str]:
@@ -187,7 +193,7 @@ def _overlap(request: RunToStart, ahead: Ahead) -> tuple[bool, str]:
     one_is_held = ahead.one_is_held
     # No later slot would make up for a manual run or a one-shot. And a slot waits behind a person's reply or
     # trial, so that those do not cost a run.
-    must_run = trigger.manual or task.oneshot or ahead.only_replies_or_trials
+    must_run = trigger.manual or task.oneshot or ahead.only_replies_or_trials or ahead.is_trial
     # A late slot stands for all the missed ones, so it waits even under `overlap = "skip"`.
     if must_run or (not one_is_held and (options.overlap == "queue" or trigger.late)):
         return True, f"Waiting behind {name}, which {state}."

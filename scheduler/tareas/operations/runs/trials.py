@@ -4,7 +4,7 @@ A trial has only the trust, rules and grants that the task has now and would sti
 """
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 from tareas.errors import ConflictError, InputError
@@ -14,11 +14,12 @@ from tareas.operations.definitions import hidden_tasks
 from tareas.operations.definitions.refusals import Refusals
 from tareas.operations.definitions.timing import duration
 from tareas.operations.permissions import Permission
-from tareas.operations.runs import starting
+from tareas.operations.runs import endings, starting
 from tareas.operations.tasks.editing import check_names
 from tareas.records import Run
 from tareas.store.engine.database import Transaction
-from tareas.store.runs import backlog
+from tareas.store.runs import backlog, runs
+from tareas.store.runs.runs import StoredRun
 from tareas.store.tasks.idempotency_keys import KeyedRequest
 from tareas.store.tasks.tasks import StoredTask
 from tareas.task.definition import Definition, define
@@ -77,6 +78,27 @@ def start_new(ctx: Context, values: Mapping[str, Any], *, key: str | None = None
     return _once(ctx, key, values, queue)
 
 
+def give_way(ctx: Context, tx: Transaction, task_ids: Collection[str]) -> None:
+    """For locked tasks whose slot has just been held. One run may wait for a trial, and a second ends it."""
+    for trial in backlog.trials(tx, task_ids) if task_ids else ():
+        if backlog.several_wait_their_turn(tx, trial.task_id):
+            task = runs.lock_task(tx, trial.id)
+            _end(
+                ctx,
+                tx,
+                task,
+                trial,
+                "two of the task's own runs were waiting. Pause the task for a long trial",
+            )
+
+
+def _end(ctx: Context, tx: Transaction, task: StoredTask | None, trial: StoredRun, why: str) -> None:
+    ending = endings.Ending(
+        "cancelled", f"The trial was ended, since {why}.", why_withdrawn="its trial was ended"
+    )
+    endings.finish(ctx, tx, task, trial, ending)
+
+
 def _once(ctx: Context, key: str | None, request: object, queue: Callable[[Transaction], Run]) -> Run:
     keyed = KeyedRequest(key, f"try {json.dumps(request, default=str)}") if key else None
     with ctx.db.write() as tx:
@@ -93,6 +115,10 @@ def _queue(
 ) -> Run:
     if faults := Refusals(ctx, tx).faults(new, new.prompt, new.trusted):
         raise InputError(" ".join(faults.values()))
+    for earlier in backlog.trials(tx, [task.id]):
+        # Someone who goes back to the editor and tries again has left the last trial's request behind.
+        if earlier.status == "waiting" and earlier.started_by == ctx.actor.name:
+            _end(ctx, tx, task, earlier, "another was started")
     if backlog.count(tx, task.id, up_to=_MOST_UNFINISHED) >= _MOST_UNFINISHED:
         raise ConflictError(f"The task has {_MOST_UNFINISHED} unfinished runs. Try it when they end.")
     origin = starting.Origin("trial", ctx.actor.name)

@@ -1,8 +1,11 @@
 """A task's unfinished runs. There may be very many, so nothing here reads them one by one."""
 
+from collections.abc import Collection
+
 from sqlalchemy import ColumnElement, bindparam, exists, func, select, update
 
 from tareas.store.engine.database import Transaction
+from tareas.store.engine.lookup import among
 from tareas.store.runs import runs as stored_runs
 from tareas.store.runs.runs import COLUMNS, TASK_OF_RUN, StoredRun
 from tareas.store.schema import NO_TRIAL, approvals, runs, steps
@@ -52,6 +55,18 @@ def count(tx: Transaction, task_id: str, *, up_to: int, with_input: bool = False
     some = select(runs.c.seq).where(*_of(task_id), *([runs.c.has_input] if with_input else [])).limit(up_to)
     found: int = tx.execute(select(func.count()).select_from(some.subquery())).scalar_one()
     return found
+
+
+def trials(tx: Transaction, task_ids: Collection[str]) -> list[StoredRun]:
+    """The unfinished ones, newest first."""
+    which = (among(tx, runs.c.task_id, task_ids), runs.c.finished_at.is_(None), ~NO_TRIAL)
+    return [StoredRun(*row) for row in tx.execute(select(*COLUMNS).where(*which).order_by(runs.c.seq.desc()))]
+
+
+def several_wait_their_turn(tx: Transaction, task_id: str) -> bool:
+    """Trials are not counted."""
+    query = select(runs.c.seq).where(*_of(task_id), runs.c.held == "overlap", NO_TRIAL)
+    return len(tx.execute(query.limit(2)).all()) > 1
 
 
 def needing_care(tx: Transaction, task_id: str) -> list[StoredRun]:

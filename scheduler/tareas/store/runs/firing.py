@@ -37,6 +37,7 @@ class Ahead(NamedTuple):
     only_replies_or_trials: bool
     # It waits for a person after a precheck, and no other run is under way.
     open_to_recheck: bool
+    is_trial: bool
 
 
 class NewRun(NamedTuple):
@@ -119,7 +120,8 @@ _AHEAD = f"""
         CASE WHEN a.status = 'waiting' AND a.cause != 'trial' THEN
             EXISTS (SELECT 1 FROM steps s WHERE s.run_id = a.id AND s.kind = 'precheck')
             AND NOT EXISTS (SELECT 1 {_OF_TASK} AND r.held IS NULL AND r.status != 'waiting')
-        END
+        END,
+        a.cause = 'trial'
     FROM {{ids}}
     JOIN runs a ON a.seq = (SELECT r.seq {_OF_TASK} AND r.held IS NULL ORDER BY r.held, r.seq LIMIT 1)
 """
@@ -135,8 +137,8 @@ def ahead(tx: Transaction, task_ids: Sequence[str]) -> dict[str, Ahead]:
     ids = "json_array_elements_text(%s::json) AS t(value)" if tx.postgres else "json_each(?) AS t"
     rows = tx.connection.exec_driver_sql(_AHEAD.format(ids=ids), (json.dumps(task_ids),)) if task_ids else ()
     return {
-        task_id: Ahead(run_id, status, held, no_other and not held, bool(recheck))
-        for task_id, run_id, status, held, no_other, recheck in rows
+        task_id: Ahead(run_id, status, held, no_other and not held, bool(recheck), bool(trial))
+        for task_id, run_id, status, held, no_other, recheck, trial in rows
     }
 
 

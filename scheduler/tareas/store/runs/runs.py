@@ -207,7 +207,7 @@ def describe(tx: Transaction, run_id: str, **values: Any) -> StoredRun:
 
 def mark_rechecks(tx: Transaction, ids: Collection[str]) -> None:
     if ids:
-        tx.execute(update(runs).where(among(tx, runs.c.id, ids)).values(recheck=True))
+        tx.execute(update(runs).where(among(tx, runs.c.id, ids)).values(recheck=True, cause="schedule"))
 
 
 def distrust(tx: Transaction, task_id: str) -> None:

@@ -168,6 +168,9 @@ def _after(attempt: Attempt, failures: list[_Failure]) -> Exception:
     if not passing:
         return failed(causes)
     if all(failure.finding == "down" for failure in passing):
+        # A person is watching, and the task's own runs would wait behind it.
+        if attempt.run.trial:
+            return failed(causes)
         tried = any(failure.was_asked for failure in passing)
         wait_queue = model_wait_queue([failure.model for failure in passing])
         return Postponed(wait_queues.until_it_answers(causes), wait_queue=wait_queue, after_failure=tried)
