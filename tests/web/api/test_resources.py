@@ -122,6 +122,7 @@ def test_rules_are_suggested_granted_and_tried(api, site):
 
 def test_a_request_from_before_an_edit_is_run_again(api, site):
     old = ask_for_approval(site, task := site.create(), "ls")
+    site.sql("UPDATE runs SET attempt = 1")  # As after a worker's claim.
     rerun = f"/api/approvals/{old.id}/rerun"
     assert api.post(rerun).status_code == 409
     site.scheduler.edit(task, prompt="Edited")
