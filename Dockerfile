@@ -7,6 +7,7 @@ COPY pyproject.toml README.md ./
 COPY scheduler scheduler
 COPY beat beat
 COPY workers workers
+COPY examples examples
 RUN /opt/tareas/bin/pip install --no-cache-dir --no-deps .
 
 FROM python:3.11-slim-bookworm

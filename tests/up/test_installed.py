@@ -77,6 +77,8 @@ def env(tmp_path):
 def test_from_the_wheel_with_no_redis_and_no_model_the_demo_takes_a_key(tmp_path, env):
     run(sys.executable, "-m", "build", "--no-isolation", "--wheel", "--outdir", tmp_path, ROOT)
     tareas = install(next(tmp_path.glob("*.whl")), tmp_path / "venv")
+    [shipped] = tmp_path.glob("venv/lib/*/site-packages/tareas/examples/reminder.toml")
+    assert not shipped.is_symlink() and shipped.read_text() == (ROOT / "examples/reminder.toml").read_text()
     (tmp_path / "path").mkdir()
     for program in ("bash", "df"):
         (tmp_path / "path" / program).symlink_to(shutil.which(program))

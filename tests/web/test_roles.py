@@ -41,7 +41,8 @@ ROUTES = {
         GET /tasks/preview, GET /tasks/{id}/edit, POST /tasks/{id}/edit, GET /tasks/{id}/delete,
         POST /tasks/{id}/delete, GET /tasks/{id}/webhook, POST /tasks/{id}/webhook,
         POST /api/tasks/{id}/webhook, DELETE /api/tasks/{id}/webhook, GET /tasks/{id}/note,
-        POST /tasks/{id}/note, PUT /api/tasks/{id}/note""",
+        POST /tasks/{id}/note, PUT /api/tasks/{id}/note, GET /recipes, GET /recipes/{id},
+        POST /recipes/{id}, GET /people, POST /people, POST /people/{id}, GET /audit""",
 }
 LEAST = {tuple(route.split()): role for role, routes in ROUTES.items() for route in routes.split(",")}
 
@@ -122,9 +123,9 @@ def test_pages_offer_what_the_role_can_use_and_nothing_else(home, visitor, role)
                 forms = [("POST", address) for address in page.forms if not address.endswith("/tasks")]
                 for verb, address in forms + [("GET", link) for link in page.links()]:
                     route = re.sub(r"[0-9a-f-]{36}", "{id}", re.sub(r"^http://[^/]*|[?#].*", "", address))
-                    offered.add((verb, route))
+                    offered.add((verb, re.sub("^/(people|recipes)/.+", r"/\1/{id}", route)))
 
-    look({})
+    look({"recipes": "page"})
     task = home.create()
     home.scheduler.approve(ask(home, task=home.create(name="granted")).id, always=True)
     ended = end(home, task, output="Done")

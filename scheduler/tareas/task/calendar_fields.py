@@ -9,9 +9,13 @@ from tareas.schedules.holidays import holiday_code
 from tareas.task.options import Kind
 
 DateOrTime = Annotated[
-    str, BeforeValidator(date_or_time), Kind("DATE", example='Such as "2030-01-15" or "2030-01-15T09:00".')
+    str,
+    BeforeValidator(date_or_time),
+    Kind("DATE", dated=True, example='Such as "2030-01-15" or "2030-01-15T09:00".'),
 ]
 Dates = Annotated[
-    tuple[str, ...], BeforeValidator(dates), Kind("DATE,...", separator=",", example='Such as "2030-12-24".')
+    tuple[str, ...],
+    BeforeValidator(dates),
+    Kind("DATE,...", separator=",", dated=True, example='Such as "2030-12-24".'),
 ]
 Holidays = Annotated[str, BeforeValidator(holiday_code), Kind("COUNTRY[-REGION]")]

@@ -40,6 +40,8 @@ class Kind:
     # Stands between a list's items in text, and joins repeated flags. The type splits on it.
     separator: str | None = None
     switch: bool = False
+    # A form offers a calendar.
+    dated: bool = False
     choices: tuple[str, ...] = ()
     # Tells a model the format.
     example: str = ""

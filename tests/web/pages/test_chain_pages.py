@@ -28,7 +28,7 @@ def test_a_task_with_grants_can_trade_its_schedule_for_a_task_to_follow(home, pe
     task = home.create()
     home.scheduler.approve(ask(home, task=task).id, always=True)
     form = person.open(f"/tasks/{task.id}/edit")
-    warned = person.submit(form, "/edit", schedule="", after="Build", prompt="Other")
+    warned = person.submit(form, "/edit", schedule="", after="Build", workdir="/srv")
     assert "Saving ends 1 grant" in warned.text
     person.submit(warned, "/edit")
     saved = home.scheduler.get(task)
@@ -41,6 +41,7 @@ def test_the_editor_says_how_to_follow_a_task_that_was_made_again(home, person):
     home.scheduler.delete(first)
     again = home.create(name="Build")
     form = person.open(f"/tasks/{follower.id}/edit")
-    assert "give that one’s id" in form.text
+    assert "choose that one" in form.text and "Build (gone)" in form.text
+    assert again.id in {given["value"] for tag, given in form.tags if tag == "option"}
     person.submit(form, "/edit", after=again.id[:8])
     assert home.scheduler.get(follower).after_id == again.id

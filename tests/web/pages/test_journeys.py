@@ -26,6 +26,7 @@ def test_create_a_task_approve_its_command_and_read_the_result(service, model, n
         tab = new_tab(base_url=served.url)
         tab.goto(f"/login?token={served.token}")
         tab.get_by_role("link", name="New task").click()
+        tab.get_by_role("link", name="Blank").click()
         tab.get_by_label("Name", exact=True).fill(HOSTILE)
         tab.get_by_role("textbox", name="Schedule").fill("0 9 1 1 *")
         expect(tab.locator("#preview")).to_contain_text("January")

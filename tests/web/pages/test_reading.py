@@ -24,10 +24,11 @@ def test_stored_text_is_text_on_every_page_and_nothing_comes_from_elsewhere(home
     ended = end(home, task, "failed", reason=nasty, output=nasty)
     home.scheduler.approve(ask(home, nasty, task=home.create(name=nasty, schedule="hourly")).id, always=True)
     approval = ask(home, nasty, task=task, reason=nasty)
-    ids = {"approvals": approval.id, "tasks": task.id, "runs": ended.id}
+    ids = {"approvals": approval.id, "tasks": task.id, "runs": ended.id, "recipes": "page"}
     pages = [path for path in PAGES if not path.endswith(("{name}", "/diff"))]
     paths = {path.format(id=ids.get(path.split("/")[1])) for path in pages} | {"/results?q=hacked"}
-    for path in {*paths, f"/runs/{approval.run_id}"} - {"/health", "/tasks/new", "/tasks/preview"}:
+    without_tasks = {"/health", "/tasks/preview", "/people", "/recipes", "/recipes/page"}
+    for path in {*paths, f"/runs/{approval.run_id}"} - without_tasks:
         page = person.open(path)
         assert (page.status, f"{HOSTILE}\\u202e" in page.text) == (200, True), path
         assert "\u202e" not in page.source or path.endswith("/edit"), path

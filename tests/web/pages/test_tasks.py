@@ -87,7 +87,10 @@ def test_a_tasks_page_says_what_running_it_does_and_that_it_has_ended(home, pers
     assert "then removes itself" in once.text and "leaves the schedule" not in once.text
     assert once.text.count("No beat") == 1 and "<code>tareas up</code>" in once.source
     over = home.scheduler.edit(home.create(name="over"), ends="2020-01-01")
-    assert re.search("Status ?ended", person.open(f"/tasks/{over.id}").text)
+    assert "over ended No next run" in person.open(f"/tasks/{over.id}").text
+    assert re.search(
+        r"Soon active once Next run: .{5,30} UTC Run now", page_of(name="Soon", schedule="in 2h").text
+    )
 
 
 def test_the_preview_is_what_gets_stored(home, person):

@@ -63,6 +63,10 @@ def _about_its_needs(ctx: Context, tx: Transaction, task: StoredTask) -> Iterato
     folder = options.workdir
     if folder and ctx.actor.may(Permission.SEE_FOLDERS) and not os.path.isdir(os.path.expanduser(folder)):  # noqa: PTH111, PTH112
         yield f"There is no folder {quoted(folder)} on this host. Runs fail unless the worker has it."
+    # One path of several may well be missing, such as a repository's packed-refs.
+    paths = options.readable if ctx.actor.may(Permission.SEE_FOLDERS) else ()
+    if paths and not any(os.path.exists(os.path.expanduser(path)) for path in paths):  # noqa: PTH110, PTH111
+        yield f"There is no {quoted(paths[0])} on this host. Runs cannot read it unless the worker has it."
     if other := tasks.namesake(tx, task, ctx.scope):
         name = quoted(task.name)
         yield f"Task {short(other)} is also named {name}. Refer to each by its id, or rename one."

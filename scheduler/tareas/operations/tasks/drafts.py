@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from tareas.config.tasks import unknown_names
 from tareas.errors import InputError
 from tareas.operations.context import Context
-from tareas.operations.definitions import chains, definitions
+from tareas.operations.definitions import chains, definitions, task_warnings
 from tareas.operations.definitions.refusals import Refusals
 from tareas.operations.permissions import Permission
 from tareas.operations.tasks import editing, finding
@@ -23,6 +23,7 @@ from tareas.store.approvals import grants
 from tareas.store.engine.database import Transaction
 from tareas.store.tasks import tasks
 from tareas.store.tasks.idempotency_keys import KeyedRequest
+from tareas.store.upkeep import processes
 from tareas.task.definition import FIELDS, Definition, define
 from tareas.text.validation_messages import located_faults
 
@@ -135,6 +136,12 @@ def save_edit(
         if changes := choose(task.definition().masked()):
             accept(_edit(ctx, tx, task, changes))
             keyed.remember(tx, task.id)
+
+
+def lacks_model(ctx: Context) -> bool:
+    """Whether a task that names no model would have none."""
+    with ctx.db.read() as tx:
+        return task_warnings.lacks_model(ctx, processes.alive(tx, "worker"))
 
 
 def refuse_if_fixed(ctx: Context, reference: str) -> None:

@@ -8,7 +8,17 @@ from starlette.staticfiles import StaticFiles
 from tareas.operations.context import Context
 from tareas.operations.permissions import Permission
 from tareas.web.access import Access
-from tareas.web.pages import approvals, editor, installation, refusals, runs, tasks, webhooks
+from tareas.web.pages import (
+    admin,
+    approvals,
+    editor,
+    installation,
+    recipe_form,
+    refusals,
+    runs,
+    tasks,
+    webhooks,
+)
 from tareas.web.pages.login import Login
 from tareas.web.pages.rendering import STATIC
 from tareas.web.pages.session_check import SessionCheck, View
@@ -19,10 +29,15 @@ from tareas.web.pages.visit import Visit
 PAGES: dict[str, tuple[View, Permission]] = {
     "/": (installation.home, Permission.SEE_ALL_TASKS),
     "/health": (installation.health, Permission.SEE_ALL_TASKS),
+    "/people": (admin.list_people, Permission.MANAGE_PEOPLE),
+    # The trail also tells of people, their roles and their chat ids.
+    "/audit": (admin.audit_trail, Permission.MANAGE_PEOPLE),
     "/approvals": (approvals.listing, Permission.SEE_APPROVALS),
     "/approvals/{id}": (approvals.show, Permission.SEE_APPROVALS),
     "/grants": (approvals.grants, Permission.SEE_GRANTS),
     "/tasks": (tasks.listing, Permission.SEE_ALL_TASKS),
+    "/recipes": (recipe_form.listing, Permission.EDIT),
+    "/recipes/{id}": (recipe_form.show, Permission.EDIT),
     "/tasks/new": (editor.new, Permission.EDIT),
     "/tasks/preview": (editor.preview, Permission.EDIT),
     "/tasks/{id}": (tasks.show, Permission.SEE_ALL_TASKS),
@@ -40,7 +55,10 @@ PAGES: dict[str, tuple[View, Permission]] = {
 }
 FORMS: dict[str, tuple[View, Permission]] = {
     "/approvals/{id}": (approvals.decide, Permission.DENY),
+    "/people": (admin.add_person, Permission.MANAGE_PEOPLE),
+    "/people/{id}": (admin.change_person, Permission.MANAGE_PEOPLE),
     "/grants/{id}/revoke": (approvals.revoke, Permission.REVOKE),
+    "/recipes/{id}": (recipe_form.send, Permission.EDIT),
     "/tasks/new": (editor.create, Permission.EDIT),
     "/tasks/preview": (editor.preview, Permission.EDIT),
     "/tasks/{id}/edit": (editor.save, Permission.EDIT),

@@ -2,7 +2,7 @@
 
 import re
 import secrets
-from collections.abc import Mapping
+from collections import Counter
 from dataclasses import replace
 from functools import cache
 from typing import Any
@@ -16,11 +16,11 @@ from tareas.operations.runs import trials
 from tareas.operations.tasks import drafts
 from tareas.records import Run, Task
 from tareas.task.definition import Definition
-from tareas.text import counted
+from tareas.text import short
 from tareas.web.pages import task_form
 from tareas.web.pages.task_form import Draft
 from tareas.web.pages.task_preview import Preview, id_for, preview_of
-from tareas.web.pages.visit import Visit
+from tareas.web.pages.visit import Visit, status_of
 
 _CLASH = (
     "Someone changed this task while you were editing it, so nothing was saved. "
@@ -31,6 +31,7 @@ _GONE = (
     "The task has ended or was deleted while you were editing it. You can create it again from your draft."
 )
 _ALREADY_USED = "This form has already created a task. Press Create task again to make another."
+_LONGEST_LIST = 200
 
 
 def new(visit: Visit) -> Response:
@@ -38,17 +39,31 @@ def new(visit: Visit) -> Response:
     return _form(visit, None, replace(blank, texts=blank.texts | {"timezone": visit.zone.key}))
 
 
+def opened_with(visit: Visit, draft: Draft) -> Response:
+    """The whole form, for a task that was begun in a recipe."""
+    return _form(
+        visit, None, replace(draft, texts=draft.texts | {"timezone": visit.zone.key}), from_recipe=True
+    )
+
+
 def create(visit: Visit) -> Response:
-    if visit.query("try"):
-        return _trial(visit, None)
-    draft, key = Draft.sent(visit.form), _key(visit)
-    values = draft.values(visit.zone.key)
+    draft = Draft.sent(visit.form)
     try:
-        made = tasks.create(visit.ctx, values, key=key, task_id=id_for(key))
+        return create_or_try(visit, draft)
     except InputError as error:
-        return _refusal(visit, None, draft, values, error)
+        return _refusal(visit, None, draft, error)
+    except ConflictError as error:
+        return _form(visit, None, draft, 409, str(error), key=secrets.token_hex())
+
+
+def create_or_try(visit: Visit, draft: Draft) -> Response:
+    if visit.query("try"):
+        return _trial(visit, None, draft)
+    key = key_of(visit)
+    try:
+        made = tasks.create(visit.ctx, draft.values(visit.zone.key), key=key, task_id=id_for(key))
     except ConflictError:
-        return _form(visit, None, draft, 409, _ALREADY_USED, key=secrets.token_hex())
+        raise ConflictError(_ALREADY_USED) from None
     return _saved(visit, made.task.id)
 
 
@@ -75,14 +90,14 @@ def save(visit: Visit) -> Response:
 
     try:
         task_id = (task := _editable(visit)).id
-        if visit.query("try"):
-            return _trial(visit, task)
         try:
-            request = [_key(visit), draft.texts, draft.shown]
+            if visit.query("try"):
+                return _trial(visit, task, draft)
+            request = [key_of(visit), draft.texts, draft.shown]
             drafts.save_edit(visit.ctx, task_id, request=request, choose=choose, accept=accept)
         except (InputError, ConflictError) as error:
             task = tasks.get(visit.ctx, task_id)
-            return _refusal(visit, task, draft, draft.changes(task, zone), error)
+            return _refusal(visit, task, draft, error)
     except NotFoundError:
         return _form(visit, None, draft.as_new(), 404, _GONE)
     return _saved(visit, task_id)
@@ -97,21 +112,16 @@ def preview(visit: Visit) -> Response:
         draft = replace(
             stored, texts={name: visit.query(name) or text for name, text in stored.texts.items()}
         )
-    return visit.page("parts/preview.html", preview=preview_of(visit, task, draft, _key(visit)))
+    return visit.page("editor/preview.html", preview=preview_of(visit, task, draft, key_of(visit)))
 
 
-def _trial(visit: Visit, task: Task | None) -> Response:
+def _trial(visit: Visit, task: Task | None, draft: Draft) -> Response:
     """The draft stays in the browser, and the trial's page leads back to it."""
-    draft, zone = Draft.sent(visit.form), visit.zone.key
-    values = draft.changes(task, zone) if task else draft.values(zone)
-    key = f"{visit.query('try')} {draft.texts}"
-    try:
-        if task:
-            run = trials.start(visit.ctx, task.id, values, key=key)
-        else:
-            run = trials.start_new(visit.ctx, values, key=key)
-    except (InputError, ConflictError) as error:
-        return _refusal(visit, task, draft, values, error)
+    zone, key = visit.zone.key, f"{visit.query('try')} {draft.texts}"
+    if task:
+        run = trials.start(visit.ctx, task.id, draft.changes(task, zone), key=key)
+    else:
+        run = trials.start_new(visit.ctx, draft.values(zone), key=key)
     return visit.redirect(f"/runs/{run.id}")
 
 
@@ -129,7 +139,7 @@ def _editable(visit: Visit) -> Task:
     return tasks.get(visit.ctx, visit.id)
 
 
-def _key(visit: Visit) -> str:
+def key_of(visit: Visit) -> str:
     key = visit.form.get("key", "")
     return key if re.fullmatch("[0-9a-f]{64}", key) else secrets.token_hex()
 
@@ -137,22 +147,12 @@ def _key(visit: Visit) -> str:
 def _saved(visit: Visit, task_id: str) -> Response:
     response = visit.redirect(f"/tasks/{task_id}")
     # Tells drafts.js that it can forget this form.
-    response.set_cookie(f"tareas-saved-{_key(visit)}", "1", max_age=3600, samesite="lax")
+    response.set_cookie(f"tareas-saved-{key_of(visit)}", "1", max_age=3600, samesite="lax")
     return response
 
 
-def _refusal(
-    visit: Visit,
-    task: Task | None,
-    draft: Draft,
-    values: Mapping[str, Any],
-    error: InputError | ConflictError,
-) -> Response:
-    faults = drafts.faults(visit.ctx, values, task)
-    if isinstance(error, ConflictError):
-        return _form(visit, task, draft, 409, str(error), faults=faults)
-    message = f"Nothing was saved. Correct {counted(len(faults), 'field')}:" if faults else str(error)
-    return _form(visit, task, draft, 400, message, faults=faults)
+def _refusal(visit: Visit, task: Task | None, draft: Draft, error: InputError | ConflictError) -> Response:
+    return _form(visit, task, draft, status_of(error), str(error), refused=True)
 
 
 def _form(
@@ -162,40 +162,51 @@ def _form(
     status: int = 200,
     error: str | None = None,
     *,
-    faults: Mapping[str, str] | None = None,
+    refused: bool = False,
+    from_recipe: bool = False,
     key: str | None = None,
     missing: str | None = None,
 ) -> Response:
-    key, theirs = key or _key(visit), {}
+    key, theirs = key or key_of(visit), {}
     if task:
         stored = task_form.filled(task)
         theirs = {name: stored[name] for name in draft.changed_by_others(task)}
         draft = draft.over(task)
     shown = preview_of(visit, task, draft, key)
+    faults = shown.at_fields if refused else {}
     return visit.page(
-        "editor.html",
+        "editor/editor.html",
         status,
         task=task,
         key=key,
         draft=draft,
         texts=draft.texts,
-        error=error,
-        faults={name: _at_field(name, fault, draft) for name, fault in (faults or {}).items()},
+        error=None if faults and status == 400 else error,
+        faults=faults,
+        from_recipe=from_recipe,
+        firsts=_tasks_to_follow(visit, task, draft.texts["after"]),
         theirs=theirs,
         missing=missing,
         groups=task_form.GROUPS,
         zones=_zones(),
         default_model=visit.ctx.settings.agent.model,
-        # Faults are shown once, at their fields.
-        preview=replace(shown, faults=[]) if faults else shown,
+        preview=shown.beside(faults),
     )
 
 
-def _at_field(name: str, fault: str, draft: Draft) -> str:
-    """The fault as it is shown beside its field, whose label already gives the name."""
-    is_missing = name in drafts.STAND_INS and not draft.texts[name].strip()
-    cause = "fill this in." if is_missing else fault.removeprefix(f"{name}: ")
-    return cause[:1].upper() + cause[1:]
+def _tasks_to_follow(visit: Visit, task: Task | None, chosen: str) -> dict[str, str] | None:
+    """The list for After, from each value to its label. None if there are too many, and it must be typed."""
+    found = tasks.listing(visit.ctx, limit=_LONGEST_LIST)
+    if found.next_cursor:
+        return None
+    names, listed = Counter(each.name for each in found.items), {}
+    for each in sorted(found.items, key=lambda each: each.name.casefold()):
+        if not (task and each.id == task.id):
+            # The form holds the present choice as a name. Any other needs its id, since names can repeat.
+            value = task.after if task and task.after and each.id == task.after_id else each.id
+            listed[value] = f"{each.name} ({short(each.id)})" if names[each.name] > 1 else each.name
+    is_gone = task and chosen == task.after
+    return listed if chosen in (*listed, "") else {chosen: f"{chosen} (gone)" if is_gone else chosen} | listed
 
 
 @cache

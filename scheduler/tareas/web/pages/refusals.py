@@ -4,7 +4,7 @@ from starlette.responses import Response
 
 from tareas.web.pages.visit import Visit
 
-_WITH_PAGES = ("approvals", "tasks", "runs")
+_WITH_PAGES = ("approvals", "tasks", "runs", "recipes")
 
 
 def not_found(visit: Visit) -> Response:
@@ -24,7 +24,7 @@ def page_of_form(path: str) -> str | None:
     section, _, rest = path.removeprefix("/").partition("/")
     if section in _WITH_PAGES:
         return f"/{section}/{rest.partition('/')[0]}"
-    return "/grants" if section == "grants" else None
+    return f"/{section}" if section in ("grants", "people") else None
 
 
 def too_large(visit: Visit) -> Response:

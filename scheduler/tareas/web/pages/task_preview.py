@@ -2,7 +2,8 @@
 
 import hashlib
 import uuid
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 from tareas.errors import ConflictError, InputError
 from tareas.operations.tasks import drafts
@@ -19,6 +20,13 @@ class Preview:
     outcome: Outcome | None = None
     # Why there are no times to show.
     faults: list[str] = field(default_factory=list)
+    # Every mistake, as it is shown beside its field.
+    at_fields: dict[str, str] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+
+    def beside(self, shown: Mapping[str, str]) -> "Preview":
+        """For a form that shows these faults at their fields, so that none is shown twice."""
+        return replace(self, faults=[]) if shown else self
 
     @property
     def ending(self) -> str:
@@ -34,18 +42,35 @@ def id_for(key: str) -> str:
     return str(uuid.UUID(bytes=hashlib.sha256(key.encode()).digest()[:16], version=4))
 
 
-def preview_of(visit: Visit, task: Task | None, draft: Draft, key: str) -> Preview:
+def preview_of(
+    visit: Visit, task: Task | None, draft: Draft, key: str, wrong: Mapping[str, str] | None = None
+) -> Preview:
+    """`wrong` are faults that the caller has found."""
     ctx, zone = visit.ctx, visit.zone.key
     values = draft.changes(task, zone) if task else draft.values(zone)
-    faults = drafts.faults(ctx, values, task) if values else {}
-    if "schedule" in faults and not draft.texts["schedule"].strip():
-        return Preview()
-    if about_times := [fault for name, fault in faults.items() if name in _TIMING]:
-        return Preview(faults=about_times)
+    faults = (drafts.faults(ctx, values, task) if values else {}) | dict(wrong or {})
+    found = Preview(at_fields={name: _at_field(name, fault, draft) for name, fault in faults.items()})
     sound = {name: value for name, value in values.items() if name not in faults}
     try:
         if task:
-            return Preview(drafts.rehearse_edit(ctx, task.id, sound))
-        return Preview(drafts.rehearse_new(ctx, drafts.STAND_INS | sound, id_for(key)))
+            outcome = drafts.rehearse_edit(ctx, task.id, sound)
+        else:
+            outcome = drafts.rehearse_new(ctx, drafts.STAND_INS | sound, id_for(key))
     except (InputError, ConflictError) as error:
-        return Preview(faults=[str(error)])
+        found = replace(found, faults=[str(error)])
+    else:
+        # The page's banner says that no beat is running, and the remarks stand with the times.
+        warnings = [w for w in outcome.summary.other_warnings_except("no_beat") if w not in outcome.remarks]
+        found = replace(found, outcome=outcome, warnings=warnings)
+    if "schedule" in faults and not draft.texts["schedule"].strip():
+        return replace(found, outcome=None, faults=[])
+    if about_times := [fault for name, fault in faults.items() if name in _TIMING]:
+        return replace(found, outcome=None, faults=about_times)
+    return found
+
+
+def _at_field(name: str, fault: str, draft: Draft) -> str:
+    """The field's label already gives its name."""
+    is_missing = name in drafts.STAND_INS and not draft.texts[name].strip()
+    cause = "fill this in." if is_missing else fault.removeprefix(f"{name}: ")
+    return cause[:1].upper() + cause[1:]

@@ -17,3 +17,8 @@ if (sessionStorage.getItem(`tareas-draft:${editor}`)) {
   notice.append("You have changes to this task that are not saved. ", link);
   document.querySelector("main").prepend(notice);
 }
+
+// The server does not know which form an unsaved task was tried from.
+const back = document.querySelector('#trial a[href$="/tasks/new"]');
+const tried = sessionStorage.getItem("tareas-tried");
+if (back && tried?.includes("/recipes/")) back.href = tried;
