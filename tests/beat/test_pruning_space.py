@@ -63,6 +63,18 @@ def test_the_files_never_grow_by_much_and_end_small_while_another_process_goes_o
     assert site.sql("PRAGMA integrity_check") == [("ok",)]
 
 
+@on_sqlite
+def test_pruning_waits_while_a_long_reader_keeps_the_log_from_being_emptied(site):
+    job = Pruner(site.ctx)
+    with closing(Database(site.ctx.settings.database_url)) as other, other.read() as backup:
+        backup.connection.exec_driver_sql("SELECT count(*) FROM runs").all()
+        old_runs(site, ["input"] * 9)
+        job.run()
+        assert len(site.scheduler.runs()) == 9
+    job.run()
+    assert len(site.scheduler.runs()) == 7
+
+
 def test_the_audit_rows_of_a_run_go_with_it_and_those_of_its_grant_stay(bench):
     gone = bench.work(task := bench.create("$ false", model="script"))
     bench.scheduler.approve(gone.approvals[0].id, always=True)

@@ -45,7 +45,9 @@ def sql(ctx, statement):
 
 def test_nothing_is_migrated_while_an_older_worker_is_heard(old):
     sql(old, WORKER)
-    [problem] = status.status(old).problems
+    found = status.status(old)
+    [problem] = found.problems
+    assert found.database.awaits_upgrade
     assert "still uses it: the worker attic:41." in problem
     assert [trouble.title for trouble in health.troubles(old)] == ["An upgrade is not complete."]
     assert sql(old, "SELECT version_num FROM tareas_version") == "0001"

@@ -1,6 +1,7 @@
 """The package is upgraded under processes that are running."""
 
 import shutil
+import uuid
 from pathlib import Path
 
 import pytest
@@ -22,6 +23,8 @@ def test_up_says_when_the_new_code_cannot_start_and_restarts_once_it_can(cluster
     cluster.env |= running.own_ports() | {"PYTHONPATH": str(installed), "TAREAS_FLOWER_ENABLED": "false"}
     cluster.configure("[scheduler]\ntick_interval_secs = 1\n")
     task, version = cluster.create("$ echo ran", trusted=True), cluster.cli("--version").stdout
+    (left := cluster.home / "work" / str(uuid.uuid4())).mkdir(parents=True)
+    (left / "report.txt").touch()
     up = running.start_up(cluster)
 
     module = installed / "tareas/supervisor/banner.py"
@@ -29,6 +32,7 @@ def test_up_says_when_the_new_code_cannot_start_and_restarts_once_it_can(cluster
     module.write_text(f"{source}\nimport a_new_dependency\n")
     up.wait_for_log("No module named 'a_new_dependency'")
     wait_for(lambda: any("old code still runs" in p and "the worker" in p for p in cluster.status().problems))
+    wait_for(lambda: any(str(left) in warning for warning in cluster.status().warnings))
     run = cluster.run_now(task)
     up.wait_for_log("takes no runs until it is restarted")
     assert cluster.scheduler.get_run(run.id).status == "queued"

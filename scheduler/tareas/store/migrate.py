@@ -42,6 +42,9 @@ def migrate(database: Database, say: Say = log.warning, home: Callable[[], Path]
     if found and found > HEAD:
         raise newer_format(database.label, found)
     if found != HEAD:
+        if found and database.file:
+            # New processes wait with the file closed, or each would take the others for old ones.
+            database.close()
         # Before the write lock is taken: on PostgreSQL a transaction may not stand idle for long.
         import alembic.command  # noqa: F401
 
@@ -125,8 +128,7 @@ def _upgrade_file(database: Database, file: Path, copies: Path, say: Say) -> Non
 
 @contextmanager
 def _turn(database: Database, file: Path) -> Iterator[None]:
-    """New processes wait here with the file closed, or each would take the others for old ones."""
-    database.close()
+    """One process at a time. Each closes the file before the next looks for who has it open."""
     folder = os.open(file.resolve().parent, os.O_RDONLY)
     try:
         fcntl.flock(folder, fcntl.LOCK_EX)

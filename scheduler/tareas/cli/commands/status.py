@@ -53,4 +53,6 @@ def _rows(found: Status) -> Iterator[tuple[str, Cell]]:
 def _service(service: Service) -> Cell:
     if service.url is None:
         return "none: no Redis URL is set, and `tareas up` is not running", "yellow"
+    if service.awaits_upgrade:
+        return f"in another release's format, {service.url}", "red"
     return f"ok, {service.url}" if service.ok else (f"down, {service.url}", "red")

@@ -12,6 +12,7 @@ from tareas.records import Day, Process, Record
 from tareas.store.approvals import approvals
 from tareas.store.deliveries import deliveries, listeners
 from tareas.store.engine.database import Transaction
+from tareas.store.engine.format_check import FormatError
 from tareas.store.ledger import daily_totals
 from tareas.store.people import chat_senders
 from tareas.store.runs import history, runs
@@ -25,6 +26,8 @@ class Service(Record):
     url: str | None
     ok: bool
     error: str | None = None
+    # It works, but is in the format of another release.
+    awaits_upgrade: bool = False
 
 
 class Status(Record):
@@ -53,7 +56,9 @@ def status(ctx: Context) -> Status:
         with ctx.db.read() as tx:
             return _status(ctx, tx, broker)
     except UnavailableError as error:
-        database = Service(url=ctx.db.label, ok=False, error=str(error))
+        database = Service(
+            url=ctx.db.label, ok=False, error=str(error), awaits_upgrade=isinstance(error, FormatError)
+        )
         return Status(
             ok=False,
             database=database,

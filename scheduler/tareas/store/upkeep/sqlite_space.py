@@ -2,7 +2,6 @@
 
 import sqlite3
 from contextlib import suppress
-from pathlib import Path
 
 from tareas.store.engine.backend import driver_of
 from tareas.store.engine.database import Database
@@ -14,8 +13,8 @@ _INCREMENTAL = 2
 _PAGES_IN_A_BATCH = 500
 # New rows soon fill so few.
 _SPARE_PAGES = 250
-# Commits alone take the log to 4 MB.
-_USUAL_LOG_BYTES = 8 * 1024**2
+# Commits alone take the log to half of this.
+_USUAL_LOG_PAGES = 2000
 _READER_WAIT_MS = 50
 
 
@@ -53,8 +52,7 @@ def empty_log(database: Database) -> bool:
         # Writers wait for as long as this does.
         driver.execute(f"PRAGMA busy_timeout = {_READER_WAIT_MS}")
         try:
-            driver.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+            [(_, logged, moved)] = driver.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
         finally:
             driver.execute(f"PRAGMA busy_timeout = {BUSY_SECS * 1000:.0f}")
-        assert database.file
-        return Path(f"{database.file.resolve()}-wal").stat().st_size <= _USUAL_LOG_BYTES
+        return bool(logged - moved <= _USUAL_LOG_PAGES)
