@@ -19,6 +19,7 @@ from benchmarks.rows import (
     chain,
     idle,
     listing,
+    outside_agent,
     punctuality,
     rules,
     sandbox,
@@ -51,6 +52,7 @@ ROWS = {
     "secrets": secrets.measure,
     "view": views.measure,
     "sandbox": sandbox.measure,
+    "outside-agent": outside_agent.measure,
     "list": listing.measure,
     "sync": sync.measure,
 }

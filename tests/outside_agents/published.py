@@ -39,17 +39,17 @@ def program_of(name):
 
 class Published:
     def __init__(self, name, model):
-        self.name, self.profile, self._model = name, PROFILES[name], model
+        self.name, self.profile, self._model, self.url = name, PROFILES[name], model, model.url
         self.program = program_of(name) or pytest.skip(f"{name} is not installed: make .tools/agents/{name}")
-        self._tool_name, self._model_name = _WAYS[name]
+        self._tool_name, self.model_name = _WAYS[name]
         # Those of the task itself. Agents also ask a model for a title.
         self.requests = []
 
     def env(self):
-        url = self._model.url
+        url = self.url
         own = {
             "opencode": {"ANTHROPIC_API_KEY": KEY, "ANTHROPIC_BASE_URL": f"{url}/v1"},
-            "claude": {"ANTHROPIC_API_KEY": KEY, "ANTHROPIC_BASE_URL": url},
+            "claude": {"ANTHROPIC_API_KEY": KEY, "ANTHROPIC_BASE_URL": url, "CLAUDE_CODE_MAX_RETRIES": "1"},
             "codex": {"OPENAI_API_KEY": KEY},
             "gemini": {"GEMINI_API_KEY": KEY, "GOOGLE_GEMINI_BASE_URL": url},
         }
@@ -62,8 +62,8 @@ class Published:
             "command": str(self.program),
             "args": list(self.profile.args),
             "env": {name: value for name, value in self.env().items() if name not in without},
-            "model": self._model_name,
-            "hosts": [self._model.url.removeprefix("http://")],
+            "model": self.model_name,
+            "hosts": [self.url.removeprefix("http://")],
         }
         site.configure(
             more + tomli_w.dumps({"worker": {"lease_secs": lease_secs}, "acp": {as_name or self.name: table}})
@@ -129,7 +129,7 @@ class Published:
         self._model.respond_with(respond)
 
     def _codex_provider(self):
-        provider = {"name": "Scripted", "base_url": f"{self._model.url}/v1", "requires_openai_auth": True}
+        provider = {"name": "Scripted", "base_url": f"{self.url}/v1", "requires_openai_auth": True}
         return {"model_provider": "scripted", "model_providers": {"scripted": provider}}
 
 

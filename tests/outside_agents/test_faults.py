@@ -16,7 +16,7 @@ from tests.support.servers import wait_for
         (["exit", "out of memory"], "The agent scripted exited with status 3."),
         (["flood", "x"], "flooded its output: a line of over"),
         (["flood", "noise\n"], "flooded its output: over"),
-        (["fail", -32603, "Internal error", {"details": "no credit"}], "failed: Internal error no credit"),
+        (["fail", -32603, "Internal error", {"details": "no credit"}], "It said: Internal error no credit"),
         (["end_with", {"stopReason": "refusal"}], "declined to do the task"),
     ],
     ids=["exit", "line", "flood", "error", "refusal"],

@@ -69,7 +69,9 @@ _OPENCODE = Profile(
     quiet={"OPENCODE_DISABLE_AUTOUPDATE": "1"},
     variables={
         **{f"OPENCODE_DISABLE_{part}": "1" for part in ("PROJECT_CONFIG", "MODELS_FETCH", "CLAUDE_CODE")},
+        # No plugins, and no fetching of the packages that they would need.
         "OPENCODE_PURE": "1",
+        "npm_config_offline": "true",
         "OPENCODE_CONFIG_CONTENT": json.dumps(
             {
                 # The last rule wins, and an agent's rules follow all that the settings have for every agent.
@@ -98,6 +100,8 @@ _CLAUDE = Profile(
         "MCP_TOOL_TIMEOUT": str(_CALL_MILLIS),
         "ENABLE_TOOL_SEARCH": "false",
         "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
+        # It would read a file that a prompt names after an @, and a webhook's text could name its login.
+        "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1",
     },
     meta={
         "claudeCode": {

@@ -118,7 +118,7 @@ class Link:
             began, self.meter.cost = await self._request("session/new", asked), None
             self.session = str(began.get("sessionId"))
         if agent.model and not profile.model_variable:
-            await self._choose(agent.model, began)
+            await self._choose(agent, agent.model, began)
         return was_loaded
 
     async def tell(self, text: str, images: Sequence[Image] = ()) -> bool:
@@ -182,19 +182,19 @@ class Link:
             raise self._fault or AgentGone from None
         return answer if isinstance(answer, dict) else {}
 
-    async def _choose(self, model: str, began: Json) -> None:
+    async def _choose(self, agent: OutsideAgent, model: str, began: Json) -> None:
         for option in began.get("configOptions") or ():
             match option:
                 case {"category": "model", "id": str(name)}:
                     choice = {"sessionId": self.session, "configId": name, "value": model}
                     try:
                         await self._request("session/set_config_option", choice)
-                    except RequestError as error:
-                        known = [str(each.get("value")) for each in option.get("options", ())]
-                        hint = clip(", ".join(known), 400)
-                        raise AgentFault(
-                            f"refused the model {quoted(model)}: {error}. It has {hint}"
-                        ) from None
+                    except RequestError:
+                        known = clip(
+                            ", ".join(str(each.get("value")) for each in option.get("options", ())), 400
+                        )
+                        advice = f"Sign in to its provider with `tareas connect {agent.name}`, or choose from"
+                        raise AgentFault(f"has no model {quoted(model)}. {advice} {known}") from None
                     return
         raise AgentFault(
             "cannot be told a model. Take model out of its table, and choose one in its args or env"

@@ -26,7 +26,8 @@ START_SECS = 120
 STOP_SECS = 15
 # For a run that was cancelled, or whose worker is stopping.
 _HURRIED_SECS = 2
-_NEEDS_LOGIN = RequestError.auth_required().code
+# Gemini CLI passes on its provider's status.
+_NEEDS_LOGIN = (RequestError.auth_required().code, 401)
 
 
 class Running:
@@ -82,11 +83,13 @@ class Running:
             return self._failed(f"The agent {name} {error}.")
         if isinstance(error, RequestError):
             said = clip(" ".join(filter(None, [str(error), _details(error.data)])), 1000)
-            if error.code == _NEEDS_LOGIN:
+            if error.code in _NEEDS_LOGIN:
                 # The command comes first, since a task's trouble shows only the beginning.
                 advice = f"Sign in with `tareas connect {name}`, or give [acp.{name}] an API key in env."
                 return self._failed(f"{advice} The agent said: {said}")
-            return self._failed(f"The agent {name} failed: {said}")
+            # opencode gives an ended login no code of its own.
+            advice = f"If its login has ended, run `tareas connect {name}`."
+            return self._failed(f"The agent {name} failed. {advice} It said: {said}")
         with suppress(subprocess.TimeoutExpired):
             process.wait(1)
         # Its last words come by another stream, which is still being read.
