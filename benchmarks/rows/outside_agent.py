@@ -38,7 +38,7 @@ def measure(rig, report):
         commands = [agent.calls("terminal", command=f"echo {number}") for number in range(COMMANDS)]
         for _ in range(rig.repeat + 1):
             agent.replies(*commands, text("Done."))
-            alone.append(asyncio.run(_alone(agent, home)))
+            alone.append(asyncio.run(_alone(agent, home, rig.new_folder())))
             assert agent.requests[-1].results == [*map(str, range(COMMANDS))]
             agent.replies(*commands, text("Done."))
             run = cluster.wait_until_finished(cluster.run_now(task), timeout=180)
@@ -50,7 +50,7 @@ def measure(rig, report):
     report.target("What Tareas adds", added, "s", at_most=1)
 
 
-async def _alone(agent, home):
+async def _alone(agent, home, folder):
     from acp import PROTOCOL_VERSION
     from acp.connection import Connection
 
@@ -60,12 +60,12 @@ async def _alone(agent, home):
     env["HTTPS_PROXY"] = agent.url
     server = {"name": "tareas", "command": sys.executable, "args": ["-S", "-c", _BARE_SERVER], "env": []}
     began = time.perf_counter()
-    process = await asyncio.create_subprocess_exec(agent.program, "acp", env=env, cwd=home, **pipes)
+    process = await asyncio.create_subprocess_exec(agent.program, "acp", env=env, cwd=folder, **pipes)
     try:
         async with Connection(lambda *_: asyncio.sleep(0), process.stdin, process.stdout) as connection:
             ask = connection.send_request
             await ask("initialize", {"protocolVersion": PROTOCOL_VERSION})
-            made = await ask("session/new", {"cwd": str(home), "mcpServers": [server]})
+            made = await ask("session/new", {"cwd": str(folder), "mcpServers": [server]})
             session = {"sessionId": made["sessionId"]}
             await ask("session/set_config_option", session | {"configId": "model", "value": agent.model_name})
             await ask("session/prompt", session | {"prompt": [{"type": "text", "text": "Say hello"}]})

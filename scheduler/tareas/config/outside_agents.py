@@ -8,7 +8,8 @@ from pathlib import Path
 
 from tareas.config import references
 from tareas.config.acp_profiles import PROFILES, Profile
-from tareas.config.settings import AcpTable, Settings
+from tareas.config.acp_table import AcpTable
+from tareas.config.settings import Settings
 from tareas.errors import TareasError
 from tareas.task.engines import engine_of
 from tareas.task.engines.acp import PREFIX

@@ -1,6 +1,5 @@
 """Every setting, with its default."""
 
-import os
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
@@ -19,7 +18,7 @@ from pydantic.json_schema import SkipJsonSchema
 
 from tareas.channels.chat.interface import ChannelTable
 from tareas.config import references
-from tareas.config.acp_profiles import PROFILES
+from tareas.config.acp_table import AcpTables
 from tareas.config.channels import Channel, UnsetChannel
 from tareas.config.prompt_files import PromptFile
 from tareas.config.redis_url import read_redis_url
@@ -181,29 +180,6 @@ class McpTable(Table):
         return "authorization" in map(str.lower, self.headers)
 
 
-def _own_folder(value: str) -> str:
-    if Path(os.path.expanduser("~")).resolve().is_relative_to(os.path.realpath(os.path.expanduser(value))):  # noqa: PTH111
-        raise ValueError("the agent can read and change all of it, so choose a folder of its own.")
-    return value
-
-
-class AcpTable(Table):
-    """As it is written. `outside_agents.find` fills in the rest."""
-
-    command: fields.Text | None = None
-    args: tuple[str, ...] | None = None
-    env: dict[fields.Variable, str] = Field({}, repr=False)
-    model: fields.Text | None = None
-    hosts: fields.Hosts | None = None
-    home: Annotated[fields.Folder, AfterValidator(_own_folder)] | None = None
-
-
-def _with_commands(tables: dict[str, AcpTable]) -> dict[str, AcpTable]:
-    if name := next((n for n, table in tables.items() if not table.command and n not in PROFILES), None):
-        raise ValueError(f"{quoted(name)} needs a command. Only {', '.join(PROFILES)} are known by name.")
-    return tables
-
-
 class SecretTable(Table):
     hosts: fields.Hosts
     # Without it, the value is the worker's variable of the secret's name.
@@ -251,7 +227,7 @@ class Tables(Table):
     log: LogTable = LogTable()
     channels: dict[fields.Label, Channel] = Field({}, repr=False)
     mcp: dict[Annotated[fields.Label, AfterValidator(_server_name)], McpTable] = {}
-    acp: Annotated[dict[fields.Label, AcpTable], AfterValidator(_with_commands)] = {}
+    acp: AcpTables = {}
     secrets: Annotated[dict[fields.Variable, SecretTable], BeforeValidator(own_secrets)] = {}
 
 
