@@ -4,7 +4,8 @@ name: tareas
 x-settings: &settings
   TAREAS_DATABASE_URL: postgresql://tareas:${POSTGRES_PASSWORD:?see docs/deployment.md}@postgres:5432/tareas
   TAREAS_REDIS_URL: redis://:${REDIS_PASSWORD:?see docs/deployment.md}@redis:6379/0
-  TAREAS_CONFIG: /etc/tareas/config.toml
+  # CONFIG_FILE must stop the start, since the default file would remove the tasks of the one that it names.
+  TAREAS_CONFIG: /etc/tareas/${CONFIG_FILE:+replace-CONFIG_FILE-with-CONFIG_DIR/}config.toml
   TAREAS_MODEL: ${TAREAS_MODEL:-}
   TAREAS_TIMEZONE: ${TAREAS_TIMEZONE:-}
   TAREAS_PUBLIC_URL: ${TAREAS_PUBLIC_URL:-}
@@ -12,7 +13,8 @@ x-settings: &settings
   TAREAS_FLOWER_PORT: ${TAREAS_FLOWER_PORT:-5555}
   TAREAS_LOG_FORMAT: ${TAREAS_LOG_FORMAT:-}
 
-x-config: &config ${CONFIG_FILE:-./deploy/config.toml}:/etc/tareas/config.toml:ro
+# The folder, since editors save by replacing the file, and a mount of the file would keep the old one.
+x-config: &config ${CONFIG_DIR:-./deploy}:/etc/tareas:ro
 
 x-checks: &checks
   interval: 30s

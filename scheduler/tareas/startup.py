@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from tareas.broker.settings import Broker, find_broker
-from tareas.config import Settings, load_settings
+from tareas.config import Settings, complete_environment, load_settings
 from tareas.errors import InputError, TareasError
 from tareas.text import visible
 
@@ -15,6 +15,7 @@ def settings_and_broker(*, with_database: bool = True) -> tuple[Settings, Broker
     # With the default, a busy process walks its young objects thousands of times a second.
     gc.set_threshold(20_000)
     with _exiting_on_a_fault():
+        complete_environment()
         settings = load_settings()
         if with_database:
             check_database(settings)

@@ -68,6 +68,21 @@ def test_the_sandbox_override_loosens_only_the_workers(compose):
     assert services == usual
 
 
+def test_the_configs_folder_is_mounted_so_that_a_replaced_file_is_seen(compose, tmp_path):
+    services = services_in(compose(SECRETS | {"CONFIG_DIR": str(tmp_path)}))
+    for name in ("beat", "worker", "web", "flower"):
+        [mount] = (each for each in services[name]["volumes"] if each["source"] == str(tmp_path))
+        assert mount["read_only"]
+        assert services[name]["environment"]["TAREAS_CONFIG"] == f"{mount['target']}/config.toml"
+
+
+def test_a_config_file_that_was_named_is_not_silently_replaced_by_the_default(compose):
+    beat = services_in(compose(SECRETS | {"CONFIG_FILE": "./config.toml"}))["beat"]
+    assert (
+        beat["environment"]["TAREAS_CONFIG"] == "/etc/tareas/replace-CONFIG_FILE-with-CONFIG_DIR/config.toml"
+    )
+
+
 def test_the_service_commands_run_a_task_and_pass_their_health_checks(compose, tmp_path, postgres, redis):
     need("curl", "apt install curl")
     ports = running.own_ports()
@@ -83,6 +98,7 @@ def test_the_service_commands_run_a_task_and_pass_their_health_checks(compose, t
             "postgres:5432/tareas": database_url.partition("@")[2],
             "redis:6379": f"127.0.0.1:{redis.port}",
             "0.0.0.0": "127.0.0.1",
+            **{f"{target}/": f"{source}/" for target, source in mounts.items()},
         }
         env = {"TAREAS_HOME": str(tmp_path / name), "TAREAS_DATABASE_URL": ""}
         for variable, value in services[name]["environment"].items():

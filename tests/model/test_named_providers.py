@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from tareas.config.providers import VARIABLES
 from tareas_workers.model import ImagesRefusedError, TooLongError, Turn, access, images, is_hosted
 from tests.engines.test_images import RED
 from tests.model.asking import ANTHROPIC, OLLAMA, RESPONSES, ask, failure
@@ -28,8 +29,8 @@ every_provider = pytest.mark.parametrize("name", ALL)
 @pytest.fixture(autouse=True)
 def addresses(server, monkeypatch, tmp_path):
     for provider in ("cohere", "google", "groq", "huggingface", "mistral", "openrouter"):
-        monkeypatch.setenv(access.VARIABLES[provider].url, server.url)
-        monkeypatch.setenv(access.VARIABLES[provider].key, "made-up-key")
+        monkeypatch.setenv(VARIABLES[provider].url, server.url)
+        monkeypatch.setenv(VARIABLES[provider].key, "made-up-key")
     for name, value in {
         "ENDPOINT_URL_BEDROCK_RUNTIME": server.url,
         "REGION": "us-east-1",
@@ -213,6 +214,6 @@ def test_a_missing_library_names_the_command_that_installs_it(monkeypatch, extra
     for kind in ("providers", "models"):
         monkeypatch.delitem(sys.modules, f"pydantic_ai.{kind}.{extra}", raising=False)
     command = shlex.split(str(failure(f"{extra}:not-installed")).split("`")[1])
-    assert command == [sys.executable, "-m", "pip", "install", f"tareas[{extra}]"]
+    assert command == [sys.executable, "-m", "pip", "install", f"pydantic-ai-slim[{extra}]"]
     project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
     assert project["optional-dependencies"][extra] == [f"pydantic-ai-slim[{extra}]"]

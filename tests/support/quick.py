@@ -19,6 +19,7 @@ _PATHS = (
     "up/",
     "upgrade/",
     "deploy/",
+    "setup/",
     "chaos/",
     "faults/",
     "channels/",

@@ -18,6 +18,8 @@ from tareas.errors import ConfigError, InputError, TareasError
 # The command NAME is its module's function NAME_command, unless the module has a `register(app)`. Only the
 # module that is asked for is imported, to keep start-up short.
 MODULES = {
+    "setup": ("init", "open"),
+    "service": ("service",),
     "serve": ("up", "beat", "worker", "web", "flower", "mcp"),
     "defining": ("create", "edit"),
     "listing": ("list",),

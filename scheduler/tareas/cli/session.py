@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tareas.console.output import warn
-from tareas.errors import InputError, NotFoundError
+from tareas.errors import ForbiddenError, InputError, NotFoundError
 from tareas.text import short
 
 if TYPE_CHECKING:
@@ -52,12 +52,21 @@ SEE_APPROVALS = "`tareas approvals` lists the requests, with their ids."
 
 def settings(config: Path | None, *, point_out: bool = False) -> "Settings":
     """With `point_out`, a config.toml in the current folder is mentioned if no file is loaded."""
-    from tareas.config import load_settings
+    from tareas.config import complete_environment, load_settings
 
+    complete_environment()
     loaded = load_settings(config)
     if point_out and loaded.config_digest is None and os.path.isfile("config.toml"):  # noqa: PTH113
         warn("The config.toml in this folder is not loaded. To use it, add --config config.toml.")
     return loaded
+
+
+def require_a_person(what: str) -> None:
+    """For a command that needs no database, and so has no context to ask."""
+    from tareas.operations.context import local_actor
+
+    if local_actor("cli").agent:
+        raise ForbiddenError(f"Only a person can {what}.")
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """Settings and tasks from the config file and the environment."""
 
-from tareas.config.loading import load_settings
+from tareas.config.loading import complete_environment, load_settings
 from tareas.config.settings import Settings
 
-__all__ = ["Settings", "load_settings"]
+__all__ = ["Settings", "complete_environment", "load_settings"]

@@ -11,7 +11,7 @@ from typing import Any
 import platformdirs
 from pydantic import ValidationError
 
-from tareas.config import prompt_files, references
+from tareas.config import key_file, prompt_files, references, system_proxy
 from tareas.config.file import parse_document, read_config_text
 from tareas.config.misplaced_keys import misplaced_in
 from tareas.config.prompt_files import PromptFile
@@ -40,14 +40,25 @@ VARIABLES = {
 _WITH_REFERENCES = ("channels", "mcp", "acp")
 
 
+def find_home(environ: Mapping[str, str] = os.environ) -> Path:
+    return Path(environ.get("TAREAS_HOME") or platformdirs.user_data_dir("tareas")).expanduser().absolute()
+
+
+def complete_environment() -> None:
+    """For a process of Tareas's own, where libraries read keys and proxies from the environment."""
+    os.environ.update(key_file.unset_in(os.environ, find_home()))
+    os.environ.update(system_proxy.as_variables())
+
+
 def load_settings(
     config: str | Path | None = None, environ: Mapping[str, str] = os.environ, *, follow_up: bool = True
 ) -> Settings:
-    """Settings from the environment, else the file, else the defaults. Creates nothing on disk.
+    """Settings from the environment, else the key file, the config file or the defaults. Creates nothing.
 
     With `follow_up`, the file of a running `tareas up` stands in when there is no other.
     """
-    home = Path(environ.get("TAREAS_HOME") or platformdirs.user_data_dir("tareas")).expanduser().absolute()
+    home = find_home(environ)
+    environ = {**environ, **key_file.unset_in(environ, home)}
     named = config or environ.get("TAREAS_CONFIG")
     path = Path(named).expanduser().absolute() if named else home / "config.toml"
     found = bool(named) or os.path.lexists(path)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from tareas.config import key_file
 from tareas.config.settings import Settings
 from tareas.errors import InputError
 from tareas.task import hosts, requests
@@ -24,7 +25,9 @@ def file_of(settings: Settings, name: str) -> Path | None:
 
 
 def files(settings: Settings) -> list[Path]:
-    return [file for name in settings.secrets if (file := file_of(settings, name))]
+    """The key file is among them, since it may be a link that leads out of the home."""
+    named = [file for name in settings.secrets if (file := file_of(settings, name))]
+    return [*named, settings.home / key_file.NAME]
 
 
 def value_of(settings: Settings, name: str) -> str:

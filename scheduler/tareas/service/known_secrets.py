@@ -5,8 +5,9 @@ import threading
 from collections.abc import Iterable
 from contextlib import suppress
 
-from tareas.config import Settings, references
+from tareas.config import Settings, key_file, references
 from tareas.config.live import LiveSettings
+from tareas.config.loading import VARIABLES
 from tareas.config.secrets import known_values
 from tareas.errors import TareasError
 from tareas.task.definition import Options
@@ -43,10 +44,22 @@ class _GrowingMask(Mask):
         return super().excerpt(text, start, end)
 
 
+def _in_key_file(settings: Settings) -> list[str]:
+    try:
+        keys = key_file.read(settings.home)
+    except TareasError:
+        # It was spoilt after this process read it into its environment.
+        return []
+    # Errors name the addresses of servers, and Tareas's own settings. A password in one is still masked.
+    names = [n for n in keys if n not in VARIABLES and not n.upper().endswith(("_BASE_URL", "_PROXY"))]
+    return [*secrets_in(keys), *secrets_named(names, keys)]
+
+
 def _secrets_of(settings: Settings) -> list[str]:
     secrets = [
         *secrets_in(os.environ),
         *known_values(settings),
+        *_in_key_file(settings),
         *(url for url in settings.channels.values() if isinstance(url, str)),
         *(secret for table in settings.two_way_channels.values() for secret in table.secrets()),
         settings.database.url,

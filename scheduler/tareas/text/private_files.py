@@ -25,6 +25,14 @@ def make_private(file: Path | int) -> bool:
     return False
 
 
+def write_new(path: Path, text: str) -> None:
+    """Nobody else can read it at any moment. Raises FileExistsError in place of overwriting."""
+    with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w", encoding="utf-8") as file:
+        file.write(text)
+        file.flush()
+        os.fsync(file.fileno())
+
+
 def make_output_private() -> None:
     """For output that the shell has redirected to a file."""
     for stream in filter(None, (sys.stdout, sys.stderr)):

@@ -1,44 +1,13 @@
-"""Where each provider is, which variable holds its key, and how its library is installed."""
+"""The address and the key that this process has for a model."""
 
 import os
 import re
-import shlex
-import sys
 from dataclasses import dataclass, field
-from importlib.metadata import distributions
-from importlib.util import find_spec
-from typing import NamedTuple
 
+from tareas.config import key_file
+from tareas.config.providers import VARIABLES
 from tareas_workers.model.conversation import ModelError
 
-
-class Variables(NamedTuple):
-    key: str
-    url: str
-    public_url: str = ""
-    other_key: str = ""
-    may_be_local: bool = False
-
-
-OPENAI = Variables("OPENAI_API_KEY", "OPENAI_BASE_URL", "https://api.openai.com/v1", may_be_local=True)
-VARIABLES = {
-    "anthropic": Variables("ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "https://api.anthropic.com"),
-    "cohere": Variables("CO_API_KEY", "CO_BASE_URL", "https://api.cohere.com"),
-    "google": Variables(
-        "GOOGLE_API_KEY",
-        "GOOGLE_GEMINI_BASE_URL",
-        "https://generativelanguage.googleapis.com",
-        "GEMINI_API_KEY",
-    ),
-    "groq": Variables("GROQ_API_KEY", "GROQ_BASE_URL", "https://api.groq.com"),
-    "huggingface": Variables("HF_TOKEN", "HF_BASE_URL", "https://router.huggingface.co"),
-    "mistral": Variables("MISTRAL_API_KEY", "MISTRAL_BASE_URL", "https://api.mistral.ai"),
-    "ollama": Variables("OLLAMA_API_KEY", "OLLAMA_BASE_URL", may_be_local=True),
-    "openai": OPENAI,
-    "openai-chat": OPENAI,
-    "openai-responses": OPENAI,
-    "openrouter": Variables("OPENROUTER_API_KEY", "OPENROUTER_BASE_URL", "https://openrouter.ai/api/v1"),
-}
 EXTRAS = ("bedrock", "cohere", "google", "groq", "huggingface", "mistral")
 
 # A server of one's own can speak these formats. Ollama also speaks Anthropic's.
@@ -72,7 +41,7 @@ def access_to(model: str) -> Access:
         raise ModelError(f"{model} needs {names.url}, such as http://localhost:11434/v1.")
     if not key and not (names.may_be_local and url):
         local = f", or {names.url} for a local server" if names.may_be_local else ""
-        raise ModelError(f"{model} needs {names.key} in the worker's environment{local}.")
+        raise ModelError(f"{model} needs {names.key} in the worker's environment or {key_file.NAME}{local}.")
     if url and not url.lower().startswith(("http://", "https://")):
         raise ModelError(f"{model} needs {names.url} to start with http:// or https://.")
     if not (key.isascii() and key.isprintable()):
@@ -96,16 +65,3 @@ def is_hosted(model: str) -> bool:
     if provider != "ollama" and ":11434" not in url and _CLOSED_MODEL.match(name):
         return True
     return any(names.public_url and url.startswith(names.public_url) for names in VARIABLES.values())
-
-
-def install_command(provider: str) -> str | None:
-    """For the Python that this worker runs on, which is seldom the one on the user's PATH."""
-    if (extra := provider.partition("-")[0]) not in EXTRAS:
-        return None
-    # Where Tareas runs from its source, an installer would look for that name in a public index.
-    package = "tareas" if any(distributions(name="tareas")) else "pydantic-ai-slim"
-    python = sys.executable
-    pip = (
-        [python, "-m", "pip", "install"] if find_spec("pip") else ["uv", "pip", "install", "--python", python]
-    )
-    return shlex.join([*pip, f"{package}[{extra}]"])

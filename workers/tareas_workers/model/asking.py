@@ -9,10 +9,11 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from tareas.config.providers import VARIABLES
 from tareas.config.settings import ModelTable
 from tareas.task.engines import engine_of
 from tareas_workers import event_loop
-from tareas_workers.model.access import EXTRAS, VARIABLES
+from tareas_workers.model.access import EXTRAS
 from tareas_workers.model.conversation import ImagesRefusedError, ModelCall, ModelError, Reply, Usage
 from tareas_workers.model.storable import LARGEST_STORED
 

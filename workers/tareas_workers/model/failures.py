@@ -10,7 +10,7 @@ import httpx2
 from pydantic_ai import exceptions
 from pydantic_ai.messages import ModelResponse
 
-from tareas_workers.model.access import VARIABLES
+from tareas.config.providers import VARIABLES
 from tareas_workers.model.conversation import ModelError, RefusalError, TooLongError, UsageLimitError
 from tareas_workers.model.finish_reasons import ending_of, reason_of
 from tareas_workers.model.http_body import LARGEST_BODY, HttpBody, SilenceError

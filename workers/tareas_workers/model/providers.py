@@ -10,8 +10,9 @@ from pydantic_ai.models import Model, infer_model
 from pydantic_ai.providers import Provider, infer_provider, infer_provider_class
 
 from tareas_workers.model import clients
-from tareas_workers.model.access import Access, access_to, install_command
+from tareas_workers.model.access import Access, access_to
 from tareas_workers.model.conversation import ModelError
+from tareas_workers.model.extras import install_command
 
 
 def is_chat(model: Model) -> bool:

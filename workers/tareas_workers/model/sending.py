@@ -22,8 +22,8 @@ from pydantic_ai.models import Model, ModelRequestParameters
 from pydantic_ai.native_tools import WebSearchTool
 from pydantic_ai.settings import ModelSettings
 
+from tareas.config.providers import OPENAI
 from tareas_workers.model import native
-from tareas_workers.model.access import OPENAI
 from tareas_workers.model.conversation import ModelCall, Reply
 from tareas_workers.model.http_body import HttpBody, receiving
 from tareas_workers.model.providers import is_chat

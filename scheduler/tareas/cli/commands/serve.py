@@ -22,9 +22,10 @@ def up_command(
 ) -> None:
     """Run everything on this machine: broker, beat, worker, web page and Flower."""
     from tareas.cli.commands.review import show_request
-    from tareas.config import load_settings
+    from tareas.config import complete_environment, load_settings
     from tareas.supervisor.up import serve
 
+    complete_environment()
     if no_flower:
         # As a variable, it also reaches the web page, which then shows no link to Flower.
         os.environ["TAREAS_FLOWER_ENABLED"] = "false"

@@ -163,6 +163,8 @@ def _open(name: str, path: Path, *, uri: bool) -> FileConnection:
         read_damaged_text(connection)
         # The journal has to survive a power cut, or a command could be repeated.
         connection.execute("PRAGMA synchronous = FULL")
+        # On macOS an ordinary fsync leaves the data in the drive's cache. Other systems ignore this.
+        connection.execute("PRAGMA fullfsync = ON")
         # A batch of runs touches pages all over the indexes, more than the default 2 MB holds.
         connection.execute("PRAGMA cache_size = -32000")
         # A new file has no log until it is first read.

@@ -54,6 +54,10 @@ class Telegram(Service):
         with closing(Client(self._account)) as client, suppress(StoppedError):
             Listener(client, inbox, stop).run()
 
+    def username(self) -> str:
+        with closing(Client(self._account)) as client:
+            return str(client.run(client.call("getMe")).get("username", ""))
+
     def check(self) -> None:
         with closing(Client(self._account)) as client:
             if client.run(client.call("getWebhookInfo")).get("url"):

@@ -1,0 +1,1 @@
+"""From an installed program to a running service: `tareas init`, `tareas service` and `tareas open`."""

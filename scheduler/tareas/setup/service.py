@@ -1,0 +1,98 @@
+"""`tareas service`: starts `tareas up` at boot or login, as this user."""
+
+import os
+import time
+from collections.abc import Callable
+from datetime import UTC, datetime
+
+from tareas.config import Settings, key_file, providers
+from tareas.config.home import make_home
+from tareas.config.loading import VARIABLES
+from tareas.config.running_up import up_is_running
+from tareas.config.tasks import read_tasks
+from tareas.errors import ConflictError, InputError, TareasError
+from tareas.records import Record
+from tareas.setup.managers import Manager, manager_for
+from tareas.supervisor import ports
+
+_START_SECS = 120
+# On top of the worker's grace period, for `up` to stop the rest.
+_STOP_MARGIN_SECS = 40
+# These hold no secret, and a service has other values than a shell.
+_CARRIED = ("LANG", "TZ", "SSL_CERT_FILE", "SSL_CERT_DIR")
+
+
+class Service(Record):
+    file: str
+    installed: bool
+    logs: str
+    warnings: list[str]
+
+
+def install(settings: Settings, in_shell: dict[str, str]) -> Service:
+    """Also restarts it. `in_shell` is the environment as it was before the key file was read into it."""
+    manager, kept = manager_for(settings.home), key_file.read(settings.home)
+    lost = {name for name, value in in_shell.items() if value.strip() not in ("", kept.get(name))}
+    keys = settings.home / key_file.NAME
+    if own := ", ".join(sorted(lost.intersection(VARIABLES))):
+        raise InputError(f"The service would run without this shell's {own}. Move it to {keys}, or unset it.")
+    read_tasks(settings, datetime.now(UTC), at_start=True)
+    manager.require()
+    stop_secs = int(settings.worker.grace_secs) + _STOP_MARGIN_SECS
+    if was_installed := _is_installed(manager):
+        manager.stop()
+    if not _soon(lambda: not up_is_running(settings.home), stop_secs if was_installed else 0):
+        raise ConflictError(f"`tareas up` is already running on {settings.home}. Stop it first.")
+    ports.require_all_free(settings)
+    make_home(settings)
+    manager.file.parent.mkdir(parents=True, exist_ok=True)
+    manager.file.write_bytes(manager.content(_variables(settings), stop_secs))
+    # launchd refuses a file that others can write.
+    manager.file.chmod(0o600)
+    warnings = manager.start()
+    if not _soon(lambda: up_is_running(settings.home) and ports.answers(settings.web), _START_SECS):
+        raise TareasError(f"The service is installed, but has not come up. `{manager.logs}` says why.")
+    if needed := ", ".join(sorted(name for name in lost if _is_needed(settings, name))):
+        warnings.append(f"The service lacks this shell's {needed}. Put what it needs in {keys}.")
+    return Service(file=str(manager.file), installed=True, logs=manager.logs, warnings=warnings)
+
+
+def remove(manager: Manager) -> Service:
+    warnings = []
+    if _is_installed(manager):
+        manager.stop()
+        manager.file.unlink()
+        manager.forget()
+    else:
+        warnings.append("No service was installed.")
+    return Service(file=str(manager.file), installed=False, logs=manager.logs, warnings=warnings)
+
+
+def _is_installed(manager: Manager) -> bool:
+    if not os.path.lexists(manager.file):
+        return False
+    if manager.mark() not in manager.file.read_bytes():
+        raise ConflictError(f"{manager.file} is not the service of this home, and is left as it is.")
+    return True
+
+
+def _variables(settings: Settings) -> dict[str, str]:
+    # With the service's own short PATH, tasks would not find the programs that the user has installed.
+    folders = dict.fromkeys(filter(os.path.isabs, os.get_exec_path()))
+    variables = {"TAREAS_HOME": str(settings.home), "PATH": os.pathsep.join(folders)}
+    if settings.config_path != settings.home / "config.toml":
+        variables["TAREAS_CONFIG"] = str(settings.config_path)
+    kept = key_file.read(settings.home)
+    return variables | {name: os.environ[name] for name in _CARRIED if name in os.environ.keys() - kept}
+
+
+def _is_needed(settings: Settings, name: str) -> bool:
+    of_model = providers.VARIABLES.get((settings.agent.model or "").partition(":")[0], ())
+    return name in of_model or name in settings.config_text or name.lower().endswith("_proxy")
+
+
+def _soon(condition: Callable[[], bool], seconds: float) -> bool:
+    deadline = time.monotonic() + seconds
+    while not (is_met := condition()) and time.monotonic() < deadline:
+        time.sleep(0.1)
+    return is_met

@@ -1,0 +1,110 @@
+import os
+import plistlib
+import subprocess
+import sys
+import webbrowser
+from types import SimpleNamespace
+
+import httpx
+import pytest
+
+from tareas.config import key_file
+from tareas.setup import browser, managers
+from tareas.supervisor.lock import home_lock
+from tests.support.servers import free_port, need, wait_for
+from tests.support.service_manager import read_unit
+from tests.up import running
+
+
+@pytest.fixture
+def small_up(home, monkeypatch, tmp_path):
+    """Holds the lock and the port as `up` does. The quickstart's test runs the real one."""
+    port = free_port()
+    key_file.add(home, {"TAREAS_WEB_PORT": str(port), "TAREAS_FLOWER_ENABLED": "false"})
+    (tmp_path / "up.py").write_text(
+        "import fcntl, os, signal, socket\n"
+        "fcntl.flock(lock := open(os.environ['TAREAS_HOME'] + '/up.lock', 'w'), fcntl.LOCK_EX)\n"
+        f"server = socket.create_server(('127.0.0.1', {port}))\n"
+        "signal.pause()\n"
+    )
+    monkeypatch.setattr(managers, "_ARGUMENTS", (str(tmp_path / "up.py"),))
+
+
+def test_systemd_finds_no_fault_in_the_unit_even_with_odd_paths(tmp_path):
+    variables = {"TAREAS_HOME": '/srv/my "100%" \\home $X', "PATH": "/mnt/c/Program Files/bin:/usr/bin"}
+    unit = tmp_path / "tareas.service"
+    unit.write_bytes(managers.Systemd(tmp_path).content(variables, 60))
+    command = [need("systemd-analyze", "apt install systemd"), "--user", "verify", unit]
+    env = os.environ | {"XDG_RUNTIME_DIR": str(tmp_path)}
+    done = subprocess.run(command, env=env, capture_output=True, text=True)
+    assert (done.returncode, unit.name in done.stderr) == (0, False), done.stderr
+    assert read_unit(unit) == ([sys.executable, "-P", "-m", "tareas", "up"], variables)
+
+
+@pytest.mark.usefixtures("small_up")
+@pytest.mark.parametrize("platform", ["linux", "darwin"])
+def test_installing_again_restarts_it_and_removing_works_with_a_faulty_config(
+    cli, home, manager, monkeypatch, platform
+):
+    monkeypatch.setattr(managers, "sys", SimpleNamespace(platform=platform, executable=sys.executable))
+    file = managers.manager_for(home).file
+    assert cli.json("service", "install")["file"] == str(file)
+    first = (manager.folder / "pid").read_text()
+    cli.out("service", "install")
+    assert (manager.folder / "pid").read_text() != first
+    if platform == "darwin":
+        assert plistlib.loads(file.read_bytes())["KeepAlive"] is True
+    (home / "config.toml").write_text("[half")
+    assert "stopped and removed" in cli.out("service", "remove")
+    assert not file.exists() and not (manager.folder / "pid").exists()
+    assert cli.json("service", "remove")["warnings"] == ["No service was installed."]
+
+
+@pytest.mark.usefixtures("small_up")
+def test_it_says_what_the_service_will_lack(cli, home, manager):
+    (home / "config.toml").write_text('[agent]\nmodel = "anthropic:any"')
+    os.environ["ANTHROPIC_API_KEY"] = "only-in-this-shell"
+    manager.refuse("loginctl", "Could not enable linger: Access denied")
+    linger, key = cli.json("service", "install")["warnings"]
+    assert "sudo loginctl enable-linger" in linger and "ANTHROPIC_API_KEY" in key
+    assert "only-in-this-shell" not in managers.Systemd(home).file.read_text()
+
+
+def test_it_writes_nothing_where_the_service_would_be_wrong(cli, home, manager):
+    key_file.add(home, running.own_ports())
+    with home_lock(home, None):
+        assert "already running" in cli("service", "install").err
+    manager.refuse("systemctl", "Failed to connect to bus: No medium found")
+    assert "No medium found" in cli("service", "install").err
+    os.environ["TAREAS_DATABASE_URL"] = f"sqlite:///{home}/other.db"
+    assert "this shell's TAREAS_DATABASE_URL" in cli("service", "install").err
+    assert not managers.Systemd(home).file.exists()
+
+
+@pytest.mark.parametrize("command", ["install", "remove"])
+def test_another_service_of_that_name_is_left_alone(cli, home, command):
+    file = managers.Systemd(home).file
+    file.parent.mkdir(parents=True)
+    file.write_bytes(theirs := managers.Systemd(home).content({"TAREAS_HOME": f"{home}2"}, 60))
+    assert "is left as it is" in cli("service", command).err
+    assert file.read_bytes() == theirs
+
+
+def test_open_says_how_to_start_tareas(cli):
+    os.environ.update(running.own_ports())
+    assert "tareas service install" in cli.refusal("open", status=1)
+
+
+def test_the_browsers_arguments_hold_no_token(monkeypatch):
+    given = []
+
+    def visit(url):
+        given.append(url)
+        given.append(httpx.get(url, trust_env=False).headers["location"])
+        return True
+
+    monkeypatch.setattr(webbrowser, "open", visit)
+    assert browser.open_privately(link := "http://127.0.0.1/login?token=secret")
+    assert wait_for(lambda: given[1:]) == [link] and "secret" not in given[0]
+    monkeypatch.setattr(webbrowser, "open", lambda _: False)
+    assert not browser.open_privately(link)
