@@ -65,7 +65,7 @@ def test_the_quickstart_ends_with_a_report_on_the_phone(tmp_path, model, manager
         sh(run)
         request = wait_for(lambda: next((each for each in phone.messages if each.buttons), None), timeout=90)
         assert "free -h" in request.text
-        phone.press(request, "Read-only" if "The sandbox works here." in shown else "Always")
+        phone.press(request, "Always: free -h")
         wait_for(lambda: any("All is calm." in each.text for each in phone.messages), timeout=90)
 
     assert "succeeded" in sh(runs)

@@ -62,6 +62,8 @@ def initialise(
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     write_new(path, tomli_w.dumps(tables) + _EXAMPLE)
     warnings = _add_person(load_settings(path), plan) if plan and plan.user_id else []
+    if name == "acp:opencode":
+        warnings.append("opencode may choose a free model at opencode.ai. Set model under [acp.opencode].")
     if settings.agent.model not in (None, name):
         warnings.append(f"TAREAS_MODEL is set to {settings.agent.model}, which beats the config file.")
     return Initialised(
@@ -92,6 +94,7 @@ def _until_it_works(step: Callable[[bool], _T]) -> _T:
 def _model(settings: Settings, given: str | None, *, again: bool) -> tuple[str, dict[str, str], Findings]:
     name = model.checked(given if given and not again else model.choose(settings))
     keys = model.keys_for(name, settings.home, ask_again=again)
+    model.sign_in(settings, name, again=again)
     remark(f"Trying {name}…")
     found = model.try_out(settings, name, keys)
     if found.model_fault:

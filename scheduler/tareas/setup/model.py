@@ -1,6 +1,7 @@
 """Choosing a model or an outside agent, finding its keys, and trying it."""
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -11,11 +12,14 @@ import tomli_w
 from pydantic import TypeAdapter, ValidationError
 
 from tareas.config import Settings, key_file
+from tareas.config.acp_profiles import PROFILES
+from tareas.config.outside_agents import home_of
 from tareas.config.providers import VARIABLES
 from tareas.console.output import remark
 from tareas.errors import InputError, TareasError
 from tareas.setup.findings import Findings
 from tareas.setup.questions import ask, can_ask
+from tareas.task.engines import acp
 from tareas.task.fields import ModelName
 from tareas.text import clip
 
@@ -35,6 +39,8 @@ def choose(settings: Settings) -> str:
             "Which model should tasks use? Write PROVIDER:NAME, with the provider's own name for the model."
         )
         remark("Providers include anthropic, openai, openrouter, google and ollama.")
+        if found := [acp.PREFIX + name for name, agent in PROFILES.items() if shutil.which(agent.command)]:
+            remark(f"Or use an agent that is installed here: {', '.join(found)}.")
         remark("To run only shell commands, with no model, write script.")
     return ask("Model", otherwise="Give --model.", default=settings.agent.model)
 
@@ -69,8 +75,21 @@ def keys_for(model: str, home: Path, *, ask_again: bool) -> dict[str, str]:
     return {name: value for name, value in new.items() if value}
 
 
+def sign_in(settings: Settings, model: str, *, again: bool) -> None:
+    """An outside agent has a login of its own for Tareas, which only a person can make."""
+    name = model.removeprefix(acp.PREFIX)
+    if name != model and name in PROFILES and can_ask() and (again or not home_of(settings, name).exists()):
+        remark(f"Sign in to {name}. This login is kept apart from your own.")
+        # The config file does not exist yet.
+        env = os.environ | {"TAREAS_CONFIG": os.devnull}
+        if subprocess.call([sys.executable, "-P", "-m", "tareas", "connect", name], env=env, stdout=2):
+            raise TareasError(f"Signing in to {name} did not work.")
+
+
 def try_out(settings: Settings, model: str, keys: Mapping[str, str]) -> Findings:
     tables: dict[str, object] = {"agent": {"model": model}}
+    if (name := model.removeprefix(acp.PREFIX)) in PROFILES:
+        tables["acp"] = {name: {"home": str(home_of(settings, name))}}
     env = {n: v for n, v in os.environ.items() if n.startswith(_INHERITED) or n.lower().endswith("_proxy")}
     # Tareas's own settings could lead to the real database.
     env |= {n: v for n, v in key_file.read(settings.home).items() if not n.startswith("TAREAS_")}

@@ -1,4 +1,3 @@
-import os
 import sys
 import threading
 import webbrowser
@@ -13,6 +12,7 @@ from tareas.config import outside_agents
 from tareas.console.output import print_json, remark, say, warn
 from tareas.errors import InputError
 from tareas.operations.logins import outside_agent, signing_in
+from tareas.setup.browser import has_display
 from tareas.task.engines.acp import PREFIX
 from tareas.text import quoted
 
@@ -65,9 +65,7 @@ def _show(page: str, offer: Callable[[str], bool]) -> None:
     remark(page)
     remark("On another machine it ends at a page that cannot be loaded. Paste that page's address here.")
     threading.Thread(target=_read_pasted, args=[offer], daemon=True).start()
-    # Without a display, Python would start a text browser in this terminal.
-    has_display = sys.platform == "darwin" or os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
-    if has_display and sys.stderr.isatty():
+    if has_display() and sys.stderr.isatty():
         threading.Thread(target=webbrowser.open, args=[page], daemon=True).start()
 
 
