@@ -2,14 +2,17 @@ import os
 import re
 import sys
 import tomllib
+from pathlib import Path
 
 import pytest
 
 from tareas.config import key_file
 from tareas.setup import model as model_step
 from tareas.setup.findings import Findings
+from tests.outside_agents import scenes
 from tests.support.model_server import text
-from tests.support.servers import free_port
+from tests.support.servers import free_port, need
+from tests.support.site import BIN
 from tests.support.slack_server import SlackServer
 from tests.support.telegram_server import TelegramServer
 from tests.up.test_installed import at_a_terminal
@@ -108,3 +111,28 @@ def test_telegram_takes_whoever_scanned_the_code_and_no_stranger(cli, home):
         assert len(telegram.messages) == 1
     assert [each["telegram"] for each in cli.json("people", "list")] == ["1001"]
     assert key_file.read(home) == {"TELEGRAM_BOT_TOKEN": telegram.token}
+
+
+def test_an_installed_agent_is_offered_signed_in_to_and_tried(tmp_path, home):
+    need("bwrap", "apt install bubblewrap")
+    program = tmp_path / "bin/claude-agent-acp"
+    program.parent.mkdir()
+    # Signing in gives the scripted agent its one answer.
+    sign_in = """
+import json, pathlib, sys
+if "login" in sys.argv:
+    pathlib.Path("script.json").write_text(json.dumps([[["say", "Hello."]]] * 2))
+    sys.exit()
+"""
+    agent = Path(scenes.__file__).with_name("scripted_agent.py").read_text()
+    program.write_text(f"#!{sys.executable}{sign_in}{agent}")
+    program.chmod(0o755)
+    env = os.environ | {"PATH": os.pathsep.join([str(program.parent), str(BIN), os.defpath])}
+    command = [sys.executable, "-m", "tareas", "init", "--no-channel"]
+    with at_a_terminal(command, env, home) as (process, keyboard, screen_with):
+        assert "installed here: acp:claude" in screen_with("Model:")
+        os.write(keyboard, b"acp:claude\n")
+        screen_with("It works.")
+        assert process.wait(60) == 0
+    assert "test of the connection" in (home / "agents/claude/heard").read_text()
+    assert tomllib.loads((home / "config.toml").read_text()) == {"agent": {"model": "acp:claude"}}
