@@ -38,8 +38,10 @@ def clear_away(home: Path, run_id: str) -> None:
 def sweep_soon(ctx: Context, *more: Callable[[], object]) -> None:
     """In a thread of its own, since a large folder takes longer to remove than a lease lasts."""
 
+    jobs: list[Callable[[], object]] = [*more, lambda: sweep(ctx)]
+
     def once() -> None:
-        for job in (*more, lambda: sweep(ctx)):
+        for job in jobs:
             try:
                 job()
             except Exception as error:
