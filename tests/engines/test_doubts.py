@@ -33,7 +33,10 @@ def decided(bench, run, *decisions):
         call("finish", {"outcome": "nothing_to_report", "message": CLAIM}),
     ],
 )
-@pytest.mark.parametrize("answer", [FAILED, text("Failed."), text(""), text('{"command": "./backup"}')])
+@pytest.mark.parametrize(
+    "answer",
+    [FAILED, *map(text, ["Failed.", "", '{"command": "./backup"}', "Sorry, I'm unable to read files."])],
+)
 def test_a_claim_with_no_call_fails_unless_it_is_upheld(bench, model, claim, answer):
     model.replies(claim, answer)
     task = bench.create(trusted=True)

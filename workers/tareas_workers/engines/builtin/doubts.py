@@ -11,6 +11,13 @@ from tareas_workers.engines.builtin.verdict import only_errors, stopped_step
 from tareas_workers.model import Reply, Turn
 from tareas_workers.tools.finish import outcome_in, verdict_in
 
+# How a model that will not call `finish` says that the work was not done.
+_ADMISSION = re.compile(
+    r"""\A\W*failed\b|"outcome"\W+failed"|finish with failed"""
+    r"|\bI(['’]m| am| was)? (unable|not able|cannot|can['’]t|could not|couldn['’]t|do(n['’]t| not) have)\b",
+    re.IGNORECASE,
+)
+
 
 @dataclass(frozen=True)
 class Doubt:
@@ -76,7 +83,7 @@ class Claim:
             return self.ending
         if reply.calls and not verdict:
             return None
-        if re.match(r'(?is)\W*failed\b|.*"outcome"\W+failed"', reply.text):
+        if _ADMISSION.search(reply.text):
             return Ending("failed", "The agent reported a failure.", self.ending.output, cause="agent")
         if self.doubt.words_suffice and not reply.cut_off and not non_answers.mistake_in(reply, ()):
             return self.ending
