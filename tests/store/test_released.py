@@ -8,6 +8,7 @@ from alembic import command
 from alembic.config import Config
 
 from tareas.operations.config.sync import sync
+from tareas.operations.runs import inbox
 from tareas.operations.transfer import backups
 from tareas.operations.transfer.importing import import_tasks
 from tareas.store import migrate
@@ -60,6 +61,7 @@ def test_a_released_database_opens_and_its_parked_run_resumes(bench, database_ur
     ]
     [earlier] = (run for run in bench.scheduler.runs() if run.output)
     assert bench.scheduler.runs(search=earlier.output) == [earlier]
+    assert inbox.count_unread(bench.ctx) == 0
     assert sync(bench.ctx).added == []
 
     model.replies(text("Two."))
@@ -70,6 +72,7 @@ def test_a_released_database_opens_and_its_parked_run_resumes(bench, database_ur
         assert bench.scheduler.approve(approval.id).command == expected
         run = bench.resume(run)
     assert (run.status, run.output) == ("succeeded", "Two.")
+    assert inbox.count_unread(bench.ctx) == 1
     assert [result.splitlines()[-1] for result in model.requests[0].results] == ["first", "second"]
 
 

@@ -3,11 +3,14 @@
 from collections.abc import Collection
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, delete, select, text
+from sqlalchemy import ColumnElement, delete, func, select, text
 
 from tareas.store.engine.database import Transaction
 from tareas.store.engine.lookup import among, upsert
 from tareas.store.schema import IS_RESULT, NO_TRIAL, read_marks, readers, runs
+
+# The reader under which an upgrade has marked the results that it found.
+_EVERYONE = ""
 
 
 def unread_by(tx: Transaction, reader: str) -> ColumnElement[bool]:
@@ -15,7 +18,8 @@ def unread_by(tx: Transaction, reader: str) -> ColumnElement[bool]:
     # As a value for each run, so that PostgreSQL too stops at the first few.
     mark = select(read_marks.c.reader).where(read_marks.c.run_id == runs.c.id, read_marks.c.reader == reader)
     unmarked = mark.scalar_subquery().is_(None)
-    until = tx.execute(select(readers.c.read_until).where(readers.c.name == reader)).scalar()
+    latest = select(func.max(readers.c.read_until)).where(readers.c.name.in_([reader, _EVERYONE]))
+    until = tx.execute(latest).scalar()
     return unmarked & (runs.c.finished_at > until) if until else unmarked
 
 
