@@ -107,6 +107,20 @@ def test_the_inbox_stands_still_is_searched_and_marks_what_was_read(home, served
     assert tab.evaluate("document.documentElement.scrollWidth") <= 360
 
 
+def test_the_latest_results_of_the_overview_stand_still_too(home, served, new_tab):
+    task = home.create(name="Disk check")
+    tab = new_tab(base_url=served.url, viewport={"width": 360, "height": 740})
+    tab.goto(f"/login?token={served.token}")
+    rows, offer = tab.locator(".inbox > li"), tab.get_by_role("link", name="Show 1 new result")
+    for output, shown in (("First.", rows), ("Second.", offer)):
+        end(home, task, output=output)
+        tab.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+        expect(shown).to_be_visible()
+    expect(rows).to_have_text([re.compile("First")])
+    offer.click()
+    expect(rows).to_contain_text(["Second.", "First."])
+
+
 def test_on_a_phone_tables_scroll_images_show_and_files_download(home, served, new_tab):
     row = "|" + " Quarterly |" * 12
     run = end(home, home.create(), output=f"{row}\n{'|--:' * 12}|\n{row}\n\n![The dot](./out/dot.gif)")

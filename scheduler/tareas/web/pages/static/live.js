@@ -69,7 +69,8 @@ function guarded(change) {
   const places = () => new Map(all("form[data-guard]").map((form) => [form, placeOf(form)]));
   const same = (a, b) => a && b && a.action === b.action && Math.hypot(a.left - b.left, a.top - b.top) < 1;
   const before = places();
-  const row = document.querySelector("[data-still] li");
+  // A request that arrives at the top of the Overview must not be scrolled out of sight.
+  const row = scrollY || !document.querySelector("#approvals") ? document.querySelector("[data-still] li") : null;
   const rowTop = row?.getBoundingClientRect().top;
   change();
   const anchor = all(DECISIONS).find((form) => before.get(form)?.inSight);
@@ -198,7 +199,7 @@ async function send(form, button) {
 function patch(old, fresh) {
   const beforeAttributeUpdated = (name, element) =>
     name === "value" ? element.type !== "text" : name !== "open" && name !== "aria-disabled";
-  const beforeNodeMorphed = (node) => node.nodeName !== "TEXTAREA";
+  const beforeNodeMorphed = (node) => !node.matches?.("textarea, [data-still]");
   if (!old.isEqualNode(fresh)) Idiomorph.morph(old, fresh, { callbacks: { beforeAttributeUpdated, beforeNodeMorphed } });
 }
 
