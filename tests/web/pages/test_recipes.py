@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 from tareas.task.definition import define
 from tareas.web.pages.recipes import RECIPES
+from tests.support.servers import need
 from tests.support.web import serving
 from tests.web.pages.visitor import Visitor
 
@@ -23,6 +24,11 @@ ANSWERS = {
 
 def send(person, recipe, **answers):
     return person.submit(person.open(f"/recipes/{recipe}"), f"/{recipe}", **answers)
+
+
+def preview(person, recipe, **answers):
+    [fields] = [form for at, form in person.open(f"/recipes/{recipe}").forms.items() if at.endswith(recipe)]
+    return person.client.post(f"/recipes/{recipe}?preview=1", data=fields | answers).text
 
 
 def marked(page):
@@ -87,16 +93,30 @@ def test_logs_without_a_repository_show_nothing_else(home, person):
 
 
 def test_a_report_warns_of_a_path_that_is_not_there(person, tmp_path):
-    def warned(path):
-        [fields] = [
-            form for at, form in person.open("/recipes/report").forms.items() if at.endswith("/report")
-        ]
-        return (
-            "cannot read it"
-            in person.client.post("/recipes/report?preview=1", data=fields | {"readable": path}).text
-        )
+    assert "cannot read it" in preview(person, "report", readable=f"{tmp_path}/notes")
+    assert "cannot read it" not in preview(person, "report", readable=str(tmp_path))
 
-    assert (warned(f"{tmp_path}/notes"), warned(str(tmp_path))) == (True, False)
+
+def test_the_recipes_that_need_bubblewrap_warn_of_a_host_without_it(sqlite_site, tmp_path, monkeypatch):
+    need("bwrap", "apt install bubblewrap")
+    with serving(sqlite_site) as served, served.client() as client:
+        client.get("/login", params={"token": served.token})
+
+        def warned():
+            return [
+                name for name in RECIPES if "bubblewrap" in preview(Visitor(client), name, **ANSWERS[name])
+            ]
+
+        assert warned() == []
+        monkeypatch.setenv("PATH", str(tmp_path))
+        assert warned() == ["report", "page", "logs", "repository"]
+
+
+def test_a_reminder_is_only_words(home, person):
+    for message in ("$ 50 for the plumber", " $ 50 for the plumber", "Pay the plumber:\r\n$ 50"):
+        assert marked(send(person, "reminder", prompt=message, schedule="in 2h")) == {"prompt"}
+    assert home.scheduler.list() == []
+    assert "notice" not in preview(person, "reminder", prompt="find the keys", schedule="in 2h")
 
 
 def test_the_options_of_an_expert_are_stored_and_stay_folded(sqlite_site, tmp_path):

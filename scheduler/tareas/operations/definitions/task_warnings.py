@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import shutil
 from collections.abc import Iterator
 from datetime import timedelta
 from typing import Literal, NamedTuple
@@ -26,6 +27,10 @@ from tareas.text import quoted, short
 NO_BEAT = "No beat is running, so nothing starts yet. Start one with `tareas up`."
 NO_MODEL = "No model is set, so prompts fail when they run. Set TAREAS_MODEL or [agent] model."
 DISABLED = "[scheduler] enabled is false, so nothing fires by the clock."
+NO_BUBBLEWRAP = (
+    "The sandbox needs Linux and bubblewrap, and this host has no bubblewrap. "
+    "Commands fail unless the worker has it. Install it with `apt install bubblewrap`."
+)
 
 _PROVIDERS = ("anthropic", "openai", "openai-chat", "ollama")
 _SLOW_PUBLISH = timedelta(seconds=15)
@@ -60,6 +65,8 @@ def _about_its_needs(ctx: Context, tx: Transaction, task: StoredTask) -> Iterato
     yield from about_definition(ctx.settings, task.prompt, options, _default_model(workers, options))
     if ctx.actor.may(Permission.SEE_GRANTS) and (limit := webhook_text.limit_on_trust(ctx, tx, task)):
         yield limit
+    if options.sandbox and not shutil.which("bwrap"):
+        yield NO_BUBBLEWRAP
     folder = options.workdir
     if folder and ctx.actor.may(Permission.SEE_FOLDERS) and not os.path.isdir(os.path.expanduser(folder)):  # noqa: PTH111, PTH112
         yield f"There is no folder {quoted(folder)} on this host. Runs fail unless the worker has it."

@@ -2,11 +2,13 @@
 
 import secrets
 from collections.abc import Mapping
+from dataclasses import replace
 
 from starlette.responses import Response
 
 from tareas.errors import ConflictError, InputError
 from tareas.operations.tasks import drafts
+from tareas.task.engines import engine_of
 from tareas.web.pages import editor, recipes
 from tareas.web.pages.recipes import RECIPES, Recipe
 from tareas.web.pages.task_preview import Preview, preview_of
@@ -39,7 +41,10 @@ def send(visit: Visit) -> Response:
 
 def _preview(visit: Visit, recipe: Recipe, answers: Mapping[str, str]) -> Preview:
     draft, wrong = recipe.draft(answers)
-    return preview_of(visit, None, draft, editor.key_of(visit), wrong)
+    found = preview_of(visit, None, draft, editor.key_of(visit), wrong)
+    # A reminder such as "find the keys" is meant as words, though it looks like a command.
+    needless = list(engine_of(recipe.texts["model"] or None).warnings_about(draft.texts["prompt"]))
+    return replace(found, warnings=[each for each in found.warnings if each not in needless])
 
 
 def _form(

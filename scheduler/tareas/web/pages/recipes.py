@@ -65,6 +65,11 @@ class Recipe:
         return Draft.sent(texts | changes), faults | dict.fromkeys(unanswered, "fill this in.")
 
 
+def _only_words(texts: Texts, answers: Mapping[str, str]) -> tuple[Texts, Texts]:
+    fault = 'a line that starts with "$ " would be run as a command. Leave out the space, as in "$50".'
+    return {}, {"prompt": fault} if "\n$ " in f"\n{texts['prompt'].lstrip()}" else {}
+
+
 def _watch(texts: Texts, answers: Mapping[str, str]) -> tuple[Texts, Texts]:
     url = answers.get("url", "").strip()
     url = url if "://" in url else f"https://{url}"
@@ -110,6 +115,7 @@ RECIPES = {
         "Sends you a message at the time that you choose.",
         "It needs no model and costs nothing.",
         (Question("prompt", "Message"),),
+        _only_words,
         suggests_schedule=False,
     ),
     "report": Recipe(
