@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 
+from tareas.web.pages.recipes import RECIPES
 from tests.support.cluster import Child
 from tests.support.model_server import terminal, text
 from tests.support.servers import need, wait_for
@@ -34,6 +35,9 @@ def install(source, folder):
     running.only_the_dependencies(folder)
     pip = [folder / "bin/python", "-m", "pip", "install", "--no-index", "--no-deps", "--no-build-isolation"]
     run(*pip, "--ignore-installed", source, env=clean_environment() | {"PYTHONPATH": str(running.PACKAGES)})
+    for name in (f"examples/{recipe.example}.toml" for recipe in RECIPES.values()):
+        [shipped] = folder.glob(f"lib/*/site-packages/tareas/{name}")
+        assert not shipped.is_symlink() and shipped.read_text() == (ROOT / name).read_text()
     return folder / "bin/tareas"
 
 
@@ -77,8 +81,6 @@ def env(tmp_path):
 def test_from_the_wheel_with_no_redis_and_no_model_the_demo_takes_a_key(tmp_path, env):
     run(sys.executable, "-m", "build", "--no-isolation", "--wheel", "--outdir", tmp_path, ROOT)
     tareas = install(next(tmp_path.glob("*.whl")), tmp_path / "venv")
-    [shipped] = tmp_path.glob("venv/lib/*/site-packages/tareas/examples/reminder.toml")
-    assert not shipped.is_symlink() and shipped.read_text() == (ROOT / "examples/reminder.toml").read_text()
     (tmp_path / "path").mkdir()
     for program in ("bash", "df"):
         (tmp_path / "path" / program).symlink_to(shutil.which(program))
@@ -109,8 +111,10 @@ def test_from_the_wheel_with_no_redis_and_no_model_the_demo_takes_a_key(tmp_path
 
 def test_from_git_the_demo_uses_the_configured_model_and_prints_the_command_to_give(tmp_path, env, model):
     git, repository = need("git", "apt install git"), tmp_path / "repository"
-    for name in ("scheduler", "beat", "workers"):
-        shutil.copytree(ROOT / name, repository / name, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("scheduler", "beat", "workers", "examples"):
+        shutil.copytree(
+            ROOT / name, repository / name, symlinks=True, ignore=shutil.ignore_patterns("__pycache__")
+        )
     for name in ("pyproject.toml", "README.md", ".gitignore"):
         shutil.copy(ROOT / name, repository)
     author = ["-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"]
