@@ -82,6 +82,8 @@ def test_over_http_and_with_bad_input(sqlite_site):
         for name, value in ((name, value) for name, values in faults.items() for value in values):
             refused = api.get("/api/runs", params={name: value})
             assert (refused.status_code, f"{name}: " in refused.text) == (422, True)
+    with pytest.raises(InputError, match='or an age such as "7d", got "last week"'):
+        found(sqlite_site, since="last week")
     with pytest.raises(InputError, match="is not before until"):
         found(sqlite_site, since="1d", until="2d")
 

@@ -12,6 +12,7 @@ from tareas.text import quoted
 from tareas.text.words import words_of
 
 When = str | datetime | None
+_A_MOMENT = 'a day or a time such as "2030-07-01", "monday" or "yesterday 9am", or an age such as "7d"'
 
 
 def search_for(words: str | None, since: When, until: When, zone: ZoneInfo) -> Search:
@@ -33,8 +34,9 @@ def _moment(name: str, given: When, zone: ZoneInfo) -> datetime | None:
     now = datetime.now(UTC)
     try:
         return parse_moment(given, zone, now, end_of_day=name == "until")
-    except ScheduleError as error:
+    except ScheduleError:
         # A length of time, such as "7d", means so long ago.
         with suppress(ScheduleError, OverflowError):
             return now - parse_duration(given)
-        raise InputError(f"{name}: {error}") from None
+        # The parser's own advice is about schedules, which a search would refuse too.
+        raise InputError(f"{name}: expected {_A_MOMENT}, got {quoted(given)}.") from None
