@@ -183,6 +183,10 @@ def test_only_an_admin_approves_trust(home, visitor):
     assert "by The admin (web)" in visitor("admin").decide(request, "approve").text
 
 
+def test_the_audit_trail_is_refused_by_its_own_name(visitor):
+    assert "You may not read the audit trail" in visitor("approver").open("/audit").text
+
+
 def test_decisions_grants_and_the_audit_trail_carry_the_name(home, visitor):
     approver = visitor("approver")
     assert "by The approver (web)" in approver.decide(ask(home), "always").text

@@ -13,6 +13,7 @@ class Permission(Enum):
     SEE_ALL_RESULTS = "read every result"
     SEE_APPROVALS = "see approvals"
     SEE_GRANTS = "see grants"
+    # It also tells of people, their roles and their chat ids.
     SEE_AUDIT_TRAIL = "read the audit trail"
     SEE_SPEND = "see the installation's spend"
     SEE_FOLDERS = "learn which folders exist"
@@ -43,7 +44,7 @@ class Permission(Enum):
 Role = Literal["anonymous", "viewer", "approver", "admin"]
 _VIEWER = {
     *(Permission.SEE_TASKS, Permission.SEE_ALL_TASKS, Permission.SEE_ALL_RESULTS, Permission.SEE_APPROVALS),
-    *(Permission.SEE_GRANTS, Permission.SEE_AUDIT_TRAIL, Permission.SEE_SPEND),
+    *(Permission.SEE_GRANTS, Permission.SEE_SPEND),
 }
 _APPROVER = _VIEWER | {
     *(Permission.APPROVE, Permission.DENY, Permission.ANSWER, Permission.REPLY, Permission.REVOKE),

@@ -3,7 +3,10 @@
 from tareas.records import Run
 from tareas.text import one_line, short
 
-TRIAL = "This is a trial: its commands are real, but it sends nothing and its task remembers nothing of it."
+TRIAL = (
+    "This is a trial: its commands are real, so a push or a request goes out. "
+    "No channel is told, and its task remembers nothing of it."
+)
 
 _LONGEST_NAME = 200
 _TAGS = {"schedule": "", "manual": "by hand", "message": "message", "after": "after a task"}

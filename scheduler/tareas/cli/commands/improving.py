@@ -33,7 +33,7 @@ def try_command(
     as_json: JsonOption = False,
     config: ConfigOption = None,
 ) -> int:
-    """Try a task or a change to it. Commands are real; nothing is saved or sent."""
+    """Try a task or a change to it. Commands are real; no channel is told."""
     if prompt_file == file == "-":
         raise InputError("Only one of the prompt and the input can come from standard input.")
     given = {"prompt": prompt_from(prompt, prompt_file), "model": model}

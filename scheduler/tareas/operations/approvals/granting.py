@@ -145,6 +145,6 @@ def _revoke(ctx: Context, tx: Transaction, grant: Grant) -> None:
 
 
 def last_revoked(ctx: Context, task: str) -> Event | None:
-    ctx.require(Permission.SEE_AUDIT_TRAIL)
+    ctx.require(Permission.SEE_GRANTS)
     with ctx.db.read() as tx:
         return audit.latest(tx, task_operations.id_in_history(ctx, tx, task), ["revoked"], tx.now)

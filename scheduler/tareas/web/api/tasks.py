@@ -159,7 +159,7 @@ def run_task(ctx: Ctx, id: TaskId, body: Body, response: Response, key: Key = No
     openapi_extra=takes(Trial.model_json_schema(), required=False),
 )
 def try_task(ctx: Ctx, id: TaskId, body: Body, response: Response, key: Key = None) -> Run:
-    """Queues a run whose commands are real, but which sends and remembers nothing."""
+    """Queues a run whose commands are real, but which tells no channel and remembers nothing."""
     trial = checked(Trial, body)
     run = trials.start(ctx, id, trial.changes, text=trial.input, key=key)
     response.headers["Location"] = f"/api/runs/{run.id}"

@@ -30,8 +30,7 @@ PAGES: dict[str, tuple[View, Permission]] = {
     "/": (installation.home, Permission.SEE_ALL_TASKS),
     "/health": (installation.health, Permission.SEE_ALL_TASKS),
     "/people": (admin.list_people, Permission.MANAGE_PEOPLE),
-    # The trail also tells of people, their roles and their chat ids.
-    "/audit": (admin.audit_trail, Permission.MANAGE_PEOPLE),
+    "/audit": (admin.audit_trail, Permission.SEE_AUDIT_TRAIL),
     "/approvals": (approvals.listing, Permission.SEE_APPROVALS),
     "/approvals/{id}": (approvals.show, Permission.SEE_APPROVALS),
     "/grants": (approvals.grants, Permission.SEE_GRANTS),
