@@ -4,14 +4,14 @@ BIN := .venv/bin
 HOST_PYTHON := $(if $(findstring /,$(PYTHON)),,cd / && )$(PYTHON)
 LOCK := uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate
 
-# docs/outside-agents.md names these versions.
+# docs/reference/outside-agents.md names these versions.
 AGENTS := opencode claude codex gemini
 PACKAGE_opencode := opencode-ai@1.19.5
 PACKAGE_claude := @agentclientprotocol/claude-agent-acp@0.117.1
 PACKAGE_codex := @agentclientprotocol/codex-acp@2.14.1
 PACKAGE_gemini := @google/gemini-cli@0.72.0
 
-.PHONY: run up install quick test lint lowest upgrade agents chaos bench eval lock released
+.PHONY: run up install quick test lint lowest upgrade agents chaos bench eval lock docs released
 
 # A tour in a throwaway home.
 run: .venv/.run-installed
@@ -65,6 +65,10 @@ bench: .venv/.dev-installed
 # Seven jobs on the real model that TAREAS_MODEL names.
 eval: .venv/.dev-installed
 	@$(BIN)/python -m benchmarks.eval $(ARGS)
+
+# Rewrites the parts of the manual that come from the code.
+docs: .venv/.dev-installed
+	$(BIN)/python -m tests.manual.generating
 
 # At a release: adds what is new to the interface that later versions must keep.
 released: .venv/.dev-installed

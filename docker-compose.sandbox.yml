@@ -1,4 +1,4 @@
-# Lets workers use the sandbox. Untested on a Docker engine: see docs/deployment.md.
+# Lets workers use the sandbox. Untested on a Docker engine: see docs/reference/deployment.md.
 #   docker compose -f docker-compose.yml -f docker-compose.sandbox.yml up --detach --build
 services:
   worker:

@@ -1,9 +1,9 @@
-# Needs a .env file with three secrets: see docs/deployment.md.
+# Needs a .env file with three secrets: see docs/reference/deployment.md.
 name: tareas
 
 x-settings: &settings
-  TAREAS_DATABASE_URL: postgresql://tareas:${POSTGRES_PASSWORD:?see docs/deployment.md}@postgres:5432/tareas
-  TAREAS_REDIS_URL: redis://:${REDIS_PASSWORD:?see docs/deployment.md}@redis:6379/0
+  TAREAS_DATABASE_URL: postgresql://tareas:${POSTGRES_PASSWORD:?see docs/reference/deployment.md}@postgres:5432/tareas
+  TAREAS_REDIS_URL: redis://:${REDIS_PASSWORD:?see docs/reference/deployment.md}@redis:6379/0
   # CONFIG_FILE must stop the start, since the default file would remove the tasks of the one that it names.
   TAREAS_CONFIG: /etc/tareas/${CONFIG_FILE:+replace-CONFIG_FILE-with-CONFIG_DIR/}config.toml
   TAREAS_MODEL: ${TAREAS_MODEL:-}
@@ -36,7 +36,7 @@ services:
     restart: unless-stopped
     environment:
       POSTGRES_USER: tareas
-      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?see docs/deployment.md}
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?see docs/reference/deployment.md}
     volumes: ["database:/var/lib/postgresql/data"]
     healthcheck:
       # Over TCP, which the server that sets up a new volume does not answer.
@@ -48,9 +48,9 @@ services:
     image: redis:7-bookworm
     restart: unless-stopped
     # Nothing is saved: the database knows every queued run.
-    command: [redis-server, --save, "", --requirepass, "${REDIS_PASSWORD:?see docs/deployment.md}"]
+    command: [redis-server, --save, "", --requirepass, "${REDIS_PASSWORD:?see docs/reference/deployment.md}"]
     environment:
-      REDISCLI_AUTH: ${REDIS_PASSWORD:?see docs/deployment.md}
+      REDISCLI_AUTH: ${REDIS_PASSWORD:?see docs/reference/deployment.md}
     healthcheck:
       test: [CMD-SHELL, redis-cli ping | grep -q PONG]
       interval: 5s
@@ -86,7 +86,7 @@ services:
     environment:
       <<: *settings
       TAREAS_WEB_HOST: 0.0.0.0
-      TAREAS_TOKEN: ${TAREAS_TOKEN:?see docs/deployment.md}
+      TAREAS_TOKEN: ${TAREAS_TOKEN:?see docs/reference/deployment.md}
       TAREAS_AGENT_TOKEN: ${TAREAS_AGENT_TOKEN:-}
     ports: ["127.0.0.1:${TAREAS_WEB_PORT:-8765}:${TAREAS_WEB_PORT:-8765}"]
     healthcheck:
@@ -99,7 +99,7 @@ services:
     environment:
       <<: *settings
       TAREAS_FLOWER_HOST: 0.0.0.0
-      TAREAS_TOKEN: ${TAREAS_TOKEN:?see docs/deployment.md}
+      TAREAS_TOKEN: ${TAREAS_TOKEN:?see docs/reference/deployment.md}
     ports: ["127.0.0.1:${TAREAS_FLOWER_PORT:-5555}:${TAREAS_FLOWER_PORT:-5555}"]
     healthcheck:
       <<: *checks

@@ -7,13 +7,9 @@ import sys
 from pathlib import Path
 
 import pytest
-import typer
 
-from tareas.cli.app import MODULES, _app
-from tareas.task.definition import FIELDS
+from tareas.cli.app import MODULES
 from tests.support.site import BIN
-
-DOCS = Path(__file__).parents[2] / "docs" / "cli.md"
 
 
 def list_into(site, stdout, *flags):
@@ -61,11 +57,5 @@ def test_list_loads_no_heavy_library(sqlite_site):
 
 
 @pytest.mark.parametrize("name", [n for module, names in MODULES.items() if module != "serve" for n in names])
-def test_each_command_has_help_and_is_in_the_manual_with_its_flags(cli, name):
+def test_each_command_has_help(cli, name):
     assert f"tareas {name}" in cli.out(name, "--help")
-    manual = DOCS.read_text()
-    assert f"`tareas {name}" in manual
-    for parameter in typer.main.get_command(_app(name)).commands[name].params:
-        # The options have one table, in tasks.md, which test_docs.py holds to the code.
-        if not (name in ("create", "edit") and parameter.name in FIELDS):
-            assert all(flag in manual for flag in parameter.opts if flag.startswith("--")), parameter.opts

@@ -5,7 +5,6 @@ from pathlib import Path
 
 LIST = Path(__file__).with_name("interface.txt")
 ROOT = Path(__file__).parents[2]
-_NOT_FOR_USERS = ("architecture.md", "performance.md")
 REQUIRED, OPTIONAL = ", required", ", optional"
 
 
@@ -30,8 +29,8 @@ def breaks(released, offered):
 
 
 def user_docs():
-    pages = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
-    return "\n".join(page.read_text() for page in pages if page.name not in _NOT_FOR_USERS)
+    pages = [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]
+    return "\n".join(page.read_text() for page in pages if page.parent.name != "internals")
 
 
 def shown(lines, docs):

@@ -1,4 +1,4 @@
-"""Runs the examples in docs/schedules.md. A table's second heading says what its rows promise."""
+"""Runs the manual's examples, and more like them. A table's second heading says what its rows promise."""
 
 import re
 from datetime import datetime
@@ -10,7 +10,9 @@ import pytest
 import tareas
 from tareas.schedules import parse, parse_moment
 
-PAGE = (Path(__file__).parents[2] / "docs" / "schedules.md").read_text(encoding="utf-8")
+HERE = Path(__file__).parent
+FILES = (HERE.parents[1] / "docs/reference/schedules.md", HERE / "cases/examples.txt")
+PAGE = "\n".join(file.read_text(encoding="utf-8") for file in FILES)
 MADRID = ZoneInfo("Europe/Madrid")
 NOW = datetime(2027, 6, 2, 12, 7, tzinfo=MADRID)
 TABLES = re.findall(r"^\| (?:Schedule|Moment) \| (.+) \|\n\|[-|]+\n((?:\|.+\n)+)", PAGE, re.MULTILINE)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tests.support.servers import need, wait_for
 
-MANUAL = Path(__file__).parents[3] / "docs" / "web.md"
+MANUAL = Path(__file__).parents[3] / "docs/reference/web.md"
 _CERTIFY = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj /CN=localhost"
 _CONFIG = """
 daemon off; master_process off; pid nginx.pid; events {{}}

@@ -45,23 +45,26 @@ class Denial(StrictBody):
 
 @router.get("/approvals")
 def list_approvals(ctx: Ctx, limit: Limit = 100, cursor: Cursor = None) -> Page[Approval]:
-    """The pending ones, oldest first."""
+    """Lists the pending requests, oldest first."""
     return approvals.pending(ctx, limit=limit, cursor=cursor)
 
 
 @router.get("/approvals/{id}")
 def get_approval(ctx: Ctx, id: Id) -> Approval:
+    """Returns the request, also once it is decided."""
     return request_details.find(ctx, id).approval
 
 
 @router.post("/approvals/{id}/approve", openapi_extra=takes(Consent.model_json_schema(), required=False))
 def approve(ctx: Ctx, id: Id, body: Body) -> Approved:
+    """Approves the request, and makes any grant that is named."""
     decision = approvals.approve(ctx, id, **checked(Consent, body).model_dump())
     return Approved.model_construct(**vars(decision.approval), warnings=decision.warnings)
 
 
 @router.post("/approvals/{id}/deny", openapi_extra=takes(Denial.model_json_schema(), required=False))
 def deny(ctx: Ctx, id: Id, body: Body) -> Approval:
+    """Denies the request. The agent is told the reason."""
     return approvals.deny(ctx, id, **checked(Denial, body).model_dump())
 
 
@@ -77,15 +80,17 @@ def rerun(ctx: Ctx, id: Id) -> Run:
     openapi_extra=takes(Message.model_json_schema()),
 )
 def answer_question(ctx: Ctx, id: Id, body: Body) -> Approval:
-    """Any text will do, also where there are choices. It permits no command."""
+    """Answers a question, with any text. It permits no command."""
     return questions.answer(ctx, id, checked(Message, body).text)
 
 
 @router.get("/grants")
 def list_grants(ctx: Ctx, task: TaskFilter = None, limit: Limit = 100, cursor: Cursor = None) -> Page[Grant]:
+    """Lists grants with their uses."""
     return granting.listing(ctx, limit=limit, cursor=cursor, task=task)
 
 
 @router.delete("/grants/{id}")
 def revoke_grant(ctx: Ctx, id: Id) -> Grant:
+    """Ends the grant at once."""
     return granting.revoke(ctx, id)

@@ -17,6 +17,7 @@ class Health(BaseModel):
 @router.head("/healthz", include_in_schema=False)
 @router.get("/healthz", responses={503: {"model": Health, "description": "Work is not getting done."}})
 def check_health(ctx: Ctx, response: Response) -> Health:
+    """Says whether work is getting done."""
     error = (
         " ".join(dict.fromkeys(trouble.title for trouble in health.problems(health.troubles(ctx)))) or None
     )

@@ -17,7 +17,7 @@ router = APIRouter(tags=["monitoring"])
 
 @router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
 def read_metrics(ctx: Ctx) -> Response:
-    """In the Prometheus text format."""
+    """Returns the metrics, in the Prometheus text format."""
     ctx.require(Permission.SEE_SPEND)
     figures = _Figures(status.status(ctx), status.measures(ctx))
     return Response(generate_latest(figures), media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -45,6 +45,7 @@ def list_people(ctx: Ctx) -> Page[Person]:
 
 @router.post("", status_code=201, openapi_extra=takes(NewPerson.model_json_schema()))
 def add_person(ctx: Ctx, body: Body) -> SavedPerson:
+    """Adds a person, and returns their token this once."""
     return people.add(ctx, **checked(NewPerson, body).model_dump())
 
 
@@ -60,5 +61,5 @@ def edit_person(ctx: Ctx, name: Name, body: Body) -> SavedPerson:
 
 @router.delete("/{name}")
 def remove_person(ctx: Ctx, name: Name) -> Person:
-    """Their token and logins end at once."""
+    """Removes the person. Their token and logins end at once."""
     return people.remove(ctx, name)

@@ -44,7 +44,7 @@ def list_runs(
     limit: Limit = 100,
     cursor: Cursor = None,
 ) -> Page[Run]:
-    """Newest first."""
+    """Lists or searches runs, newest first."""
     wanted = search_for(search, since, until, zone_named(ctx.settings.timezone))
     return runs.listing(ctx, limit=limit, cursor=cursor, task=task, status=status, wanted=wanted)
 
@@ -73,6 +73,7 @@ def get_diff(ctx: Ctx, id: Id) -> Diff:
 
 @router.post("/{id}/cancel")
 def cancel_run(ctx: Ctx, id: Id) -> Run:
+    """Cancels the run, and ends its command."""
     return runs.cancel(ctx, id)
 
 

@@ -73,12 +73,13 @@ def list_tasks(
     limit: Limit = 100,
     cursor: Cursor = None,
 ) -> Page[Task]:
-    """Oldest first. Of removed tasks, the last to be removed comes first."""
+    """Lists tasks, oldest first. Of removed tasks, the last to be removed comes first."""
     return tasks.listing(ctx, limit=limit, cursor=cursor, search=search, state=state)
 
 
 @router.post("", status_code=201, openapi_extra=takes(_new()))
 def create_task(ctx: Ctx, body: Body, response: Response, key: Key = None) -> SavedTask:
+    """Creates a task, and returns it with its `warnings`."""
     summary = tasks.create(ctx, body, key=key)
     response.headers["Location"] = f"/api/tasks/{summary.task.id}"
     return _saved(summary)
@@ -86,6 +87,7 @@ def create_task(ctx: Ctx, body: Body, response: Response, key: Key = None) -> Sa
 
 @router.get("/{id}")
 def get_task(ctx: Ctx, id: TaskId) -> Task:
+    """Returns the task."""
     return tasks.get(ctx, id)
 
 
@@ -97,7 +99,7 @@ def edit_task(ctx: Ctx, id: TaskId, body: Body) -> SavedTask:
 
 @router.delete("/{id}")
 def delete_task(ctx: Ctx, id: TaskId) -> Task:
-    """Cancels its unfinished runs. Its history stays, and for that long it can be undeleted."""
+    """Deletes the task, and cancels its unfinished runs."""
     return tasks.delete(ctx, id)
 
 
@@ -125,17 +127,19 @@ def get_note(ctx: Ctx, id: TaskId) -> Note:
     "/{id}/note", dependencies=[needs(Permission.EDIT_NOTE)], openapi_extra=takes(NewNote.model_json_schema())
 )
 def set_note(ctx: Ctx, id: TaskId, body: Body) -> Note:
+    """Replaces the note."""
     return notes.replace(ctx, id, checked(NewNote, body).text)
 
 
 @router.post("/{id}/pause")
 def pause_task(ctx: Ctx, id: TaskId) -> Task:
+    """Stops the task from firing."""
     return tasks.pause(ctx, id)
 
 
 @router.post("/{id}/resume")
 def resume_task(ctx: Ctx, id: TaskId) -> Task:
-    """The next run is computed afresh from now."""
+    """Resumes the task, counting from now."""
     return tasks.resume(ctx, id)
 
 

@@ -24,7 +24,7 @@ class Import(StrictBody):
     "/import", dependencies=[needs(Permission.IMPORT)], openapi_extra=takes(Import.model_json_schema())
 )
 def import_tasks(ctx: Ctx, body: Body) -> importing.ImportReport:
-    """All or nothing. The new tasks are paused, and repeating the request adds none."""
+    """Imports jobs as paused tasks. Repeating the request adds none."""
     asked = checked(Import, body)
     return importing.import_tasks(ctx, asked.format, asked.text, dry_run=asked.dry_run, trusted=asked.trusted)
 
@@ -35,5 +35,5 @@ def export_tasks(
     task: Annotated[list[str], Query(description="An id, id prefix or name. Repeatable. Default: all.")] = [],  # noqa: B006
     with_secrets: Annotated[bool, Query(description="Keep the secrets. For admins.")] = False,
 ) -> exporting.Export:
-    """As TOML."""
+    """Returns the tasks as TOML."""
     return exporting.export(ctx, task, with_secrets=with_secrets)

@@ -38,6 +38,7 @@ def make_webhook(ctx: Ctx, id: TaskId, body: Body, key: Key = None) -> Webhook:
 
 @router.delete("")
 def remove_webhook(ctx: Ctx, id: TaskId) -> Webhook:
+    """Removes the webhook."""
     return managing.remove(ctx, id)
 
 
