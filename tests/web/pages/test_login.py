@@ -148,7 +148,7 @@ def test_a_forms_address_or_a_form_that_is_too_large_gives_a_page(home, person, 
     assert stranger.open("/logout").url.endswith("/login")
     assert person.open(f"/tasks/{task.id}/pause").url.endswith(task.id)
     assert person.open("/grants/abc/revoke").url.endswith("/grants")
-    assert "takes no form" in person.client.post("/results").text
+    assert "takes no form" in person.client.post("/spend").text
     body = b"prompt=" + b"x" * 1024 * 1024
     for content in (body, iter([body])):
         page = Html(person.client.post("/tasks/new", content=content))
