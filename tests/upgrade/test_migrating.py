@@ -68,6 +68,16 @@ def test_an_older_program_without_a_heartbeat_is_found_by_its_connection(old):
         old.migrate()
 
 
+@pytest.mark.parametrize("database", ["postgres"])
+def test_a_migration_may_work_in_python_for_longer_than_other_transactions(old):
+    with old.db.write() as tx:
+        limits, ask = [], "SHOW idle_in_transaction_session_timeout"
+        migrate.migrate_within(
+            tx, old.db, lambda _: limits.append(tx.connection.exec_driver_sql(ask).scalar())
+        )
+    assert limits[-1] == "10min"
+
+
 @on_sqlite
 def test_an_older_program_without_a_heartbeat_is_found_by_its_open_file(old):
     program = "import sqlite3, sys; db = sqlite3.connect(sys.argv[1]); print(flush=True); sys.stdin.read()"

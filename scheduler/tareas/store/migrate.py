@@ -21,6 +21,8 @@ from tareas.store.upkeep import older_processes, sqlite_space
 HEAD = "0034"
 # A new process that starts at the same moment has a SQLite file open briefly.
 _PATIENCE_SECS = 2.0
+# To PostgreSQL, a transaction stands idle while Python works on its rows.
+LONG_WORK = "SET LOCAL statement_timeout = 0; SET LOCAL idle_in_transaction_session_timeout = '10min'"
 
 log = logging.getLogger(__name__)
 
@@ -62,7 +64,7 @@ def migrate_within(tx: Transaction, database: Database, say: Say = log.warning) 
         _require_alone(tx, database)
         say(f"Upgrading the database from format {found} to {HEAD}. If this is stopped, nothing is changed.")
         if tx.postgres:
-            tx.connection.exec_driver_sql("SET LOCAL statement_timeout = 0")
+            tx.connection.exec_driver_sql(LONG_WORK)
     steps = count(1)
 
     def report(**_: object) -> None:

@@ -35,7 +35,6 @@ _NOT_RESTORED = (processes, sessions, server_logins, troubles, models)
 _TRANSIENT = (*_NOT_RESTORED, listeners)
 # The driver would hold all that the server has not yet taken of one COPY.
 _COPY_BYTES = 4 * 1024**2
-_PATIENCE = "SET LOCAL statement_timeout = 0; SET LOCAL idle_in_transaction_session_timeout = '10min'"
 
 Row = Sequence[Any]
 
@@ -60,7 +59,7 @@ def restoring(database: Database, path: Path, scratch: Path) -> Iterator[tuple[T
         raise InputError(f"{path} is the database itself. Name a backup.")
     with backup_file.reading(path, scratch) as source, database.write() as tx:
         if tx.postgres:
-            tx.connection.exec_driver_sql(_PATIENCE)
+            tx.connection.exec_driver_sql(migrate.LONG_WORK)
         migrate.migrate_within(tx, database)
         _require_empty(tx, database.label)
         tx.execute(delete(listeners))
@@ -94,7 +93,7 @@ def _dump_postgres(database: Database, draft: Path) -> None:
         with database.read() as tx:
             # The level can only be set before a transaction's first statement.
             tx.connection.commit()
-            tx.connection.exec_driver_sql(f"BEGIN ISOLATION LEVEL REPEATABLE READ; {_PATIENCE}")
+            tx.connection.exec_driver_sql(f"BEGIN ISOLATION LEVEL REPEATABLE READ; {migrate.LONG_WORK}")
             for table in (each for each in metadata.sorted_tables if each is not server_logins):
                 stream = driver_of(tx.connection).cursor().stream(_select(table))
                 try:
