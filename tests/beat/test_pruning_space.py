@@ -88,6 +88,22 @@ def test_the_audit_rows_of_a_run_go_with_it_and_those_of_its_grant_stay(bench):
     assert bench.sql(actions, id=waiting.task_id) == [("created",), ("started",), ("asked",)]
 
 
+def test_a_conversation_is_kept_until_its_reply_is_over(site):
+    def prune():
+        site.sql("UPDATE runs SET finished_at = :at WHERE finished_at IS NOT NULL", at=now() - timedelta(31))
+        Pruner(site.ctx).run()
+        return {run.id for run in site.scheduler.runs()}
+
+    scheduler, task = site.scheduler, site.create(model="openai:gpt-4o")
+    scheduler.cancel(scheduler.run(task))
+    first = scheduler.cancel(scheduler.run(task))
+    second = scheduler.cancel(scheduler.reply(first, "Why?"))
+    waiting = scheduler.reply(second, "Mend it.")
+    assert prune() == {first.id, second.id, waiting.id}
+    scheduler.cancel(waiting)
+    assert prune() == set()
+
+
 def test_a_removed_tasks_folder_goes_with_the_task_unless_it_holds_files(site):
     tasks = {name: site.create(name=name) for name in ("empty", "full", "linked", "removed", "living")}
     folders = {name: site.home / "work" / task.id for name, task in tasks.items()}

@@ -70,7 +70,10 @@ def prune_runs(tx: Transaction, since: datetime | None, before: datetime, limit:
     )
     still_denies = exists().where(approvals.c.run_id == runs.c.id, approvals.c.denied_until > tx.now)
     query = select(runs.c.id, runs.c.finished_at).where(
-        runs.c.finished_at < before, *no_last_success, ~still_denies
+        runs.c.finished_at < before,
+        *no_last_success,
+        ~still_denies,
+        ~among(tx, runs.c.id, _still_answered(tx)),
     )
     if since:
         query = query.where(runs.c.finished_at >= since)
@@ -124,6 +127,14 @@ def gone_for_good(tx: Transaction, task_ids: Collection[str]) -> set[str]:
     # One statement, so that a task that moves between the tables is seen in one of them.
     known = union(*(select(table.c.id).where(among(tx, table.c.id, task_ids)) for table in _TASKS))
     return set(task_ids) - set(tx.execute(known).scalars())
+
+
+def _still_answered(tx: Transaction) -> list[str]:
+    """A reply that is not over reads the whole conversation, and the input of its first run."""
+    replied_to = select(runs.c.reply_to).where(runs.c.reply_to.is_not(None))
+    chain = replied_to.where(runs.c.finished_at.is_(None)).cte(recursive=True)
+    chain = chain.union(replied_to.where(runs.c.id == chain.c.reply_to))
+    return [*tx.execute(select(chain.c.reply_to)).scalars()]
 
 
 def _batch(
