@@ -7,7 +7,10 @@ from pathlib import Path
 import pytest
 
 from tareas.build import Build
+from tareas.errors import ConfigError
+from tareas.operations.config import checks
 from tareas.service.known_secrets import mask_for
+from tareas.supervisor.upgrade_watch import UpgradeWatch
 from tareas_workers import work
 from tests.support.servers import wait_for
 from tests.up import running
@@ -25,6 +28,8 @@ def test_up_says_when_the_new_code_cannot_start_and_restarts_once_it_can(cluster
     task, version = cluster.create("$ echo ran", trusted=True), cluster.cli("--version").stdout
     (left := cluster.home / "work" / str(uuid.uuid4())).mkdir(parents=True)
     (left / "report.txt").touch()
+    (keys := cluster.home / "keys.env").write_text("SHOP=revoked\n")
+    shop = cluster.create('$ test "$SHOP" = renewed', name="shop", env=["SHOP"], trusted=True)
     up = running.start_up(cluster)
 
     module = installed / "tareas/supervisor/banner.py"
@@ -37,12 +42,26 @@ def test_up_says_when_the_new_code_cannot_start_and_restarts_once_it_can(cluster
     up.wait_for_log("takes no runs until it is restarted")
     assert cluster.scheduler.get_run(run.id).status == "queued"
 
+    keys.write_text("SHOP=renewed\n")
     module.write_text(f"{source}\nNEW = True\n")
     wait_for(lambda: up.log.count("Tareas is up") == 2, timeout=120)
     assert cluster.wait_until_finished(run).output == "ran"
+    assert cluster.wait_until_finished(cluster.run_now(shop)).status == "succeeded"
     assert cluster.status().problems == []
     assert cluster.cli("--version").stdout != version
     assert up.terminate() == 0
+
+
+def test_one_refused_task_does_not_hold_up_the_restart_but_a_faulty_file_does(site):
+    task = '[[scheduler.tasks]]\nname = "a"\nschedule = "daily"\nprompt = "$ true"\nmodel = "script"\n'
+    site.configure(f'{task}effort = "high"\n')
+    settings = site.ctx.settings
+    with pytest.raises(ConfigError, match="cannot be told an effort"):
+        checks.check(settings)
+    watch = UpgradeWatch(Build(), settings, None)
+    assert watch._fault() is None
+    settings.config_path.write_text(task.replace("daily", "whenever"))
+    assert "whenever" in watch._fault()
 
 
 def test_a_run_that_meets_the_new_modules_waits_instead_of_failing(bench, monkeypatch):

@@ -38,6 +38,7 @@ VARIABLES = {
     "TAREAS_LOG_FORMAT": ("log", "format"),
 }
 _WITH_REFERENCES = ("channels", "mcp", "acp")
+_from_key_file: dict[str, str] = {}
 
 
 def find_home(environ: Mapping[str, str] = os.environ) -> Path:
@@ -46,8 +47,14 @@ def find_home(environ: Mapping[str, str] = os.environ) -> Path:
 
 def complete_environment() -> None:
     """For a process of Tareas's own, where libraries read keys and proxies from the environment."""
-    os.environ.update(key_file.unset_in(os.environ, find_home()))
+    _from_key_file.update(added := key_file.unset_in(os.environ, find_home()))
+    os.environ.update(added)
     os.environ.update(system_proxy.as_variables())
+
+
+def without_key_file(environ: Mapping[str, str] = os.environ) -> dict[str, str]:
+    """For a program that must not have the keys, or that must read the file anew."""
+    return {name: value for name, value in environ.items() if _from_key_file.get(name) != value}
 
 
 def load_settings(

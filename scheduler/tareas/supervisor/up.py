@@ -12,6 +12,7 @@ from tareas.build import Build
 from tareas.config import Settings
 from tareas.config.home import make_home, person_token
 from tareas.config.live import LiveSettings
+from tareas.config.loading import without_key_file
 from tareas.config.tasks import read_tasks, refused_in
 from tareas.operations.context import Context, local_actor
 from tareas.operations.permissions import Permission
@@ -44,7 +45,7 @@ def serve(settings: Settings, show_request: ShowRequest, *, demo: bool) -> None:
     if upgraded and not upgraded.stop_was_asked:
         sys.stdout.flush()
         # The process keeps its id, so systemd and launchd go on watching it.
-        os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
+        os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], without_key_file())
     screen.say("Tareas has stopped.")
 
 

@@ -6,6 +6,7 @@ import time
 
 from tareas.build import Build
 from tareas.config import Settings
+from tareas.config.loading import without_key_file
 from tareas.supervisor import commands
 from tareas.supervisor.screen import Screen
 
@@ -43,20 +44,17 @@ class UpgradeWatch:
 
     def _fault(self) -> str | None:
         """Were the new `up` to fail, no beat would be left to tell anyone."""
-        trials = [[sys.executable, "-P", "-c", "import tareas.cli.commands.serve, tareas.supervisor.up"]]
-        trials += [commands.command("check")] if self._settings.config_digest else []
-        for trial in trials:
-            try:
-                subprocess.run(
-                    trial,
-                    env=commands.environment(self._settings),
-                    stdin=subprocess.DEVNULL,
-                    capture_output=True,
-                    timeout=_TRIAL_SECS,
-                    check=True,
-                )
-            except subprocess.CalledProcessError as error:
-                return str(error.stderr.decode(errors="replace").strip().rpartition("\n")[2] or error)
-            except (OSError, subprocess.TimeoutExpired) as error:
-                return str(error)
+        try:
+            subprocess.run(
+                [sys.executable, "-P", "-m", "tareas.supervisor.trial_start"],
+                env=without_key_file(commands.environment(self._settings)),
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                timeout=_TRIAL_SECS,
+                check=True,
+            )
+        except subprocess.CalledProcessError as error:
+            return str(error.stderr.decode(errors="replace").strip().rpartition("\n")[2] or error)
+        except (OSError, subprocess.TimeoutExpired) as error:
+            return str(error)
         return None
