@@ -2,13 +2,12 @@ import os
 import plistlib
 import subprocess
 import sys
-import webbrowser
 from types import SimpleNamespace
 
 import httpx
 import pytest
 
-from tareas.config import key_file
+from tareas.config import complete_environment, key_file
 from tareas.setup import browser, managers
 from tareas.supervisor.lock import home_lock
 from tests.support.servers import free_port, need, wait_for
@@ -103,8 +102,24 @@ def test_the_browsers_arguments_hold_no_token(monkeypatch):
         given.append(httpx.get(url, trust_env=False).headers["location"])
         return True
 
-    monkeypatch.setattr(webbrowser, "open", visit)
+    monkeypatch.setattr(browser, "open_page", visit)
     assert browser.open_privately(link := "http://127.0.0.1/login?token=secret")
     assert wait_for(lambda: given[1:]) == [link] and "secret" not in given[0]
-    monkeypatch.setattr(webbrowser, "open", lambda _: False)
+    monkeypatch.setattr(browser, "open_page", lambda _: False)
     assert not browser.open_privately(link)
+
+
+def test_the_browser_gets_nothing_of_the_key_file(home, tmp_path):
+    (program := tmp_path / "browser").write_text(f'#!/bin/sh\necho "$1 $MINE $SHOP" > {tmp_path}/seen\n')
+    program.chmod(0o700)
+    os.environ.update(BROWSER=str(program), MINE="mine")
+    key_file.add(home, {"SHOP": "f81d4fae7dec"})
+    complete_environment()
+    assert browser.open_page("http://127.0.0.1/page")
+    assert (tmp_path / "seen").read_text().split() == ["http://127.0.0.1/page", "mine"]
+
+
+def test_systemd_tries_again_when_the_settings_were_not_yet_usable_at_boot(cli, home):
+    cli.refusal("up", "--config", str(home / "unmounted/config.toml"), status=2)
+    unit = managers.Systemd(home).content({}, 60).decode()
+    assert "\nRestart=always\n" in unit and "RestartPreventExitStatus" not in unit

@@ -2,18 +2,27 @@
 
 import os
 import secrets
+import subprocess
 import sys
 import threading
-import webbrowser
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from tareas.config.loading import without_key_file
+
 _WAIT_SECS = 30
+_OPEN = "import sys, webbrowser; sys.exit(not webbrowser.open(sys.argv[1]))"
 
 
 def has_display() -> bool:
     """Without one, Python would start a text browser in this terminal."""
     is_at_a_mac = sys.platform == "darwin" and not os.environ.get("SSH_CONNECTION")
     return is_at_a_mac or bool(os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))
+
+
+def open_page(page: str) -> bool:
+    """From a process without the keys, which the browser would hand to every program that it starts."""
+    command = [sys.executable, "-P", "-c", _OPEN, page]
+    return not subprocess.call(command, env=without_key_file(), stdin=subprocess.DEVNULL)
 
 
 def open_privately(link: str) -> bool:
@@ -34,7 +43,7 @@ def open_privately(link: str) -> bool:
             pass
 
     def launch() -> None:
-        if not webbrowser.open(f"http://127.0.0.1:{server.server_port}{path}"):
+        if not open_page(f"http://127.0.0.1:{server.server_port}{path}"):
             done.set()
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Redirect) as server:

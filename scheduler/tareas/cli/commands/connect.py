@@ -1,6 +1,5 @@
 import sys
 import threading
-import webbrowser
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Annotated
@@ -12,7 +11,7 @@ from tareas.config import outside_agents
 from tareas.console.output import print_json, remark, say, warn
 from tareas.errors import InputError
 from tareas.operations.logins import outside_agent, signing_in
-from tareas.setup.browser import has_display
+from tareas.setup.browser import has_display, open_page
 from tareas.task.engines.acp import PREFIX
 from tareas.text import quoted
 
@@ -66,7 +65,7 @@ def _show(page: str, offer: Callable[[str], bool]) -> None:
     remark("On another machine it ends at a page that cannot be loaded. Paste that page's address here.")
     threading.Thread(target=_read_pasted, args=[offer], daemon=True).start()
     if has_display() and sys.stderr.isatty():
-        threading.Thread(target=webbrowser.open, args=[page], daemon=True).start()
+        threading.Thread(target=open_page, args=[page], daemon=True).start()
 
 
 def _read_pasted(offer: Callable[[str], bool]) -> None:
