@@ -60,8 +60,9 @@ _OPENCODE = Profile(
     "opencode",
     ("acp",),
     "opencode-ai",
+    # Not opencode.ai: with no login, opencode would send the run to a free model there that nobody chose.
     hosts=(
-        *("opencode.ai", "api.anthropic.com", "api.openai.com", "auth.openai.com", "chatgpt.com"),
+        *("api.anthropic.com", "api.openai.com", "auth.openai.com", "chatgpt.com"),
         *("generativelanguage.googleapis.com", "openrouter.ai", "api.githubcopilot.com"),
     ),
     login=("auth", "login"),
