@@ -29,7 +29,7 @@ def test_schema_is_flat_and_describes_every_option():
     assert len(TOOL_SCHEMA["description"]) <= 1024
     assert TOOL_SCHEMA["parameters"].keys() == {"type", "properties", "required"}
     # An option that is closed to agents is not offered.
-    closed = {"max_memory", "max_disk", "variables", "secrets", "requests"}
+    closed = {"max_memory", "max_disk", "variables", "secrets", "requests", "skills"}
     assert Definition.model_fields.keys() - PROPERTIES.keys() == closed
     for shape in PROPERTIES.values():
         assert shape.keys() <= {"type", "enum", "items", "description"}

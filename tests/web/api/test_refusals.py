@@ -42,7 +42,7 @@ def test_every_route_wants_the_persons_token(web):
         routes = [
             (method, path) for path in paths.keys() - {"/healthz", "/webhooks/{id}"} for method in paths[path]
         ]
-        assert len(routes) == 34
+        assert len(routes) == 38
         for method, path in routes:
             path = re.sub("{.*}", "0", path)
             refused = stranger.request(method, path, content="{", params={"token": web.token})
