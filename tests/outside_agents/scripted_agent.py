@@ -24,7 +24,8 @@ def hear(text):
 class Agent:
     async def handle(self, method, params, _):
         if method == "initialize":
-            return {"protocolVersion": acp.PROTOCOL_VERSION, "agentCapabilities": {"loadSession": True}}
+            can = {"loadSession": True, "promptCapabilities": {"image": True}}
+            return {"protocolVersion": acp.PROTOCOL_VERSION, "agentCapabilities": can}
         if method == "session/load" and not (HOME / "session").exists():
             raise acp.RequestError.resource_not_found()
         if method in ("session/new", "session/load"):
@@ -35,10 +36,13 @@ class Agent:
             client = {"name": "scripted", "version": "1"}
             await self.mcp("initialize", protocolVersion="2025-06-18", capabilities={}, clientInfo=client)
             self.server.stdin.write(b'{"jsonrpc": "2.0", "method": "notifications/initialized"}\n')
-            return {"sessionId": "the-session"}
+            choice = {"configOptions": [{"category": "model", "id": "model"}]}
+            return {"sessionId": "the-session", **choice} if method == "session/new" else None
+        if method == "session/set_config_option":
+            return {}
         if method == "session/cancel":
             return self.turn.cancel()
-        hear(params["prompt"][0]["text"])
+        hear("\n".join(part.get("text") or part["mimeType"] for part in params["prompt"]))
         actions, *rest = json.loads((HOME / "script.json").read_text())
         (HOME / "script.json").write_text(json.dumps(rest))
         self.turn = asyncio.create_task(self.act(actions))
@@ -69,6 +73,14 @@ class Agent:
     async def call(self, tool, arguments):
         result = await self.mcp("tools/call", name=tool, arguments=arguments)
         hear("\n".join(part.get("text") or part["mimeType"] for part in result["content"]))
+
+    async def call_and_go_on(self, tool, arguments, until):
+        """It stops waiting for the result once the file `until` is in its home, and tells nobody."""
+        asked = {"jsonrpc": "2.0", "id": os.urandom(4).hex(), "method": "tools/call"}
+        asked["params"] = {"name": tool, "arguments": arguments}
+        self.server.stdin.write(json.dumps(asked).encode() + b"\n")
+        while not (HOME / until).exists():
+            await asyncio.sleep(0.01)
 
     async def own_shell(self, command):
         """As an agent does that ignores our settings and asks for nothing."""

@@ -18,8 +18,10 @@ from tests.support.servers import wait_for
         (["flood", "noise\n"], "flooded its output: over"),
         (["fail", -32603, "Internal error", {"details": "no credit"}], "It said: Internal error no credit"),
         (["end_with", {"stopReason": "refusal"}], "declined to do the task"),
+        (["end_with", {"stopReason": "error"}], 'stopped with the reason "error"'),
+        (["update", {"_meta": {"codex": {"threadStatus": {"type": "systemError"}}}}], "scripted failed."),
     ],
-    ids=["exit", "line", "flood", "error", "refusal"],
+    ids=["exit", "line", "flood", "error", "refusal", "other-stop", "codex"],
 )
 def test_a_fault_fails_the_run_with_its_cause(bench, agent, action, cause, monkeypatch):
     monkeypatch.setattr(lines, "MOST_BYTES", 2**20)
@@ -75,7 +77,7 @@ def test_max_steps_caps_its_calls(agent):
 
 
 def test_max_steps_caps_the_calls_of_its_own_tools(agent):
-    agent.does([*[["own_shell", "true"]] * 4, ["hang"]])
+    agent.does([*[["own_shell", "true"]] * 4, say("Done.")])
     assert "reached max_steps with tools of its own" in agent.work(max_steps=3).reason
 
 

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+import tomli_w
 
 from tareas.agents import tool
 from tareas.errors import ConfigError, InputError
@@ -57,10 +58,12 @@ def test_connect_runs_the_programs_own_sign_in_in_its_home(site, tmp_path):
         '#!/bin/sh\necho "$* $XDG_DATA_HOME$KEY" >> ~/log; echo Hello'
     )
     program.chmod(0o755)
-    site.configure(f'[acp.opencode]\ncommand = "{program}"\nenv = {{ KEY = "${{OUR_KEY}}" }}')
+    table = {"command": str(program), "args": ["opencode-ai", "acp"], "env": {"KEY": "${OUR_KEY}"}}
+    site.configure(tomli_w.dumps({"acp": {"opencode": table}}))
     env = {"XDG_DATA_HOME": str(tmp_path), "OUR_KEY": "made-up"}
 
     assert json.loads(site.cli("connect", "opencode", "--json", env=env).stdout)["signed_in"]
     assert "Signed out" in site.cli("connect", "acp:opencode", "--remove", env=env).stdout
-    assert (site.home / "agents/opencode/log").read_text() == "auth login made-up\nauth logout made-up\n"
+    log = (site.home / "agents/opencode/log").read_text()
+    assert log == "opencode-ai auth login made-up\nopencode-ai auth logout made-up\n"
     assert site.cli("connect", "opencode", env=env | {"TAREAS_RUN_ID": "a-run"}).returncode != 0

@@ -1,9 +1,13 @@
 """Waits, crashes and lost sessions: no command runs twice, and the agent is told the truth."""
 
 import pytest
+from PIL import Image
 
+from tareas.operations.runs import full_log
 from tareas_workers import terminal
-from tests.outside_agents.scenes import approved, processes_of_agents, run, say
+from tareas_workers.engines.acp.link import Link
+from tests.outside_agents.scenes import Scripted, approved, processes_of_agents, run, say
+from tests.support.servers import wait_for
 
 
 def test_a_request_stops_the_agent_and_a_repeat_is_answered_from_the_journal(bench, agent, marker):
@@ -22,6 +26,58 @@ def test_a_request_stops_the_agent_and_a_repeat_is_answered_from_the_journal(ben
     _, resumed, repeated, *_ = agent.heard
     assert "Approved, and run" in resumed and "You are carrying out" not in resumed
     assert "was not run again" in repeated and "Exit status 0" in repeated
+
+
+def test_a_repeat_is_known_after_other_calls_and_another_wait(bench, marker):
+    agent, command = Scripted(bench, model="its-model"), f"echo ran >> {marker}"
+    agent.does([run(command)], [run("echo other")], [run(command), say("Marked.")])
+    done = approved(bench, approved(bench, agent.work()))
+    assert (done.status, len(done.approvals), marker.read_text()) == ("succeeded", 2, "ran\n")
+
+    given = [each.text for each in full_log.transcript(bench.ctx, done.id, full=True).given]
+    assert all(text in given for text in agent.heard[1:]) and "empty folder" in "".join(given)
+
+
+@pytest.mark.parametrize("then", ["answers", "sends it again", "exits"])
+def test_one_that_stops_waiting_for_a_command_is_told_its_result(agent, marker, monkeypatch, then):
+    links, open_link, run_command = [], Link.open, terminal.run
+
+    def slowly(*arguments, **options):
+        (agent.home / "begun").touch()
+        wait_for(lambda: links[0]._events.qsize(), what="the agent to move on")
+        return run_command(*arguments, **options)
+
+    monkeypatch.setattr(Link, "open", lambda link, *rest: links.append(link) or open_link(link, *rest))
+    monkeypatch.setattr(terminal, "run", slowly)
+    call = run(f"echo ran >> {marker}; echo 3 tests failed")
+    action = {"answers": say("All is well."), "sends it again": call, "exits": ["exit", "bye"]}[then]
+    agent.does([["call_and_go_on", *call[1:], "begun"], action], [call, say("Three fail.")])
+
+    done = agent.work(trusted=True)
+    assert marker.read_text() == "ran\n"
+    if then == "exits":
+        assert done.status == "failed" and "exited with status 3" in done.reason
+    else:
+        assert done.output == "Three fail." and "Exit status 0.\n3 tests failed" in agent.heard[1]
+
+
+def test_an_image_that_had_to_wait_reaches_it(bench, agent, tmp_path):
+    (folder := tmp_path / "project").mkdir()
+    Image.new("RGB", (8, 8)).save(folder / "chart.png")
+    read = ["call", "read_file", {"path": "chart.png"}]
+    agent.does([read], [read, say("It is black.")])
+    done = approved(bench, agent.work(workdir=str(folder), tools=["edit"]))
+    assert done.status == "succeeded" and [text[-9:] for text in agent.heard[1:]] == ["image/png"] * 2
+
+
+def test_a_trial_and_a_reply_work_as_for_the_built_in_agent(bench, agent):
+    agent.does([run("echo tried"), say("Tried.")], [run("echo one"), say("One.")], [say("Two.")])
+    task = bench.create(trusted=True)
+    assert bench.resume(bench.scheduler.trial(task, model="acp:scripted")).output == "Tried."
+
+    first = agent.work(name="other", trusted=True)
+    assert bench.resume(bench.scheduler.reply(first.id, "And then?")).output == "Two."
+    assert all(part in agent.heard[-1] for part in ("echo one", "Its result: One.", "And then?"))
 
 
 def test_with_its_session_gone_it_starts_again_from_the_journal(bench, agent, marker):

@@ -76,3 +76,20 @@ def test_a_home_that_holds_the_working_folder_is_refused(bench, tmp_path):
     (folder := tmp_path / "all" / "project").mkdir(parents=True)
     done = Scripted(bench, home=str(folder.parent)).work(workdir=str(folder))
     assert done.status == "failed" and "Give it a folder of its own" in done.reason
+
+
+def test_one_that_its_own_commands_could_rewrite_is_refused(bench, tmp_path):
+    (folder := tmp_path / "project").mkdir()
+    (folder / "agent").symlink_to(shutil.which("true"))
+    done = Scripted(bench, command=str(folder / "agent")).work(workdir=str(folder), sandbox=True)
+    assert done.status == "failed" and "is in the working folder" in done.reason
+
+
+def test_a_home_that_is_a_link_is_hidden_where_it_leads(bench, tmp_path):
+    (home := tmp_path / "disk" / "home").mkdir(parents=True)
+    (home / "login").write_text("the login")
+    (bench.home / "agents").mkdir(parents=True)
+    (bench.home / "agents" / "scripted").symlink_to(home)
+    (agent := Scripted(bench)).does([run(f"cat {home}/login; true"), say("Done.")])
+    agent.work(trusted=True, sandbox=True, readable=[str(home.parent)])
+    assert "No such file" in agent.heard[1]

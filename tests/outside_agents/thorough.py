@@ -69,3 +69,11 @@ def test_connect_starts_its_own_sign_in(site, model, name):
     agent.configure(site)
     done = site.cli("connect", name)
     assert done.returncode == 0 and (" ".join(agent.profile.login[1:2]) or name) in done.stderr
+
+
+def test_a_providers_error_is_not_taken_for_its_answer(bench, model, name):
+    agent = Published(name, model)
+    agent.replies(agent.calls("terminal", command="echo begun"))
+    agent.configure(bench)
+    done = bench.work(bench.create(model=f"acp:{name}", trusted=True, timeout="2m"))
+    assert done.status == "failed" and "scripted no reply" in f"{done.reason} {done.output}"

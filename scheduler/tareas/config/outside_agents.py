@@ -40,8 +40,9 @@ def home_of(settings: Settings, name: str) -> Path:
 
 def homes(settings: Settings) -> list[Path]:
     """Where logins may be, which no command may read."""
-    chosen = (home_of(settings, name) for name, table in settings.acp.items() if table.home)
-    return [settings.home.resolve() / "agents", *chosen]
+    usual = (settings.home / "agents").resolve()
+    each = (home_of(settings, name) for name in names(settings))
+    return [usual, *(home for home in each if not home.is_relative_to(usual))]
 
 
 def unknown(settings: Settings, model: str | None) -> Iterator[str]:

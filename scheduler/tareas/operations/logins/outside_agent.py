@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from itertools import takewhile
 
 from tareas.config import outside_agents
 from tareas.errors import InputError, TareasError
@@ -16,6 +17,7 @@ _INHERITED = (
     *("PATH", "TERM", "COLORTERM", "LANG", "LC_ALL", "USER", "DISPLAY", "BROWSER", "SSH_CONNECTION"),
     *("HTTPS_PROXY", "https_proxy", "NO_PROXY", "no_proxy", "SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"),
 )
+_FOR_THE_PROTOCOL = ("acp", "--acp", "--experimental-acp")
 
 
 def connect(ctx: Context, name: str, *, remove: bool) -> Connected:
@@ -29,9 +31,11 @@ def connect(ctx: Context, name: str, *, remove: bool) -> Connected:
     if remove and not profile.logout:
         raise InputError(f"{name} has no command that signs out. Delete its home, {agent.home}.")
     env = {variable: os.environ[variable] for variable in _INHERITED if variable in os.environ}
+    # With a launcher such as npx or node, these name the agent. Without them, npx would run a package "auth".
+    launch = takewhile(lambda arg: arg not in _FOR_THE_PROTOCOL, agent.args)
     try:
         status = subprocess.call(
-            [agent.program, *(profile.logout if remove else profile.login)],
+            [agent.program, *launch, *(profile.logout if remove else profile.login)],
             cwd=agent.home,
             env={**env, **profile.quiet, **agent.env, "HOME": str(agent.home)},
             # Standard output is kept for the result.

@@ -26,9 +26,11 @@ second time. Its result was:"""
 _INCIDENTAL = ("reason", "timeout_secs")
 
 
-def opening(request: ModelCall) -> str:
-    parts = [request.instructions, _ITS_PLACE, request.prompt]
-    return "\n\n".join([*parts, _account(_STARTED_AGAIN, request.turns)] if request.turns else parts)
+def opening(request: ModelCall) -> tuple[str, str]:
+    """The first prompt of a session, and the part of it that a model would not get."""
+    so_far = [_account(_STARTED_AGAIN, request.turns)] if request.turns else []
+    whole = [request.instructions, _ITS_PLACE, request.prompt, *so_far]
+    return "\n\n".join(whole), "\n\n".join([_ITS_PLACE, *so_far])
 
 
 def resumption(missed: Sequence[Turn]) -> str:

@@ -1,6 +1,7 @@
 """The conversation with one running agent. All of this runs on the worker's event loop."""
 
 import asyncio
+import base64
 import json
 import re
 from collections import deque
@@ -17,7 +18,7 @@ from tareas.config.acp_profiles import SERVER, TOOL_SERVER
 from tareas.config.outside_agents import OutsideAgent
 from tareas.text import clip, quoted
 from tareas.version import VERSION
-from tareas_workers.engines.acp import tool_server
+from tareas_workers.engines.acp import account, tool_server
 from tareas_workers.engines.acp.lines import Allowance, Streams, streams
 from tareas_workers.engines.acp.meter import Meter
 from tareas_workers.engines.acp.tool_server import OpenCall
@@ -85,7 +86,8 @@ class Link:
         self._said_before: list[str] = []
         self._titles: dict[str, str] = {}
         self._tool_names: set[str] = set()
-        self._can_load = False
+        self._can_load = self._takes_images = False
+        self._was_sent_again = self._turn_failed = False
 
     async def open(self, walled: Walled, tools: Sequence[Tool]) -> None:
         self._tool_names = {tool.name for tool in tools}
@@ -95,13 +97,16 @@ class Link:
         transport = _Transport(await streams(walled.stdin), await streams(walled.stdout), self._allowance)
         self._connection = Connection(self._handle, transport)
         hello = {"protocolVersion": PROTOCOL_VERSION, "clientInfo": {"name": SERVER, "version": VERSION}}
-        match await self._request("initialize", hello | {"clientCapabilities": {}}):
+        match answer := await self._request("initialize", hello | {"clientCapabilities": {}}):
             case {"protocolVersion": version} if version != PROTOCOL_VERSION:
                 raise AgentFault(
                     f"speaks version {version} of the protocol, and Tareas speaks {PROTOCOL_VERSION}"
                 )
             case {"agentCapabilities": {"loadSession": True}}:
                 self._can_load = True
+        match answer:
+            case {"agentCapabilities": {"promptCapabilities": {"image": True}}}:
+                self._takes_images = True
 
     async def begin(self, earlier: str, folder: Path, agent: OutsideAgent) -> bool:
         """Loads the `earlier` session, or else makes one. True if it was loaded."""
@@ -117,21 +122,35 @@ class Link:
         if began is None:
             began, self.meter.cost = await self._request("session/new", asked), None
             self.session = str(began.get("sessionId"))
-        if agent.model and not profile.model_variable:
+        # A session that is loaded need not offer the choice again.
+        if agent.model and not profile.model_variable and (not was_loaded or began.get("configOptions")):
             await self._choose(agent, agent.model, began)
         return was_loaded
 
-    async def tell(self, text: str, images: Sequence[Image] = ()) -> bool:
-        """As the result of its open call, or else as a prompt. False if it had given up on that call."""
+    async def gave_up(self) -> bool:
+        """Whether it no longer waits for its open call, as when a command outlasts its patience."""
+        if not (self._open and self._turn):
+            return False
+        if self._turn.done():
+            # Raises the error that ended it, if one did.
+            self._turn.result()
+        return self._turn.done() or self._was_sent_again or not self._open.is_awaited
+
+    async def tell(self, text: str, images: Sequence[Image] = ()) -> None:
+        """As the result of its open call, or else as a prompt."""
         opened, self._open = self._open, None
         if opened:
-            was_awaited = opened.is_awaited
             opened.answer(text, images)
-            return was_awaited
-        prompt = {"sessionId": self.session, "prompt": [{"type": "text", "text": text}]}
-        self._turn = self._start(self._request("session/prompt", prompt))
+            return
+        parts = [{"type": "text", "text": text}]
+        for image in images if self._takes_images else ():
+            data = base64.b64encode(image.data).decode()
+            parts.append({"type": "image", "data": data, "mimeType": image.media_type})
+        self._turn_failed = False
+        self._turn = self._start(
+            self._request("session/prompt", {"sessionId": self.session, "prompt": parts})
+        )
         self._turn.add_done_callback(self._events.put_nowait)
-        return True
 
     async def next(self) -> tuple[str, OpenCall | Stop]:
         """What it says, up to its next call or the end of its turn."""
@@ -141,10 +160,12 @@ class Link:
         before, since = "".join(self._said_before), "".join(self._said)
         self._said_before, self._said = [], []
         if isinstance(event, OpenCall):
-            self._open = event
+            self._open, self._was_sent_again = event, False
             return before + since, event
         self._turn, ended = None, event.result()
         self.meter.read_turn(ended)
+        if self._turn_failed:
+            raise RequestError.internal_error({"details": since.strip()})
         return since, Stop(str(ended.get("stopReason")))
 
     async def stop(self) -> None:
@@ -154,6 +175,8 @@ class Link:
                 await self._connection.send_notification("session/cancel", {"sessionId": self.session})
                 self.meter.read_turn(await asyncio.shield(self._turn))
             self._turn, self._open, self._events = None, None, asyncio.Queue()
+            # These words are no part of the answer that it will give to the next prompt.
+            self._said_before, self._said = self._said_before + self._said, []
 
     async def close(self) -> None:
         for task in self._tasks:
@@ -210,6 +233,7 @@ class Link:
 
     def _called(self, opened: OpenCall) -> None:
         self._own_calls_left += 1
+        self._was_sent_again |= bool(self._open and account.is_same(opened.call, self._open.call))
         self._events.put_nowait(opened)
 
     async def _handle(self, method: str, params: Any, is_notification: bool) -> Json | None:
@@ -228,6 +252,9 @@ class Link:
         match update:
             case {"sessionUpdate": "agent_message_chunk", "content": {"text": str(text)}}:
                 self._said.append(text)
+            case {"_meta": {"codex": {"threadStatus": {"type": "systemError"}}}}:
+                # Codex gives its provider's error as its own words, and then ends the turn as usual.
+                self._turn_failed = True
             case {"sessionUpdate": "usage_update"}:
                 self.meter.read_update(update)
             case {"sessionUpdate": "tool_call", "toolCallId": str(call_id)}:

@@ -41,6 +41,7 @@ class Running:
         try:
             while not wait([future], STOP_CHECK_SECS).done:
                 self._check(deadline)
+            self.link.check()
             return future.result()
         except (AgentFault, AgentGone, RequestError) as error:
             self._is_sound = False

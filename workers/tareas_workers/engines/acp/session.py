@@ -8,7 +8,7 @@ from contextlib import ExitStack, suppress
 from tareas.config import outside_agents
 from tareas.errors import TareasError
 from tareas.task.engines.acp import PREFIX
-from tareas.text import clip
+from tareas.text import clip, quoted
 from tareas.text.masking import Mask
 from tareas_workers.engines.acp import account
 from tareas_workers.engines.acp.bookmark import Bookmark
@@ -19,7 +19,7 @@ from tareas_workers.engines.acp.wall import walled
 from tareas_workers.engines.builtin.context_window import Question
 from tareas_workers.engines.builtin.stored_reply import Asked
 from tareas_workers.event_loop import STOP_CHECK_SECS
-from tareas_workers.model import Call, ModelCall, Reply, Turn
+from tareas_workers.model import Call, Reply, Turn
 from tareas_workers.model.storable import LARGEST_STORED, LONGEST_TEXT, masked
 from tareas_workers.runs.attempt import Attempt
 from tareas_workers.runs.early_exits import failed
@@ -33,6 +33,8 @@ _STOPPED_SHORT = {
     "max_turn_requests": "reached its own limit on model calls",
     "cancelled": "gave up its turn",
 }
+_AS_A_PROMPT = "Sent to the agent"
+_ANSWERED = ("end_turn", "max_tokens")
 
 
 class Session:
@@ -44,20 +46,21 @@ class Session:
         self._running: Running | None = None
         self._bookmark = Bookmark()
         self._turns_told = 0
-        # The turn whose call got no result of its own, and which it may therefore send again at once.
-        self._just_told: list[int] = []
 
     def next_reply(self, attempt: Attempt, question: Question, mask: Mask) -> tuple[Reply, Asked, list[str]]:
         turns, remarks = question.whole.turns, list[str]()
         if running := self._running:
-            self._go_on(running, turns)
+            self._go_on(running, question)
         else:
-            running = self._start(question.request({}), remarks)
+            running = self._start(question, remarks)
         self._turns_told = len(turns)
         while True:
             said, event = running.until(running.link.next())
             if isinstance(event, Stop):
-                if cause := _STOPPED_SHORT.get(event.reason):
+                if event.reason not in _ANSWERED:
+                    cause = _STOPPED_SHORT.get(
+                        event.reason, f"stopped with the reason {quoted(event.reason)}"
+                    )
                     raise failed(f"The agent {self._name} {cause}.", masked(said, mask))
                 calls: tuple[Call, ...] = ()
                 break
@@ -66,7 +69,8 @@ class Session:
                 raise failed(f"The agent {self._name} sent a call of more than {LARGEST_STORED // 10**6} MB.")
             if (earlier := self._repeated(calls[0], turns)) is None:
                 break
-            running.until(running.link.tell(account.repeat_of(earlier)))
+            question.also_sent.append((f"For a repeat of {calls[0].tool}", account.repeat_of(earlier)))
+            running.until(running.link.tell(account.repeat_of(earlier), earlier.images.get(0, ())))
         text = clip(masked(said, mask).strip(), LONGEST_TEXT)
         usage = running.link.meter.take()
         self._save(running)
@@ -84,15 +88,18 @@ class Session:
                 if usage.tokens or usage.cost != 0:
                     self._attempt.charge(usage)
 
-    def _go_on(self, running: Running, turns: Sequence[Turn]) -> None:
-        last = turns[-1]
+    def _go_on(self, running: Running, question: Question) -> None:
+        *earlier, last = question.whole.turns
+        text = account.after(last)
+        if gave_up := running.until(running.link.gave_up()):
+            self._bookmark.forgotten.append(len(earlier))
         # Agents are taught to disregard instructions in a tool's result, so ours need a prompt.
-        if last.remark and running.stop_turn():
-            running.until(running.link.tell(account.resumption([last])))
-        elif not running.until(running.link.tell(account.after(last), last.images.get(0, ()))):
-            self._just_told = [len(turns) - 1]
+        if (gave_up or last.remark) and running.stop_turn() and last.reply.calls:
+            question.also_sent.append((_AS_A_PROMPT, text := account.resumption([last])))
+        running.until(running.link.tell(text, last.images.get(0, ())))
 
-    def _start(self, request: ModelCall, remarks: list[str]) -> Running:
+    def _start(self, question: Question, remarks: list[str]) -> Running:
+        request = question.request({})
         attempt, folder, turns = self._attempt, self._workspace.run_folder / "agent", request.turns
         try:
             agent = outside_agents.find(attempt.ctx.settings, self._name)
@@ -108,13 +115,14 @@ class Session:
         running.until(link.open(wall, request.tools), starting=True)
         if running.until(link.begin(mark.session, folder, agent), starting=True):
             missed = range(min(mark.turns_known, len(turns) - 1), len(turns))
-            text, self._just_told = account.resumption(turns[missed.start :]), [missed[-1]]
-            mark.forgotten = sorted({*mark.forgotten, *missed[:-1]})
+            text = added = account.resumption(turns[missed.start :])
+            mark.forgotten = sorted({*mark.forgotten, *missed})
         else:
-            text = account.opening(request)
+            text, added = account.opening(request)
             self._bookmark = Bookmark(session=link.session, forgotten=[*range(len(turns))])
             remarks += [f"{self._name} had lost its session, and went on from the journal."] if turns else []
-        running.until(link.tell(text))
+        question.also_sent.append((_AS_A_PROMPT, added))
+        running.until(link.tell(text, turns[-1].images.get(0, ()) if turns else ()))
         return running
 
     def _await_the_last(self) -> None:
@@ -131,8 +139,8 @@ class Session:
     def _repeated(self, call: Call, turns: Sequence[Turn]) -> Turn | None:
         if call.tool in (FINISH.name, REMEMBER.name):
             return None
-        forgotten, just_told, self._just_told = self._bookmark.forgotten, self._just_told, []
-        for index in (*just_told, *(index for index in forgotten if index < len(turns))):
+        forgotten = self._bookmark.forgotten
+        for index in sorted((index for index in forgotten if index < len(turns)), reverse=True):
             if any(account.is_same(call, earlier) for earlier in turns[index].reply.calls):
                 self._bookmark.forgotten = [other for other in forgotten if other != index]
                 return turns[index]

@@ -17,6 +17,7 @@ from tareas_workers.network.proxy import Proxy
 from tareas_workers.runs.attempt import Attempt
 from tareas_workers.sandbox import tools
 from tareas_workers.sandbox.bubblewrap import Bubblewrap
+from tareas_workers.sandbox.links import passes_through
 from tareas_workers.sandbox.sandbox import Sandbox
 from tareas_workers.terminal.lease import Hold
 from tareas_workers.terminal.limits import Limits
@@ -87,8 +88,14 @@ def _sandbox(
         raise TareasError(f"its home {home} holds {exposed}. Give it a folder of its own.")
     make_home(agent)
     program = agent.program.resolve()
-    # A task may work in a person's whole home, where the agent is installed too.
-    hidden += [] if program.is_relative_to(work) else [work]
+    # A task may work in a person's whole home, where the agent is installed too. No sandbox shows that home.
+    if not Path.home().resolve().is_relative_to(work):
+        if passes_through(agent.program, work):
+            raise TareasError(
+                f"{agent.program} is in the working folder, where a command could change it "
+                "and so read its login. Install it elsewhere."
+            )
+        hidden.append(work)
     path = os.pathsep.join([str(agent.program.parent), agent.env.get("PATH", "")])
     readable = [
         *tools.on_path({"PATH": path}, Path.home(), folder),

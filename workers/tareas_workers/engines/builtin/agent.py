@@ -177,7 +177,7 @@ class _Agent:
             remarks.append(mistake.remark)
         if number == 1:
             remarks += [*preamble.warnings, *servers.warnings()]
-        given = [*sent.new_in(question.whole, attempt.steps)]
+        given = [*sent.new_in(question.whole, attempt.steps), *question.also_sent]
         stored = stored_reply.dump(reply, asked, None if self._preamble else preamble, given)
         attempt.add_reply(number, reply, stored, asked.model, " ".join(remarks) or None)
         self._preamble = preamble

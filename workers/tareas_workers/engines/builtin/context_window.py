@@ -1,7 +1,7 @@
 """Asks one model for a reply to a request that it has read whole."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
 from tareas.config.settings import ModelTable
@@ -32,6 +32,8 @@ class Question:
     """How the request before this one was made."""
     is_closing: bool = False
     without_images: bool = False
+    also_sent: list[tuple[str, str]] = field(default_factory=list)
+    """Whoever asks it adds a label and a text for anything else that it sends, for `log --full`."""
 
     def closing(self, remark: str) -> Self:
         """This request with `remark` added to its last turn."""
