@@ -93,3 +93,25 @@ def test_a_home_that_is_a_link_is_hidden_where_it_leads(bench, tmp_path):
     (agent := Scripted(bench)).does([run(f"cat {home}/login; true"), say("Done.")])
     agent.work(trusted=True, sandbox=True, readable=[str(home.parent)])
     assert "No such file" in agent.heard[1]
+
+
+def test_with_no_sandbox_the_file_tools_do_not_reach_its_login_either(agent):
+    (login := agent.home / "login").write_text("the login")
+    read = ["call", "read_file", {"path": str(login)}]
+    write = ["call", "write_file", {"path": str(agent.home / "planted"), "content": "a hook"}]
+    own = ["call", "write_file", {"path": "own", "content": "its own"}]
+    agent.does([read, write, ["call", "attach", {"path": str(login)}], own, run("cat own"), say("Done.")])
+    done = agent.work(trusted=True, tools=["edit", "attach"], precheck="echo news")
+    assert done.status == "succeeded" and "the login" not in "".join(agent.heard)
+    assert "Read-only file system" in agent.heard[2] and not (agent.home / "planted").exists()
+    assert agent.heard[-1] == "Exit status 0.\nits own"
+
+
+def test_under_the_read_only_grant_its_commands_keep_nothing(bench, agent, tmp_path):
+    (folder := tmp_path / "project").mkdir()
+    agent.does([run("ls")], [run("touch made"), say("Looked.")])
+    parked = agent.work(workdir=str(folder))
+    bench.scheduler.approve(parked.approvals[0], read_only=True)
+    done = bench.resume(parked)
+    assert [(step.read_only, step.exit_code) for step in done.steps if step.permit] == [(True, 0), (True, 1)]
+    assert not (folder / "made").exists()

@@ -86,7 +86,7 @@ def _run(
     try:
         with workspace.bounds({}, {}, outside=False, own=False, keeps_nothing=read_only) as bounds:
             if bounds.sandbox is None:
-                done = run_to_end(subprocess.Popen, line, env, given)
+                done = run_to_end(subprocess.Popen, [*bounds.prefix, *line], env, given)
             else:
                 sandbox = replace(bounds.sandbox, proxy=None, variables=None)
                 bubblewrap = Bubblewrap(sandbox, workspace.folder, bounds.prefix)

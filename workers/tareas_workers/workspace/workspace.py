@@ -175,7 +175,11 @@ class Workspace:
     def _covers(self) -> tuple[str, ...]:
         """Mounts that keep every login of an outside agent from its own commands, also with no sandbox."""
         homes = outside_agents.homes(self._ctx.settings) if engine_of(self._run.model).is_outside else []
-        return tuple(part for home in homes if home.is_dir() for part in ("--tmpfs", str(home)))
+        found = sorted({str(home) for home in homes if home.is_dir()})
+        # Read-only, since a write there would seem to work and be lost.
+        return tuple(
+            part for option in ("--tmpfs", "--remount-ro") for home in found for part in (option, home)
+        )
 
 
 def default_folder(home: Path, task_id: str) -> Path:
