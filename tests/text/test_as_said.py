@@ -106,6 +106,13 @@ def test_a_link_or_image_that_names_an_attached_file_leads_to_it():
     )
 
 
+@pytest.mark.parametrize("label", ["https://bank.test", "**bank**.test/login"])
+def test_a_page_shows_the_target_of_a_link_that_names_another(label):
+    assert "https://other.test" in without_tags(markdown(f"[{label}](https://other.test)"))
+    honest = "[docs](https://a.test) [a.test](https://www.a.test/) <https://a.test> [r.csv](r.csv)"
+    assert "(" not in without_tags(markdown(honest, {"r.csv": "/runs/1/files/r.csv"}))
+
+
 @pytest.mark.parametrize(
     "text",
     [

@@ -1,10 +1,10 @@
 """Reads the Markdown that models write. No raw HTML, image or script link survives it."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import pairwise
 from typing import TYPE_CHECKING
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 from tareas.text.display import prose
 
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 # Laying out more would take seconds.
 _LONGEST = 100_000
 _BARE_ADDRESS = re.compile(r"""(\bhttps?://(?:[^\s<>()"\\。、，（）]|\([^\s<>()"]*\))+(?<![.,;:!?'’”»]))""")
+_LIKE_AN_ADDRESS = re.compile(r"://|^[\w.-]+\.[a-z]{2,}(/\S*)?$", re.IGNORECASE)
 
 
 def file_addresses(run_address: str, names: Iterable[str]) -> dict[str, str]:
@@ -45,7 +46,7 @@ def to_html(text: str, files: Mapping[str, str] | None = None) -> str:
     tokens, writer = tokens_of(text, files), MarkdownIt("commonmark", {"breaks": True})
     for token in tokens:
         if token.children:
-            token.children = list(_with_links(token.children))
+            token.children = list(_with_links(_with_targets(token.children, (files or {}).values())))
     html: str = writer.renderer.render(tokens, writer.options, {})
     return html
 
@@ -59,6 +60,16 @@ def to_words(text: str) -> str:
         return token.info + token.markup if "value" in token.attrs else token.content
 
     return re.sub(r"[ \t\n]+", " ", " ".join(map(words, tokens_of(text))) or prose(text)).strip()
+
+
+def may_mislead(label: str, url: str) -> bool:
+    """Whether a link's words name another address than the one that it leads to."""
+    target = url.partition(":")[2].lstrip("/")
+    return bool(_LIKE_AN_ADDRESS.search(label)) and _site(label) not in (_site(url), _site(target))
+
+
+def _site(address: str) -> str:
+    return unquote(address).removeprefix("www.").rstrip("/")
 
 
 def _with_labels(inline: "list[Token]", file_names: Mapping[str, str]) -> "Iterator[Token]":
@@ -76,7 +87,25 @@ def _with_labels(inline: "list[Token]", file_names: Mapping[str, str]) -> "Itera
             yield Token("text", "", 0, content=prose(file_names.get(address, address)))
 
 
-def _with_links(inline: "list[Token]") -> "Iterator[Token]":
+def _with_targets(inline: "list[Token]", files: Collection[str]) -> "Iterator[Token]":
+    """Gives the address after a link that may mislead, since a phone does not show where one leads."""
+    from markdown_it.token import Token
+
+    start = 0
+    for place, token in enumerate(inline):
+        yield token
+        if token.type == "link_open":
+            start = place
+        elif token.type == "link_close":
+            label, url = (
+                "".join(each.content for each in inline[start:place]),
+                str(inline[start].attrs["href"]),
+            )
+            if url not in files and may_mislead(label.strip(), url):
+                yield Token("text", "", 0, content=f" ({url})")
+
+
+def _with_links(inline: "Iterable[Token]") -> "Iterator[Token]":
     """Makes a link of each bare address."""
     from markdown_it.common.normalize_url import normalizeLink
     from markdown_it.token import Token

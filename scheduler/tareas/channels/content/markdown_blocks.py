@@ -7,7 +7,7 @@ from urllib.parse import quote, unquote
 
 from tareas.channels.content.blocks import Block, Piece, Style
 from tareas.channels.content.links import leads_elsewhere
-from tareas.text.markdown import tokens_of
+from tareas.text.markdown import may_mislead, tokens_of
 
 if TYPE_CHECKING:
     from markdown_it.token import Token
@@ -16,7 +16,6 @@ _STYLES: dict[str, Style] = {"strong": "bold", "em": "italic", "s": "strike"}
 _BARE_ADDRESS = re.compile(
     r"""(https?://(?:[^\s<>()]|\([^\s<>()]*\))*(?:[^\s<>().,;:!?'"]|(?<=\w)\(\w*\)))"""
 )
-_LIKE_AN_ADDRESS = re.compile(r"://|^[\w.-]+\.[a-z]{2,}(/\S*)?$", re.IGNORECASE)
 # A link has to fit in one message, with room to spare.
 _LONGEST_LINK = 800
 # A longer cell overhangs, or it would pad every other row.
@@ -115,15 +114,9 @@ def _link(label: list[Piece], url: str, styles: frozenset[Style]) -> list[Piece]
     address = _address(url, styles)
     if unquote(text) in ("", unquote(url)):
         return [address]
-    names_its_target = _site(url.partition(":")[2].lstrip("/")) == _site(text)
-    if address.url and (names_its_target or not _LIKE_AN_ADDRESS.search(text)):
+    if address.url and not may_mislead(text, url):
         return [Piece(text, styles, address.url)]
-    # Its label may name another site than the one that it leads to.
     return [Piece(text, frozenset(["code"]) if "." in text else styles), Piece(" ("), address, Piece(")")]
-
-
-def _site(address: str) -> str:
-    return unquote(address).removeprefix("www.").rstrip("/")
 
 
 def _address(url: str, styles: frozenset[Style]) -> Piece:
