@@ -217,3 +217,9 @@ def test_answers_survive_a_trial_and_are_carried_into_the_whole_form(home, phone
     assert (task.after_id, task.starts) == (first.id, "2090-02-03T09:30")
     assert (task.skip_dates, task.writes, task.max_disk) == (("2090-12-24", "2090-12-25"), "none", "1GB")
     assert (task.trusted, task.sandbox, task.timezone) == (True, True, "Europe/Madrid")
+
+
+def test_try_says_that_only_channels_are_spared(home, person):
+    for path in ("/recipes/repository", "/tasks/new", f"/tasks/{home.create().id}"):
+        said = person.open(path).text.lower()
+        assert "no channel is told" in said and "nothing is sent" not in said
