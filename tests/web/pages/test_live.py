@@ -239,7 +239,7 @@ def test_the_keyboard_can_approve_and_enter_in_the_reason_denies(home, tab):
 def test_a_refused_answer_is_explained_on_its_card(home, tab):
     approval = ask(home)
     tab.goto("/")
-    home.scheduler.edit(approval.task_id, prompt="Something else")
+    home.scheduler.edit(approval.task_id, variables={"MODE": "other"})
     button(tab, approval, "Always").click()
     expect(card(tab, approval).get_by_role("alert")).to_contain_text("approved once but not always")
     assert status_of(home, approval) == "pending"
