@@ -6,6 +6,7 @@ from datetime import timedelta
 from tareas.config.home import host_id
 from tareas.operations.context import Context
 from tareas.operations.definitions.timing import duration, too_late
+from tareas.operations.logins import login
 from tareas.operations.notices.alert_policy import Cause
 from tareas.operations.runs import endings, webhook_text
 from tareas.operations.runs.endings import Ending
@@ -13,7 +14,7 @@ from tareas.store.engine.database import Transaction
 from tareas.store.runs import runs, steps
 from tareas.store.runs.outbox import model_wait_queue
 from tareas.store.runs.runs import StoredRun
-from tareas.store.tasks import tasks
+from tareas.store.tasks import tasks, webhooks
 from tareas.store.tasks.tasks import StoredTask
 from tareas.task.stored_options import read_options
 from tareas_workers import hosts
@@ -79,7 +80,15 @@ def claim(ctx: Context, run_id: str, slots: Slots, drain: Drain) -> Attempt | No
             if not run.trial:
                 tasks.change(tx, task.id, last_run_at=tx.now)
         images = steps.images(tx, run.id) if resumed else {}
-        return Attempt(ctx, task, run, journal, replies, images, asked_at, drain, call_check)
+        attempt = Attempt(ctx, task, run, journal, replies, images, asked_at, drain, call_check)
+        attempt.secrets = _stored_secrets(ctx, tx)
+        return attempt
+
+
+def _stored_secrets(ctx: Context, tx: Transaction) -> list[str]:
+    """Those of webhooks and MCP servers, to mask: a command outside the sandbox can read the database."""
+    remote = [name for name, table in ctx.settings.mcp.items() if table.url]
+    return webhooks.secrets_of_senders(tx) + (login.secrets_of(tx, remote) if remote else [])
 
 
 def give_up(ctx: Context, run_id: str, fault: Exception) -> None:

@@ -9,14 +9,12 @@ from tareas.build import Build
 from tareas.config import idle_guards
 from tareas.errors import UnavailableError
 from tareas.operations.definitions import pausing
-from tareas.operations.logins import login
 from tareas.operations.runs.endings import Ending
 from tareas.records.permits import request_line
 from tareas.service.logs import Event
 from tareas.store.engine.database import Transaction
 from tareas.store.runs import runs, snapshots, steps
 from tareas.store.runs.runs import RunTakenError, StoredRun
-from tareas.store.tasks import webhooks
 from tareas.store.tasks.tasks import StoredTask
 from tareas.task.engines import engine_of
 from tareas.task.stored_options import read_options
@@ -87,7 +85,7 @@ def _await_slot(attempt: Attempt, slots: Slots) -> None:
 
 def _ending(attempt: Attempt, mask: Mask, writes: Writes, build: Build | None) -> Ending:
     try:
-        commands = Commands(attempt, _with_stored_secrets(attempt, mask))
+        commands = Commands(attempt, mask.plus(attempt.secrets) if attempt.secrets else mask)
         mask = commands.mask
         ending = _run(attempt, commands, writes)
     except Ended as ended:
@@ -122,15 +120,6 @@ def _ending(attempt: Attempt, mask: Mask, writes: Writes, build: Build | None) -
     ending = waits.excused(attempt, ending)
     reason = ending.reason and clip(mask(ending.reason), 2000)
     return replace(ending, reason=reason, output=ending.output and clip(mask(ending.output), OUTPUT_LIMIT))
-
-
-def _with_stored_secrets(attempt: Attempt, mask: Mask) -> Mask:
-    """A command outside the sandbox can read the database, and so those of MCP servers and webhooks."""
-    remote = [name for name, table in attempt.ctx.settings.mcp.items() if table.url]
-    found = attempt.read(
-        lambda tx: webhooks.secrets_of_senders(tx) + (login.secrets_of(tx, remote) if remote else [])
-    )
-    return mask.plus(found) if found else mask
 
 
 def _run(attempt: Attempt, commands: Commands, writes: Writes) -> Ending:

@@ -15,6 +15,9 @@ from tareas_workers.model.conversation import Call, Reply
 
 VERSION = 1
 
+# Left to its first use, it is built again by every thread that gets there at once.
+ModelMessagesTypeAdapter.rebuild()
+
 
 def dump(response: ModelResponse) -> str:
     [stored] = ModelMessagesTypeAdapter.dump_python([response], mode="json", exclude_none=True)

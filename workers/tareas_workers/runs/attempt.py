@@ -75,6 +75,7 @@ class Attempt:
         self._last_usage: Usage | None = None
         self._excused_secs = 0.0
         self.images = JournalledImages(images)
+        self.secrets: list[str] = []
 
     @property
     def seconds_left(self) -> float:

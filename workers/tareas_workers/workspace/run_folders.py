@@ -6,6 +6,7 @@ import shutil
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 from tareas_workers.git_guard.recorded import Recorded
@@ -14,6 +15,7 @@ from tareas_workers.git_guard.recorded import Recorded
 ID_PATTERN = "-".join("[0-9a-f]" * length for length in (8, 4, 4, 4, 12))
 
 
+@cache
 def root(home: Path) -> Path:
     return home.resolve() / "runs"
 

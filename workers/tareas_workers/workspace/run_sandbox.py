@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property
 from itertools import chain
 from pathlib import Path
 from stat import S_ISREG
@@ -51,8 +51,7 @@ def _holds_data(top: Path) -> bool:
 class RunSandbox:
     def __init__(self, ctx: Context, options: Options, folder: Path, run_folder: Path) -> None:
         self._options, self._folder, self._run_folder = options, folder, run_folder
-        self.hidden = (ctx.settings.home, ctx.settings.config_path, *filter(None, [ctx.db.file]))
-        self.hidden += (*secrets.files(ctx.settings), *outside_agents.homes(ctx.settings))
+        self._ctx = ctx
         self.keyring = run_secrets.keyring_for(ctx.settings, options)
         self._proxy = Proxy(options.hosts, self.keyring) if options.hosts else None
         self._home = ctx.settings.home
@@ -64,6 +63,13 @@ class RunSandbox:
         self._disk: DiskLimit | None = None
         self._pipes_in = cache(named_pipes.found_in)
         self._disks: dict[Path, DiskLimit] = {}
+
+    @cached_property
+    def hidden(self) -> tuple[Path, ...]:
+        """Worked out on first use, since it takes many system calls and most runs have no sandbox."""
+        settings = self._ctx.settings
+        own = (settings.home, settings.config_path, *filter(None, [self._ctx.db.file]))
+        return (*own, *secrets.files(settings), *outside_agents.homes(settings))
 
     def undo_for_git(self) -> None:
         """After each command, and after a worker was killed during one."""
