@@ -52,9 +52,10 @@ def run(connection: Connection, statement: Any, values: Mapping[str, Any]) -> li
         bound[name] = convert(bound[name])
     driver: Any = connection.connection.driver_connection
     try:
-        cursor = driver.execute(
-            compiled.sql, [bound[name] for name in compiled.order] if compiled.order else bound
-        )
+        # A cursor that is given the same statement again keeps its converters for each value and column.
+        cursors = connection.info.setdefault("cursors", {})
+        cursor = cursors.get(compiled.sql) or cursors.setdefault(compiled.sql, driver.cursor())
+        cursor.execute(compiled.sql, [bound[name] for name in compiled.order] if compiled.order else bound)
         rows = cursor.fetchall() if len(getattr(statement, "exported_columns", ())) else None
     except dialect.loaded_dbapi.Error as error:
         if broken := dialect.is_disconnect(error, driver, None):
