@@ -31,6 +31,7 @@ def test_the_quickstart_ends_with_a_report_on_the_phone(tmp_path, model, manager
     def sh(command):
         done = subprocess.run(["sh", "-c", command], env=env, cwd=tmp_path, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr + (manager.folder / "log").read_text()
+        assert not re.search("No (worker|beat)", done.stderr), done.stderr
         return done.stdout
 
     with NtfyServer(tmp_path / "ntfy") as phone:

@@ -2,21 +2,24 @@ import os
 import plistlib
 import subprocess
 import sys
+from datetime import timedelta
 from types import SimpleNamespace
 
 import httpx
 import pytest
 
 from tareas.config import complete_environment, key_file
-from tareas.setup import browser, managers
+from tareas.setup import browser, managers, service
+from tareas.store.upkeep import processes
 from tareas.supervisor.lock import home_lock
 from tests.support.servers import free_port, need, wait_for
 from tests.support.service_manager import read_unit
+from tests.support.site import Site
 from tests.up import running
 
 
 @pytest.fixture
-def small_up(home, monkeypatch, tmp_path):
+def starting_up(home, monkeypatch, tmp_path):
     """Holds the lock and the port as `up` does. The quickstart's test runs the real one."""
     port = free_port()
     key_file.add(home, {"TAREAS_WEB_PORT": str(port), "TAREAS_FLOWER_ENABLED": "false"})
@@ -27,6 +30,25 @@ def small_up(home, monkeypatch, tmp_path):
         "signal.pause()\n"
     )
     monkeypatch.setattr(managers, "_ARGUMENTS", (str(tmp_path / "up.py"),))
+
+
+def announce(home, role):
+    with Site(home.parent) as site, site.ctx.db.write() as tx:
+        processes.announce(tx, processes.Presence(role, role, role, timedelta(hours=1)))
+
+
+@pytest.fixture
+def small_up(starting_up, home):
+    announce(home, "beat")
+    announce(home, "worker")
+
+
+@pytest.mark.usefixtures("starting_up")
+@pytest.mark.parametrize("only", ["beat", "worker"])
+def test_it_has_not_come_up_until_beat_and_a_worker_are_ready(cli, home, monkeypatch, only):
+    announce(home, only)
+    monkeypatch.setattr(service, "_START_SECS", 1)
+    assert "has not come up" in cli("service", "install").err
 
 
 def test_systemd_finds_no_fault_in_the_unit_even_with_odd_paths(tmp_path):

@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Callable
+from contextlib import closing
 from datetime import UTC, datetime
 
 from tareas.config import Settings, key_file, providers
@@ -50,7 +51,7 @@ def install(settings: Settings, in_shell: dict[str, str]) -> Service:
     # launchd refuses a file that others can write.
     manager.file.chmod(0o600)
     warnings = manager.start()
-    if not _soon(lambda: up_is_running(settings.home) and ports.answers(settings.web), _START_SECS):
+    if not _soon(lambda: _is_up(settings), _START_SECS):
         raise TareasError(f"The service is installed, but has not come up. `{manager.logs}` says why.")
     if needed := ", ".join(sorted(name for name in lost if _is_needed(settings, name))):
         warnings.append(f"The service lacks this shell's {needed}. Put what it needs in {keys}.")
@@ -66,6 +67,18 @@ def remove(manager: Manager) -> Service:
     else:
         warnings.append("No service was installed.")
     return Service(file=str(manager.file), installed=False, logs=manager.logs, warnings=warnings)
+
+
+def _is_up(settings: Settings) -> bool:
+    # Imported here, since `tareas --help` loads this module and has no use for the database.
+    from tareas.operations.context import Context, local_actor
+    from tareas.operations.health import health
+
+    if not (up_is_running(settings.home) and ports.answers(settings.web)):
+        return False
+    # The web page answers some seconds before the worker has loaded its libraries.
+    with closing(Context.connect(settings, local_actor("cli"))) as ctx:
+        return health.is_ready(ctx)
 
 
 def _is_installed(manager: Manager) -> bool:

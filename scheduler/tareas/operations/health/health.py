@@ -47,6 +47,15 @@ def troubles(ctx: Context) -> list[Trouble]:
         return [of_database(error)]
 
 
+def is_ready(ctx: Context) -> bool:
+    """Whether a beat and a worker have announced themselves. Unlike `troubles`, it never migrates."""
+    try:
+        with ctx.db.read() as tx:
+            return all(processes.alive(tx, role) for role in ("beat", "worker"))
+    except UnavailableError:
+        return False
+
+
 def problems(found: list[Trouble]) -> list[Trouble]:
     return [trouble for trouble in found if trouble.stops_work]
 
