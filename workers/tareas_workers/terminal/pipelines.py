@@ -16,6 +16,8 @@ from tareas.rules import bash
 from tareas_workers.terminal.shell import QUESTION, STAGE_FAILED, WORKER_FD
 
 BROKEN_PIPE = re.compile(rb"[Bb]roken pipe|\bEPIPE\b|terminated by signal 13\b")
+# Every match holds one of these. The pattern is far slower to search for, and holds up every thread meanwhile.
+_PARTS_OF_BROKEN_PIPE = (b"roken pipe", b"EPIPE", b"terminated by signal 13")
 
 # On Linux the writing end of a pipe counts as readable once it has no reader.
 _READER_LEFT = "read -t 0 <&1" if sys.platform == "linux" else ":"
@@ -78,7 +80,7 @@ class Complaints:
 
     def read(self, chunk: bytes) -> None:
         text = self._unmatched + chunk
-        found = BROKEN_PIPE.search(text) is not None
+        found = any(part in text for part in _PARTS_OF_BROKEN_PIPE) and BROKEN_PIPE.search(text) is not None
         self._fresh |= found
         self._unmatched = b"" if found else text[-32:]
 
