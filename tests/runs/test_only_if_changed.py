@@ -1,12 +1,15 @@
 """A watcher spends nothing on what it has seen, and loses no change."""
 
+import errno
 import random
+import tempfile
+import tracemalloc
 
 import pytest
 
 from tareas.errors import InputError
 from tareas.store.upkeep import pruning
-from tareas_workers.effects import text_diff
+from tareas_workers.effects import text_diff, watching
 from tareas_workers.effects.text_diff import diff
 from tests.support.model_server import call, text
 
@@ -111,3 +114,44 @@ def test_a_diff_of_texts_with_nothing_in_common_is_bounded():
     old, new = (random.Random(seed).randbytes(10**6).hex("\n", 20) for seed in (1, 2))
     changes = diff(old, new)
     assert len(changes) < 2 * text_diff.LIMIT and changes.endswith("are left out …]\n")
+
+
+def watcher_of(bench, precheck):
+    options = {"precheck": precheck, "only_if_changed": True, "trusted": True}
+    return bench.create('$ tail -n 3 "$TAREAS_CHANGES_FILE"', model="script", **options)
+
+
+def test_a_large_output_is_not_held_in_memory_while_it_is_printed(bench):
+    task = watcher_of(bench, "yes some line | head -c 40000000; exit 1")
+    tracemalloc.start()
+    try:
+        assert bench.work(task).status == "skipped"
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert peak < 20_000_000
+
+
+def test_a_change_past_what_is_kept_is_still_a_change(bench, marker, monkeypatch):
+    monkeypatch.setattr(watching, "KEPT_BYTES", 2_000_000)
+    task = watcher_of(bench, f"seq 400000; cat {marker}")
+    for word in ("one", "two"):
+        marker.write_text(word)
+        run = bench.work(task)
+    assert run.output.endswith("A change past that cannot be shown.]") and run.output.count("\n") == 0
+    assert bench.work(task).status == "skipped"
+
+
+def test_a_full_disk_fails_the_run_and_loses_no_change(bench, marker, monkeypatch):
+    def refuse(**_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    task = watcher_of(bench, f"seq 400000; cat {marker}")
+    marker.write_text("old\n")
+    bench.work(task)
+    marker.write_text("new\n")
+    with monkeypatch.context() as patch:
+        patch.setattr(tempfile, "TemporaryFile", refuse)
+        run = bench.work(task)
+    assert run.status == "failed" and f"kept in {bench.home}: No space left" in run.reason
+    assert bench.work(task).output == " 400000\n-old\n+new"

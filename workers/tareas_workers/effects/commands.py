@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import closing, nullcontext
 
 from tareas.operations.approvals.permits import Action
 from tareas.operations.context import RUN_VARIABLE, TASK_VARIABLE
@@ -114,7 +115,9 @@ class Commands:
                 result = push.send(timeout_secs or attempt.seconds_left, live.follow)
             status = _STATUSES[result.ending]
             return attempt.close(step, status, result.output, result.exit_code, secret_requests=live.requests)
-        return self._start(step, run_as or proposal.action.text, timeout_secs, own=own)
+        watched = step.kind == "precheck" and attempt.options.only_if_changed
+        with closing(Recording(attempt, self.mask)) if watched else nullcontext() as recording:
+            return self._start(step, run_as or proposal.action.text, timeout_secs, recording, own=own)
 
     def _in_time(self, step: Step) -> Step:
         if step.status == "timeout":
@@ -123,14 +126,14 @@ class Commands:
             raise failed(f"{reason}\n{_HOW_TO_DETACH}" if step.left_running else reason, printed(step))
         return step
 
-    def _start(self, step: Step, command: str, timeout_secs: float | None, *, own: bool) -> Step:
+    def _start(
+        self, step: Step, command: str, timeout_secs: float | None, recording: Recording | None, *, own: bool
+    ) -> Step:
         """Run the command.
 
         `own` is true for one of the task's own commands, whose output no agent will judge.
         """
         attempt, texts = self._attempt, self.given.for_commands()
-        watched = step.kind == "precheck" and attempt.options.only_if_changed
-        recording = Recording(attempt, self.mask) if watched else None
         env = self._environment(()) if step.read_only else self._env
         try:
             with (

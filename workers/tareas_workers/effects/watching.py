@@ -1,7 +1,10 @@
 """`only_if_changed`: compares all that a precheck prints with what it printed at the last success."""
 
 import hashlib
+import threading
 import zlib
+from contextlib import nullcontext, suppress
+from tempfile import SpooledTemporaryFile
 
 from tareas.store.engine.database import Transaction
 from tareas.store.runs import snapshots
@@ -11,8 +14,12 @@ from tareas.store.tasks.tasks import StoredTask
 from tareas.text.masking import Mask
 from tareas_workers.effects.text_diff import diff
 from tareas_workers.runs.attempt import Attempt
+from tareas_workers.runs.early_exits import failed
 
 KEPT_BYTES = 64 * 2**20
+# A comparison takes several times the size of its output in memory, so larger ones wait on disk and take turns.
+_SMALL_BYTES = 2**20
+_large_turn = threading.Lock()
 _NOTHING = "nothing"
 _TOO_DEEP = f"[The output is longer than {KEPT_BYTES // 2**20} MiB. A change past that cannot be shown.]\n"
 _UNSEEN = "[Only a masked secret or the last line end has changed.]\n"
@@ -32,39 +39,56 @@ class Recording:
     """Collects one precheck's output: a hash of all of it, and the text up to a limit."""
 
     def __init__(self, attempt: Attempt, mask: Mask) -> None:
-        self._attempt, self._mask = attempt, mask
-        self._hash, self._kept, self._is_whole = hashlib.sha256(), bytearray(), True
+        self._attempt, self._mask, self._home = attempt, mask, attempt.ctx.settings.home
+        self._hash, self._size = hashlib.sha256(), 0
+        # The file has no name, so even a crash leaves none of the unmasked text behind.
+        self._kept = SpooledTemporaryFile(_SMALL_BYTES, dir=self._home)  # noqa: SIM115
+        self._fault: OSError | None = None
 
     def add(self, chunk: bytes) -> None:
         self._hash.update(chunk)
-        room = KEPT_BYTES - len(self._kept)
-        self._kept += chunk[:room]
-        self._is_whole &= len(chunk) <= room
+        room, self._size = KEPT_BYTES - self._size, self._size + len(chunk)
+        if room > 0 and not self._fault:
+            try:
+                self._kept.write(chunk[:room])
+                self._kept.flush()
+            except OSError as error:
+                self._fault = error
+
+    def close(self) -> None:
+        # Closing repeats a write that failed.
+        with suppress(OSError):
+            self._kept.close()
 
     def store(self) -> None:
         """Store the snapshot.
 
         Call it before the precheck's step is closed, so that a resumed run always finds it.
         """
-        attempt, digest = self._attempt, self._hash.hexdigest()
-        baseline = attempt.read(lambda tx: snapshots.baseline(tx, attempt.run, digest))
-        found, content = Comparison("unchanged"), b""
-        if baseline is None or baseline.digest != digest:
-            # A secret may have become known since the baseline was masked.
-            old = (
-                self._mask(zlib.decompress(baseline.content).decode())
-                if baseline and baseline.content
-                else ""
-            )
-            new = self._text()
-            content = zlib.compress(new.encode(), 1)
-            changes = diff(old, new) + ("" if self._is_whole else _TOO_DEEP)
-            seen = baseline and baseline.content is not None and baseline.digest != _NOTHING
-            found = Comparison("changed", changes or _UNSEEN) if seen else Comparison("first", changes)
-        attempt.write(lambda tx, _, run: snapshots.put(tx, run, digest, content, found))
+        if self._fault:
+            raise failed(f"The precheck's output could not be kept in {self._home}: {self._fault.strerror}.")
+        with _large_turn if self._size > _SMALL_BYTES else nullcontext():
+            digest = self._hash.hexdigest()
+            content, found = self._compared(digest)
+            self._attempt.write(lambda tx, _, run: snapshots.put(tx, run, digest, content, found))
+
+    def _compared(self, digest: str) -> tuple[bytes, Comparison]:
+        baseline = self._attempt.read(lambda tx: snapshots.baseline(tx, self._attempt.run, digest))
+        if baseline and baseline.digest == digest:
+            return b"", Comparison("unchanged")
+        seen = baseline and baseline.content is not None and baseline.digest != _NOTHING
+        # A secret may have become known since the baseline was masked.
+        old = self._mask(zlib.decompress(baseline.content).decode()) if baseline and baseline.content else ""
+        del baseline
+        new = self._text()
+        changes = diff(old, new) + (_TOO_DEEP if self._size > KEPT_BYTES else "")
+        del old
+        found = Comparison("changed", changes or _UNSEEN) if seen else Comparison("first", changes)
+        return zlib.compress(new.encode(), 1), found
 
     def _text(self) -> str:
+        self._kept.seek(0)
         # Bytes that are not UTF-8 stay apart, as \xe4 and \xe5, so that a change among them is shown.
-        text = self._kept.decode(errors="backslashreplace")
-        self._kept.clear()
-        return self._mask.excerpt(text, 0, len(text) if self._is_whole else self._mask.unfinished_at(text))
+        text = self._kept.read().decode(errors="backslashreplace")
+        end = self._mask.unfinished_at(text) if self._size > KEPT_BYTES else len(text)
+        return self._mask.excerpt(text, 0, end)
