@@ -17,7 +17,7 @@ from tareas_workers.runs.attempt import Attempt
 from tareas_workers.runs.early_exits import failed
 
 KEPT_BYTES = 64 * 2**20
-# A comparison takes several times the size of its output in memory, so larger ones wait on disk and take turns.
+# A comparison takes several times its output in memory, so larger ones wait on disk and take turns.
 _SMALL_BYTES = 2**20
 _large_turn = threading.Lock()
 _NOTHING = "nothing"

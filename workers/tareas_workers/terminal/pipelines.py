@@ -16,7 +16,7 @@ from tareas.rules import bash
 from tareas_workers.terminal.shell import QUESTION, STAGE_FAILED, WORKER_FD
 
 BROKEN_PIPE = re.compile(rb"[Bb]roken pipe|\bEPIPE\b|terminated by signal 13\b")
-# Every match holds one of these. The pattern is far slower to search for, and holds up every thread meanwhile.
+# Every match holds one of these. Searching for the pattern is far slower, and holds up every thread.
 _PARTS_OF_BROKEN_PIPE = (b"roken pipe", b"EPIPE", b"terminated by signal 13")
 
 # On Linux the writing end of a pipe counts as readable once it has no reader.
