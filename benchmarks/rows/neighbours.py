@@ -101,7 +101,9 @@ def _webhooks(rig, cluster, overlap):
     hook, body = cluster.scheduler.webhook(task), _log(WEBHOOK_BYTES)
 
     def deliver(client):
-        return client.post(hook.url, content=body, headers=bearing(hook.secret)).raise_for_status().json()["id"]
+        return (
+            client.post(hook.url, content=body, headers=bearing(hook.secret)).raise_for_status().json()["id"]
+        )
 
     def work():
         with httpx.Client(trust_env=False, timeout=60) as client, ThreadPoolExecutor(SENDERS) as senders:
@@ -113,7 +115,10 @@ def _webhooks(rig, cluster, overlap):
 
 def _prechecks(rig, cluster):
     (file := cluster.folder / "watched").write_bytes(_log(rig.size(PRECHECK_BYTES)))
-    watching = {"precheck": f"echo $TAREAS_RUN_ID; cat '{file}'; echo $TAREAS_RUN_ID", "only_if_changed": True}
+    watching = {
+        "precheck": f"echo $TAREAS_RUN_ID; cat '{file}'; echo $TAREAS_RUN_ID",
+        "only_if_changed": True,
+    }
     prompt = '$ grep -q "$TAREAS_RUN_ID" "$TAREAS_CHANGES_FILE"'
     tasks = [cluster.create(prompt, name=f"{n}", **watching, **SCRIPT) for n in range(PRECHECKS)]
     # The second run of each has the first one's output to compare with.
