@@ -122,14 +122,15 @@ def watcher_of(bench, precheck):
 
 
 def test_a_large_output_is_not_held_in_memory_while_it_is_printed(bench):
-    task = watcher_of(bench, "yes some line | head -c 40000000; exit 1")
+    task = watcher_of(bench, "yes some line | head -c 64000000; exit 1")
     tracemalloc.start()
     try:
         assert bench.work(task).status == "skipped"
         _, peak = tracemalloc.get_traced_memory()
     finally:
         tracemalloc.stop()
-    assert peak < 20_000_000
+    # Reading any file up to its limit briefly reserves 32 MiB.
+    assert peak < 48_000_000
 
 
 def test_a_change_past_what_is_kept_is_still_a_change(bench, marker, monkeypatch):
