@@ -18,7 +18,7 @@ from tareas.store.engine.database import Database, Purpose, Transaction
 from tareas.store.engine.format_check import VERSION_TABLE, FormatError, newer_format
 from tareas.store.upkeep import older_processes, sqlite_space
 
-HEAD = "0034"
+HEAD = "0035"
 # A new process that starts at the same moment has a SQLite file open briefly.
 _PATIENCE_SECS = 2.0
 # To PostgreSQL, a transaction stands idle while Python works on its rows.

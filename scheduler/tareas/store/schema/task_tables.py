@@ -16,6 +16,7 @@ from tareas.store.schema.parts import index, metadata, one_status_of, required, 
 # Queries repeat these to the letter, or the database would not use their partial indexes.
 PAUSED = "status = 'paused'"
 FAILING = "failures > 0"
+WITH_COMMANDS = "replace(prompt, '$ ', '') <> prompt"
 # PostgreSQL cannot index long text.
 SHORT_OPTIONS = "options <> '{}' AND length(options) <= 600"
 LONG_OPTIONS = "length(options) > 600"
@@ -101,6 +102,7 @@ tasks = Table(
     Index("tasks_name", "name", "folded_name", "source", postgresql_include=["seq", "next_run_at"]),
     index("tasks_paused", "seq", where=PAUSED),
     index("tasks_failing", "seq", where=FAILING),
+    index("tasks_with_commands", "seq", where=WITH_COMMANDS),
     index("tasks_short_options", "options_json", where=SHORT_OPTIONS),
     index("tasks_long_options", "seq", where=LONG_OPTIONS),
     sparse("tasks_alerted", "alerted_at"),

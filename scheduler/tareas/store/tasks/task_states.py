@@ -23,7 +23,7 @@ from tareas.store.engine.lookup import Scope, among, page, position
 from tareas.store.schema import NO_TRIAL, runs, tasks
 from tareas.store.schema import daily_totals as days
 from tareas.store.schema.ledger_tables import COSTLY
-from tareas.store.schema.task_tables import FAILING, LONG_OPTIONS, PAUSED, SHORT_OPTIONS
+from tareas.store.schema.task_tables import FAILING, LONG_OPTIONS, PAUSED, SHORT_OPTIONS, WITH_COMMANDS
 from tareas.store.tasks import task_search
 from tareas.store.tasks.tasks import COLUMNS, StoredTask, seen_in, stored
 
@@ -199,8 +199,8 @@ def options_in_use(tx: Transaction) -> list[str]:
 
 def with_several_commands(tx: Transaction) -> list[StoredTask]:
     """At least those whose prompt has a "$ " line with another, or a `verify`, after it."""
-    verified = tasks.c.prompt.like("%$ %") & tasks.c.options_json.like('%"verify"%')
-    query = select(*COLUMNS).where(tasks.c.prompt.like("%$ %\n$ %") | verified)
+    several = tasks.c.prompt.like("%$ %\n$ %") | tasks.c.options_json.like('%"verify"%')
+    query = select(*COLUMNS).where(text(WITH_COMMANDS), several)
     return [stored(row) for row in tx.execute(query)]
 
 
