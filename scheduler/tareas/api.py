@@ -112,7 +112,7 @@ class Scheduler:
         return runs.start(self._ctx, _reference(task), text=input)
 
     def trial(self, task: Task | str | UUID, input: str | None = None, **changes: Any) -> Run:
-        """Queue a run that sends and remembers nothing, with `changes` that are not saved."""
+        """Queue a run with real commands. It tells no channel, and saves neither memory nor `changes`."""
         return trials.start(self._ctx, _reference(task), anchor_paths(changes, Path.cwd()), text=input)
 
     def retry(self, run: Run | str | UUID) -> Run:
