@@ -62,8 +62,6 @@ def initialise(
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     write_new(path, tomli_w.dumps(tables) + _EXAMPLE)
     warnings = _add_person(load_settings(path), plan) if plan and plan.user_id else []
-    if name == "acp:opencode":
-        warnings.append("opencode may choose a free model at opencode.ai. Set model under [acp.opencode].")
     if settings.agent.model not in (None, name):
         warnings.append(f"TAREAS_MODEL is set to {settings.agent.model}, which beats the config file.")
     return Initialised(
