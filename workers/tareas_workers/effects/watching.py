@@ -42,7 +42,7 @@ class Recording:
         self._attempt, self._mask, self._home = attempt, mask, attempt.ctx.settings.home
         self._hash, self._size = hashlib.sha256(), 0
         # The file has no name, so even a crash leaves none of the unmasked text behind.
-        self._kept = SpooledTemporaryFile(_SMALL_BYTES, dir=self._home)  # noqa: SIM115
+        self._kept = SpooledTemporaryFile(_SMALL_BYTES, dir=str(self._home))  # noqa: SIM115
         self._fault: OSError | None = None
 
     def add(self, chunk: bytes) -> None:
