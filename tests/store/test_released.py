@@ -41,6 +41,12 @@ def test_the_present_format_is_among_them():
     assert RELEASED[-1].stem == migrate.HEAD
 
 
+def stand_in_for_the_old_home(bench):
+    """Work that may have files waits for the home that has them."""
+    for (host,) in bench.sql("SELECT DISTINCT host FROM runs WHERE host IS NOT NULL"):
+        (bench.home / "host-id").write_text(host)
+
+
 @pytest.mark.parametrize("dump", RELEASED, ids=lambda dump: dump.stem)
 def test_a_released_database_opens_and_its_parked_run_resumes(bench, database_url, model, dump):
     restore(database_url or f"sqlite:///{bench.home}/tareas.db", dump)
@@ -61,9 +67,12 @@ def test_a_released_database_opens_and_its_parked_run_resumes(bench, database_ur
     ]
     [earlier] = (run for run in bench.scheduler.runs() if run.output)
     assert bench.scheduler.runs(search=earlier.output) == [earlier]
-    assert inbox.count_unread(bench.ctx) == 0
+    # Results from before there were marks count as read.
+    unread = int(dump.stem >= "0034")
+    assert inbox.count_unread(bench.ctx) == unread
     assert sync(bench.ctx).added == []
 
+    stand_in_for_the_old_home(bench)
     model.replies(text("Two."))
     [run] = bench.scheduler.runs(parked.id)
     for expected in ("echo second", "true"):
@@ -72,7 +81,7 @@ def test_a_released_database_opens_and_its_parked_run_resumes(bench, database_ur
         assert bench.scheduler.approve(approval.id).command == expected
         run = bench.resume(run)
     assert (run.status, run.output) == ("succeeded", "Two.")
-    assert inbox.count_unread(bench.ctx) == 1
+    assert inbox.count_unread(bench.ctx) == unread + 1
     assert [result.splitlines()[-1] for result in model.requests[0].results] == ["first", "second"]
 
 
@@ -81,6 +90,7 @@ def test_a_released_backup_restores_and_its_events_go_on(bench, tmp_path, packed
     (file := tmp_path / "backup").write_bytes(gzip.decompress(packed.read_bytes()))
     backups.restore(bench.ctx, file)
     scheduler = bench.scheduler
+    stand_in_for_the_old_home(bench)
     [watched], [waiting] = scheduler.runs("Watcher"), scheduler.runs("Follower")
     assert scheduler.read_file(watched, "r.csv") == b"a,1\n"
     assert bench.resume(waiting).status == "queued"

@@ -20,4 +20,4 @@ def test_schemathesis_finds_no_server_error_and_no_answer_outside_the_schema(sql
             command, env=sqlite_site.env, cwd=sqlite_site.folder, capture_output=True, text=True
         )
     assert done.returncode == 0, done.stdout + done.stderr
-    assert "Tested: 38" in done.stdout
+    assert "Tested: 39" in done.stdout

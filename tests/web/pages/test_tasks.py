@@ -82,9 +82,9 @@ def test_a_tasks_page_says_what_running_it_does_and_that_it_has_ended(home, pers
     def page_of(**options):
         return person.open(f"/tasks/{home.create(**options).id}")
 
-    assert "leaves the schedule as it is" in page_of(schedule="in 2h").text
+    assert "the schedule stays as it is" in page_of(schedule="in 2h").text
     once = page_of(schedule="manual", oneshot=True)
-    assert "then removes itself" in once.text and "leaves the schedule" not in once.text
+    assert "then removes itself" in once.text and "the schedule stays" not in once.text
     assert once.text.count("No beat") == 1 and "<code>tareas up</code>" in once.source
     over = home.scheduler.edit(home.create(name="over"), ends="2020-01-01")
     assert "over ended No next run" in person.open(f"/tasks/{over.id}").text
