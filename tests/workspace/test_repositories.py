@@ -164,7 +164,7 @@ def test_other_shapes_of_folder(bench, repository, tmp_path, shape):
 
 
 def test_a_run_in_a_subfolder_sees_nothing_of_the_rest_and_heeds_what_is_ignored(bench, repository):
-    commands = ("! git log && test ! -e ../.git", "echo 'u = 2' > util.py; touch .env")
+    commands = ("! git log && test ! -e ../.git", "echo 'v = 2' >> util.py; touch .env")
     run = bench.work(script(bench, repository / "lib", *commands, writes="review"))
     assert named(bench, run) == ["util.py"]
     assert approved(bench, run).status == "succeeded"

@@ -1,6 +1,5 @@
 """`writes`: what becomes of a run's view once its work has succeeded."""
 
-import re
 from typing import NamedTuple
 
 from tareas.errors import InputError
@@ -24,8 +23,6 @@ from tareas_workers.workspace.view.change import Change, read_change
 from tareas_workers.workspace.view.errors import ViewError
 from tareas_workers.workspace.view.view import View
 from tareas_workers.workspace.workspace import note_folder
-
-_GIT_CLEAN = re.compile(r"\bgit(?:\s++-[Cc]\s++\S++|\s++--\S++){0,8}+\s++clean\b")
 
 
 class _Accepted(NamedTuple):
@@ -116,8 +113,7 @@ class Writes:
             if not file.exists():
                 settling.settle(attempt.ctx)
                 branch, for_review = f"tareas/{short(attempt.run.id)}", attempt.options.writes == "review"
-                cleaned = any(step.permit and _GIT_CLEAN.search(step.text) for step in attempt.steps.values())
-                read_change(view, commands.mask, branch, for_review=for_review, cleaned=cleaned).save(file)
+                read_change(view, commands.mask, branch, for_review=for_review).save(file)
             return Change.load(file)
         except (ViewError, OSError) as error:
             cause = f"Nothing was applied, since the run's changes cannot be read. {_cause(error)}"

@@ -152,7 +152,7 @@ class Workspace:
             if view and outside:
                 env = environment_outside(view, {**env, **options.variables})
                 prefix = prefix_outside((*view.mounts, *self._covers()), view.folder, view.store)
-                yield Bounds(env, None, *limits, prefix=prefix)
+                yield Bounds(env | view.git_trace.outside, None, *limits, prefix=prefix)
                 return
             if outside or not sandboxed:
                 env = {**env, **options.variables}
@@ -166,7 +166,8 @@ class Workspace:
                 mounts = view.read_only_mounts if view else ()
                 sandbox = self.sandbox.keeping_nothing(env, given, mounts, own=own)
             else:
-                mounts = view.mounts if view else ()
+                mounts = (*view.mounts, *view.git_trace.mount) if view else ()
+                env = {**env, **view.git_trace.in_sandbox} if view else env
                 sandbox = stack.enter_context(
                     self.sandbox.for_command(env, given, own=own, folder_mount=mounts)
                 )

@@ -4,7 +4,7 @@ import json
 import os
 import stat
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict, dataclass
 from itertools import chain
 from pathlib import Path, PurePath
@@ -18,7 +18,7 @@ from tareas_workers.workspace.view.disk import is_folder, write_whole
 from tareas_workers.workspace.view.errors import ChangedMeanwhileError, named
 from tareas_workers.workspace.view.layers import Touched, touched
 from tareas_workers.workspace.view.repository import Repository, is_top
-from tareas_workers.workspace.view.uncommitted import CARRIED, Checkout
+from tareas_workers.workspace.view.uncommitted import CARRIED, Checkout, takes_away
 from tareas_workers.workspace.view.view import View
 
 # Starts the name of the folder in which an apply keeps its files, where that has to be in the working folder.
@@ -77,11 +77,9 @@ class Change:
         return cls(entries, branches, Diff.model_validate(saved["diff"]), saved["remarks"], saved["problem"])
 
 
-def read_change(
-    view: View, mask: Callable[[str], str], spare_branch: str, *, for_review: bool, cleaned: bool
-) -> Change:
+def read_change(view: View, mask: Callable[[str], str], spare_branch: str, *, for_review: bool) -> Change:
     """`spare_branch` names the run's commits where the name that it gave them is taken."""
-    reader = _Reader(view, for_review, cleaned)
+    reader = _Reader(view, for_review)
     # A repository and its linked worktrees share their branches.
     distinct = {checkout.repository.common_dir: checkout for checkout in reversed(reader.checkouts)}
     taken = [Commits(checkout, spare_branch) for checkout in distinct.values()]
@@ -124,7 +122,7 @@ def read_change(
 
 
 class _Reader:
-    def __init__(self, view: View, for_review: bool, cleaned: bool) -> None:
+    def __init__(self, view: View, for_review: bool) -> None:
         self._view, self._for_review = view, for_review
         self.left_out: set[str] = set()
         self.gits_doing: set[str] = set()
@@ -132,6 +130,8 @@ class _Reader:
         self.undone: set[str] = set()
         self._bare: dict[str, bool] = {}
         self._files: list[Entry] = []
+        # What git may have removed, with the hash of each file.
+        self._removed: list[tuple[Touched, str]] = []
         self._found = [found for found in touched(view.layer, self._counts) if self._counts(found)]
         self.folder_modes = {
             path
@@ -141,31 +141,46 @@ class _Reader:
         # A folder that holds a repository is only looked into if the run wrote in it.
         inner = (view.folder / found.path for found in self._found if is_folder(found.real))
         tops = (Repository.of(folder) for folder in inner if is_top(folder))
-        self.checkouts = [Checkout(view, each, cleaned=cleaned) for each in (view.repository, *tops) if each]
+        self.checkouts = [Checkout(view, each) for each in (view.repository, *tops) if each]
         self.left_out.update(tag for checkout in self.checkouts for tag in checkout.new_tags())
 
     def edits(self) -> Iterator[Edit]:
         """Read one at a time, since each holds its contents."""
-        removed: list[tuple[Touched, str]] = []
-        for checkout, files in self._by_checkout().items():
-            for found in self._to_apply(checkout, files):
-                edit, has_drifted = self._edit(found)
-                if not self._is_a_change(found, edit, has_drifted):
-                    continue
-                if checkout and checkout.is_gits_doing(edit):
-                    if edit.before != edit.after:
-                        self.gits_doing.add(found.path)
-                    if edit.before and edit.before.size and not edit.after:
-                        removed.append((found, edit.before.sha256))
-                    continue
-                if not has_drifted and checkout and checkout.undoes_work(edit):
-                    self.undone.add(found.path)
-                yield self._take(found, edit, has_drifted)
+        groups = self._by_checkout()
+        aside = {checkout: self._set_aside(checkout, files) for checkout, files in groups.items()}
+        may_have_moved = False
+        for checkout, files in groups.items():
+            wanted = (found for found in files if found.path not in aside[checkout])
+            for edit in self._edits(checkout, wanted):
+                may_have_moved = may_have_moved or (self._for_review and takes_away(edit, checkout))
+                yield edit
+        # What the change takes away may now be in an ignored file, in any form, so those come along.
+        for checkout, files in groups.items():
+            rest = (found for found in files if found.path in aside[checkout])
+            if may_have_moved:
+                yield from self._edits(checkout, rest)
+            else:
+                self.left_out.update(found.path for found in rest if not is_folder(found.seen or found.real))
         # An untracked file that turns up under another name was moved, so removing it loses nothing.
         arrived = {file.after.sha256 for file in self._files if file.after and file.after != file.before}
-        for found in (found for found, sha256 in removed if sha256 in arrived):
+        for found in (found for found, sha256 in self._removed if sha256 in arrived):
             self.gits_doing.remove(found.path)
             yield self._take(found, *self._edit(found))
+
+    def _edits(self, checkout: Checkout | None, files: Iterable[Touched]) -> Iterator[Edit]:
+        for found in files:
+            edit, has_drifted = self._edit(found)
+            if not self._is_a_change(found, edit, has_drifted):
+                continue
+            if checkout and checkout.is_gits_doing(edit):
+                if edit.before != edit.after:
+                    self.gits_doing.add(found.path)
+                if edit.before and edit.before.size and not edit.after:
+                    self._removed.append((found, edit.before.sha256))
+                continue
+            if not has_drifted and checkout and checkout.undoes_work(edit):
+                self.undone.add(found.path)
+            yield self._take(found, edit, has_drifted)
 
     def _edit(self, found: Touched) -> tuple[Edit, bool]:
         """Also whether something else has changed the file since the run began."""
@@ -246,19 +261,16 @@ class _Reader:
                 )
         return groups
 
-    def _to_apply(self, checkout: Checkout | None, files: list[Touched]) -> Iterator[Touched]:
+    def _set_aside(self, checkout: Checkout | None, files: list[Touched]) -> set[str]:
         """A review leaves out ignored files as noise. Without one, they may be a task's own records."""
-        paths = [found.path.removeprefix(checkout.prefix if checkout else "") for found in files]
-        unwanted: set[str] = set()
-        if checkout and self._for_review:
+        if checkout is None:
+            return set()
+        paths = [found.path.removeprefix(checkout.prefix) for found in files]
+        if self._for_review:
             unwanted = {path for path in checkout.repository.ignored(paths) if path not in checkout.head}
-        elif checkout:
+        else:
             unwanted = checkout.repository.run_by_git(paths)
-        for path, found in zip(paths, files, strict=True):
-            if path not in unwanted:
-                yield found
-            elif not is_folder(found.seen or found.real):
-                self.left_out.add(found.path)
+        return {checkout.prefix + path for path in unwanted}
 
 
 def _read(file: Path) -> Version:

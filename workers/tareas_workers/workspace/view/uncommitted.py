@@ -17,20 +17,30 @@ _DATE = re.compile(rb"mtime: \S+")
 
 
 class Checkout:
-    """A repository, as the person has it and as the run left it. Paths start at its folder.
+    """A repository, as the person has it and as the run left it. Paths start at its folder."""
 
-    `cleaned`: the run has used `git clean`, which leaves no trace in the repository.
-    """
-
-    def __init__(self, view: View, repository: Repository, *, cleaned: bool = False) -> None:
-        self.view, self.repository, self._cleaned = view, repository, cleaned
+    def __init__(self, view: View, repository: Repository) -> None:
+        self.view, self.repository = view, repository
         self.prefix = f"{repository.folder.relative_to(view.folder)}/".removeprefix("./")
         git_dir, common_dir = repository.git_dir, repository.common_dir
         self.has_new_objects = view.has_written(common_dir / "objects")
-        self._used_git = cleaned or self.has_new_objects or view.has_written(git_dir / "index")
         self._was_reset = view.has_written(git_dir / "ORIG_HEAD") or view.has_written(
             common_dir / "refs/stash"
         )
+        self._has_switched = self._was_reset or view.has_written(git_dir / "HEAD")
+        self._wrote_index = view.has_written(git_dir / "index")
+
+    @cached_property
+    def _cleaned(self) -> bool:
+        return self.view.git_trace.has_cleaned(self.repository.folder)
+
+    @property
+    def _used_git(self) -> bool:
+        return self.has_new_objects or self._wrote_index or self._cleaned
+
+    @cached_property
+    def _tracked(self) -> set[str]:
+        return {*fields(git(self.repository.folder, "ls-files", "-z"))}
 
     @cached_property
     def head(self) -> Tree:
@@ -43,7 +53,7 @@ class Checkout:
     @cached_property
     def _committed_apart(self) -> set[str]:
         """The files that the person has changed in commits which the run's checkout lacks."""
-        if not (self._was_reset or self.view.has_written(self.repository.git_dir / "HEAD")):
+        if not self._has_switched:
             return set()
         folder = self.repository.folder
         theirs = git(folder, "rev-parse", "HEAD", may_fail=True).decode().strip()
@@ -62,7 +72,14 @@ class Checkout:
     def is_gits_doing(self, edit: Edit) -> bool:
         """The file is as the run's last commit has it, so it was committed, stashed, reset or checked out."""
         path = edit.path.removeprefix(self.prefix)
-        return self._used_git and self._matches(path, edit.after, self._head_of_run.get(path))
+        if not (self._used_git and self._matches(path, edit.after, self._head_of_run.get(path))):
+            return False
+        # `git status` writes the index too, and only these let git remove a file that it does not track.
+        reaches_untracked = self.has_new_objects or self._has_switched or self._cleaned
+        return bool(edit.after) or reaches_untracked or path in self._tracked
+
+    def uncommitted_lines(self, edit: Edit) -> Counter[bytes]:
+        return self._work_in(edit.path.removeprefix(self.prefix), edit.before)[0]
 
     def undoes_work(self, edit: Edit) -> bool:
         """Git set the person's work on a file aside, and the run then edited the file without it."""
@@ -121,6 +138,15 @@ class Checkout:
         # Git may convert a file as it stores it, such as its line ends.
         stored = git(self.repository.folder, "hash-object", "--stdin", f"--path={path}", given=content)
         return stat.S_ISREG(version.mode) and os.fsdecode(stored).strip() == blob.id
+
+
+def takes_away(edit: Edit, checkout: Checkout | None) -> bool:
+    """Whether the edit removes a file, most of one, or a line that is in no commit."""
+    before = _lines(edit.before)
+    gone = before - _lines(edit.after)
+    if edit.after is None or 2 * gone.total() > before.total():
+        return True
+    return bool(gone and (checkout is None or gone & checkout.uncommitted_lines(edit)))
 
 
 def _lines(version: Version | None) -> Counter[bytes]:

@@ -14,6 +14,7 @@ from tareas_workers.sandbox.sandbox import Sandbox
 from tareas_workers.workspace.view.disk import lstat, write_whole
 from tareas_workers.workspace.view.errors import ViewError
 from tareas_workers.workspace.view.git import Done, Start, git, run_to_end
+from tareas_workers.workspace.view.git_trace import GitTrace
 from tareas_workers.workspace.view.layers import Layer
 from tareas_workers.workspace.view.originals import Originals
 from tareas_workers.workspace.view.repository import Repository
@@ -43,6 +44,7 @@ class View:
         if history := about["history"]:
             self.layers.insert(0, Layer(Path(history), store / "git-upper", store / "git-work"))
         self.originals = Originals(self.layer, store)
+        self.git_trace = GitTrace(store / "git-trace")
 
     @classmethod
     def make(cls, store: Path, folder: Path, hidden: Sequence[Path], *, to_apply: bool) -> "View":
@@ -56,6 +58,7 @@ class View:
         }
         write_whole(store / _ABOUT, json.dumps(about, default=str).encode())
         view = cls(store, hidden)
+        view.git_trace.file.touch()
         for layer in view.layers:
             layer.work.mkdir()
             layer.upper.mkdir()

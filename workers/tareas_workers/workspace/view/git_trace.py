@@ -1,0 +1,37 @@
+"""Has the git in a view record what it does, since `git clean` leaves nothing else to tell it from `rm`."""
+
+import json
+import os
+from contextlib import suppress
+from functools import cached_property, partial
+from pathlib import Path
+
+# The root of a sandbox may be read-only, and a command can empty its /tmp and its home.
+_IN_SANDBOX = "/dev/git-trace"
+_VARIABLE = "GIT_TRACE2_EVENT"
+_LONGEST_LINE = 2**15
+
+
+class GitTrace:
+    def __init__(self, file: Path) -> None:
+        self.file = file
+        self.mount = ("--bind", str(file), _IN_SANDBOX)
+        self.in_sandbox, self.outside = {_VARIABLE: _IN_SANDBOX}, {_VARIABLE: str(file)}
+
+    def has_cleaned(self, folder: Path) -> bool:
+        """Whether `git clean` ran in that checkout, or in one that holds it."""
+        return any(map(folder.is_relative_to, self._cleaned))
+
+    @cached_property
+    def _cleaned(self) -> set[Path]:
+        tops, cleaning = dict[str, str](), set[str]()
+        with self.file.open("rb") as trace:
+            for line in iter(partial(trace.readline, _LONGEST_LINE), b""):
+                # A command can write anything here. The events of one git process share a `sid`.
+                with suppress(ValueError, RecursionError):
+                    match json.loads(os.fsdecode(line)):
+                        case {"event": "def_repo", "sid": str(process), "worktree": str(top)}:
+                            tops.setdefault(process, top)
+                        case {"event": "cmd_name", "sid": str(process), "name": "clean"}:
+                            cleaning.add(process)
+        return {Path(tops[process]) for process in cleaning & tops.keys()}
