@@ -3,12 +3,16 @@ import plistlib
 import subprocess
 import sys
 from datetime import timedelta
+from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import httpx
 import pytest
 
 from tareas.config import complete_environment, key_file
+from tareas.config.running_up import up_is_running
+from tareas.errors import ConflictError
 from tareas.setup import browser, managers, service
 from tareas.store.upkeep import processes
 from tareas.supervisor.lock import home_lock
@@ -91,6 +95,27 @@ def test_it_says_what_the_service_will_lack(cli, home, manager):
     assert "only-in-this-shell" not in managers.Systemd(home).file.read_text()
 
 
+@pytest.mark.usefixtures("small_up")
+def test_it_warns_only_of_variables_that_the_config_names_and_the_service_lacks(cli, home):
+    (home / "config.toml").write_text(
+        '[[scheduler.tasks]]\nname = "a"\nschedule = "daily"\nmodel = "script"\nenv = ["HEALTH_URL"]\n'
+        'prompt = "$ for _ in 1 2; do echo $HOME $PATH $TZ; done"'
+    )
+    os.environ.update(_="/usr/bin/tareas", TZ="UTC", URL="other", HEALTH_URL="http://localhost")
+    [warning] = cli.json("service", "install")["warnings"]
+    assert "lacks this shell's HEALTH_URL. " in warning
+
+
+@pytest.mark.usefixtures("small_up")
+@pytest.mark.parametrize("fault", [ConflictError("Port 1 is already in use."), KeyboardInterrupt()])
+def test_a_restart_that_fails_leaves_the_service_started(cli, home, manager, monkeypatch, fault):
+    cli.out("service", "install")
+    monkeypatch.setattr(service.ports, "require_all_free", Mock(side_effect=fault))
+    assert ("stays installed" in cli("service", "install").err) == isinstance(fault, ConflictError)
+    assert wait_for(lambda: up_is_running(home))
+    assert not any("disable" in call for call in manager.calls)
+
+
 def test_it_writes_nothing_where_the_service_would_be_wrong(cli, home, manager):
     key_file.add(home, running.own_ports())
     with home_lock(home, None):
@@ -143,5 +168,7 @@ def test_the_browser_gets_nothing_of_the_key_file(home, tmp_path):
 
 def test_systemd_tries_again_when_the_settings_were_not_yet_usable_at_boot(cli, home):
     cli.refusal("up", "--config", str(home / "unmounted/config.toml"), status=2)
-    unit = managers.Systemd(home).content({}, 60).decode()
-    assert "\nRestart=always\n" in unit and "RestartPreventExitStatus" not in unit
+    of_own_user = Path(__file__).parents[2] / "deploy/tareas.service"
+    for unit in (managers.Systemd(home).content({}, 60).decode(), of_own_user.read_text()):
+        assert "\nRestart=always\n" in unit and "\nStartLimitIntervalSec=0\n" in unit
+        assert "RestartPreventExitStatus" not in unit

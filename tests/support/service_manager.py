@@ -74,7 +74,7 @@ def _main(folder, *words):
         case ["launchctl", "bootstrap", _, file]:
             job = plistlib.loads(Path(file).read_bytes())
             _start(folder, job["ProgramArguments"], job["EnvironmentVariables"])
-        case ["systemctl", "--user", "disable", "--now", _] | ["launchctl", "bootout", _]:
+        case ["systemctl", "--user", "stop" | "disable", *_] | ["launchctl", "bootout", _]:
             _stop(folder)
         case ["launchctl", "print", target] if target != f"gui/{os.getuid()}":
             sys.exit(0 if (folder / "pid").exists() else 113)

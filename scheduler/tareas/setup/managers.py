@@ -42,11 +42,11 @@ class Manager(ABC):
 
     @abstractmethod
     def stop(self) -> None:
-        """It then no longer starts at boot or login either."""
+        """It still starts at the next boot or login."""
 
     @abstractmethod
-    def forget(self) -> None:
-        """After its file is deleted."""
+    def remove(self) -> None:
+        """Stops it for good, and deletes its file."""
 
 
 class Systemd(Manager):
@@ -103,9 +103,11 @@ class Systemd(Manager):
         return []
 
     def stop(self) -> None:
-        _run("systemctl", "--user", "disable", "--now", self.file.name)
+        _run("systemctl", "--user", "stop", self.file.name)
 
-    def forget(self) -> None:
+    def remove(self) -> None:
+        _run("systemctl", "--user", "disable", "--now", self.file.name)
+        self.file.unlink()
         _run("systemctl", "--user", "daemon-reload")
 
 
@@ -150,8 +152,9 @@ class Launchd(Manager):
         if not _fault_of("launchctl", "print", f"{self._domain}/{NAME}"):
             _run("launchctl", "bootout", f"{self._domain}/{NAME}")
 
-    def forget(self) -> None:
-        pass
+    def remove(self) -> None:
+        self.stop()
+        self.file.unlink()
 
 
 def manager_for(home: Path) -> Manager:

@@ -1,6 +1,7 @@
 """`tareas service`: starts `tareas up` at boot or login, as this user."""
 
 import os
+import re
 import time
 from collections.abc import Callable
 from contextlib import closing
@@ -21,6 +22,8 @@ _START_SECS = 120
 _STOP_MARGIN_SECS = 40
 # These hold no secret, and a service has other values than a shell.
 _CARRIED = ("LANG", "TZ", "SSL_CERT_FILE", "SSL_CERT_DIR")
+# Every shell sets these, and the service has its own or needs none.
+_OF_ANY_SHELL = ("_", "HOME", "LOGNAME", "PATH", "PWD", "SHELL", "TERM", "USER", "XDG_RUNTIME_DIR")
 
 
 class Service(Record):
@@ -40,11 +43,10 @@ def install(settings: Settings, in_shell: dict[str, str]) -> Service:
     read_tasks(settings, datetime.now(UTC), at_start=True)
     manager.require()
     stop_secs = int(settings.worker.grace_secs) + _STOP_MARGIN_SECS
-    if was_installed := _is_installed(manager):
-        manager.stop()
-    if not _soon(lambda: not up_is_running(settings.home), stop_secs if was_installed else 0):
-        raise ConflictError(f"`tareas up` is already running on {settings.home}. Stop it first.")
-    ports.require_all_free(settings)
+    if _is_installed(manager):
+        _stop_for_restart(manager, settings, stop_secs)
+    else:
+        _require_room(settings, 0)
     make_home(settings)
     manager.file.parent.mkdir(parents=True, exist_ok=True)
     manager.file.write_bytes(manager.content(_variables(settings), stop_secs))
@@ -61,12 +63,29 @@ def install(settings: Settings, in_shell: dict[str, str]) -> Service:
 def remove(manager: Manager) -> Service:
     warnings = []
     if _is_installed(manager):
-        manager.stop()
-        manager.file.unlink()
-        manager.forget()
+        manager.remove()
     else:
         warnings.append("No service was installed.")
     return Service(file=str(manager.file), installed=False, logs=manager.logs, warnings=warnings)
+
+
+def _stop_for_restart(manager: Manager, settings: Settings, stop_secs: int) -> None:
+    """A restart that fails or is interrupted must not leave the service stopped for good."""
+    try:
+        manager.stop()
+        _require_room(settings, stop_secs)
+    except KeyboardInterrupt:
+        manager.start()
+        raise
+    except TareasError as error:
+        manager.start()
+        raise TareasError(f"{error} The service stays installed, and starts as soon as it can.") from error
+
+
+def _require_room(settings: Settings, patience_secs: int) -> None:
+    if not _soon(lambda: not up_is_running(settings.home), patience_secs):
+        raise ConflictError(f"`tareas up` is already running on {settings.home}. Stop it first.")
+    ports.require_all_free(settings)
 
 
 def _is_up(settings: Settings) -> bool:
@@ -100,8 +119,11 @@ def _variables(settings: Settings) -> dict[str, str]:
 
 
 def _is_needed(settings: Settings, name: str) -> bool:
+    if name in (*_OF_ANY_SHELL, *_CARRIED):
+        return False
     of_model = providers.VARIABLES.get((settings.agent.model or "").partition(":")[0], ())
-    return name in of_model or name in settings.config_text or name.lower().endswith("_proxy")
+    is_named = re.search(rf"\b{re.escape(name)}\b", settings.config_text) is not None
+    return name in of_model or is_named or name.lower().endswith("_proxy")
 
 
 def _soon(condition: Callable[[], bool], seconds: float) -> bool:
