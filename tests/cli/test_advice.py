@@ -4,6 +4,7 @@ from datetime import timedelta
 
 import pytest
 
+from tareas.broker.settings import EMBEDDED_URL
 from tareas.operations.definitions.task_warnings import NO_MODEL
 from tareas.store.upkeep import processes
 from tests.cli.driving import ask, finish
@@ -23,6 +24,12 @@ def served(cli):
     alive(cli.site, "beat")
     alive(cli.site, "worker")
     return cli
+
+
+def test_status_does_not_trust_the_last_heartbeats_of_an_up_that_was_killed(served):
+    (served.site.home / EMBEDDED_URL).write_text("unix:///gone/redis.sock")
+    status = served.out("status")
+    assert "`tareas up` was killed" in status and "No problems" not in status
 
 
 def test_live_workers_say_whether_there_is_a_model(served, monkeypatch):

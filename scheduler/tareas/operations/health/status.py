@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from tareas.broker.settings import find_broker
+from tareas.broker.settings import EMBEDDED_URL, find_broker
 from tareas.errors import TareasError, UnavailableError
 from tareas.operations.context import Context
 from tareas.operations.definitions import task_warnings
@@ -94,6 +94,9 @@ def _status(ctx: Context, tx: Transaction, broker: Service) -> Status:
     problems += [trouble.detail for trouble in found.values() if trouble.stops_work]
     warnings = [trouble.detail for trouble in found.values() if not trouble.stops_work]
     warnings += [process.warning for process in (*beats, *workers) if process.warning]
+    # `up` deletes this file when it stops. The heartbeats of one that was killed count for a while yet.
+    if beats and not broker.url and (ctx.settings.home / EMBEDDED_URL).exists():
+        warnings.append("`tareas up` was killed, and its beat and worker with it. Start it again.")
     if not workers:
         warnings.append("No worker is running.")
     served = {queue for worker in workers for queue in worker.queues}
