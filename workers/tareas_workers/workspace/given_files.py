@@ -1,12 +1,13 @@
 """Files that one command is given to read. They last as long as it does."""
 
 import fcntl
-import os
 import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+
+from tareas_workers.workspace.run_folders import locked
 
 # In the home, which every sandbox hides, so that no other task's command can read them.
 _FOLDER = "given"
@@ -24,9 +25,9 @@ def given_files(home: Path, texts: Mapping[str, str]) -> Iterator[dict[str, Path
     parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with ExitStack() as stack:
         # A sweep must not find the folder before it is locked.
-        with _locked(parent, fcntl.LOCK_SH):
+        with locked(parent, fcntl.LOCK_SH):
             folder = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent))
-            stack.enter_context(_locked(folder, fcntl.LOCK_EX))
+            stack.enter_context(locked(folder, fcntl.LOCK_EX))
         stack.callback(shutil.rmtree, folder, ignore_errors=True)
         for name, text in texts.items():
             (folder / name).write_bytes(text.encode())
@@ -36,17 +37,7 @@ def given_files(home: Path, texts: Mapping[str, str]) -> Iterator[dict[str, Path
 
 def sweep(home: Path) -> None:
     """Remove what a killed worker left. Its locks ended with it."""
-    with suppress(OSError), _locked(home / _FOLDER, fcntl.LOCK_EX):
+    with suppress(OSError), locked(home / _FOLDER, fcntl.LOCK_EX):
         for folder in (home / _FOLDER).glob(f"{_PREFIX}*"):
-            with suppress(OSError), _locked(folder, fcntl.LOCK_EX | fcntl.LOCK_NB):
+            with suppress(OSError), locked(folder, fcntl.LOCK_EX | fcntl.LOCK_NB):
                 shutil.rmtree(folder)
-
-
-@contextmanager
-def _locked(folder: Path, how: int) -> Iterator[None]:
-    fd = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(fd, how)
-        yield
-    finally:
-        os.close(fd)

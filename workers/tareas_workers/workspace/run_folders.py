@@ -33,20 +33,20 @@ def in_use(folder: Path) -> Iterator[None]:
     """Keeps `remove` away, since a command can outlast its run's cancellation by a moment."""
     folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     folder.mkdir(exist_ok=True)
-    with _locked(folder, fcntl.LOCK_SH):
+    with locked(folder, fcntl.LOCK_SH):
         yield
 
 
 def remove(home: Path, run_id: str) -> None:
     folder = of(home, run_id)
-    with suppress(FileNotFoundError, BlockingIOError), _locked(folder, fcntl.LOCK_EX | fcntl.LOCK_NB):
+    with suppress(FileNotFoundError, BlockingIOError), locked(folder, fcntl.LOCK_EX | fcntl.LOCK_NB):
         # Its worker may have been killed during a command.
         Recorded(folder).undo()
         remove_tree(folder)
 
 
 @contextmanager
-def _locked(folder: Path, how: int) -> Iterator[None]:
+def locked(folder: Path, how: int) -> Iterator[None]:
     fd = os.open(folder, os.O_RDONLY)
     try:
         fcntl.flock(fd, how)
