@@ -45,6 +45,10 @@ AS_WRITTEN = [
     "2*3*4 and 2**3**4 and (a+b)**2 + (c)**2",
     "*.log or app.* and **/*.py or src/** and *old*.txt",
     "count(*) and sum(*), find -name '*test*'",
+    "*args and **kwargs, char* p",
+    "**Pass *args**",
+    "rm *.log *.tmp",
+    "*/5 * * * *",
     "key=***, token=***.",
     "* * * * *",
     "* * * * * /bin/job",
@@ -87,6 +91,13 @@ def test_formatting_that_is_meant_still_works():
     text += "\n\n---\n> said\n\n- a\n* b"
     tags = " ".join(re.findall(r"<(\w+)", to_html(text)))
     assert tags == "p strong em em strong em strong s strong hr blockquote p ul li ul li"
+
+
+def test_emphasis_may_share_its_stars_with_bold_or_stand_beside_a_stray_star():
+    assert to_html("***a** b* and **c *d*** take *args, **kwargs or ~~**e**~~") == (
+        "<p><em><strong>a</strong> b</em> and <strong>c <em>d</em></strong> "
+        "take *args, **kwargs or <s><strong>e</strong></s></p>\n"
+    )
 
 
 def test_slack_gets_its_marks_inside_code():

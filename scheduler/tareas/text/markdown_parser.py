@@ -5,6 +5,7 @@ Models write paths, globs, sums, cron lines and diffs outside code spans, whose 
 
 import re
 from collections.abc import Callable, Mapping
+from itertools import pairwise
 from unicodedata import east_asian_width
 from urllib.parse import unquote
 
@@ -61,6 +62,7 @@ class Parser(MarkdownIt):
         blocks.before("table", "count", self._count, {"alt": _INTERRUPTS})
         self.inline.ruler.before("text", "count", self._count)
         self.inline.ruler.at("emphasis", _emphasis)
+        self.inline.ruler2.after("balance_pairs", "whole_runs", _whole_runs)
 
     def tokens(self) -> list[Token]:
         """Empty if the text cannot be read whole, in a time that is linear in its length."""
@@ -118,6 +120,18 @@ def _emphasis(state: StateInline, silent: bool) -> bool:
         delimiter.open &= stars <= 3 and (opens or _is_unspaced(before))
         delimiter.close &= stars <= 3 and (closes or _is_unspaced(after[0])) and before not in "/\\=(["
     return True
+
+
+def _whole_runs(state: StateInline) -> None:
+    """Where a pair would take only some of the stars of a "**", the paragraph's stars are not marks."""
+    for delimiters in (state.delimiters, *(meta["delimiters"] for meta in state.tokens_meta if meta)):
+        closers = {each.end for each in delimiters}
+        stars = [(each, each.end >= 0 or at in closers) for at, each in enumerate(delimiters) if each.length]
+        if any(
+            a.token + 1 == b.token and a_pairs != b_pairs for (a, a_pairs), (b, b_pairs) in pairwise(stars)
+        ):
+            for star, _ in stars:
+                star.end = -1
 
 
 def _is_unspaced(character: str) -> bool:
