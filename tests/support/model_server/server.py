@@ -35,6 +35,8 @@ class ModelServer(ThreadingHTTPServer):
         """Whether it stands by an answer that it is asked about. A test of that question turns this off."""
         self.confirmed: list[Request] = []
         """The questions that it so answered. They take no scripted reply, and are not in `requests`."""
+        self.loaded: dict[str, int] = {}
+        """The window of each model that Ollama's /api/ps lists."""
         self.connections: set[socket.socket] = set()
         self.closing = threading.Event()
         self._queue: deque[Scripted] = deque()
@@ -66,6 +68,7 @@ class ModelServer(ThreadingHTTPServer):
     def reset(self) -> None:
         self.requests.clear()
         self.confirmed.clear()
+        self.loaded.clear()
         self.confirms = True
         self._queue.clear()
         self._respond = None
@@ -106,6 +109,17 @@ class _Handler(BaseHTTPRequestHandler):
     def finish(self) -> None:
         with suppress(ConnectionError):
             super().finish()
+
+    def do_GET(self) -> None:
+        if self.path != "/api/ps" or not self.server.loaded:
+            self.send_error(404)
+            return
+        loaded = self.server.loaded.items()
+        body = json.dumps({"models": [{"name": n, "model": n, "context_length": w} for n, w in loaded]})
+        self.send_response_only(200)
+        self.send_header("content-length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body.encode())
 
     def do_POST(self) -> None:
         length = int(self.headers["content-length"])

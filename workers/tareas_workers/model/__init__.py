@@ -17,6 +17,7 @@ from tareas_workers.model.conversation import (
     UsageLimitError,
 )
 from tareas_workers.model.images import Image
+from tareas_workers.model.ollama import loaded_window
 
 __all__ = [
     "Call",
@@ -34,5 +35,6 @@ __all__ = [
     "UsageLimitError",
     "ask",
     "is_hosted",
+    "loaded_window",
     "warm",
 ]

@@ -55,6 +55,11 @@ def _value(variable: str) -> str:
     return os.environ.get(variable, "").strip()
 
 
+def is_ollama(model: str) -> bool:
+    provider = model.partition(":")[0]
+    return provider == "ollama" or (provider in _OPEN_FORMATS and ":11434" in access_to(model).url)
+
+
 def is_hosted(model: str) -> bool:
     """Whether a service runs the model, which refuses a long prompt and never cuts it."""
     provider, _, name = model.partition(":")
@@ -62,6 +67,6 @@ def is_hosted(model: str) -> bool:
         return True
     url = access_to(model).url
     # Ollama's docs suggest copying a model to such a name.
-    if provider != "ollama" and ":11434" not in url and _CLOSED_MODEL.match(name):
+    if not is_ollama(model) and _CLOSED_MODEL.match(name):
         return True
     return any(names.public_url and url.startswith(names.public_url) for names in VARIABLES.values())

@@ -10,7 +10,15 @@ from tareas_workers.engines.builtin import shortening, token_counts
 from tareas_workers.engines.builtin.shortening import Cuts, size_of
 from tareas_workers.engines.builtin.stored_reply import Asked
 from tareas_workers.engines.builtin.token_counts import Count
-from tareas_workers.model import ImagesRefusedError, ModelCall, Reply, TooLongError, ask, is_hosted
+from tareas_workers.model import (
+    ImagesRefusedError,
+    ModelCall,
+    Reply,
+    TooLongError,
+    ask,
+    is_hosted,
+    loaded_window,
+)
 from tareas_workers.runs.attempt import Attempt
 
 _NOT_CONFIGURED = ModelTable()
@@ -92,16 +100,20 @@ def ask_within_window(
             )
             if count and token_counts.counts_only_the_new(request, reply.usage, count):
                 count = replace(count, only_the_new=True)
-            if is_hosted(model) or not token_counts.was_cut(request, reply.usage, count, window):
+            told = loaded_window(model, attempt.lease.stopped)
+            learned = told or learned
+            if told and token_counts.overflowed(request, reply.usage, count, told):
+                cause = f"The request outgrew the {told:,} tokens that Ollama gives {model}"
+            elif not is_hosted(model) and token_counts.was_cut(request, reply.usage, count, window):
+                read = reply.usage.input_tokens
+                cause = f"{model} read only {read:,} tokens of about {tokens(cuts):,}"
+                cause += ", so its server cut the prompt"
+            else:
                 only_the_new = bool(count and count.only_the_new)
                 asked = Asked(model, size_of(request), dict(cuts), learned, only_the_new, question.last.limit)
                 return reply, replace(asked, without_images=question.without_images)
             attempt.charge(reply.usage)
-            read = reply.usage.input_tokens
-            learned = token_counts.window_behind(read, count)
-            cause = (
-                f"{model} read only {read:,} tokens of about {tokens(cuts):,}, so its server cut the prompt"
-            )
+            learned = told or token_counts.window_behind(reply.usage.input_tokens, count)
         except ImagesRefusedError:
             question = replace(question, without_images=True)
             continue
@@ -117,5 +129,5 @@ def ask_within_window(
 def _remedy(model: str) -> str:
     return (
         "Nothing more can be shortened. Shorten the prompt, offer fewer tools, or give the model a larger "
-        f'context window (OLLAMA_CONTEXT_LENGTH on Ollama) and set context_tokens under [models."{model}"]'
+        f'context window (OLLAMA_CONTEXT_LENGTH on Ollama) and raise any context_tokens of [models."{model}"]'
     )

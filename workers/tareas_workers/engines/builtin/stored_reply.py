@@ -37,7 +37,7 @@ class Asked:
     cuts: dict[int, int] = field(default_factory=dict)
     """The characters left of each result, by the number of its turn. 0 is the background."""
     window: int | None = None
-    """The model's context window in tokens, once it has proved too small."""
+    """The model's context window in tokens, once its server has told it or it has proved too small."""
     counts_only_the_new: bool = False
     limit: Limit | None = None
     """The limit for which this was the last call."""

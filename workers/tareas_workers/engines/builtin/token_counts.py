@@ -11,7 +11,9 @@ _SMALLEST_WINDOW = 2048
 # A margin for tokenizers that need even fewer tokens than our lowest estimate.
 _SLACK = 0.75
 _PIECE = re.compile(r"\w+|[^\w\s]+")
-_SMALL_PIECE = re.compile(r"[A-Za-z]+|\S|\n")
+_SMALL_PIECE = re.compile(r"[A-Z]?[a-z]{1,6}|\S|\n| (?=\d)")
+# What a template puts around a reply and its results.
+_TOKENS_AROUND_A_TURN = 50
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,24 @@ def counts_only_the_new(request: ModelCall, usage: Usage, last: Count | None) ->
     new = ModelCall("", "", request.turns, ())
     most = (size_of(new) + size_of(_frame(request)) / 2) / _BYTES_A_TOKEN
     return usage.input_tokens < most and _SLACK * _fewest(new) <= usage.input_tokens
+
+
+def overflowed(request: ModelCall, usage: Usage, last: Count | None, window: int) -> bool:
+    """Whether Ollama may have cut the request to the window that it has told."""
+    if usage.input_tokens >= window - 1:
+        return True
+    if not request.turns:
+        # Newer versions keep the first four or five tokens, and half of the rest of the window.
+        return 2 <= usage.input_tokens - window // 2 <= 3 and _most(request) > _SLACK * window
+    # It drops whole messages, the task first, and the count of the rest can look like any other. So the
+    # newest turn, which the server has not counted before, must fit at the most that it can take.
+    turn = request.turns[-1]
+    newest = ModelCall("", "", [replace(turn, images={})], ())
+    results = ModelCall("", "".join([*turn.results, turn.remark]), (), ())
+    # Only the reply's own count includes its reasoning, which templates drop once a remark follows.
+    said = _most(newest) - _most(results) if turn.remark else turn.reply.usage.output_tokens
+    before = estimate(size_of(request) - size_of(newest), last)
+    return before + said + _most(results) / _SLACK + _TOKENS_AROUND_A_TURN > window
 
 
 def was_cut(request: ModelCall, usage: Usage, last: Count | None, window: int | None) -> bool:
@@ -96,7 +116,7 @@ def _frame(request: ModelCall) -> ModelCall:
 
 
 def _most(request: ModelCall) -> int:
-    """Many tokenizers take each digit by itself."""
+    """Many tokenizers take each digit by itself, and all break up what is not a word."""
     return sum(len(_SMALL_PIECE.findall(text)) for text in texts_of(request))
 
 

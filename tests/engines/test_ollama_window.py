@@ -1,0 +1,63 @@
+"""With no `context_tokens`, no answer counts that Ollama gave to a request that it had cut."""
+
+import json
+import re
+
+import pytest
+
+from tests.support.model_server import terminal, text
+
+pytestmark = pytest.mark.parametrize("database", ["sqlite"])
+
+MODEL = "ollama:Small"
+
+
+def count(*parts):
+    """Each digit and each line break is a token, as for Qwen."""
+    words, digits = re.subn(r"\d|\\n", "", json.dumps(parts))
+    return len(words) // 4 + digits
+
+
+def ollama(model, window, commands=(), cut_to=lambda window: window):
+    """Cuts as Ollama's server/prompt.go does: the oldest messages but the system's, and then tokens."""
+    model.loaded.update({"other:latest": 131_072, "small:latest": window})
+
+    def respond(request):
+        system, *messages = request.body["messages"]
+        sizes = [count(system, request.body["tools"], messages[at:]) for at in range(len(messages))]
+        read = next((size for size in sizes if size <= window), cut_to(window))
+        if sizes[0] > window:
+            return text("What task?", tokens=(read, 5))
+        if request.turn < len(commands):
+            return terminal(commands[request.turn], tokens=(read, 20))
+        return text("Read.", tokens=(read, 5))
+
+    model.respond_with(respond)
+
+
+@pytest.mark.parametrize(
+    "cut_to",
+    [lambda window: window, lambda window: window - 1, lambda window: window - (window - 5) // 2],
+    ids=["to the window", "to one less", "to half"],
+)
+def test_a_task_that_is_too_long_fails_with_the_window_and_the_remedy(bench, model, cut_to):
+    ollama(model, 6000, cut_to=cut_to)
+    run = bench.work(bench.create("Check one more thing. " * 950, model=MODEL))
+    assert (run.status, run.output, len(model.requests)) == ("failed", None, 1)
+    assert "outgrew the 6,000 tokens" in run.reason and "OLLAMA_CONTEXT_LENGTH" in run.reason
+
+
+@pytest.mark.parametrize(
+    "command", ["yes 'one more line of it' | head -c 12000", "seq 1000 1500"], ids=["prose", "numbers"]
+)
+def test_a_result_never_pushes_the_task_out(bench, model, command):
+    ollama(model, 6000, [command])
+    run = bench.work(bench.create("Check one more thing. " * 450, model=MODEL, trusted=True))
+    assert (run.status, run.output) == ("succeeded", "Read.")
+    assert "Shortened to fit the context window" in model.requests[-1].results[0]
+
+
+def test_what_fits_is_sent_whole_and_once(bench, model):
+    ollama(model, 6000, ["seq 100", "yes 'one more line' | head -c 3000"])
+    run = bench.work(bench.create(model=MODEL, trusted=True))
+    assert (run.output, run.reason, len(model.requests)) == ("Read.", None, 3)
