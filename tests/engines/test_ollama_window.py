@@ -48,7 +48,7 @@ def test_a_task_that_is_too_long_fails_with_the_window_and_the_remedy(bench, mod
 
 
 @pytest.mark.parametrize(
-    "command", ["yes 'one more line of it' | head -c 12000", "seq 1000 1500"], ids=["prose", "numbers"]
+    "command", ["yes 'one more line of it' | head -c 12000", "seq 1000 1650"], ids=["prose", "numbers"]
 )
 def test_a_result_never_pushes_the_task_out(bench, model, command):
     ollama(model, 6000, [command])
