@@ -21,7 +21,7 @@ from tareas.task.stored_options import read_options
 from tareas.text import clip, counted
 from tareas.text.masking import Mask
 from tareas_workers import engines
-from tareas_workers.effects import waits, watching
+from tareas_workers.effects import handed_on, waits, watching
 from tareas_workers.effects.commands import PRECHECK, Commands, brief, fault_in, printed
 from tareas_workers.effects.writes import Writes
 from tareas_workers.engines import silence
@@ -199,17 +199,25 @@ def _precheck(attempt: Attempt, commands: Commands, command: str) -> str:
                 f"The precheck {step.error}, and exited with status 1: {brief(step)}\n{_HOW_TO_SKIP}",
                 printed(step),
             )
+        if handed_on.receive(attempt):
+            return ""
         if attempt.options.only_if_changed and not attempt.run.trial:
             watching.saw_nothing(attempt)
         reason = "The precheck found nothing to do (exit status 1)."
         raise Ended(Ending("skipped", reason, printed(step) or None, cause="precheck"))
     if fault := fault_in(step):
         raise failed(f"The precheck {fault}", printed(step))
+    handed_on.receive(attempt)
     return printed(step)
 
 
 def _compare(attempt: Attempt, commands: Commands) -> None:
-    found = commands.given.comparison = attempt.read(lambda tx: snapshots.comparison(tx, attempt.run.id))
+    found = None
+    if attempt.steps[PRECHECK].exit_code == 0:
+        found = attempt.read(lambda tx: snapshots.comparison(tx, attempt.run.id))
+    if found is None or handed_on.received(attempt):
+        found = handed_on.added_to(attempt, found)
+    commands.given.comparison = found
     if found.verdict == "unchanged":
         reason = "Nothing has changed: the precheck printed the same as at the last success."
         raise Ended(Ending("skipped", reason, cause="precheck"))

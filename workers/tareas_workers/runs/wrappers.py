@@ -10,6 +10,7 @@ Tag = Literal[
     "your_note",
     "precheck_output",
     "precheck_changes",
+    "earlier_precheck_output",
     "run_input",
     "earlier_conversation",
     "your_call",

@@ -1,6 +1,7 @@
 """Which waiting runs a later slot's precheck can show to be needless."""
 
 from tareas.operations.approvals.kinds import kind_of
+from tareas.operations.runs import kept_outputs
 from tareas.rules.looking import only_looks
 from tareas.store.approvals import approvals
 from tareas.store.engine.database import Transaction
@@ -28,10 +29,7 @@ def holds_items(tx: Transaction, run: StoredRun) -> bool:
 
     That precheck would find nothing next time though the work is still to do, and would use up newer items.
     """
-    printed = any(
-        step.kind == "precheck" and (step.output or "").strip() for step in steps.of_run(tx, run.id)
-    )
-    return printed and may_keep_marks(run)
+    return any(map(kept_outputs.holds_items, steps.of_run(tx, run.id)))
 
 
 def may_keep_marks(run: StoredRun) -> bool:

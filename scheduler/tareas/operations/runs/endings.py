@@ -8,7 +8,7 @@ from tareas.operations.approvals.kinds import kind_of
 from tareas.operations.context import Context
 from tareas.operations.definitions import pausing, run_limit
 from tareas.operations.notices import alert_policy, notices
-from tareas.operations.runs import following
+from tareas.operations.runs import following, kept_outputs
 from tareas.store.approvals import approvals, grants
 from tareas.store.engine.database import Transaction
 from tareas.store.ledger import daily_totals
@@ -42,7 +42,7 @@ def finish(
     ctx: Context, tx: Transaction, task: StoredTask | None, run: StoredRun, ending: Ending
 ) -> StoredRun:
     """The caller holds the task's lock."""
-    run = _close(tx, run, ending)
+    run = _close(tx, run, _settled(tx, run, ending) if task else ending)
     if run.trial:
         snapshots.drop(tx, run.id)
     elif task:
@@ -57,6 +57,12 @@ def finish(
     if task:
         _make_way(ctx, tx, task, run)
     return run
+
+
+def _settled(tx: Transaction, run: StoredRun, ending: Ending, *, replaced: bool = False) -> Ending:
+    found_nothing = ending.cause == "precheck"
+    is_kept = kept_outputs.settle(tx, run, ending.status, replaced=replaced, found_nothing=found_nothing)
+    return ending.remarking(kept_outputs.KEPT) if is_kept else ending
 
 
 def _withdraw_needless(ctx: Context, tx: Transaction, task: StoredTask, slot: StoredRun) -> None:
@@ -80,7 +86,7 @@ def make_way_for_another(
     ctx: Context, tx: Transaction, task: StoredTask, run: StoredRun, ending: Ending
 ) -> StoredRun:
     """Like `finish`, but it leaves releasing a held run, or removing a one-shot, to the other run's end."""
-    run = _close(tx, run, ending)
+    run = _close(tx, run, _settled(tx, run, ending, replaced=True))
     alert_policy.record(ctx, tx, task, run, None, None)
     return run
 

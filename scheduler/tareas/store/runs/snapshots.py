@@ -6,7 +6,7 @@ from sqlalchemy import ColumnElement, case, delete, exists, insert, select, upda
 
 from tareas.store.engine.database import Transaction
 from tareas.store.runs.runs import StoredRun
-from tareas.store.schema import runs, snapshots
+from tareas.store.schema import IS_KEPT, runs, snapshots
 
 
 class Comparison(NamedTuple):
@@ -53,7 +53,9 @@ def make_baseline(tx: Transaction, run: StoredRun) -> None:
 
     If an overlapping run has stored a newer baseline, keep that, or its changes would be reported twice.
     """
-    own, present = snapshots.c.run_id == run.id, _baseline_of(run.task_id)
+    # An unchanged one has no content. Its run went on only for an output that was kept.
+    own = (snapshots.c.run_id == run.id) & (snapshots.c.verdict != "unchanged")
+    present = _baseline_of(run.task_id)
     taken_at, standing = (
         tx.execute(select(snapshots.c.taken_at).where(which)).scalar() for which in (own, present)
     )
@@ -65,8 +67,8 @@ def make_baseline(tx: Transaction, run: StoredRun) -> None:
 
 
 def drop(tx: Transaction, run_id: str) -> None:
-    """Delete the run's snapshot, unless it has become the baseline."""
-    tx.execute(delete(snapshots).where(snapshots.c.run_id == run_id, ~snapshots.c.baseline))
+    """Delete the run's snapshot, unless it has become the baseline or marks a kept output."""
+    tx.execute(delete(snapshots).where(snapshots.c.run_id == run_id, ~snapshots.c.baseline, ~IS_KEPT))
 
 
 def forget_baseline(tx: Transaction, task_id: str) -> None:

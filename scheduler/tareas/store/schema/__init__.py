@@ -10,6 +10,6 @@ from tareas.store.schema.parts import metadata
 from tareas.store.schema.people_tables import people, read_marks, readers, server_logins, sessions
 from tareas.store.schema.run_tables import IS_RESULT, NO_TRIAL, inputs, runs
 from tareas.store.schema.service_tables import models, processes, requests, restores, troubles
-from tareas.store.schema.snapshot_tables import snapshots
+from tareas.store.schema.snapshot_tables import IS_KEPT, snapshots
 from tareas.store.schema.task_tables import finished_oneshots, removed_tasks, tasks
 from tareas.store.schema.webhook_tables import webhook_receipts

@@ -1,4 +1,4 @@
-"""What prechecks printed, for `only_if_changed`."""
+"""What prechecks printed, for `only_if_changed` and for later runs."""
 
 from sqlalchemy import Boolean, Column, LargeBinary, Table, Text
 
@@ -21,3 +21,7 @@ snapshots = Table(
     required("content", LargeBinary),
     index("snapshots_of_task", "task_id", "baseline"),
 )
+
+# Such a row outlasts its run, and only points to the output in that run's journal. Its `digest` is the id of
+# the run that was last given the output, and its `changes` the denied command that the output waits for.
+IS_KEPT = snapshots.c.verdict == "kept"

@@ -25,6 +25,7 @@ from sqlalchemy import (
 from tareas.store.engine.database import Transaction
 from tareas.store.engine.lookup import AnyRow, among
 from tareas.store.schema import (
+    IS_KEPT,
     approvals,
     daily_totals,
     deliveries,
@@ -73,6 +74,7 @@ def prune_runs(tx: Transaction, since: datetime | None, before: datetime, limit:
         runs.c.finished_at < before,
         *no_last_success,
         ~still_denies,
+        ~exists().where(snapshots.c.run_id == runs.c.id, IS_KEPT),
         ~among(tx, runs.c.id, _still_answered(tx)),
     )
     if since:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from tareas.config.idle_guards import uses_search
 from tareas.operations.runs.endings import Ending
 from tareas.text.masking import Mask
+from tareas_workers.effects import handed_on
 from tareas_workers.effects.commands import Commands
 from tareas_workers.engines.builtin import non_answers, sent, stored_reply, token_counts
 from tareas_workers.engines.builtin.context_window import Question
@@ -103,7 +104,7 @@ class _Agent:
         if self._attempt.options.verify and not run.message:
             return None
         given = self._commands.given.for_model().values()
-        texts = (run.message, self._precheck, *given)
+        texts = (run.message, self._precheck, *given, *(s.output for s in handed_on.received(self._attempt)))
         was_given_text = any(text and text.strip() for text in texts)
         was_given_text |= any(said.searches for said in [reply, *(turn.reply for turn in self._turns)])
         return doubt_about(toolbox.acts, toolbox.tries, self._turns, was_given_text=was_given_text)

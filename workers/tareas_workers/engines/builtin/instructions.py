@@ -21,7 +21,7 @@ from tareas.text.times import moment
 from tareas_workers.effects import guidance
 from tareas_workers.effects.commands import PRECHECK, Commands
 from tareas_workers.effects.given import CHANGES, CHANGES_VARIABLE, INPUT, INPUT_VARIABLE, Given
-from tareas_workers.engines.builtin import earlier_conversation
+from tareas_workers.engines.builtin import earlier_conversation, earlier_prechecks
 from tareas_workers.engines.builtin.stored_reply import Preamble
 from tareas_workers.network.secrets.keyring import Secret
 from tareas_workers.runs.attempt import Attempt
@@ -271,6 +271,7 @@ def _background(attempt: Attempt, given: Given, precheck: str | None) -> str:
     if task.last_result and task.last_result_at:
         parts.append(wrap("last_result", task.last_result, reported=_minute(task.last_result_at, zone)))
     parts += note
+    parts += earlier_prechecks.described(attempt)
     changed = given.comparison and given.comparison.verdict == "changed"
     if changed:
         parts += _readable("precheck_changes", CHANGES, texts[CHANGES].rstrip("\n"))

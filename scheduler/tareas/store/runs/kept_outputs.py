@@ -1,0 +1,60 @@
+"""The rows of `snapshots` that mark a finished run's precheck output as kept for a later run."""
+
+from sqlalchemy import delete, exists, insert, select, update
+
+from tareas.store.engine.database import Transaction
+from tareas.store.runs.runs import StoredRun
+from tareas.store.schema import IS_KEPT, approvals, runs, snapshots, steps
+
+_LENT_TO, _DENIED = snapshots.c.digest, snapshots.c.changes
+
+
+def keep(tx: Transaction, run: StoredRun, denied: str | None) -> None:
+    """It waits for as long as `denied` is denied to its task."""
+    tx.execute(delete(snapshots).where(snapshots.c.run_id == run.id))
+    row = {"run_id": run.id, "task_id": run.task_id, "baseline": False, "taken_at": tx.now}
+    tx.execute(
+        insert(snapshots), row | {"verdict": "kept", "digest": "", "changes": denied or "", "content": b""}
+    )
+
+
+def open_to(tx: Transaction, run: StoredRun, limit: int) -> list[str]:
+    """The ids of the runs whose output it may be given, oldest first."""
+    other = runs.alias()
+    in_use = exists().where(other.c.id == _LENT_TO, other.c.finished_at.is_(None))
+    still_denied = exists().where(
+        approvals.c.task_id == run.task_id, approvals.c.denied_until > tx.now, approvals.c.command == _DENIED
+    )
+    query = select(runs.c.id).join(snapshots, snapshots.c.run_id == runs.c.id)
+    query = query.where(snapshots.c.task_id == run.task_id, IS_KEPT, ~in_use, ~still_denied)
+    # A precheck may print its input, which must not reach a run that is trusted more.
+    if not run.from_webhook:
+        query = query.where(~runs.c.from_webhook)
+    if run.vouched:
+        query = query.where(runs.c.vouched)
+    return [*tx.execute(query.order_by(runs.c.seq).limit(limit)).scalars()]
+
+
+def lend(tx: Transaction, run_ids: list[str], to: StoredRun) -> None:
+    """No other run is given them until that one has ended."""
+    tx.execute(update(snapshots).where(snapshots.c.run_id.in_(run_ids), IS_KEPT).values({_LENT_TO: to.id}))
+
+
+def take_back(tx: Transaction, run: StoredRun, denied: str | None) -> None:
+    lent = (snapshots.c.task_id == run.task_id, IS_KEPT, snapshots.c.digest == run.id)
+    tx.execute(update(snapshots).where(*lent).values({_LENT_TO: "", _DENIED: denied or ""}))
+
+
+def drop_lent(tx: Transaction, run: StoredRun) -> None:
+    tx.execute(
+        delete(snapshots).where(snapshots.c.task_id == run.task_id, IS_KEPT, snapshots.c.digest == run.id)
+    )
+
+
+def still_denied_in(tx: Transaction, run: StoredRun) -> str | None:
+    """Something that the run was denied, and that is denied for a time."""
+    denied = select(steps.c.text).where(steps.c.run_id == run.id, steps.c.status == "denied")
+    query = select(approvals.c.command).where(
+        approvals.c.task_id == run.task_id, approvals.c.denied_until > tx.now, approvals.c.command.in_(denied)
+    )
+    return tx.execute(query.order_by(approvals.c.denied_until.desc()).limit(1)).scalar()
