@@ -49,6 +49,17 @@ run = grant("Agent")
 wait(lambda: any("second" in request.command for request in scheduler.approvals()))
 print(json.dumps({"run": str(run.id), "grants": sorted(str(each.id) for each in scheduler.grants())}))
 """
+GO_BACK = """
+import json, time, tareas
+scheduler = tareas.Scheduler.from_config()
+found = {"tasks": [task.status for task in scheduler.list()], "requests": len(scheduler.approvals())}
+found["parked"] = scheduler.runs("Agent")[0].status
+scheduler.resume("Script")
+run = scheduler.run("Script")
+while scheduler.get_run(run).status != "succeeded":
+    time.sleep(0.1)
+print(json.dumps(found | {"resumed": scheduler.get_run(run).output}))
+"""
 
 
 @pytest.fixture(scope="module", params=["9e4f15a", "791728f"])
@@ -116,3 +127,10 @@ def test_an_upgrade_waits_for_the_old_release_and_keeps_everything(cluster, mode
         [copy] = cluster.home.glob("tareas.db.format-*")
         back = cluster.env | release | {"TAREAS_DATABASE_URL": f"sqlite:///{copy}"}
         assert b"Agent" in subprocess.check_output(listing, env=back)
+        assert new.terminate() == 0
+        cluster.env |= back | running.own_ports()
+        (cluster.folder / "old-up.log").unlink()
+        start(cluster, release, "up").wait_for_log("Tareas is up")
+        after = json.loads(subprocess.check_output([sys.executable, "-c", GO_BACK], env=back, timeout=120))
+        assert after == {"tasks": ["paused"] * 3, "requests": 0, "parked": "cancelled", "resumed": "granted"}
+        assert (work / "log").read_text() == "first\nsecond\nfirst\n"

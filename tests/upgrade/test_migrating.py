@@ -12,9 +12,11 @@ from tareas import TareasError
 from tareas.config import load_settings
 from tareas.operations.context import Context, local_actor
 from tareas.operations.health import health, status
+from tareas.operations.transfer import after_restore
 from tareas.store import migrate
 from tareas.store.engine.database import Database
-from tests.store.test_released import FOLDER, restore
+from tareas.store.upkeep import upgrade_copy
+from tests.store.test_released import FOLDER, RELEASED, restore
 from tests.support.servers import wait_for
 
 on_sqlite = pytest.mark.parametrize("database", ["sqlite"])
@@ -106,6 +108,30 @@ def test_a_private_copy_is_kept_first_and_without_one_nothing_is_migrated(old):
         assert migrate.revision(tx.connection) == "0001"
         assert tx.connection.exec_driver_sql("SELECT count(*) FROM grants").scalar() == 1
     assert sql(old, "PRAGMA auto_vacuum") == 2
+
+
+@on_sqlite
+def test_the_copy_holds_nothing_that_could_run_again(old):
+    old.migrate()
+    [copy] = old.settings.home.glob("old.db*")
+    with closing(sqlite3.connect(copy)) as kept:
+        assert set(kept.execute("SELECT status, next_run_at FROM scheduled_tasks")) == {("paused", None)}
+        assert set(kept.execute("SELECT status FROM runs")) == {("succeeded",), ("cancelled",)}
+        assert set(kept.execute("SELECT status FROM approvals")) == {("approved",), ("cancelled",)}
+    assert sql(old, "SELECT count(*) FROM runs WHERE status = 'waiting'") == 1
+
+
+@on_sqlite
+@pytest.mark.parametrize("dump", RELEASED[-2:], ids=lambda dump: dump.stem)
+def test_a_copy_of_a_later_format_is_held_as_that_release_would_after_a_restore(bench, dump):
+    restore(f"sqlite:///{bench.home}/tareas.db", dump)
+    with closing(sqlite3.connect(bench.home / "tareas.db")) as copy:
+        upgrade_copy.hold(copy)
+    assert {task.status for task in bench.scheduler.list()} == {"paused"}
+    assert [run.status for run in bench.scheduler.runs()] == ["cancelled", "succeeded"]
+    waiting = [task.name for task in after_restore.resume_repeating(bench.ctx).waiting]
+    assert waiting == (["Parked"] if dump.stem >= "0015" else [])
+    assert bench.scheduler.resume("Parked").next_run_at
 
 
 @on_sqlite

@@ -16,7 +16,7 @@ from tareas.errors import UnavailableError
 from tareas.store.engine.backend import first_line
 from tareas.store.engine.database import Database, Purpose, Transaction
 from tareas.store.engine.format_check import VERSION_TABLE, FormatError, newer_format
-from tareas.store.upkeep import older_processes, sqlite_space
+from tareas.store.upkeep import older_processes, sqlite_space, upgrade_copy
 
 HEAD = "0035"
 # A new process that starts at the same moment has a SQLite file open briefly.
@@ -147,6 +147,7 @@ def _copy(file: Path, copy: Path) -> None:
         draft.touch(0o600)
         with closing(sqlite3.connect(file)) as source, closing(sqlite3.connect(draft)) as target:
             source.backup(target)
+            upgrade_copy.hold(target)
         draft.replace(copy)
     except (OSError, sqlite3.Error) as error:
         cause = error.strerror if isinstance(error, OSError) else first_line(error)
