@@ -15,7 +15,7 @@ def test_a_person_is_added_edited_and_removed_and_the_audit_trail_says_so(cli):
         False,
     )
     assert cli.out("people", "list").split()[4:] == ["Ana", "admin", "42"]
-    assert cli.json("people", "remove", "ANA") == listed
+    assert cli.json("people", "remove", "ANA") == listed | {"grants": []}
     assert [(event["action"], event["detail"]) for event in reversed(cli.json("audit"))] == [
         ("person added", "Ana: role viewer, telegram 42, slack U01AB"),
         ("person edited", "Ana: role from viewer to admin, slack from U01AB to none"),

@@ -2,12 +2,14 @@ from typing import Annotated
 
 import typer
 
+from tareas.cli.output.grant_lines import grant_line
 from tareas.cli.output.tables import table
 from tareas.cli.session import ConfigOption, JsonOption, opened
 from tareas.console.output import print_json, print_json_array, say
 from tareas.errors import InputError
 from tareas.operations.people import people
 from tareas.operations.people.people import SavedPerson
+from tareas.text import counted
 
 _ROLE = typer.Option(
     "--role",
@@ -89,13 +91,17 @@ def edit(
 
 
 def remove(name: Name, as_json: JsonOption = False, config: ConfigOption = None) -> None:
-    """Remove a person. Their token and logins end at once."""
+    """Remove a person. Their token, their logins and the grants that they gave end at once."""
     with opened(config) as ctx:
         person = people.remove(ctx, name)
     if as_json:
         print_json(person)
     else:
-        say(f'Removed "{person.name}". Their token and logins have ended. Grants that they made stay.')
+        say(f'Removed "{person.name}". Their token and logins have ended.')
+        if person.grants:
+            say(f"Revoked {counted(len(person.grants), 'grant')} that they gave. These will ask again:")
+        for grant in person.grants:
+            say(f"  {grant_line(grant)}")
 
 
 def _report(verb: str, person: SavedPerson, url: str, as_json: bool) -> None:

@@ -19,7 +19,7 @@ from tareas.store.approvals import approvals, grants
 from tareas.store.engine.database import Transaction
 from tareas.store.ledger import audit
 from tareas.store.runs.runs import StoredRun
-from tareas.store.tasks import tasks
+from tareas.store.tasks import removed_tasks, tasks
 from tareas.store.tasks.tasks import StoredTask
 from tareas.task.definition import grant_scope
 from tareas.text import clip, quoted
@@ -137,6 +137,26 @@ def undo(ctx: Context, approval_reference: str) -> Approval:
         for grant in still_granted(tx, approval):
             _revoke(ctx, tx, grant)
         return approval
+
+
+def revoke_those_of(ctx: Context, tx: Transaction, name: str) -> list[Grant]:
+    """Revoke the grants that one person gave, through whichever interface."""
+
+    def is_theirs(created_by: str) -> bool:
+        # `decider` puts the interface in brackets, which no name can hold.
+        return created_by.partition(" (")[0] == name
+
+    def theirs() -> list[Grant]:
+        return [grant for grant in grants.all_live(tx) if is_theirs(grant.created_by)]
+
+    for task_id in sorted({grant.task_id for grant in theirs()}):
+        tasks.lock(tx, task_id)
+    # Someone else may have revoked or renewed one while this waited for the locks.
+    ended = theirs()
+    for grant in ended:
+        _revoke(ctx, tx, grant)
+    removed_tasks.drop_grants(tx, is_theirs)
+    return ended
 
 
 def _revoke(ctx: Context, tx: Transaction, grant: Grant) -> None:

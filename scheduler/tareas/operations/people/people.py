@@ -8,9 +8,11 @@ from typing import Any
 from pydantic import Field
 
 from tareas.errors import ConflictError, InputError, NotFoundError
+from tareas.operations.approvals import granting
 from tareas.operations.context import Context
 from tareas.operations.people import person_fields
 from tareas.operations.permissions import Permission
+from tareas.records import Grant
 from tareas.store.engine.database import Purpose, Transaction
 from tareas.store.people import people
 from tareas.store.people.people import Person as Person
@@ -23,6 +25,10 @@ _CHAT_IDS = {"telegram": person_fields.telegram, "slack": person_fields.slack}
 
 class SavedPerson(Person):
     token: str | None = Field(description="A new token, shown this once; null when it has not changed.")
+
+
+class RemovedPerson(Person):
+    grants: list[Grant] = Field(description="The grants that they gave, which have ended with them.")
 
 
 def listing(ctx: Context) -> list[Person]:
@@ -69,14 +75,15 @@ def edit(ctx: Context, name: str, changes: Mapping[str, Any], *, new_token: bool
     return SavedPerson(**vars(person) | values, token=token)
 
 
-def remove(ctx: Context, name: str) -> Person:
-    """What they decided and granted stays, under their name."""
+def remove(ctx: Context, name: str) -> RemovedPerson:
+    """The grants that they gave end. What they decided stays, under their name."""
     ctx.require(Permission.MANAGE_PEOPLE)
     with ctx.db.write() as tx:
         person = _find(_lock(tx), name)
         people.remove(tx, person.name)
         _audit(ctx, tx, "removed", person.name, [f"role {person.role}"])
-    return person
+        ended = granting.revoke_those_of(ctx, tx, person.name)
+    return RemovedPerson(**vars(person), grants=ended)
 
 
 def with_token(ctx: Context, token: str) -> Person | None:

@@ -85,6 +85,10 @@ def listing(tx: Transaction, *, task_id: str | None, limit: int, cursor: str | N
     return page(tx, query, grants.c.seq, _grant, limit=limit, cursor=cursor)
 
 
+def all_live(tx: Transaction) -> list[Grant]:
+    return [_grant(row) for row in tx.execute(_ALL.where(_live(tx)).order_by(grants.c.seq))]
+
+
 def move_to_scope(tx: Transaction, task_id: str, old: str, new: str) -> None:
     tx.execute(update(grants).where(grants.c.task_id == task_id, grants.c.scope == old).values(scope=new))
 

@@ -4,7 +4,7 @@ A task's whole row is kept as JSON, so a column that is added to `scheduled_task
 """
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
@@ -105,6 +105,27 @@ def keep_from_now(tx: Transaction, name: str) -> None:
     """For a finished one-shot that has left the config file, and may still return to it."""
     named = (removed_tasks.c.name == name, removed_tasks.c.finished, removed_tasks.c.file.is_not(None))
     tx.execute(update(removed_tasks).where(*named).values(removed_at=tx.now))
+
+
+def drop_grants(tx: Transaction, given_by: Callable[[str], bool]) -> None:
+    """A task that returns to the config file would bring them back. `given_by` gets each `created_by`."""
+    query = select(removed_tasks.c.id, removed_tasks.c.content)
+    for row in tx.execute(query.where(removed_tasks.c.content.contains('"created_by"'))).all():
+        content = json.loads(row.content)
+        kept = [grant for grant in content["grants"] if not given_by(grant["created_by"])]
+        if kept != content["grants"]:
+            _write(tx, row.id, content | {"grants": kept})
+
+
+def disallow(tx: Transaction, task_id: str) -> None:
+    """It would come back without trust, grants or a webhook."""
+    found = tx.execute(select(removed_tasks.c.content).where(removed_tasks.c.id == task_id)).scalar_one()
+    ended = {"trusted": False, "webhook_secret": None, "webhook_events": None, "webhook_trust_input": False}
+    _write(tx, task_id, {"task": json.loads(found)["task"] | ended, "grants": []})
+
+
+def _write(tx: Transaction, task_id: str, content: dict[str, Any]) -> None:
+    tx.execute(update(removed_tasks).where(removed_tasks.c.id == task_id).values(content=json.dumps(content)))
 
 
 def _has(tx: Transaction, key: str, value: object) -> bool:

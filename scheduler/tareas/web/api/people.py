@@ -4,7 +4,7 @@ from fastapi import APIRouter, Path
 from pydantic import Field
 
 from tareas.operations.people import people
-from tareas.operations.people.people import Person, SavedPerson
+from tareas.operations.people.people import Person, RemovedPerson, SavedPerson
 from tareas.operations.permissions import Permission
 from tareas.records import Page, PersonRole
 from tareas.web.api.inputs import Body, Ctx, StrictBody, checked, needs, takes
@@ -60,6 +60,6 @@ def edit_person(ctx: Ctx, name: Name, body: Body) -> SavedPerson:
 
 
 @router.delete("/{name}")
-def remove_person(ctx: Ctx, name: Name) -> Person:
-    """Removes the person. Their token and logins end at once."""
+def remove_person(ctx: Ctx, name: Name) -> RemovedPerson:
+    """Removes the person. Their token, their logins and the grants that they gave end at once."""
     return people.remove(ctx, name)
