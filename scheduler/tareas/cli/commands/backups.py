@@ -4,11 +4,12 @@ from typing import Annotated
 
 import typer
 
+from tareas.cli.output.grant_lines import grant_line
 from tareas.cli.session import ConfigOption, JsonOption, opened
 from tareas.console.output import print_json, say
 from tareas.operations.transfer import backups
 from tareas.operations.transfer.after_restore import Waiting
-from tareas.operations.transfer.backups import Backup
+from tareas.operations.transfer.backups import Allowed, Backup
 from tareas.text import counted, quoted, short
 
 _MOST_NAMED = 20
@@ -31,24 +32,56 @@ def backup_command(
 
 def restore_command(
     file: Annotated[str, typer.Argument(metavar="FILE", help="A file that `tareas backup` wrote.")],
+    replace: Annotated[
+        bool,
+        typer.Option(
+            "--replace", help="Replace a database that has rows. What it no longer allows stays so."
+        ),
+    ] = False,
     as_json: JsonOption = False,
     config: ConfigOption = None,
 ) -> None:
-    """Load a backup into an empty SQLite or PostgreSQL database."""
+    """Load a backup into a SQLite or PostgreSQL database."""
     with opened(config, point_out=True, migrate=False) as ctx:
-        loaded = backups.restore(ctx, file)
+        loaded = backups.restore(ctx, file, replace=replace)
     if as_json:
         print_json(loaded)
     else:
         say(f"Restored {_contents(loaded)} into {ctx.db.label}.", "green")
+        if loaded.kept:
+            say(f"The database that it replaced is kept in {loaded.kept}.")
+        if loaded.ended:
+            say("People, their tokens and webhooks' secrets stay as they were before the restore.")
+            _say_allowed("These had ended since the backup, and have not come back:", loaded.ended)
+        elif _say_allowed(
+            "These are back, even if they were ended or replaced after the backup:", loaded.allowed
+        ):
+            say("End any that should not be, before you start Tareas:", "yellow")
+            say("  tareas people remove NAME, or tareas people edit NAME --new-token")
+            say("  tareas revoke GRANT")
+            say("  tareas edit TASK --no-trusted")
+            say("  tareas webhook TASK --rotate, or --remove")
         _say_what_waits(loaded.waiting)
+
+
+def _say_allowed(heading: str, allowed: Allowed) -> bool:
+    """Every one, since each is for the owner to judge. Returns whether there was any."""
+    lines = [f"Person {quoted(person.name)}, {person.role}" for person in allowed.people]
+    lines += map(grant_line, allowed.grants)
+    lines += [f"Trust of {quoted(task.name)}" for task in allowed.trusted]
+    lines += [f"Webhook of {quoted(task.name)}" for task in allowed.webhooks]
+    if lines:
+        say(heading, "yellow")
+    for line in lines:
+        say(f"  {line}")
+    return bool(lines)
 
 
 def _say_what_waits(waiting: Waiting) -> None:
     if not (waiting.tasks or waiting.requests):
-        say("Nothing was under way or has fallen due since the backup, so nothing waits for you.")
+        say("Nothing was under way or has fallen due since the backup, so no task was paused.")
         return
-    say("What may already have run after the backup waits for you. Check whether it did.", "yellow")
+    say("What may have run or changed after the backup waits for you. Check whether it did.", "yellow")
     if waiting.tasks:
         say(f"Paused {counted(len(waiting.tasks), 'task')}:")
         for task in waiting.tasks[:_MOST_NAMED]:

@@ -126,7 +126,10 @@ def _resume_restored(as_json: bool, config: ConfigOption) -> None:
         return
     say(f"Resumed {counted(len(done.resumed), 'task')}.")
     if done.waiting:
-        say(f"Left {counted(len(done.waiting), 'task')} paused, where resuming could repeat a run.", "yellow")
+        say(
+            f"Left {counted(len(done.waiting), 'task')} paused, to repeat no run and undo no change.",
+            "yellow",
+        )
         say("  Check each of: tareas list --state attention")
 
 

@@ -13,10 +13,12 @@ from tareas.store.engine.database import Transaction
 from tareas.store.ledger import audit
 from tareas.store.runs import runs, steps
 from tareas.store.tasks import tasks
-from tareas.store.upkeep import restores
+from tareas.store.upkeep import allowances, restores
+from tareas.store.upkeep.allowances import Allowed, Present
 from tareas.store.upkeep.restores import PausedTask
+from tareas.text import clip
 
-WHY_PAUSED = "A restore paused it, since it may have run after the backup. Check that, and then resume it."
+WHY_PAUSED = "A restore paused it, since it may have run or changed after the backup. Check, and resume it."
 _WHY_HELD = "It may have run after the backup. Resume its task to let it go on, or cancel it."
 _WHY_CANCELLED = "A restore cancelled it, since it may have run after the backup. Ask again if it did not."
 _WHY_ASKED = "This request was restored from a backup, and may already have been answered and carried out."
@@ -31,6 +33,35 @@ class Waiting(Record):
 class Resumed(Record):
     resumed: list[PausedTask]
     waiting: list[PausedTask]
+
+
+def allow_no_more(ctx: Context, tx: Transaction, present: Present) -> Allowed | None:
+    """Ends what the backup allows and the replaced database did not, and returns that. Call before `hold`."""
+    if not allowances.share_a_past(tx, present):
+        return None
+    before = allowances.allowed(tx)
+    allowances.keep_people(tx, present)
+    allowances.limit_grants(tx, present)
+    for task in allowances.limit_tasks(tx, present):
+        ctx.audit(tx, restores.ROLLED_BACK, task.id, task.name, "It was changed after the backup.")
+    after = allowances.allowed(tx)
+    names, granted = {person.name for person in after.people}, {grant.id for grant in after.grants}
+    trusted, hooked = {task.id for task in after.trusted}, {task.id for task in after.webhooks}
+    ended = Allowed(
+        people=[person for person in before.people if person.name not in names],
+        grants=[grant for grant in before.grants if grant.id not in granted],
+        trusted=[task for task in before.trusted if task.id not in trusted],
+        webhooks=[task for task in before.webhooks if task.id not in hooked],
+    )
+    # The events that told of this were in the replaced audit trail.
+    for person in ended.people:
+        ctx.audit(tx, "person removed", "", "", f"{person.name}: role {person.role}")
+    for grant in ended.grants:
+        ctx.audit(tx, "revoked", grant.task_id, grant.task_name, clip(grant.command, 4000))
+    for action, each in (("untrusted", ended.trusted), ("webhook removed", ended.webhooks)):
+        for task in each:
+            ctx.audit(tx, action, task.id, task.name)
+    return ended
 
 
 def hold(ctx: Context, tx: Transaction) -> Waiting:

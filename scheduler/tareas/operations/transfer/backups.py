@@ -1,4 +1,4 @@
-"""Writing the whole database to one file, and loading that into an empty database."""
+"""Writing the whole database to one file, and loading that into a database."""
 
 from pathlib import Path
 
@@ -8,7 +8,9 @@ from tareas.operations.context import Context
 from tareas.operations.permissions import Permission
 from tareas.operations.transfer import after_restore
 from tareas.records import Record
-from tareas.store.upkeep import backups
+from tareas.store.engine.database import Transaction
+from tareas.store.upkeep import allowances, backups
+from tareas.store.upkeep.allowances import Allowed as Allowed
 
 
 class Backup(Record):
@@ -21,6 +23,11 @@ class Backup(Record):
 
 class Restored(Backup):
     waiting: after_restore.Waiting
+    # The backup of the database that was replaced.
+    kept: str | None
+    # What that database no longer allowed. Null if there was none with the same past to say.
+    ended: Allowed | None
+    allowed: Allowed
 
 
 def back_up(ctx: Context, file: str | Path) -> Backup:
@@ -33,12 +40,27 @@ def back_up(ctx: Context, file: str | Path) -> Backup:
     return _described(path, backups.write(ctx.db, path))
 
 
-def restore(ctx: Context, file: str | Path) -> Restored:
+def restore(ctx: Context, file: str | Path, *, replace: bool = False) -> Restored:
     ctx.require(Permission.BACK_UP)
     path = _path(file)
-    with backups.restoring(ctx.db, path, make_home(ctx.settings)) as (tx, contents):
-        waiting = after_restore.hold(ctx, tx)
-    return Restored(**dict(_described(path, contents)), waiting=waiting)
+    home = make_home(ctx.settings)
+    present: allowances.Present | None = None
+    kept: str | None = None
+
+    def keep(tx: Transaction) -> None:
+        nonlocal present, kept
+        present, kept = allowances.read(tx), str(home / f"replaced-{tx.now:%Y%m%dT%H%M%S.%f}.backup")
+        backups.write(ctx.db, Path(kept))
+
+    if replace:
+        # Its backup is written through another connection, which must already find the present format.
+        ctx.migrate()
+    with backups.restoring(ctx.db, path, home, keep if replace else None) as (tx, contents):
+        ended = after_restore.allow_no_more(ctx, tx, present) if present else None
+        waiting, allowed = after_restore.hold(ctx, tx), allowances.allowed(tx)
+    return Restored(
+        **dict(_described(path, contents)), waiting=waiting, kept=kept, ended=ended, allowed=allowed
+    )
 
 
 def _path(file: str | Path) -> Path:

@@ -1,7 +1,7 @@
-"""Copies every table into a backup, and back into an empty database, a row at a time."""
+"""Copies every table into a backup, and back into a database, a row at a time."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from itertools import chain
@@ -27,7 +27,7 @@ from tareas.store.schema import (
     troubles,
 )
 from tareas.store.schema.columns import instant_text
-from tareas.store.upkeep import backup_file
+from tareas.store.upkeep import backup_file, older_processes
 
 # They describe the processes and the logins of one moment. A session may have been ended since.
 _NOT_RESTORED = (processes, sessions, server_logins, troubles, models)
@@ -53,18 +53,33 @@ def write(database: Database, path: Path) -> Contents:
 
 
 @contextmanager
-def restoring(database: Database, path: Path, scratch: Path) -> Iterator[tuple[Transaction, Contents]]:
-    """Loads the backup, and leaves the transaction open for the block."""
+def restoring(
+    database: Database,
+    path: Path,
+    scratch: Path,
+    before_replacing: Callable[[Transaction], None] | None = None,
+) -> Iterator[tuple[Transaction, Contents]]:
+    """Loads the backup, and leaves the transaction open for the block.
+
+    A database that has rows is refused, unless there is `before_replacing`, which gets a last look at them.
+    """
     if database.file and database.file.exists() and path.exists() and path.samefile(database.file):
         raise InputError(f"{path} is the database itself. Name a backup.")
     with backup_file.reading(path, scratch) as source, database.write() as tx:
         if tx.postgres:
             tx.connection.exec_driver_sql(migrate.LONG_WORK)
         migrate.migrate_within(tx, database)
-        _require_empty(tx, database.label)
-        tx.execute(delete(listeners))
+        if _has_rows(tx):
+            if not before_replacing:
+                raise ConflictError(
+                    f"The database {database.label} is not empty. Nothing was restored. Stop Tareas and add "
+                    "--replace, which keeps a backup of it and allows nothing that it no longer allows."
+                )
+            _require_stopped(tx, database)
+            before_replacing(tx)
         for table in metadata.sorted_tables:
             if table not in _NOT_RESTORED:
+                tx.execute(delete(table))
                 _load(tx, table, _rows(source, table, path), path)
         # Nobody holds these leases here.
         tx.execute(update(listeners).values(lease_until=tx.now, connected=False))
@@ -106,19 +121,20 @@ def _for_sqlite(value: object) -> object:
     return instant_text(value) if isinstance(value, datetime) else value
 
 
-def _require_empty(tx: Transaction, label: str) -> None:
+def _has_rows(tx: Transaction) -> bool:
+    """Also keeps other writers out, from here on."""
     if tx.postgres:
         tx.connection.exec_driver_sql(f"LOCK TABLE {', '.join(metadata.tables)} IN EXCLUSIVE MODE")
-    for table in (tasks, runs, *metadata.sorted_tables):
-        if table not in _TRANSIENT and tx.execute(select(literal(1)).select_from(table).limit(1)).first():
-            way_out = (
-                "Create a new database, and name it in TAREAS_DATABASE_URL."
-                if tx.postgres
-                else "Stop Tareas and move the file away, with its -wal and -shm, or use another TAREAS_HOME."
-            )
-            raise ConflictError(
-                f"The database {label} is not empty: {table.name} has rows. Nothing was restored. {way_out}"
-            )
+    lasting = (table for table in metadata.sorted_tables if table not in _TRANSIENT)
+    return any(tx.execute(select(literal(1)).select_from(table).limit(1)).first() for table in lasting)
+
+
+def _require_stopped(tx: Transaction, database: Database) -> None:
+    if users := older_processes.find(tx, database.file):
+        raise ConflictError(
+            f"The database {database.label} is in use by {', '.join(users)}. Nothing was restored. "
+            "Stop Tareas first. A process that was killed counts until its heartbeat lapses."
+        )
 
 
 def _rows(source: Connection, table: Table, path: Path) -> Iterator[Row]:
@@ -160,7 +176,8 @@ def _copy(tx: Transaction, table: Table, rows: Iterator[Row]) -> None:
                     break
     if (serial := table.autoincrement_column) is not None:
         sequence = func.pg_get_serial_sequence(table.name, serial.name)
-        tx.execute(select(func.setval(sequence, func.max(serial))))
+        # A rollback does not undo this, so it must never go back behind the rows that are being replaced.
+        tx.execute(select(func.setval(sequence, func.greatest(func.max(serial), func.nextval(sequence)))))
     tx.connection.exec_driver_sql(f"ANALYZE {table.name}")
 
 

@@ -9,12 +9,15 @@ from tareas.schedules import MANUAL
 from tareas.store.engine.database import Transaction
 from tareas.store.runs import runs as stored_runs
 from tareas.store.runs.runs import COLUMNS, StoredRun
-from tareas.store.schema import NO_TRIAL, approvals, deliveries, restores, runs, tasks
+from tareas.store.schema import NO_TRIAL, approvals, deliveries, events, restores, runs, tasks
 from tareas.store.schema.task_tables import PAUSED
 from tareas.store.tasks.tasks import HIDDEN
 
+# The audit action for a task that was edited, paused or deleted after the backup that brought it back.
+ROLLED_BACK = "rolled back"
 _UNFINISHED = runs.c.finished_at.is_(None)
 _WAITING = (text(PAUSED), tasks.c.paused_at.in_(select(restores.c.at)))
+_WAS_ROLLED_BACK = exists().where(events.c.task_id == tasks.c.id, events.c.action == ROLLED_BACK)
 _HIDDEN_IDS = select(tasks.c.id).where(tasks.c.source == HIDDEN)
 
 
@@ -52,19 +55,21 @@ def queued_for_people(tx: Transaction) -> list[str]:
 def pause_tasks(tx: Transaction) -> list[PausedTask]:
     """Pause the tasks that may have run since the backup was made.
 
-    Those are tasks with an unfinished run or a due slot, and manual one-shots.
+    Those are tasks with an unfinished run or a due slot, and manual one-shots. Also those that were rolled
+    back just now.
     """
     with_runs = exists().where(runs.c.task_id == tasks.c.id, _UNFINISHED)
     doubtful = with_runs | (tasks.c.next_run_at <= tx.now) | (tasks.c.oneshot & (tasks.c.rule == MANUAL))
+    rolled_back = _WAS_ROLLED_BACK.where(events.c.at == tx.now)
     # Only a person may end this pause.
     marks = {"paused_at": tx.now, "paused_by_agent": False, "pause_guarded": True}
     # A reload's pause would end by itself, and then catch up.
     tx.execute(update(tasks).where(tasks.c.paused_by_reload).values(**marks, paused_by_reload=False))
-    statement = update(tasks).where(tasks.c.source != HIDDEN, doubtful).values(marks)
+    statement = update(tasks).where(tasks.c.source != HIDDEN, doubtful | rolled_back).values(marks)
     active = statement.where(tasks.c.status == "active")
     tx.execute(active.values(status="paused", paused_run_at=tasks.c.next_run_at, next_run_at=None))
-    # Also mark a task that was paused already, if resuming it would release a run.
-    tx.execute(statement.where(with_runs))
+    # Also mark a task that was paused already, if resuming it would release a run or undo a change.
+    tx.execute(statement.where(with_runs | rolled_back))
     return waiting_tasks(tx)
 
 
@@ -81,6 +86,7 @@ def safe_to_resume(tx: Transaction) -> list[str]:
         runs.c.task_id == tasks.c.id, runs.c.created_at <= tasks.c.paused_at, unfinished_then
     )
     query = select(tasks.c.id).where(*_WAITING, ~tasks.c.oneshot, tasks.c.reload_hold.is_(None), ~had_run)
+    query = query.where(~_WAS_ROLLED_BACK.where(events.c.at == tasks.c.paused_at))
     return list(tx.execute(query.order_by(tasks.c.seq)).scalars())
 
 
