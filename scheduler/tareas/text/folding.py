@@ -3,23 +3,15 @@
 import unicodedata
 
 # Letters whose stroke or joining is no separate mark in Unicode, and quotes that phones curl.
-_PLAIN = str.maketrans(
-    {
-        "ø": "o",
-        "ł": "l",
-        "đ": "d",
-        "ħ": "h",
-        "\u0131": "i",
-        "æ": "ae",
-        "œ": "oe",
-        "\u2019": "'",
-        "\u2018": "'",
-    }
-    | {"\u201c": '"', "\u201d": '"'}
-)
+_PLAIN = {"ø": "o", "ł": "l", "đ": "d", "ħ": "h", "\u0131": "i", "æ": "ae", "œ": "oe"}
+_PLAIN |= {"\u2019": "'", "\u2018": "'", "\u201c": '"', "\u201d": '"'}
 
 
 def folded(text: str) -> str:
     """Without case, accents and characters that are not drawn."""
     letters = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", text).casefold())
-    return "".join(c for c in letters if unicodedata.category(c) not in ("Mn", "Cf", "Cs")).translate(_PLAIN)
+    # A long text has few different characters, and a run's result is folded while the database is locked.
+    for letter in set(letters):
+        if letter in _PLAIN or unicodedata.category(letter) in ("Mn", "Cf", "Cs"):
+            letters = letters.replace(letter, _PLAIN.get(letter, ""))
+    return letters
