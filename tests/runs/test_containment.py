@@ -12,7 +12,7 @@ from tareas.operations.health import health
 from tareas_beat.publishing import model_wait_queues
 from tareas_beat.publishing.model_wait_queues import ModelWaitQueues
 from tareas_workers.engines.builtin import next_reply
-from tareas_workers.runs.slots import Share, exceeded
+from tareas_workers.runs.slots import Share, Slots, exceeded
 from tests.support.bench import Outbox
 from tests.support.model_server import error, terminal, text
 from tests.support.servers import wait_for
@@ -34,6 +34,14 @@ def test_no_task_and_no_provider_fills_a_worker_of_more_than_one_slot():
         assert filled(size, [Share("q", "", "a")] * 300) == of_task
         assert filled(size, [Share("q", "openai", str(n)) for n in range(300)]) == of_provider
         assert filled(size, [Share("q", "", str(n)) for n in range(300)]) == size
+
+
+def test_a_task_over_its_share_leaves_the_broker_even_while_slots_change_hands_quickly():
+    slots, greedy = Slots("test", 4), Share("q", "", "a")
+    assert [slots.take(None, f"run {n}", greedy, n) for n in range(4)] == ["taken"] * 3 + [greedy]
+    slots = Slots("test", 4)
+    taken = [slots.take(None, f"run {n}", Share("q", "openai", str(n)), n) for n in range(4)]
+    assert taken == ["taken"] * 3 + ["soon"]
 
 
 def test_a_silent_model_leaves_a_slot_and_its_line_is_served_when_it_speaks(service, model):

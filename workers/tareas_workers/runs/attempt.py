@@ -222,7 +222,7 @@ class Attempt:
 
     def _write(self, work: Work[Answer], again: bool, then_call: str | None = None) -> Answer:
         asked_at, unsaved, call_check = clock(), self._unsaved, None
-        with self.ctx.db.write() as tx:
+        with self.ctx.db.write(for_task=self.run.task_id) as tx:
             task = runs.lock_task(tx, self.run.id)
             if task is None:
                 raise RunTakenError("The task was deleted.")

@@ -91,7 +91,8 @@ class Slots:
             self._held.pop(thread, None)
             if (passed := self._take(share, thread)) is None:
                 return "taken"
-            if self._brisk_for() > 0:
+            # One task's backlog must leave the broker, where every other run would wait behind it.
+            if not passed.task_id and self._brisk_for() > 0:
                 return "soon"
             self.wait_queues = list(dict.fromkeys([*self.wait_queues, passed.wait_queue]))
             return passed

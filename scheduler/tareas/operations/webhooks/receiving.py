@@ -58,7 +58,7 @@ def receive(ctx: Context, task_id: str, incoming: Incoming) -> Receipt:
         return Receipt(id=None, status=None, ignored=f"The webhook takes only some events, and {cause}.")
     delivery_id, text = incoming.delivery_id(), checked_input(mask(incoming.text()))
     keys = [key for key in (delivery_id, incoming.fingerprint()) if key]
-    with ctx.db.write() as tx:
+    with ctx.db.write(for_task=task_id) as tx:
         task, webhook = tasks.lock(tx, task_id), webhooks.of_task(tx, task_id)
         if task is None or webhook is None:
             raise _no_webhook()

@@ -4,11 +4,13 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 from sqlalchemy import exc, text
 
 from tareas.config.settings import CONNECTIONS
 from tareas.errors import ConfigError, StatementError, UnavailableError
+from tareas.fair_lock import FairLock
 from tareas.store.engine.backend import Backend, Watch
 from tareas.store.engine.format_check import FormatCheck
 from tareas.store.engine.outages import is_outage
@@ -43,6 +45,7 @@ class Database:
         except (exc.ArgumentError, ValueError):
             raise ConfigError([f"The database URL {self.label} is malformed."]) from None
         self.engine = self._backend.engine
+        self._task_turns: WeakValueDictionary[str, FairLock] = WeakValueDictionary()
         self.format_check = FormatCheck(self.label)
         self._errors: tuple[type[Exception], ...] = (exc.DBAPIError, exc.TimeoutError, *self._backend.errors)
 
@@ -54,8 +57,15 @@ class Database:
         """One connection is kept for `urgent` work, which must be short and wait for no lock."""
         return self._transaction(writes=False, urgent=urgent)
 
-    def write(self, *, urgent: bool = False) -> AbstractContextManager[Transaction]:
-        return self._transaction(writes=True, urgent=urgent)
+    def write(
+        self, *, urgent: bool = False, for_task: str | None = None
+    ) -> AbstractContextManager[Transaction]:
+        """Writes `for_task` lock that task, and so go one at a time anyway.
+
+        They wait for each other first, so that other tasks wait for a connection behind only one of them.
+        """
+        turn = self._task_turns.setdefault(for_task, FairLock()) if for_task else None
+        return self._transaction(writes=True, urgent=urgent, turn=turn)
 
     def check(self, within: Transaction | None = None) -> None:
         """Raise UnavailableError if writes cannot work. It writes nothing."""
@@ -71,10 +81,12 @@ class Database:
         self._backend.close()
 
     @contextmanager
-    def _transaction(self, *, writes: bool, urgent: bool) -> Iterator[Transaction]:
+    def _transaction(
+        self, *, writes: bool, urgent: bool, turn: FairLock | None = None
+    ) -> Iterator[Transaction]:
         backend = self._backend
         try:
-            with backend.connection(writes=writes, urgent=urgent) as connection:
+            with turn or nullcontext(), backend.connection(writes=writes, urgent=urgent) as connection:
                 tx = Transaction(backend, connection, writes=writes)
                 if self.postgres and (secs := _lock_wait_secs.get()):
                     tx.execute(_LIMIT_LOCK_WAIT, {"wait": f"{secs * 1000:.0f}ms"})

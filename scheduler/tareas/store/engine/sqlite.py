@@ -14,6 +14,7 @@ from typing import Any
 from sqlalchemy import Connection, NullPool, create_engine, event, make_url
 
 from tareas.errors import ConfigError
+from tareas.fair_lock import FairLock
 from tareas.store.engine import disk
 from tareas.store.engine.backend import Backend, PollingWatch, Watch, driver_of, first_line
 from tareas.store.engine.pool import Pool
@@ -55,7 +56,7 @@ class Sqlite(Backend):
 
         self._pool = Pool(self.engine, _MOST_CONNECTIONS)
         # SQLite makes a blocked writer sleep and poll. Threads of one process can simply take turns.
-        self._write_turn = threading.Lock()
+        self._write_turn = FairLock()
 
     @contextmanager
     def connection(self, *, writes: bool, urgent: bool) -> Iterator[Connection]:

@@ -1,0 +1,36 @@
+"""A lock that threads get in the order in which they asked.
+
+On a busy machine, `threading.Lock` can pass over one thread for longer than a lease lasts.
+"""
+
+import threading
+from collections import deque
+
+
+class FairLock:
+    def __init__(self) -> None:
+        self._guard = threading.Lock()
+        # The first one holds the lock.
+        self._line: deque[threading.Event] = deque()
+
+    def __enter__(self) -> None:
+        turn = threading.Event()
+        try:
+            with self._guard:
+                self._line.append(turn)
+                if self._line[0] is turn:
+                    return
+            turn.wait()
+        except BaseException:
+            self._leave(turn)
+            raise
+
+    def __exit__(self, *_: object) -> None:
+        self._leave(self._line[0])
+
+    def _leave(self, turn: threading.Event) -> None:
+        with self._guard:
+            if turn in self._line:
+                self._line.remove(turn)
+            if self._line:
+                self._line[0].set()
