@@ -4,11 +4,14 @@ import codecs
 import threading
 from collections import deque
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 
+from tareas.fair_lock import FairLock
 from tareas.text.cut_output import SHOWN_AT_EACH_END, without_middle
 from tareas.text.masking import HIDDEN, SHORTEST_SECRET, Mask
 
 KEPT_AT_EACH_END = 500_000
+_large_turn = FairLock()
 
 
 def is_cut(shown: str) -> bool:
@@ -43,6 +46,10 @@ class Output:
     def __len__(self) -> int:
         return self._length
 
+    def turn(self) -> AbstractContextManager[object]:
+        """Large outputs are handled one at a time, so other runs share the interpreter with only one."""
+        return _large_turn if self._length > KEPT_AT_EACH_END else nullcontext()
+
     def _keep(self, text: str) -> None:
         free = max(self._room - self._length, 0)
         self._length += len(text)
@@ -56,12 +63,14 @@ class Output:
 
     def so_far(self) -> str:
         """The text to show while more may come, without an end that may turn out to begin a secret."""
-        return without_middle(*self._whole(unfinished=""))
+        with self.turn():
+            return without_middle(*self._whole(unfinished=""))
 
     def texts(self, *, cut_short: bool = False) -> tuple[str, str | None]:
         """The text to show and, if that is cut, the whole. The cut's offsets count from 0 in the whole."""
         self.add(b"", final=True)
-        whole, lost = self._whole(unfinished=HIDDEN if cut_short else None)
+        with self.turn():
+            whole, lost = self._whole(unfinished=HIDDEN if cut_short else None)
         return without_middle(whole, lost), whole if is_cut(whole) else None
 
     def _whole(self, unfinished: str | None) -> tuple[str, int]:

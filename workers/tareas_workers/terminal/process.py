@@ -89,8 +89,9 @@ class Process:
     def pump(self, timeout: float) -> bool:
         """Wait for the pipes, the shell's exit or `wake`. False when nothing happened."""
         ready = self._selector.select(timeout)
-        for key, _ in ready:
-            key.data()
+        with self._output.turn():
+            for key, _ in ready:
+                key.data()
         return bool(ready)
 
     def wake(self) -> None:
