@@ -82,8 +82,8 @@ def _succeeded(cluster, run_ids):
 
 
 def _log(size):
-    """Lines that all differ, as a server's log has them."""
-    chance, text = random.Random(1), bytearray()
+    """Lines that all differ, as a server's log has them. One emoji makes a `str` four times as large."""
+    chance, text = random.Random(1), bytearray("🚀 started\n".encode())
     while len(text) < size:
         text += b"INFO request %016x to /items/%d took %d ms\n" % tuple(map(chance.getrandbits, (64, 20, 9)))
     return bytes(text[:size])

@@ -85,7 +85,7 @@ def test_changes_far_apart_are_all_shown_and_little_else(gap, entry):
     old = gap.join(entries)
     for at in (99_990, 50_000, 3):
         entries.insert(at, f"news {at}")
-    changes = diff(old, gap.join(entries))
+    changes = diff(old.encode(), gap.join(entries).encode())
     assert all(f"news {at}" in "".join(marked(changes, "+")) for at in (99_990, 50_000, 3))
     assert len(changes) < 5000
 
@@ -97,11 +97,11 @@ def test_the_parts_of_a_diff_turn_the_old_text_into_the_new():
             f"{chance.randrange(chance.choice([2, 10**6]))}{chance.choice([' ', chr(10)])}"
             for _ in range(2000)
         ]
-        old = "".join(words)
+        old = "".join(words).encode()
         for _ in range(chance.randrange(30)):
             at = chance.randrange(len(words) + 1)
             words[at : at + chance.choice([0, 1, 200])] = ["new\n"] * chance.choice([0, 1, 300])
-        new, built, done = "".join(words), "", 0
+        new, built, done = "".join(words).encode(), b"", 0
         for part in text_diff._changes(old, new):
             built, done = (
                 built + old[done : part.old_start] + new[part.new_start : part.new_end],
@@ -110,8 +110,20 @@ def test_the_parts_of_a_diff_turn_the_old_text_into_the_new():
         assert built + old[done:] == new
 
 
+@pytest.mark.parametrize("gap", ["\n", ""])
+def test_a_diff_shows_whole_characters_whichever_of_their_bytes_differ(gap):
+    chance = random.Random(1)
+    for before, after in [("é", "©"), ("é", "è"), ("🚀", "🚁"), ("a", "🚀")] * 5:
+        entries = ["".join(chance.choices("日本語のテキストд🙂x", k=9)) for _ in range(3000)]
+        at = chance.randrange(3000)
+        old, new = (gap.join([*entries[:at], sign, *entries[at:]]).encode() for sign in (before, after))
+        changes = diff(old, new)
+        assert before in "".join(marked(changes, "-")) and after in "".join(marked(changes, "+"))
+    assert diff(b"", "語".encode() * 200_000).count("bytes cut") == 1
+
+
 def test_a_diff_of_texts_with_nothing_in_common_is_bounded():
-    old, new = (random.Random(seed).randbytes(10**6).hex("\n", 20) for seed in (1, 2))
+    old, new = (random.Random(seed).randbytes(10**6).hex("\n", 20).encode() for seed in (1, 2))
     changes = diff(old, new)
     assert len(changes) < 2 * text_diff.LIMIT and changes.endswith("are left out …]\n")
 
@@ -131,6 +143,26 @@ def test_a_large_output_is_not_held_in_memory_while_it_is_printed(bench):
         tracemalloc.stop()
     # Reading any file up to its limit briefly reserves 32 MiB.
     assert peak < 48_000_000
+
+
+@pytest.mark.parametrize("printed", ["echo 🚀; seq 500000", "head -c 3000000 /dev/zero | tr '\\0' '\\377'"])
+@pytest.mark.parametrize("database", ["sqlite"])
+def test_a_comparison_takes_a_few_times_what_is_kept_whatever_the_text(bench, monkeypatch, printed):
+    monkeypatch.setattr(watching, "KEPT_BYTES", 3_000_000)
+    compared, peaks = watching.Recording.store, []
+
+    def measured(recording):
+        tracemalloc.start()
+        try:
+            compared(recording)
+            peaks.append(tracemalloc.get_traced_memory()[1])
+        finally:
+            tracemalloc.stop()
+
+    monkeypatch.setattr(watching.Recording, "store", measured)
+    task = watcher_of(bench, f"echo $TAREAS_RUN_ID; {printed}")
+    assert [bench.work(task).status for _ in range(2)] == ["succeeded"] * 2
+    assert max(peaks) < 5 * watching.KEPT_BYTES
 
 
 def test_a_change_past_what_is_kept_is_still_a_change(bench, marker, monkeypatch):

@@ -4,6 +4,7 @@ from urllib.parse import quote, quote_plus
 import pytest
 
 from tareas.text.masking import Mask, hide_password, secrets_in, secrets_in_headers
+from tareas.text.webhook_secrets import new_secret
 
 
 def test_every_occurrence_is_replaced():
@@ -141,3 +142,13 @@ def test_harmless_variables_are_not_secrets():
 )
 def test_hide_password(url, shown):
     assert hide_password(url) == shown
+
+
+def test_a_secret_is_masked_wherever_the_pieces_of_a_text_meet():
+    secrets = ["sk-1234-sk", "1234-sk-and-more", new_secret()]
+    mask, text = Mask(secrets[:2]), f"a sk-1234-sk b {secrets[2]} sk-12 c sk-1234-sk-and-more d sk-1"
+    for size in range(1, len(text) + 1):
+        pieces = [text[at : at + size] for at in range(0, len(text), size)]
+        whole = "".join(mask.in_pieces(pieces))
+        assert whole.replace("«masked»", "#") == "a # b # sk-12 c # d sk-1"
+        assert "".join(mask.in_pieces(pieces, cut_short=True)) == whole.removesuffix("sk-1")

@@ -17,7 +17,7 @@ from tareas.config.live import LiveSettings
 from tareas.service.logs import Event, set_up_logging
 from tareas.startup import check_database, settings_and_broker
 from tareas.text import counted
-from tareas_workers import flower_defaults, open_files
+from tareas_workers import allocator, flower_defaults, open_files
 
 log = logging.getLogger(__name__)
 
@@ -41,6 +41,7 @@ def _set_up_worker() -> None:
     from tareas_workers.worker import Worker
 
     check_database(settings)
+    allocator.release_large_buffers()
     own_queue = f"tareas-worker-{uuid.uuid4()}"
     served: list[str] = []
 

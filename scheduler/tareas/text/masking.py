@@ -74,6 +74,19 @@ class Mask:
             position = last
         return "".join([*pieces, text[position:end]])
 
+    def in_pieces(self, pieces: Iterable[str], *, cut_short: bool = False) -> Iterator[str]:
+        """Masks a text that is too large to hold. If it is `cut_short`, a secret's beginning is left off."""
+        text = ""
+        for piece in pieces:
+            text += piece
+            # Every secret that begins before the cut is whole by now, and the cut goes through none.
+            cut = max(len(text) - self.longest, 0)
+            for first, last in sorted(self._spans(text), reverse=True):
+                cut = first if first < cut < last else cut
+            yield self.excerpt(text, 0, cut)
+            text = text[cut:]
+        yield self.excerpt(text, 0, self.unfinished_at(text) if cut_short else len(text))
+
     def unfinished_at(self, text: str) -> int:
         """Where `text` ends in what may be the beginning of a secret, or else its length."""
         begun = webhook_secrets.UNFINISHED.search(text)

@@ -1,25 +1,30 @@
 """`only_if_changed`: compares all that a precheck prints with what it printed at the last success."""
 
+import codecs
 import hashlib
-import threading
 import zlib
 from contextlib import nullcontext, suppress
+from functools import partial
+from io import BytesIO
 from tempfile import SpooledTemporaryFile
+from typing import IO
 
+from tareas.fair_lock import FairLock
 from tareas.store.engine.database import Transaction
 from tareas.store.runs import snapshots
 from tareas.store.runs.runs import StoredRun
 from tareas.store.runs.snapshots import Comparison
 from tareas.store.tasks.tasks import StoredTask
 from tareas.text.masking import Mask
-from tareas_workers.effects.text_diff import diff
+from tareas_workers.effects.text_diff import character_at, diff
 from tareas_workers.runs.attempt import Attempt
 from tareas_workers.runs.early_exits import failed
 
 KEPT_BYTES = 64 * 2**20
 # A comparison takes several times its output in memory, so larger ones wait on disk and take turns.
 _SMALL_BYTES = 2**20
-_large_turn = threading.Lock()
+_PIECE_BYTES = 2**16
+_large_turn = FairLock()
 _NOTHING = "nothing"
 _TOO_DEEP = f"[The output is longer than {KEPT_BYTES // 2**20} MiB. A change past that cannot be shown.]\n"
 _UNSEEN = "[Only a masked secret or the last line end has changed.]\n"
@@ -76,19 +81,26 @@ class Recording:
         baseline = self._attempt.read(lambda tx: snapshots.baseline(tx, self._attempt.run, digest))
         if baseline and baseline.digest == digest:
             return b"", Comparison("unchanged")
-        seen = baseline and baseline.content is not None and baseline.digest != _NOTHING
+        stored = baseline.content if baseline and baseline.digest != _NOTHING else None
+        seen = stored is not None
         # A secret may have become known since the baseline was masked.
-        old = self._mask(zlib.decompress(baseline.content).decode()) if baseline and baseline.content else ""
-        del baseline
-        new = self._text()
-        changes = diff(old, new) + (_TOO_DEEP if self._size > KEPT_BYTES else "")
+        old, _ = self._text(BytesIO(zlib.decompress(stored) if stored else b""), cut_short=False)
+        del baseline, stored
+        new, is_whole = self._text(self._kept, cut_short=self._size > KEPT_BYTES)
+        changes = diff(old, new) + ("" if is_whole else _TOO_DEEP)
         del old
         found = Comparison("changed", changes or _UNSEEN) if seen else Comparison("first", changes)
-        return zlib.compress(new.encode(), 1), found
+        return zlib.compress(new, 1), found
 
-    def _text(self) -> str:
-        self._kept.seek(0)
+    def _text(self, source: IO[bytes], *, cut_short: bool) -> tuple[bytes, bool]:
+        """Masked and in UTF-8, and whether that is all of it."""
+        source.seek(0)
+        chunks, text = iter(partial(source.read, _PIECE_BYTES), b""), BytesIO()
         # Bytes that are not UTF-8 stay apart, as \xe4 and \xe5, so that a change among them is shown.
-        text = self._kept.read().decode(errors="backslashreplace")
-        end = self._mask.unfinished_at(text) if self._size > KEPT_BYTES else len(text)
-        return self._mask.excerpt(text, 0, end)
+        pieces = codecs.iterdecode(chunks, "utf-8", "backslashreplace")
+        for piece in map(str.encode, self._mask.in_pieces(pieces, cut_short=cut_short)):
+            room = KEPT_BYTES - text.tell()
+            text.write(piece[: character_at(piece, room)])
+            if len(piece) > room:
+                return text.getvalue(), False
+        return text.getvalue(), not cut_short
