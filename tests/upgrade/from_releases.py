@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import re
 import subprocess
 import sys
 import tarfile
@@ -11,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.cluster import Child
+from tests.support.inherited import BIN
 from tests.support.model_server import terminal, text
 from tests.support.servers import wait_for
 from tests.up import running
@@ -134,3 +136,17 @@ def test_an_upgrade_waits_for_the_old_release_and_keeps_everything(cluster, mode
         after = json.loads(subprocess.check_output([sys.executable, "-c", GO_BACK], env=back, timeout=120))
         assert after == {"tasks": ["paused"] * 3, "requests": 0, "parked": "cancelled", "resumed": "granted"}
         assert (work / "log").read_text() == "first\nsecond\nfirst\n"
+
+
+def test_the_manuals_steps_for_going_back_leave_nothing_to_run(cluster, release):
+    def old(script):
+        env = cluster.env | release | {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
+        return subprocess.check_output(["bash", "-eo", "pipefail", "-c", script], env=env, cwd=cluster.folder)
+
+    cluster.configure(CONFIG)
+    old("tareas sync; tareas run 'From the file'")
+    cluster.configure(CONFIG + '[[scheduler.tasks]]\nname = "Added"\nschedule = "in 1h"\nprompt = "Hello"\n')
+    old(re.findall("```sh\n(.*?)```", (ROOT / "docs/upgrading.md").read_text(), re.DOTALL)[-1])
+    assert [task["status"] for task in json.loads(old("tareas list --json"))] == ["paused"] * 2
+    # The later release skips a queued run when its task is paused.
+    assert [run["status"] for run in json.loads(old("tareas runs --json"))] in (["cancelled"], ["skipped"])

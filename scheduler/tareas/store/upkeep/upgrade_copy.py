@@ -43,3 +43,5 @@ def hold(copy: sqlite3.Connection) -> None:
         change("runs", "finished_at IS NULL", **ended, **dict.fromkeys(_QUEUED_OR_RUNNING))
         if columns("restores"):
             copy.execute("INSERT INTO restores (at) VALUES (?)", [now])
+    # The file is renamed without its log. Closing would do this too, but says nothing if the disk is full.
+    copy.execute("PRAGMA wal_checkpoint(TRUNCATE)")
