@@ -8,6 +8,7 @@ from tareas.cli import main
 from tareas.errors import ConflictError, NotFoundError
 from tareas.operations.people import people
 from tareas.operations.transfer import after_restore, backups
+from tareas.store.tasks import webhooks
 from tareas.store.upkeep import processes
 from tests.config.test_sync import synced
 from tests.support.bench import Bench
@@ -77,6 +78,49 @@ def test_a_task_that_has_changed_since_comes_back_paused_and_is_not_resumed_with
     assert not scheduler.undelete("undeleted").trusted
 
 
+def test_an_older_definition_brings_back_no_rule_and_no_trust_without_its_guard(bench, tmp_path):
+    scheduler = bench.scheduler
+    bench.create(name="narrowed", allow=["rm *", "ls *"])
+    bench.create(name="guarded", trusted=True)
+    bench.create(name="reworded", trusted=True)
+    bench.create(name="stopped")
+    scheduler.pause("stopped")
+    bench.sql("UPDATE scheduled_tasks SET paused_by_agent = true WHERE name = 'stopped'")
+    scheduler.backup(file := tmp_path / "backup")
+    scheduler.edit("narrowed", allow=["ls *"])
+    scheduler.edit("guarded", always_ask=["rm *"])
+    scheduler.edit("reworded", prompt="Other words")
+    scheduler.pause("stopped")
+
+    done = backups.restore(bench.ctx, file, replace=True)
+    assert [*scheduler.get("narrowed").allow] == ["ls *"]
+    assert [each.rule for each in done.ended.rules] == ["rm *"]
+    assert [task.name for task in scheduler.list() if task.trusted] == ["reworded"]
+    assert [task.name for task in done.waiting.tasks] == ["narrowed", "guarded", "reworded", "stopped"]
+
+
+def test_a_run_that_has_ended_or_gone_on_since_does_not_use_its_approval_again(bench, tmp_path):
+    scheduler, log, runs = bench.scheduler, tmp_path / "log", {}
+    for name, more in (("done", ""), ("further", "\n$ true"), ("cancelled", ""), ("untouched", "")):
+        runs[name] = bench.work(
+            task := bench.create(f"$ echo {name} >> {log}{more}", name=name, model="script")
+        )
+        scheduler.approve(runs[name].approvals[0].id)
+    scheduler.backup(file := tmp_path / "backup")
+    assert [bench.resume(runs[name]).status for name in ("done", "further")] == ["succeeded", "waiting"]
+    scheduler.cancel(runs["cancelled"].id)
+    with bench.ctx.db.write() as tx:
+        webhooks.remember(tx, task.id, "delivery", runs["untouched"].id)
+
+    backups.restore(bench.ctx, file, replace=True)
+    for name in runs:
+        scheduler.resume(name)
+    assert [bench.resume(run).status for run in runs.values()] == ["cancelled"] * 3 + ["succeeded"]
+    assert log.read_text().split() == ["done", "further", "untouched"]
+    with bench.ctx.db.read() as tx:
+        assert webhooks.earlier_run(tx, task.id, "delivery")
+
+
 def test_a_database_that_was_begun_anew_takes_nothing_away(bench, tmp_path):
     with Bench(tmp_path / "lost") as lost:
         task, token = granted(lost, "kept"), people.add(lost.ctx, "on-call", "approver").token
@@ -97,6 +141,7 @@ def test_a_refused_or_failed_replacement_changes_nothing(bench, tmp_path, monkey
     monkeypatch.setattr(after_restore, "hold", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         backups.restore(bench.ctx, file, replace=True)
+    assert not [*bench.home.glob("replaced-*")]
     bench.create(name="third")
     with bench.ctx.db.write() as tx:
         processes.announce(tx, processes.Presence("id", "beat", "attic", timedelta(hours=1)))

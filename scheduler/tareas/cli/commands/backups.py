@@ -59,7 +59,7 @@ def restore_command(
             say("End any that should not be, before you start Tareas:", "yellow")
             say("  tareas people remove NAME, or tareas people edit NAME --new-token")
             say("  tareas revoke GRANT")
-            say("  tareas edit TASK --no-trusted")
+            say("  tareas edit TASK --no-trusted, or --allow RULE for each rule that stays")
             say("  tareas webhook TASK --rotate, or --remove")
         _say_what_waits(loaded.waiting)
 
@@ -68,6 +68,7 @@ def _say_allowed(heading: str, allowed: Allowed) -> bool:
     """Every one, since each is for the owner to judge. Returns whether there was any."""
     lines = [f"Person {quoted(person.name)}, {person.role}" for person in allowed.people]
     lines += map(grant_line, allowed.grants)
+    lines += [f"Rule of {quoted(each.task_name)}: allow {quoted(each.rule)}" for each in allowed.rules]
     lines += [f"Trust of {quoted(task.name)}" for task in allowed.trusted]
     lines += [f"Webhook of {quoted(task.name)}" for task in allowed.webhooks]
     if lines:
@@ -79,7 +80,7 @@ def _say_allowed(heading: str, allowed: Allowed) -> bool:
 
 def _say_what_waits(waiting: Waiting) -> None:
     if not (waiting.tasks or waiting.requests):
-        say("Nothing was under way or has fallen due since the backup, so no task was paused.")
+        say("Nothing is left unfinished or has fallen due since the backup, so no task was paused.")
         return
     say("What may have run or changed after the backup waits for you. Check whether it did.", "yellow")
     if waiting.tasks:

@@ -1,5 +1,6 @@
 """Writing the whole database to one file, and loading that into a database."""
 
+from contextlib import ExitStack
 from pathlib import Path
 
 from tareas.config.home import make_home
@@ -47,17 +48,27 @@ def restore(ctx: Context, file: str | Path, *, replace: bool = False) -> Restore
     present: allowances.Present | None = None
     kept: str | None = None
 
-    def keep(tx: Transaction) -> None:
+    def keep(tx: Transaction, unfinished: dict[str, int]) -> None:
         nonlocal present, kept
-        present, kept = allowances.read(tx), str(home / f"replaced-{tx.now:%Y%m%dT%H%M%S.%f}.backup")
+        present, kept = (
+            allowances.read(tx, unfinished),
+            str(home / f"replaced-{tx.now:%Y%m%dT%H%M%S.%f}.backup"),
+        )
         backups.write(ctx.db, Path(kept))
+        on_failure.callback(Path(kept).unlink, missing_ok=True)
 
     if replace:
         # Its backup is written through another connection, which must already find the present format.
         ctx.migrate()
-    with backups.restoring(ctx.db, path, home, keep if replace else None) as (tx, contents):
+    with (
+        ExitStack() as on_failure,
+        backups.restoring(ctx.db, path, home, keep if replace else None) as loaded,
+    ):
+        tx, contents = loaded
         ended = after_restore.allow_no_more(ctx, tx, present) if present else None
         waiting, allowed = after_restore.hold(ctx, tx), allowances.allowed(tx)
+        # A commit that reports a failure may still have happened, so from here on that backup stays.
+        on_failure.pop_all()
     return Restored(
         **dict(_described(path, contents)), waiting=waiting, kept=kept, ended=ended, allowed=allowed
     )

@@ -57,11 +57,12 @@ def restoring(
     database: Database,
     path: Path,
     scratch: Path,
-    before_replacing: Callable[[Transaction], None] | None = None,
+    before_replacing: Callable[[Transaction, dict[str, int]], None] | None = None,
 ) -> Iterator[tuple[Transaction, Contents]]:
     """Loads the backup, and leaves the transaction open for the block.
 
-    A database that has rows is refused, unless there is `before_replacing`, which gets a last look at them.
+    A database that has rows is refused, unless there is `before_replacing`, which gets a last look at them,
+    and the attempt of each run that is unfinished in the backup.
     """
     if database.file and database.file.exists() and path.exists() and path.samefile(database.file):
         raise InputError(f"{path} is the database itself. Name a backup.")
@@ -76,7 +77,8 @@ def restoring(
                     "--replace, which keeps a backup of it and allows nothing that it no longer allows."
                 )
             _require_stopped(tx, database)
-            before_replacing(tx)
+            unfinished = source.execute(select(runs.c.id, runs.c.attempt).where(runs.c.finished_at.is_(None)))
+            before_replacing(tx, {run.id: run.attempt for run in unfinished})
         for table in metadata.sorted_tables:
             if table not in _NOT_RESTORED:
                 tx.execute(delete(table))
