@@ -147,11 +147,12 @@ def test_a_kept_output_beside_an_unchanged_one_leaves_the_baseline_whole(bench, 
     assert slot(bench, task).output == "-mail 1\n+mail 3"
 
 
-@pytest.mark.parametrize("case", ["only looks", "script", "made-up input"])
+@pytest.mark.parametrize("case", ["only looks", "script", "draft precheck"])
 def test_a_trial_leaves_nothing_that_would_mislead(bench, mail, case):
     options = {"only looks": {"precheck": f"grep . {mail}"}, "script": {"model": "script"}}.get(case, {})
     task = reader(bench, mail, **options)
-    assert tried(bench, task, **{"input": "test"} if case == "made-up input" else {}).status == "succeeded"
+    draft = {"precheck": "sh -c 'echo made up'"} if case == "draft precheck" else {}
+    assert tried(bench, task, **draft).status == "succeeded"
     mail.write_text("")
     assert slot(bench, task).status == "skipped"
 
@@ -176,3 +177,53 @@ def test_long_outputs_can_be_read_whole_and_what_does_not_fit_waits(bench, model
     assert (len(items(run)), run.steps[3].output[-9:]) == (1, "000004500")
     model.respond_with(lambda _: text("Read"))
     assert items(slot(bench, task)) == ["mail 2"]
+
+
+@pytest.mark.parametrize("new_mail", ["", "mail 2\n"])
+def test_a_trusted_run_looks_freely_but_asks_before_it_repeats_a_trial(bench, model, mail, new_mail):
+    done = mail.with_name("done")
+    work = [terminal("ls"), terminal(f"echo a >> {done}"), terminal(f"echo b >> {done}"), text("Done")]
+    model.respond_with(lambda request: work[request.turn])
+    task = reader(bench, mail)
+    trial = tried(bench, task)
+    mail.write_text(new_mail)
+    run = slot(bench, task)
+    [request] = run.approvals
+    assert (run.status, request.command, done.read_text()) == ("waiting", f"echo a >> {done}", "a\nb\n")
+    assert f"Kept from trial {trial.id[:8]}" in request.origin
+    assert request.origin in bench.notices()[-1][1]
+    assert ("found nothing to do" in request.origin) == (not new_mail)
+    bench.scheduler.approve(request.id)
+    run = bench.resume(run)
+    assert (run.status, done.read_text()) == ("succeeded", "a\nb\na\nb\n")
+    assert "may be out of date" in run.reason
+
+
+def test_a_retry_does_not_repair_a_healthy_server_unasked(bench, mail):
+    task = reader(bench, mail, "$ sh -c 'exit 3'", model="script")
+    again = bench.resume(bench.scheduler.retry(slot(bench, task).id))
+    assert again.status == "waiting" and "found nothing to do" in again.approvals[0].origin
+
+
+def test_the_same_finding_is_kept_once_however_long_the_denial(bench, mail):
+    task = reader(bench, mail, "$ touch 1", model="script", precheck="sh -c 'echo down'")
+    first = slot(bench, task)
+    bench.scheduler.deny(first.approvals[0].id, lasting="7d")
+    bench.resume(first)
+    assert [slot(bench, task).status for _ in range(3)] == ["skipped"] * 3
+    assert len(bench.sql("SELECT run_id FROM snapshots")) == 1
+
+
+def test_a_trial_with_an_input_keeps_its_items_for_a_run_without_one(bench, mail):
+    task = reader(bench, mail)
+    tried(bench, task, input="test")
+    assert items(bench.resume(bench.scheduler.run(task.id, input="real"))) == []
+    assert items(slot(bench, task)) == ["mail 1"]
+
+
+def test_what_another_and_untrusted_precheck_printed_reaches_no_trusted_run(bench, mail):
+    task = reader(bench, mail)
+    tried(bench, task)
+    bench.sql("UPDATE runs SET trusted = false, cause = 'manual'")
+    bench.sql("UPDATE steps SET text = './other.sh'")
+    assert slot(bench, task).status == "skipped"

@@ -9,6 +9,7 @@ from tareas.build import Build
 from tareas.config import idle_guards
 from tareas.errors import UnavailableError
 from tareas.operations.definitions import pausing
+from tareas.operations.runs import kept_outputs
 from tareas.operations.runs.endings import Ending
 from tareas.records.permits import request_line
 from tareas.service.logs import Event
@@ -117,6 +118,8 @@ def _ending(attempt: Attempt, mask: Mask, writes: Writes, build: Build | None) -
     requests = (request for step in attempt.steps.values() for request in step.secret_requests)
     if refused := [*dict.fromkeys(f"{each.method} {each.url}" for each in requests if each.refusal)]:
         ending = ending.remarking(f"Refused to send {clip(', '.join(refused), 300)}.")
+    if caution := kept_outputs.caution(attempt.steps.values()):
+        ending = ending.remarking(caution)
     ending = waits.excused(attempt, ending)
     reason = ending.reason and clip(mask(ending.reason), 2000)
     return replace(ending, reason=reason, output=ending.output and clip(mask(ending.output), OUTPUT_LIMIT))

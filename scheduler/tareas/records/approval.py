@@ -37,8 +37,8 @@ class Approval(Record):
     decided_by: str | None
     denial: str | None = Field(description="The reason that came with a denial.")
     why: str | None = Field(None, description="What made it ask, on a task with trust or rules.")
-    origin: str | None = Field(None, description="What started its run, if that has an input or lost trust.")
-    once_only: bool = Field(False, description="`always_ask` or `outside_sandbox` names it, so no grant can.")
+    origin: str | None = Field(None, description="Notes its run's input, kept output or lost trust.")
+    once_only: bool = Field(False, description="No grant can allow it, as when `always_ask` names it.")
     outside_sandbox: bool = Field(False, description="It would leave the task's sandbox.")
     host: str | None = Field(None, description="For `fetch`, the host that `always` would grant.")
     last_command: str | None = Field(None, description="The run's last command before this one.")

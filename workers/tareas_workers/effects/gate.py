@@ -10,8 +10,10 @@ from tareas.operations.approvals.approval_requests import Request
 from tareas.operations.approvals.permits import Action, Permits, Ruling
 from tareas.operations.context import Actor
 from tareas.operations.permissions import Role
+from tareas.operations.runs import kept_outputs
 from tareas.operations.runs.endings import Ending
 from tareas.records import Approval, Diff, Step, StepKind
+from tareas.rules.looking import only_looks
 from tareas.rules.pushes import lone_push
 from tareas.store.approvals import approvals
 from tareas.store.deliveries.deliveries import Address
@@ -28,6 +30,7 @@ from tareas_workers.runs.early_exits import Ended, Parked, failed
 
 # The most requests that a person is shown at once.
 _LARGEST_BATCH = 20
+_KEPT_ASKS = "A run with kept precheck output asks before it first acts."
 _WITHDRAWN = "It was withdrawn, since a person denied an earlier call of the same reply."
 
 
@@ -121,7 +124,7 @@ def _decide(
         )
         if approval.kind == "question":
             decided = step("done", output=mask(approval.answer or ""))
-    elif (ruling := permits.ruling_on(action)).permit or ruling.refusal:
+    elif (ruling := _with_caution(attempt, proposal, permits.ruling_on(action))).permit or ruling.refusal:
         if approval:
             approvals.close(tx, approval, "cancelled")
         permits.count_use(action, ruling)
@@ -152,6 +155,19 @@ def _decide(
         return None
     steps.add(tx, run, decided)
     return decided
+
+
+def _with_caution(attempt: Attempt, proposal: Proposal, ruling: Ruling) -> Ruling:
+    """A kept output may be stale or already dealt with, so a person approves the first act of its run."""
+    action, journal = proposal.action, attempt.steps.values()
+    if not (ruling.permit and any(map(kept_outputs.is_handed_on, journal))):
+        return ruling
+    reads = ruling.read_only or action.as_command or (action.kind == "tool" and action.reaches)
+    looks = reads or proposal.kind == "verify" or (action.kind == "command" and only_looks(action.text))
+    approved = any(
+        step.number and step.permit == "approval" and not only_looks(step.text) for step in journal
+    )
+    return ruling if looks or approved else Ruling(why=_KEPT_ASKS, once_only=True)
 
 
 def _follows_a_denial(attempt: Attempt, place: StepKey, approval: Approval | None) -> bool:

@@ -13,6 +13,7 @@ from tareas.operations.approvals.permits import Action, Permits, Ruling
 from tareas.operations.context import Context
 from tareas.operations.definitions.timing import duration, jitter_of, schedule_of
 from tareas.operations.notices import notices
+from tareas.operations.runs import kept_outputs
 from tareas.records import Approval, Diff, Step
 from tareas.records.approval import FOR_DEFINITION
 from tareas.records.causes import origin_of
@@ -24,7 +25,7 @@ from tareas.schedules import format_duration
 from tareas.store.approvals import approvals
 from tareas.store.deliveries import deliveries
 from tareas.store.engine.database import Transaction
-from tareas.store.runs import diffs, runs
+from tareas.store.runs import diffs, runs, steps
 from tareas.store.runs.runs import StoredRun
 from tareas.store.tasks import tasks
 from tareas.store.tasks.tasks import StoredTask
@@ -81,7 +82,9 @@ def ask_for_run(
     if not new:
         return
     shared = seen | {"run_id": run.id, "expires_at": _expiry(task, run.options, tx.now, tx.now)}
-    shared |= {"origin": origin_of(run.public()), "before_edit": _is_from_before_edit(task, run)}
+    caution = run.options.precheck and kept_outputs.caution(steps.of_run(tx, run.id))
+    origin = " ".join(filter(None, [origin_of(run.public()), caution])) or None
+    shared |= {"origin": origin, "before_edit": _is_from_before_edit(task, run)}
     shared["agent_words"] = clip(agent_words.strip(), _LONGEST_WORDS) or None
     rules, earlier = Permits(tx, task, run).rules(), approvals.past_commands(tx, task.id, _PAST_REQUESTS)
     past = [uncovered(rules, text) for text in earlier if len(text) <= _LONGEST_TRIED]

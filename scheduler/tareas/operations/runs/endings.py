@@ -42,7 +42,9 @@ def finish(
     ctx: Context, tx: Transaction, task: StoredTask | None, run: StoredRun, ending: Ending
 ) -> StoredRun:
     """The caller holds the task's lock."""
-    run = _close(tx, run, _settled(tx, run, ending) if task else ending)
+    # A task that is only being tried has no later run.
+    may_keep = task and not (run.trial and task.source == tasks.HIDDEN)
+    run = _close(tx, run, _settled(tx, run, ending) if may_keep else ending)
     if run.trial:
         snapshots.drop(tx, run.id)
     elif task:

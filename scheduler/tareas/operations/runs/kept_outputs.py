@@ -1,15 +1,17 @@
 """A precheck may use up what it prints, so its output is kept until a real run has had its turn with it."""
 
+from collections.abc import Iterable
+
 from tareas.records import Step
 from tareas.rules.looking import only_looks
 from tareas.store.engine.database import Transaction
 from tareas.store.runs import kept_outputs, runs, steps
 from tareas.store.runs.runs import StoredRun
 from tareas.task.engines import engine_of
-from tareas.text import short
+from tareas.text import counted, short
 from tareas.text.times import moment
 
-KEPT = "What its precheck printed is kept for a later run."
+KEPT = "What its precheck printed is kept for a later run, which will ask before it acts."
 
 _OWN = (0, 1)
 # Between the run's own precheck and its first reply, past the places of a verify and a review.
@@ -28,6 +30,20 @@ def is_handed_on(step: Step) -> bool:
     return step.kind == "precheck" and (step.number, step.position) != _OWN
 
 
+def caution(journal: Iterable[Step]) -> str | None:
+    """What a person must know of a run that was given kept outputs."""
+    prechecks = [step for step in journal if step.kind == "precheck"]
+    if not (copies := [*filter(is_handed_on, prechecks)]):
+        return None
+    parts = ["This run has earlier precheck output, which may be out of date or already dealt with."]
+    parts.append(copies[0].reason or "")
+    if len(copies) > 1:
+        parts.append(f"It has {counted(len(copies) - 1, 'later output')} too.")
+    if any(step.exit_code for step in prechecks):
+        parts.append("Its own precheck found nothing to do.")
+    return " ".join(parts)
+
+
 def settle(tx: Transaction, run: StoredRun, status: str, *, replaced: bool, found_nothing: bool) -> bool:
     """For a run that is about to end with `status`. Returns whether its own output is kept."""
     if not (run.options.precheck and run.attempt) or run.message:
@@ -40,15 +56,12 @@ def settle(tx: Transaction, run: StoredRun, status: str, *, replaced: bool, foun
     else:
         kept_outputs.drop_lent(tx, run)
     if unused and (own := steps.at(tx, run.id, *_OWN)) and holds_items(own):
-        kept_outputs.keep(tx, run, denied)
+        kept_outputs.keep(tx, run, own, denied)
         return True
     return False
 
 
 def _leaves_work(trial: StoredRun, status: str) -> bool:
-    # The precheck may have printed the input, which was made up for the trial.
-    if trial.has_input:
-        return False
     # A plain script reads no output. It would only repeat the trial's commands, perhaps on a healthy server.
     return status != "succeeded" or engine_of(trial.model).has_agent or trial.options.only_if_changed
 

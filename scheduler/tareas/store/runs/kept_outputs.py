@@ -1,17 +1,33 @@
 """The rows of `snapshots` that mark a finished run's precheck output as kept for a later run."""
 
-from sqlalchemy import delete, exists, insert, select, update
+from sqlalchemy import and_, delete, exists, insert, select, update
 
+from tareas.records import Step
 from tareas.store.engine.database import Transaction
 from tareas.store.runs.runs import StoredRun
-from tareas.store.schema import IS_KEPT, approvals, runs, snapshots, steps
+from tareas.store.schema import IS_KEPT, NO_TRIAL, approvals, runs, snapshots, steps
 
 _LENT_TO, _DENIED = snapshots.c.digest, snapshots.c.changes
+_PRECHECK = and_(steps.c.number == 0, steps.c.position == 1)
+_SOURCES = snapshots.join(runs, runs.c.id == snapshots.c.run_id).join(
+    steps, and_(steps.c.run_id == runs.c.id, _PRECHECK)
+)
+# A longer output may have lost its middle, and so only seem to equal another.
+_NEVER_CUT = 8192
+_DECIDE_WHO_GETS_IT = ("cause", "has_input", "from_webhook", "vouched", "trusted")
 
 
-def keep(tx: Transaction, run: StoredRun, denied: str | None) -> None:
-    """It waits for as long as `denied` is denied to its task."""
-    tx.execute(delete(snapshots).where(snapshots.c.run_id == run.id))
+def keep(tx: Transaction, run: StoredRun, precheck: Step, denied: str | None) -> None:
+    """It waits for as long as `denied` is denied to its task, and replaces any that is just the same."""
+    replaced = [run.id]
+    if len(precheck.output or "") < _NEVER_CUT:
+        same = (
+            *(steps.c.text == precheck.text, steps.c.output == precheck.output),
+            *(runs.c[name] == getattr(run, name) for name in _DECIDE_WHO_GETS_IT),
+        )
+        query = select(runs.c.id).select_from(_SOURCES).where(snapshots.c.task_id == run.task_id, IS_KEPT)
+        replaced += tx.execute(query.where(*same)).scalars()
+    tx.execute(delete(snapshots).where(snapshots.c.run_id.in_(replaced)))
     row = {"run_id": run.id, "task_id": run.task_id, "baseline": False, "taken_at": tx.now}
     tx.execute(
         insert(snapshots), row | {"verdict": "kept", "digest": "", "changes": denied or "", "content": b""}
@@ -25,13 +41,19 @@ def open_to(tx: Transaction, run: StoredRun, limit: int) -> list[str]:
     still_denied = exists().where(
         approvals.c.task_id == run.task_id, approvals.c.denied_until > tx.now, approvals.c.command == _DENIED
     )
-    query = select(runs.c.id).join(snapshots, snapshots.c.run_id == runs.c.id)
+    query = select(runs.c.id).select_from(_SOURCES)
     query = query.where(snapshots.c.task_id == run.task_id, IS_KEPT, ~in_use, ~still_denied)
     # A precheck may print its input, which must not reach a run that is trusted more.
     if not run.from_webhook:
         query = query.where(~runs.c.from_webhook)
     if run.vouched:
         query = query.where(runs.c.vouched)
+    # A trial's input is made up, and must not be taken for a real one.
+    if run.has_input:
+        query = query.where(NO_TRIAL | ~runs.c.has_input)
+    # Another precheck may be a draft that was only tried, or one that nobody trusted.
+    own = select(steps.c.text).where(steps.c.run_id == run.id, _PRECHECK).correlate(None).scalar_subquery()
+    query = query.where((steps.c.text == own) | (NO_TRIAL & runs.c.trusted if run.trusted else NO_TRIAL))
     return [*tx.execute(query.order_by(runs.c.seq).limit(limit)).scalars()]
 
 

@@ -101,6 +101,7 @@ def prune_the_rest(tx: Transaction, before: datetime, limit: int) -> bool:
         (grants, grants.c.expires_at < tx.now),
         (removed_tasks, (removed_tasks.c.removed_at < before) & ~_STILL_IN_THE_FILE),
         (snapshots, and_(*(~exists().where(table.c.id == snapshots.c.task_id) for table in _TASKS))),
+        (snapshots, IS_KEPT & (snapshots.c.taken_at < long_ago)),
         (sessions, sessions.c.expires_at < tx.now),
         (processes, processes.c.silent_at < tx.now - timedelta(hours=1)),
         (events, _ABOUT_A_RUN & (events.c.at < before) & ~exists().where(runs.c.id == events.c.run_id)),
