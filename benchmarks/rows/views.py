@@ -52,7 +52,7 @@ def _trial(folder, home):
     assert result.exit_code == 0, result
     began = time.perf_counter()
     view.originals.keep()
-    change = read_change(view, Mask([]), "spare", for_review=True, cleaned=False)
+    change = read_change(view, Mask([]), "spare", for_review=True)
     diff = time.perf_counter() - began
     assert [file.action for file in change.diff.files] == ["changed", "deleted", "added"], change
     run_folders.remove(home, "run")

@@ -4,7 +4,16 @@ import gzip
 
 import pytest
 
-from tests.workspace.scenes import approved, fill, git, named, persons_state, repository_at_work, script
+from tests.workspace.scenes import (
+    approved,
+    fill,
+    git,
+    left_behind,
+    named,
+    persons_state,
+    repository_at_work,
+    script,
+)
 
 REPORT = "day,sum\n1,10\n2,20\n"
 
@@ -49,6 +58,16 @@ def texts(folder):
             | {"src/util.py": "u = 1\n", "src/wip.py": "w = 1\n", "src/.env": "KEY=2\n"},
         ),
         (
+            "mv report.csv archive/; echo day,sum,of,the,next,month > report.csv",
+            {"report.csv": "day,sum,of,the,next,month\n", "archive/report.csv": REPORT},
+        ),
+        ("gzip report.csv", {"report.csv": None, "report.csv.gz": REPORT}),
+        ("gzip < diary.txt > archive/1.gz; : > diary.txt", {"diary.txt": "", "archive/1.gz": "private\n"}),
+        (
+            "mv archive/old.csv archive/older.csv; mv report.csv archive/old.csv",
+            {"report.csv": None, "archive/old.csv": REPORT, "archive/older.csv": "old\n"},
+        ),
+        (
             "mv report.csv archive/; echo day,sum > report.csv",
             {"report.csv": "day,sum\n", "archive/report.csv": REPORT},
         ),
@@ -83,6 +102,54 @@ def test_a_change_that_takes_nothing_away_leaves_ignored_files_out(bench, reposi
     run = bench.work(script(bench, repository, commands, writes="review"))
     assert named(bench, run) == ["diary.txt", "notes.md"]
     assert '"archive/old.csv", "out.gz"' in run.approvals[0].reason
+
+
+def test_maintenance_with_an_install_and_a_build_stays_a_small_diff(bench, repository):
+    fill(repository, {".git/info/exclude": "node_modules/\n.venv/\ndist/\n"})
+    commands = (
+        "mkdir -p node_modules/a .venv/lib/site-packages dist; (cd node_modules/a; seq 2001 | xargs touch)",
+        "cp lib/util.py .venv/lib/site-packages; echo mine > node_modules/a/log.md; echo KEY=3 > .env",
+        "rm lib/util.py; echo 'c = 3' > app.py; sed -i s/mine/Mine/ notes.md",
+        "cp app.py dist; tar czf dist/app-1.tar.gz app.py",
+    )
+    run = approved(bench, bench.work(script(bench, repository, *commands, writes="review")))
+    assert (run.status, named(bench, run)) == ("succeeded", ["app.py", "lib/util.py", "notes.md"])
+    assert (repository / ".env").read_text() == "KEY=1\n"
+
+
+@pytest.mark.parametrize(
+    ("command", "writes"),
+    [
+        ("mkdir __pycache__; mv diary.txt report.csv __pycache__", "review"),
+        ("mv diary.txt report.csv .git", "on_success"),
+        ("mv report.csv .git; mv diary.txt report.csv", "on_success"),
+        ("mkdir hooks; mv diary.txt report.csv hooks", "on_success"),
+        ("mkdir c; touch c/CACHEDIR.TAG; gzip report.csv diary.txt; mv *.gz c", "on_success"),
+        ("base64 diary.txt > archive/d; rm diary.txt; mv report.csv .git", "review"),
+    ],
+)
+def test_what_moves_into_a_place_that_is_left_out_stays(bench, repository, command, writes):
+    git(repository, "config", "core.hooksPath", "hooks")
+    before = persons_state(repository)
+    run = bench.work(script(bench, repository, command, writes=writes))
+    assert (run.status, persons_state(repository)) == ("succeeded", before)
+    assert 'not applied: "diary.txt", "report.csv"' in run.reason
+
+
+def test_a_cache_holds_back_no_other_change(bench, repository):
+    command = "mkdir __pycache__; cp notes.md __pycache__; echo one > notes.md; seq 9 >> notes.md"
+    run = bench.work(script(bench, repository, command, "rm diary.txt"))
+    assert (run.status, named(bench, run)) == ("succeeded", ["diary.txt", "notes.md"])
+
+
+def test_gits_log_cannot_be_replaced_or_stall_the_worker_and_goes_with_the_run(bench, site, repository):
+    commands = (
+        'test -f "$GIT_TRACE2_EVENT" && ! rm "$GIT_TRACE2_EVENT" && ! ln -sf /tmp/x "$GIT_TRACE2_EVENT"',
+        'sh tidy.sh; truncate -s 1T "$GIT_TRACE2_EVENT"',
+    )
+    before = persons_state(repository)
+    run = bench.work(script(bench, repository, *commands))
+    assert (run.status, persons_state(repository), left_behind(site)) == ("succeeded", before, [])
 
 
 def test_ignored_files_that_git_cleaned_stay_although_a_file_is_deleted(bench, repository):

@@ -14,9 +14,10 @@ from pathlib import Path
 
 from tareas.changes.versions import Version
 from tareas.text import quoted
-from tareas_workers.workspace.view.change import STAGING, Change, Entry, State
+from tareas_workers.workspace.view.change import Change
 from tareas_workers.workspace.view.disk import is_folder, lstat, sync, through_no_link, write_whole
 from tareas_workers.workspace.view.errors import ChangedMeanwhileError, ViewError
+from tareas_workers.workspace.view.reader import STAGING, Entry, State
 from tareas_workers.workspace.view.view import View
 
 # The file in a view's store that names the staging folder. It is there from an apply's start to its very end.

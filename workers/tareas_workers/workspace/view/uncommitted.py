@@ -89,7 +89,7 @@ class Checkout:
         if path in self._committed_apart:
             return True
         added, removed = self._work_in(path, edit.before)
-        before, after = _lines(edit.before), _lines(edit.after)
+        before, after = lines_in(edit.before), lines_in(edit.after)
         is_lost = any(after[line] < before[line] for line in added) or any(
             after[line] > before[line] for line in removed
         )
@@ -111,7 +111,7 @@ class Checkout:
         if theirs is None or committed is None:
             return theirs is committed
         added, removed = self._work_in(path, theirs)
-        before, after = _lines(theirs), _lines(committed)
+        before, after = lines_in(theirs), lines_in(committed)
         if not (added or removed) or None in (theirs.content, committed.content):
             return True
         return any(after[line] > before[line] - count for line, count in added.items()) or any(
@@ -123,7 +123,7 @@ class Checkout:
         if self._matches(path, theirs, blob := self.head.get(path)):
             return Counter(), Counter()
         committed = Counter(self.repository.content(path, blob).splitlines() if blob else [])
-        return _lines(theirs) - committed, committed - _lines(theirs)
+        return lines_in(theirs) - committed, committed - lines_in(theirs)
 
     def _matches(self, path: str, version: Version | None, blob: Blob | None) -> bool:
         if version is None or blob is None:
@@ -140,16 +140,7 @@ class Checkout:
         return stat.S_ISREG(version.mode) and os.fsdecode(stored).strip() == blob.id
 
 
-def takes_away(edit: Edit, checkout: Checkout | None) -> bool:
-    """Whether the edit removes a file, most of one, or a line that is in no commit."""
-    before = _lines(edit.before)
-    gone = before - _lines(edit.after)
-    if edit.after is None or 2 * gone.total() > before.total():
-        return True
-    return bool(gone and (checkout is None or gone & checkout.uncommitted_lines(edit)))
-
-
-def _lines(version: Version | None) -> Counter[bytes]:
+def lines_in(version: Version | None) -> Counter[bytes]:
     if version is None:
         return Counter()
     return Counter([version.sha256.encode()] if version.content is None else version.content.splitlines())
