@@ -5,10 +5,15 @@ On a busy machine, `threading.Lock` can pass over one thread for longer than a l
 
 import threading
 from collections import deque
+from collections.abc import Callable
 
 
 class FairLock:
-    def __init__(self) -> None:
+    def __init__(
+        self, wait_secs: float | None = None, too_long: Callable[[], Exception] = TimeoutError
+    ) -> None:
+        """A thread that has waited for `wait_secs` raises `too_long()`."""
+        self._wait_secs, self._too_long = wait_secs, too_long
         self._guard = threading.Lock()
         # The first one holds the lock.
         self._line: deque[threading.Event] = deque()
@@ -20,7 +25,8 @@ class FairLock:
                 self._line.append(turn)
                 if self._line[0] is turn:
                     return
-            turn.wait()
+            if not turn.wait(self._wait_secs):
+                raise self._too_long()
         except BaseException:
             self._leave(turn)
             raise

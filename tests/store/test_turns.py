@@ -6,6 +6,7 @@ from contextlib import ExitStack
 
 import pytest
 
+from tareas.errors import UnavailableError
 from tareas.fair_lock import FairLock
 from tests.support.servers import wait_for
 
@@ -27,7 +28,7 @@ def test_a_thread_that_asks_again_goes_behind_those_that_wait():
 
 
 def test_an_interrupted_wait_gives_up_its_place(monkeypatch):
-    def interrupted(_):
+    def interrupted(*_):
         raise KeyboardInterrupt
 
     lock = FairLock()
@@ -53,3 +54,16 @@ def test_writes_for_one_task_leave_the_connections_to_the_others(site):
         wait_for(lambda: len(db._task_turns["busy"]._line) == 13)
         write("other")
     assert order == ["other"] + ["busy"] * 12
+
+
+def test_a_write_behind_one_that_hangs_gives_up_as_in_an_outage(site, monkeypatch):
+    monkeypatch.setattr("tareas.store.engine.database.WAIT_SECS", 0.05)
+
+    def write():
+        with site.ctx.db.write(for_task="busy"):
+            pass
+
+    with ThreadPoolExecutor(1) as threads, site.ctx.db.write(for_task="busy"):
+        error = threads.submit(write).exception(10)
+    assert isinstance(error, UnavailableError) and "earlier writes" in str(error)
+    write()

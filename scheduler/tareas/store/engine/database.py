@@ -14,6 +14,7 @@ from tareas.fair_lock import FairLock
 from tareas.store.engine.backend import Backend, Watch
 from tareas.store.engine.format_check import FormatCheck
 from tareas.store.engine.outages import is_outage
+from tareas.store.engine.pool import WAIT_SECS
 from tareas.store.engine.transaction import Purpose, Transaction
 from tareas.text.masking import hide_password
 
@@ -63,8 +64,9 @@ class Database:
         """Writes `for_task` lock that task, and so go one at a time anyway.
 
         They wait for each other first, so that other tasks wait for a connection behind only one of them.
+        That wait is limited, or they would each sit out a silent database's timeout, one after another.
         """
-        turn = self._task_turns.setdefault(for_task, FairLock()) if for_task else None
+        turn = self._task_turns.setdefault(for_task, FairLock(WAIT_SECS, _no_turn)) if for_task else None
         return self._transaction(writes=True, urgent=urgent, turn=turn)
 
     def check(self, within: Transaction | None = None) -> None:
@@ -101,6 +103,10 @@ class Database:
             if not is_outage(original):
                 raise StatementError(f"The database {self.label} refused a statement: {cause}") from error
             raise UnavailableError(f"Cannot use the database {self.label}: {cause}") from error
+
+
+def _no_turn() -> Exception:
+    return exc.TimeoutError(f"this task's earlier writes have not ended in {WAIT_SECS} s")
 
 
 def _backend(url: str, postgres: bool, connections: int) -> Backend:
