@@ -152,3 +152,15 @@ def test_a_secret_is_masked_wherever_the_pieces_of_a_text_meet():
         whole = "".join(mask.in_pieces(pieces))
         assert whole.replace("«masked»", "#") == "a # b # sk-12 c # d sk-1"
         assert "".join(mask.in_pieces(pieces, cut_short=True)) == whole.removesuffix("sk-1")
+
+
+def test_a_secret_that_is_not_utf8_is_masked_as_a_watched_precheck_spells_it():
+    assert Mask(["p\udce4ss-1234"])(r"is p\xe4ss-1234.") == "is «masked»."
+
+
+def test_a_secret_that_overlaps_itself_without_end_is_not_searched_again_and_again(monkeypatch):
+    mask, searched = Mask(["0000"]), []
+    spans = mask._spans
+    monkeypatch.setattr(mask, "_spans", lambda text: searched.append(len(text)) or spans(text))
+    assert "".join(mask.in_pieces(["a ", *["0" * 100] * 50, " b"])) == "a «masked» b"
+    assert max(searched) < 200

@@ -81,10 +81,13 @@ class Mask:
             text += piece
             # Every secret that begins before the cut is whole by now, and the cut goes through none.
             cut = max(len(text) - self.longest, 0)
-            for first, last in sorted(self._spans(text), reverse=True):
+            spans = sorted(self._spans(text), reverse=True)
+            # Secrets that overlap are hidden as one, so of a long chain only the end need be kept.
+            keep_from = min((first for first, last in spans if first < cut < last), default=cut)
+            for first, last in spans:
                 cut = first if first < cut < last else cut
             yield self.excerpt(text, 0, cut)
-            text = text[cut:]
+            text = text[keep_from:]
         yield self.excerpt(text, 0, self.unfinished_at(text) if cut_short else len(text))
 
     def unfinished_at(self, text: str) -> int:
@@ -180,12 +183,13 @@ def _looks_random(word: str) -> bool:
 
 
 def _spellings(secret: str) -> set[str]:
-    # The environment can hold bytes that are not UTF-8; a command's output shows them replaced.
+    # The environment can hold bytes that are not UTF-8; a command's output shows them replaced or escaped.
     raw = secret.encode(errors="surrogateescape")
     escaped = json.dumps(secret)[1:-1]
     return {
         secret,
         raw.decode(errors="replace"),
+        raw.decode(errors="backslashreplace"),
         quote(raw),
         quote(raw, safe=""),
         quote_plus(raw),
