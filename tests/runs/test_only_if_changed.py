@@ -4,6 +4,7 @@ import errno
 import random
 import tempfile
 import tracemalloc
+from contextlib import nullcontext
 
 import pytest
 
@@ -188,3 +189,22 @@ def test_a_full_disk_fails_the_run_and_loses_no_change(bench, marker, monkeypatc
         run = bench.work(task)
     assert run.status == "failed" and f"kept in {bench.home}: No space left" in run.reason
     assert bench.work(task).output == " 400000\n-old\n+new"
+
+
+@pytest.mark.parametrize("database", ["sqlite"])
+def test_an_output_that_has_shrunk_takes_a_turn_once_and_the_wait_is_excused(bench, marker, monkeypatch):
+    turns, now = [], 0
+
+    class SlowTurn(nullcontext):
+        def __enter__(self):
+            nonlocal now
+            now += 100
+
+    monkeypatch.setattr(watching, "_SMALL_BYTES", 100)
+    monkeypatch.setattr(watching, "_large_turn", SlowTurn())
+    monkeypatch.setattr(watching, "clock", lambda: now)
+    monkeypatch.setattr(watching.Attempt, "excuse", lambda _, secs: turns.append(secs))
+    task = watcher_of(bench, f"cat {marker}")
+    for size, taken in ((200, 1), (300, 2), (5, 3), (6, 3)):
+        marker.write_text("a" * size)
+        assert (bench.work(task).status, turns) == ("succeeded", [100] * taken)

@@ -118,7 +118,7 @@ def _trimmed(old: bytes, new: bytes, region: _Region) -> _Region | None:
 
 
 def _agreeing(old: bytes, old_at: int, new: bytes, new_at: int, most: int, direction: int) -> int:
-    """How many characters are the same from these places on, forwards or backwards."""
+    """How many bytes are the same from these places on, forwards or backwards."""
     same, block, growing = 0, _FIRST_BLOCK, True
     while block := min(block, most - same):
         offset = same if direction > 0 else -same - block

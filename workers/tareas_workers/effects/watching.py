@@ -3,7 +3,7 @@
 import codecs
 import hashlib
 import zlib
-from contextlib import nullcontext, suppress
+from contextlib import ExitStack, suppress
 from functools import partial
 from io import BytesIO
 from tempfile import SpooledTemporaryFile
@@ -19,6 +19,7 @@ from tareas.text.masking import Mask
 from tareas_workers.effects.text_diff import character_at, diff
 from tareas_workers.runs.attempt import Attempt
 from tareas_workers.runs.early_exits import failed
+from tareas_workers.terminal import clock
 
 KEPT_BYTES = 64 * 2**20
 # A comparison takes several times its output in memory, so larger ones wait on disk and take turns.
@@ -72,17 +73,29 @@ class Recording:
         """
         if self._fault:
             raise failed(f"The precheck's output could not be kept in {self._home}: {self._fault.strerror}.")
-        with _large_turn if self._size > _SMALL_BYTES else nullcontext():
+        with ExitStack() as held:
+            if self._size > _SMALL_BYTES:
+                self._await_turn(held)
             digest = self._hash.hexdigest()
-            content, found = self._compared(digest)
+            content, found = self._compared(digest, held)
             self._attempt.write(lambda tx, _, run: snapshots.put(tx, run, digest, content, found))
 
-    def _compared(self, digest: str) -> tuple[bytes, Comparison]:
+    def _await_turn(self, held: ExitStack) -> None:
+        asked_at = clock()
+        held.enter_context(_large_turn)
+        self._attempt.excuse(clock() - asked_at)
+
+    def _compared(self, digest: str, held: ExitStack) -> tuple[bytes, Comparison]:
         baseline = self._attempt.read(lambda tx: snapshots.baseline(tx, self._attempt.run, digest))
         if baseline and baseline.digest == digest:
             return b"", Comparison("unchanged")
         stored = baseline.content if baseline and baseline.digest != _NOTHING else None
         seen = stored is not None
+        # An output that has shrunk is still compared with a large one.
+        if stored and self._size <= _SMALL_BYTES < len(
+            zlib.decompressobj().decompress(stored, _SMALL_BYTES + 1)
+        ):
+            self._await_turn(held)
         # A secret may have become known since the baseline was masked.
         old, _ = self._text(BytesIO(zlib.decompress(stored) if stored else b""), cut_short=False)
         del baseline, stored
