@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from tests.support.model_server import terminal, text
+from tests.support.model_server import error, terminal, text
 
 pytestmark = pytest.mark.parametrize("database", ["sqlite"])
 
@@ -61,3 +61,33 @@ def test_what_fits_is_sent_whole_and_once(bench, model):
     ollama(model, 6000, ["seq 100", "yes 'one more line' | head -c 3000"])
     run = bench.work(bench.create(model=MODEL, trusted=True))
     assert (run.output, run.reason, len(model.requests)) == ("Read.", None, 3)
+
+
+def test_a_count_that_only_looks_like_a_window_fails_nothing(bench, model):
+    model.loaded["small:latest"] = 32_768
+    model.respond_with(lambda _: text("Read.", tokens=(4096, 5)))
+    run = bench.work(bench.create("Check the environment's configuration. " * 400, model=MODEL))
+    assert (run.output, len(model.requests)) == ("Read.", 1)
+
+
+@pytest.mark.parametrize("window", [-1, None, "wide", [1]])
+def test_a_window_that_makes_no_sense_loses_no_reply(bench, model, window):
+    model.loaded["small:latest"] = window
+    model.respond_with(lambda _: text("Read."))
+    assert (bench.work(bench.create(model=MODEL)).output, len(model.requests)) == ("Read.", 1)
+
+
+@pytest.mark.parametrize(
+    ("shown", "status"), [("", "succeeded"), ("Think on. " * 3000, "failed")], ids=["hidden", "shown"]
+)
+def test_another_models_reasoning_takes_room_in_a_fallback_only_if_it_was_shown(bench, model, shown, status):
+    model.loaded["small:latest"] = 6000
+
+    def respond(request):
+        if request.body["model"] == "Small":
+            return text("Read.", tokens=(2100, 5))
+        return error(404) if request.turn else terminal("echo hi", thinking=shown, tokens=(2000, 9000))
+
+    model.respond_with(respond)
+    run = bench.work(bench.create(model="openai-chat:large", fallback_models=[MODEL], trusted=True))
+    assert (run.status, "outgrew" in (run.reason or "")) == (status, bool(shown))

@@ -8,6 +8,7 @@ from pydantic_ai.messages import (
     ModelResponse,
     ModelResponsePart,
     TextPart,
+    ThinkingPart,
     ToolCallPart,
 )
 
@@ -30,6 +31,11 @@ def load(reply: Reply) -> ModelResponse:
     if response and [part.tool_name for part in response.tool_calls] == [call.tool for call in reply.calls]:
         return response
     return rebuild(reply.text, reply.calls)
+
+
+def reasoning_in(reply: Reply) -> str:
+    """As much of it as the provider showed. Only that can be passed on to another model."""
+    return "".join(part.content for part in load(reply).parts if isinstance(part, ThinkingPart))
 
 
 def rebuild(text: str, calls: Sequence[Call]) -> ModelResponse:

@@ -30,5 +30,5 @@ async def _window(model: str, access: Access) -> int | None:
     name = model.partition(":")[2].lower()
     for loaded in response.json()["models"]:
         if loaded["name"].lower() in (name, f"{name}:latest"):
-            return int(loaded["context_length"]) or None
+            return max(int(loaded["context_length"]), 0) or None
     return None

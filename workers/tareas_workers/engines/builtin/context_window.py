@@ -104,7 +104,9 @@ def ask_within_window(
             learned = told or learned
             if told and token_counts.overflowed(request, reply.usage, count, told):
                 cause = f"The request outgrew the {told:,} tokens that Ollama gives {model}"
-            elif not is_hosted(model) and token_counts.was_cut(request, reply.usage, count, window):
+            elif not is_hosted(model) and token_counts.was_cut(
+                request, reply.usage, count, window, is_told=bool(told)
+            ):
                 read = reply.usage.input_tokens
                 cause = f"{model} read only {read:,} tokens of about {tokens(cuts):,}"
                 cause += ", so its server cut the prompt"

@@ -68,13 +68,22 @@ def overflowed(request: ModelCall, usage: Usage, last: Count | None, window: int
     turn = request.turns[-1]
     newest = ModelCall("", "", [replace(turn, images={})], ())
     results = ModelCall("", "".join([*turn.results, turn.remark]), (), ())
-    # Only the reply's own count includes its reasoning, which templates drop once a remark follows.
-    said = _most(newest) - _most(results) if turn.remark else turn.reply.usage.output_tokens
+    said = _most(newest) - _most(results)
+    # Templates drop a reply's reasoning once a remark follows.
+    if not turn.remark:
+        # Imported here, since it loads Pydantic AI.
+        from tareas_workers.model.native import reasoning_in
+
+        # Another model's count can include reasoning that never left its provider.
+        shown = _most(ModelCall("", reasoning_in(turn.reply), (), ()))
+        said = turn.reply.usage.output_tokens if last else said + shown
     before = estimate(size_of(request) - size_of(newest), last)
     return before + said + _most(results) / _SLACK + _TOKENS_AROUND_A_TURN > window
 
 
-def was_cut(request: ModelCall, usage: Usage, last: Count | None, window: int | None) -> bool:
+def was_cut(
+    request: ModelCall, usage: Usage, last: Count | None, window: int | None, *, is_told: bool = False
+) -> bool:
     """Ollama drops the oldest messages, or the oldest tokens, and answers the rest without a word."""
     if usage.is_estimate:
         return False
@@ -82,7 +91,8 @@ def was_cut(request: ModelCall, usage: Usage, last: Count | None, window: int | 
     usual = size / _BYTES_A_TOKEN
     if usage.cached_tokens > reported:
         reported += usage.cached_tokens
-    if _is_a_window(reported, window) and max(usual, _most(request)) >= 1.1 * reported:
+    # Once the server has told its window, a count that looks like another one is chance.
+    if not is_told and _is_a_window(reported, window) and max(usual, _most(request)) >= 1.1 * reported:
         return True
     if usual < _SLACK * _SMALLEST_WINDOW or (reported >= usual and not (last and reported < last.tokens)):
         return False
