@@ -36,8 +36,10 @@ def starting_up(home, monkeypatch, tmp_path):
     monkeypatch.setattr(managers, "_ARGUMENTS", (str(tmp_path / "up.py"),))
 
 
-def announce(home, role):
+def announce(home, role, after=timedelta(hours=1)):
+    """The small `up` has no heartbeats of its own, so this one is dated after its start."""
     with Site(home.parent) as site, site.ctx.db.write() as tx:
+        tx.now += after
         processes.announce(tx, processes.Presence(role, role, role, timedelta(hours=1)))
 
 
@@ -50,6 +52,8 @@ def small_up(starting_up, home):
 @pytest.mark.usefixtures("starting_up")
 @pytest.mark.parametrize("only", ["beat", "worker"])
 def test_it_has_not_come_up_until_beat_and_a_worker_are_ready(cli, home, monkeypatch, only):
+    for role in ("beat", "worker"):
+        announce(home, role, after=timedelta(0))  # What a crash has left.
     announce(home, only)
     monkeypatch.setattr(service, "_START_SECS", 1)
     assert "has not come up" in cli("service", "install").err

@@ -54,6 +54,7 @@ def test_it_says_where_everything_is(up):
 
 def test_the_log_has_no_token_but_names_the_file_of_one_that_logs_in(up):
     assert up.token not in up.up.log and f"the token in {up.home / 'token'}" in up.up.log
+    assert "Ctrl-C stops it" not in up.up.log
     with httpx.Client(trust_env=False, follow_redirects=True) as browser:
         page = browser.get(f"{running.row(up.up.log, 'Web')}/login", params={"token": up.token})
         assert (page.status_code, bool(browser.cookies)) == (200, True)

@@ -52,8 +52,9 @@ def install(settings: Settings, in_shell: dict[str, str]) -> Service:
     manager.file.write_bytes(manager.content(_variables(settings), stop_secs))
     # launchd refuses a file that others can write.
     manager.file.chmod(0o600)
+    started_at = time.monotonic()
     warnings = manager.start()
-    if not _soon(lambda: _is_up(settings), _START_SECS):
+    if not _soon(lambda: _is_up(settings, started_at), _START_SECS):
         raise TareasError(f"The service is installed, but has not come up. `{manager.logs}` says why.")
     if needed := ", ".join(sorted(name for name in lost if _is_needed(settings, name))):
         warnings.append(f"The service lacks this shell's {needed}. Put what it needs in {keys}.")
@@ -88,7 +89,7 @@ def _require_room(settings: Settings, patience_secs: int) -> None:
     ports.require_all_free(settings)
 
 
-def _is_up(settings: Settings) -> bool:
+def _is_up(settings: Settings, started_at: float) -> bool:
     # Imported here, since `tareas --help` loads this module and has no use for the database.
     from tareas.operations.context import Context, local_actor
     from tareas.operations.health import health
@@ -97,7 +98,8 @@ def _is_up(settings: Settings) -> bool:
         return False
     # The web page answers some seconds before the worker has loaded its libraries.
     with closing(Context.connect(settings, local_actor("cli"))) as ctx:
-        return health.is_ready(ctx)
+        # The heartbeats of an `up` that crashed count for a while yet.
+        return health.is_ready(ctx, time.monotonic() - started_at)
 
 
 def _is_installed(manager: Manager) -> bool:

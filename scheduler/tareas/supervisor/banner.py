@@ -43,7 +43,8 @@ def show(ctx: Context, screen: Screen, *, broker: str, tareas: str, demo: bool) 
             fields = {name.lower().replace(" ", "_"): "; ".join(values) for name, values in rows.items()}
             screen.say("Tareas is up", "info", **fields)
         else:
-            screen.line("\n", ("Tareas is up.", "bold green"), " Ctrl-C stops it.\n")
+            how_to_stop = " Ctrl-C stops it." if out.file.isatty() else ""
+            screen.line("\n", ("Tareas is up.", "bold green"), f"{how_to_stop}\n")
             for name, values in rows.items():
                 for number, value in enumerate(values):
                     screen.line((f"  {'' if number else name:<11}", "cyan"), visible(value))

@@ -47,11 +47,15 @@ def troubles(ctx: Context) -> list[Trouble]:
         return [of_database(error)]
 
 
-def is_ready(ctx: Context) -> bool:
-    """Whether a beat and a worker have announced themselves. Unlike `troubles`, it never migrates."""
+def is_ready(ctx: Context, within_secs: float) -> bool:
+    """Whether a beat and a worker were heard from that recently. Unlike `troubles`, it never migrates."""
     try:
         with ctx.db.read() as tx:
-            return all(processes.alive(tx, role) for role in ("beat", "worker"))
+            since = tx.now - timedelta(seconds=within_secs)
+            return all(
+                any(each.seen_at >= since for each in processes.alive(tx, role))
+                for role in ("beat", "worker")
+            )
     except UnavailableError:
         return False
 
