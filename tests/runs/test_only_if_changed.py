@@ -11,8 +11,11 @@ import pytest
 from tareas.errors import InputError
 from tareas.store.upkeep import pruning
 from tareas_workers.effects import text_diff, watching
-from tareas_workers.effects.text_diff import diff
 from tests.support.model_server import call, text
+
+
+def diff(old, new):
+    return text_diff.diff(old and old + b"\n", new + b"\n")
 
 
 def marked(changes, mark):
@@ -163,7 +166,7 @@ def test_a_comparison_takes_a_few_times_what_is_kept_whatever_the_text(bench, mo
     monkeypatch.setattr(watching.Recording, "store", measured)
     task = watcher_of(bench, f"echo $TAREAS_RUN_ID; {printed}")
     assert [bench.work(task).status for _ in range(2)] == ["succeeded"] * 2
-    assert max(peaks) < 5 * watching.KEPT_BYTES
+    assert max(peaks) < 4 * watching.KEPT_BYTES
 
 
 def test_a_change_past_what_is_kept_is_still_a_change(bench, marker, monkeypatch):

@@ -3,7 +3,8 @@
 difflib takes minutes on those. So the texts are first cut apart at passages that both hold, with the
 searches that `bytes` does in C, and difflib gets only the small parts that differ.
 
-The texts are UTF-8, since one emoji makes a `str` take four bytes for every character.
+The texts are UTF-8, since one emoji makes a `str` take four bytes for every character. Each is
+empty, or ends with a line end.
 """
 
 from collections.abc import Iterator
@@ -31,7 +32,6 @@ class _Region(NamedTuple):
 
 def diff(old: bytes, new: bytes) -> str:
     """For each change, where it is in `new`, the line before it, and its lines marked with - and +."""
-    old, new = (text if text.endswith(b"\n") or not text else text + b"\n" for text in (old, new))
     told: list[str] = []
     room, line, counted_to, shown_to = LIMIT, 1, 0, 0
     for region in _changes(old, new):

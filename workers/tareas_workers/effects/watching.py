@@ -3,11 +3,12 @@
 import codecs
 import hashlib
 import zlib
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
 from functools import partial
 from io import BytesIO
+from itertools import accumulate
 from tempfile import SpooledTemporaryFile
-from typing import IO
 
 from tareas.fair_lock import FairLock
 from tareas.store.engine.database import Transaction
@@ -25,6 +26,8 @@ KEPT_BYTES = 64 * 2**20
 # A comparison takes several times its output in memory, so larger ones wait on disk and take turns.
 _SMALL_BYTES = 2**20
 _PIECE_BYTES = 2**16
+# Unpacked, it can be a thousand times as large.
+_PACKED_PIECE_BYTES = 2**11
 _large_turn = FairLock()
 _NOTHING = "nothing"
 _TOO_DEEP = f"[The output is longer than {KEPT_BYTES // 2**20} MiB. A change past that cannot be shown.]\n"
@@ -90,30 +93,39 @@ class Recording:
         if baseline and baseline.digest == digest:
             return b"", Comparison("unchanged")
         stored = baseline.content if baseline and baseline.digest != _NOTHING else None
-        seen = stored is not None
+        seen, stored = stored is not None, stored or b""
         # An output that has shrunk is still compared with a large one.
-        if stored and self._size <= _SMALL_BYTES < len(
-            zlib.decompressobj().decompress(stored, _SMALL_BYTES + 1)
-        ):
+        sizes = accumulate(map(len, _unpacked(stored)))
+        if self._size <= _SMALL_BYTES and any(size > _SMALL_BYTES for size in sizes):
             self._await_turn(held)
         # A secret may have become known since the baseline was masked.
-        old, _ = self._text(BytesIO(zlib.decompress(stored) if stored else b""), cut_short=False)
+        old, _ = self._text(_unpacked(stored), cut_short=False)
         del baseline, stored
-        new, is_whole = self._text(self._kept, cut_short=self._size > KEPT_BYTES)
+        self._kept.seek(0)
+        printed = iter(partial(self._kept.read, _PIECE_BYTES), b"")
+        new, is_whole = self._text(printed, cut_short=self._size > KEPT_BYTES)
         changes = diff(old, new) + ("" if is_whole else _TOO_DEEP)
         del old
         found = Comparison("changed", changes or _UNSEEN) if seen else Comparison("first", changes)
         return zlib.compress(new, 1), found
 
-    def _text(self, source: IO[bytes], *, cut_short: bool) -> tuple[bytes, bool]:
-        """Masked and in UTF-8, and whether that is all of it."""
-        source.seek(0)
-        chunks, text = iter(partial(source.read, _PIECE_BYTES), b""), BytesIO()
+    def _text(self, chunks: Iterable[bytes], *, cut_short: bool) -> tuple[bytes, bool]:
+        """Masked, in UTF-8 and with a last line end, and whether that is all of it."""
+        text, is_whole, last = BytesIO(), not cut_short, b"\n"
         # Bytes that are not UTF-8 stay apart, as \xe4 and \xe5, so that a change among them is shown.
         pieces = codecs.iterdecode(chunks, "utf-8", "backslashreplace")
         for piece in map(str.encode, self._mask.in_pieces(pieces, cut_short=cut_short)):
             room = KEPT_BYTES - text.tell()
-            text.write(piece[: character_at(piece, room)])
+            text.write(fitting := piece[: character_at(piece, room)])
+            last = fitting[-1:] or last
             if len(piece) > room:
-                return text.getvalue(), False
-        return text.getvalue(), not cut_short
+                is_whole = False
+                break
+        text.write(b"" if last == b"\n" else b"\n")
+        return text.getvalue(), is_whole
+
+
+def _unpacked(stored: bytes) -> Iterator[bytes]:
+    unpacking = zlib.decompressobj()
+    for at in range(0, len(stored), _PACKED_PIECE_BYTES):
+        yield unpacking.decompress(stored[at : at + _PACKED_PIECE_BYTES])
