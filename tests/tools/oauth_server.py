@@ -75,10 +75,12 @@ class Accounts:
 
 
 @contextmanager
-def oauth_server(*, registers=True):
-    """Gives its `Accounts`, with the MCP server's `url`."""
+def oauth_server(*, registers=True, origin=None):
+    """Gives its `Accounts`, with the MCP server's `url`. Whoever gives an `origin` must lead it to `port`."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        accounts, origin = Accounts(), f"http://127.0.0.1:{listener.getsockname()[1]}"
+        accounts = Accounts()
+        accounts.port = listener.getsockname()[1]
+        origin = origin or f"http://127.0.0.1:{accounts.port}"
         accounts.url = f"{origin}/mcp"
         settings = AuthSettings(
             issuer_url=origin,
