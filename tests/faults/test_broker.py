@@ -51,7 +51,7 @@ def test_a_run_that_is_called_from_its_line_while_redis_refuses_writes_is_not_lo
     cluster.start("--concurrency=2")
     task = cluster.create(f"$ {hold.command}", trusted=True, overlap="allow")
     runs = [cluster.run_now(task) for _ in range(2)]
-    cluster.worker.wait_for_log("It waits for a slot")
+    wait_for(lambda: cluster.sql("SELECT id FROM runs WHERE line IS NOT NULL"), what="a run in the line")
     with redis.client() as client:
         client.config_set("maxmemory", 1)
         hold.release()
