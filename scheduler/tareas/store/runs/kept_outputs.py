@@ -1,26 +1,26 @@
 """The rows of `snapshots` that mark a finished run's precheck output as kept for a later run."""
 
-from sqlalchemy import and_, delete, exists, insert, select, update
+from sqlalchemy import ColumnElement, and_, delete, exists, insert, select, update
 
 from tareas.records import Step
 from tareas.store.engine.database import Transaction
 from tareas.store.runs.runs import StoredRun
 from tareas.store.schema import IS_KEPT, NO_TRIAL, approvals, runs, snapshots, steps
+from tareas.text.cut_output import SHOWN_AT_EACH_END
 
 _LENT_TO, _DENIED = snapshots.c.digest, snapshots.c.changes
 _PRECHECK = and_(steps.c.number == 0, steps.c.position == 1)
 _SOURCES = snapshots.join(runs, runs.c.id == snapshots.c.run_id).join(
     steps, and_(steps.c.run_id == runs.c.id, _PRECHECK)
 )
-# A longer output may have lost its middle, and so only seem to equal another.
-_NEVER_CUT = 8192
 _DECIDE_WHO_GETS_IT = ("cause", "has_input", "from_webhook", "vouched", "trusted")
 
 
 def keep(tx: Transaction, run: StoredRun, precheck: Step, denied: str | None) -> None:
     """It waits for as long as `denied` is denied to its task, and replaces any that is just the same."""
     replaced = [run.id]
-    if len(precheck.output or "") < _NEVER_CUT:
+    # A longer output may have lost its middle, and so only seem to equal another.
+    if len(precheck.output or "") < SHOWN_AT_EACH_END:
         same = (
             *(steps.c.text == precheck.text, steps.c.output == precheck.output),
             *(runs.c[name] == getattr(run, name) for name in _DECIDE_WHO_GETS_IT),
@@ -62,15 +62,16 @@ def lend(tx: Transaction, run_ids: list[str], to: StoredRun) -> None:
     tx.execute(update(snapshots).where(snapshots.c.run_id.in_(run_ids), IS_KEPT).values({_LENT_TO: to.id}))
 
 
+def _lent_to(run: StoredRun) -> ColumnElement[bool]:
+    return and_(snapshots.c.task_id == run.task_id, IS_KEPT, snapshots.c.digest == run.id)
+
+
 def take_back(tx: Transaction, run: StoredRun, denied: str | None) -> None:
-    lent = (snapshots.c.task_id == run.task_id, IS_KEPT, snapshots.c.digest == run.id)
-    tx.execute(update(snapshots).where(*lent).values({_LENT_TO: "", _DENIED: denied or ""}))
+    tx.execute(update(snapshots).where(_lent_to(run)).values({_LENT_TO: "", _DENIED: denied or ""}))
 
 
 def drop_lent(tx: Transaction, run: StoredRun) -> None:
-    tx.execute(
-        delete(snapshots).where(snapshots.c.task_id == run.task_id, IS_KEPT, snapshots.c.digest == run.id)
-    )
+    tx.execute(delete(snapshots).where(_lent_to(run)))
 
 
 def still_denied_in(tx: Transaction, run: StoredRun) -> str | None:
